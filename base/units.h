@@ -1,0 +1,20 @@
+// Times and sizes as people type and read them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace sprof {
+
+// Such as 90s, 200ms, 1.5h or 1h30m; a bare number is seconds. Throws Error, naming `flag`.
+[[nodiscard]] uint64_t parse_duration_ns(std::string_view text, std::string_view flag);
+
+[[nodiscard]] std::string format_duration(uint64_t ns);
+[[nodiscard]] std::string format_size(uint64_t bytes);
+// With thousands separators.
+[[nodiscard]] std::string format_count(uint64_t count);
+// Such as "1 thread" or "2,000 threads".
+[[nodiscard]] std::string count_of(uint64_t count, std::string_view noun);
+
+}  // namespace sprof

@@ -1,0 +1,153 @@
+#include "recording/chunks.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/hash.h"
+#include "recording/format.h"
+
+namespace sprof::recording {
+namespace {
+
+constexpr int kCompressionLevel = 3;
+
+uint64_t checksum(const ChunkHeader& header, std::string_view stored) {
+  return hash_bytes(text_bytes(stored),
+                    hash_bytes(bytes_of(header).first(offsetof(ChunkHeader, checksum))));
+}
+
+std::string read_text(int fd, uint64_t offset, size_t size) {
+  std::string text(size, '\0');
+  text.resize(read_at(fd, offset, std::as_writable_bytes(std::span(text))));
+  return text;
+}
+
+}  // namespace
+
+std::string file_header() {
+  FileHeader header{{}, kFormatVersion, 0};
+  std::ranges::copy(kFileMagic, header.magic.begin());
+  return std::string(as_text(bytes_of(header)));
+}
+
+ChunkPacker::ChunkPacker() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  if (!compressor_) throw std::bad_alloc();
+}
+
+std::string ChunkPacker::pack(uint32_t segment, std::string_view records) {
+  std::string stored(ZSTD_compressBound(records.size()), '\0');
+  const size_t size = ZSTD_compressCCtx(compressor_.get(), stored.data(), stored.size(),
+                                        records.data(), records.size(), kCompressionLevel);
+  if (ZSTD_isError(size) != 0) throw Error("cannot compress: {}", ZSTD_getErrorName(size));
+  stored.resize(size);
+  ChunkHeader header{
+      {}, segment, static_cast<uint32_t>(size), static_cast<uint32_t>(records.size()), 0};
+  std::ranges::copy(kChunkMagic, header.magic.begin());
+  header.checksum = checksum(header, stored);
+  return std::string(as_text(bytes_of(header))) + stored;
+}
+
+ChunkReader::ChunkReader(const std::string& path)
+    : fd_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), offset_(sizeof(FileHeader)) {
+  if (!fd_ && errno == ENOENT) {
+    throw Error("{} does not exist. Make a recording with `sprof record -- COMMAND`, or name one.",
+                path);
+  }
+  if (!fd_) throw Error("cannot read {}: {}", path, errno_text(errno));
+  struct stat status {};
+  if (::fstat(fd_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    throw Error("{} is not a regular file. Name a file that `sprof record` wrote.", path);
+  }
+
+  const std::string start = read_text(fd_.get(), 0, sizeof(FileHeader));
+  if (start.size() == sizeof(FileHeader) && start.starts_with(kFileMagic)) {
+    version_ = load<FileHeader>(start.data()).version;
+    if (version_ <= kFormatVersion) return;
+    throw Error(
+        "{} has format version {}, and this sprof reads up to version {}. Install a newer sprof.",
+        path, version_, kFormatVersion);
+  }
+  if (start.size() < sizeof(FileHeader) && file_header().starts_with(start)) {
+    throw Error("{} is empty or was cut off before its first data. Record it again.", path);
+  }
+  // An intact chunk identifies a recording whose header was overwritten.
+  Chunk first;
+  if (uint64_t offset = offset_; read_chunk(offset, first) == Outcome::kIntact) {
+    version_ = kFormatVersion;
+    damage_ = {1, sizeof(FileHeader), false};
+    return;
+  }
+  throw Error("{} is not an sprof recording{}. Make one with `sprof record -- COMMAND`.", path,
+              start.starts_with("PERFILE") ? " but one of perf's" : "");
+}
+
+uint64_t ChunkReader::file_size() const {
+  struct stat status {};
+  return ::fstat(fd_.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
+}
+
+std::optional<Chunk> ChunkReader::next() {
+  Chunk chunk;
+  damage_.cut_short = false;
+  // Taken first: a chunk that the recorder completes during this call is no sign of damage.
+  const uint64_t size = file_size();
+  if (offset_ >= size) return std::nullopt;
+  const Outcome outcome = read_chunk(offset_, chunk);
+  if (outcome == Outcome::kIntact) return chunk;
+
+  for (auto start = find_magic(offset_ + 1); start && *start < size;
+       start = find_magic(*start + 1)) {
+    uint64_t end = *start;
+    if (read_chunk(end, chunk) != Outcome::kIntact) continue;
+    ++damage_.places;
+    damage_.bytes += *start - offset_;
+    offset_ = end;
+    return chunk;
+  }
+  if (outcome == Outcome::kIncomplete) {
+    damage_.cut_short = true;
+  } else {
+    ++damage_.places;
+    damage_.bytes += size - offset_;
+    offset_ = size;
+  }
+  return std::nullopt;
+}
+
+// Advances `offset` only past an intact chunk.
+ChunkReader::Outcome ChunkReader::read_chunk(uint64_t& offset, Chunk& chunk) const {
+  const std::string head = read_text(fd_.get(), offset, sizeof(ChunkHeader));
+  if (head.size() < sizeof(ChunkHeader)) return Outcome::kIncomplete;
+  const auto header = load<ChunkHeader>(head.data());
+  if (!head.starts_with(kChunkMagic) || header.stored_size > kMaxChunkSize ||
+      header.raw_size > kMaxChunkSize) {
+    return Outcome::kDamaged;
+  }
+  const std::string stored = read_text(fd_.get(), offset + head.size(), header.stored_size);
+  if (stored.size() < header.stored_size) return Outcome::kIncomplete;
+  if (checksum(header, stored) != header.checksum) return Outcome::kDamaged;
+  chunk.segment = header.segment;
+  chunk.records.resize(header.raw_size);
+  if (ZSTD_decompress(chunk.records.data(), chunk.records.size(), stored.data(), stored.size()) !=
+      header.raw_size) {
+    return Outcome::kDamaged;
+  }
+  offset += head.size() + stored.size();
+  return Outcome::kIntact;
+}
+
+std::optional<uint64_t> ChunkReader::find_magic(uint64_t from) const {
+  constexpr size_t kBlockSize = 16 * kKiB;
+  for (;; from += kBlockSize - kChunkMagic.size()) {
+    const std::string block = read_text(fd_.get(), from, kBlockSize);
+    if (const size_t at = block.find(kChunkMagic); at != std::string::npos) return from + at;
+    if (block.size() < kBlockSize) return std::nullopt;
+  }
+}
+
+}  // namespace sprof::recording

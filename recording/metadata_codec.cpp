@@ -1,0 +1,121 @@
+#include "recording/metadata_codec.h"
+
+#include <type_traits>
+
+#include "recording/format.h"
+
+namespace sprof::recording {
+namespace {
+
+// Each record lists its fields once, for both directions. `Record` may be const.
+template <typename Record, typename Visit>
+void for_each_field(Record& record, Visit visit) {
+  using Type = std::remove_const_t<Record>;
+  if constexpr (std::is_same_v<Type, Session>) {
+    visit(field::session::kCommand, record.command);
+    visit(field::session::kHost, record.host);
+    visit(field::session::kKernel, record.kernel);
+    visit(field::session::kSprofVersion, record.sprof_version);
+    visit(field::session::kSource, record.source);
+    visit(field::session::kEvent, record.event);
+    visit(field::session::kStartUnixNs, record.start_unix_ns);
+    visit(field::session::kPeriodNs, record.period_ns);
+  } else if constexpr (std::is_same_v<Type, Process>) {
+    visit(field::process::kId, record.id);
+    visit(field::process::kPid, record.pid);
+    visit(field::process::kParentPid, record.parent_pid);
+    visit(field::process::kCommand, record.command);
+    visit(field::process::kDirectory, record.directory);
+    visit(field::process::kPythonVersion, record.python_version);
+    visit(field::process::kRank, record.rank);
+  } else if constexpr (std::is_same_v<Type, Thread>) {
+    visit(field::thread::kId, record.id);
+    visit(field::thread::kProcess, record.process);
+    visit(field::thread::kTid, record.tid);
+    visit(field::thread::kName, record.name);
+    visit(field::thread::kMain, record.main);
+  } else if constexpr (std::is_same_v<Type, Statistics>) {
+    visit(field::statistics::kDurationNs, record.duration_ns);
+    visit(field::statistics::kSamples, record.samples);
+    visit(field::statistics::kLostSamples, record.lost_samples);
+    visit(field::statistics::kCutNativeStacks, record.cut_native_stacks);
+    visit(field::statistics::kCutPythonStacks, record.cut_python_stacks);
+    visit(field::statistics::kSampledCpuNs, record.sampled_cpu_ns);
+    visit(field::statistics::kActualCpuNs, record.actual_cpu_ns);
+    visit(field::statistics::kAgentNs, record.agent_ns);
+    visit(field::statistics::kRecorderCpuNs, record.recorder_cpu_ns);
+    visit(field::statistics::kRecorderPeakBytes, record.recorder_peak_bytes);
+    visit(field::statistics::kProcesses, record.processes);
+    visit(field::statistics::kThreads, record.threads);
+  } else {
+    visit(field::ending::kExitCode, record.exit_code);
+    visit(field::ending::kSignal, record.signal);
+  }
+}
+
+template <typename Record>
+void encode_record(std::string& chunk, uint32_t record_type, const Record& record) {
+  std::string body;
+  protozero::pbf_writer fields(body);
+  for_each_field(record, [&]<typename Value>(uint32_t number, const Value& value) {
+    if constexpr (std::is_integral_v<Value>) {
+      fields.add_uint64(number, value);
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      fields.add_string(number, value);
+    } else {
+      for (const std::string& item : value) fields.add_string(number, item);
+    }
+  });
+  protozero::pbf_writer(chunk).add_message(record_type, body);
+}
+
+template <typename Record>
+Record decode_record(protozero::pbf_reader fields) {
+  Record record;
+  while (fields.next()) {
+    bool known = false;
+    for_each_field(record, [&]<typename Value>(uint32_t number, Value& value) {
+      const uint32_t wanted =
+          std::is_integral_v<Value> ? number_field(number) : bytes_field(number);
+      if (known || fields.tag_and_type() != wanted) return;
+      known = true;
+      if constexpr (std::is_integral_v<Value>) {
+        value = static_cast<Value>(fields.get_uint64());
+      } else if constexpr (std::is_same_v<Value, std::string>) {
+        value = fields.get_string();
+      } else {
+        value.push_back(fields.get_string());
+      }
+    });
+    if (!known) fields.skip();
+  }
+  return record;
+}
+
+}  // namespace
+
+void encode(std::string& chunk, const Session& session) {
+  encode_record(chunk, field::record::kSession, session);
+}
+void encode(std::string& chunk, const Process& process) {
+  encode_record(chunk, field::record::kProcess, process);
+}
+void encode(std::string& chunk, const Thread& thread) {
+  encode_record(chunk, field::record::kThread, thread);
+}
+void encode(std::string& chunk, const Statistics& statistics) {
+  encode_record(chunk, field::record::kStatistics, statistics);
+}
+void encode(std::string& chunk, const Ending& ending) {
+  encode_record(chunk, field::record::kEnding, ending);
+}
+
+Session decode_session(protozero::pbf_reader record) { return decode_record<Session>(record); }
+Process decode_process(protozero::pbf_reader record) { return decode_record<Process>(record); }
+Thread decode_thread(protozero::pbf_reader record) { return decode_record<Thread>(record); }
+Statistics decode_statistics(protozero::pbf_reader record) {
+  return decode_record<Statistics>(record);
+}
+Ending decode_ending(protozero::pbf_reader record) { return decode_record<Ending>(record); }
+
+}  // namespace sprof::recording

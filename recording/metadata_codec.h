@@ -1,0 +1,33 @@
+// Encodes and decodes the records that stand alone: those that refer to no table.
+#pragma once
+
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "recording/records.h"
+
+namespace sprof::recording {
+
+// Each appends one record to a chunk.
+void encode(std::string& chunk, const Session& session);
+void encode(std::string& chunk, const Process& process);
+void encode(std::string& chunk, const Thread& thread);
+void encode(std::string& chunk, const Statistics& statistics);
+void encode(std::string& chunk, const Ending& ending);
+
+// These throw protozero::exception for a malformed record.
+Session decode_session(protozero::pbf_reader record);
+Process decode_process(protozero::pbf_reader record);
+Thread decode_thread(protozero::pbf_reader record);
+Statistics decode_statistics(protozero::pbf_reader record);
+Ending decode_ending(protozero::pbf_reader record);
+
+// Case labels for pbf_reader::tag_and_type(). A field of another type is then skipped as unknown.
+constexpr uint32_t number_field(uint32_t field) {
+  return protozero::tag_and_type(field, protozero::pbf_wire_type::varint);
+}
+constexpr uint32_t bytes_field(uint32_t field) {
+  return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
+}
+
+}  // namespace sprof::recording

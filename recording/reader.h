@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "recording/chunks.h"
+#include "recording/records.h"
+
+namespace protozero {
+class pbf_reader;
+}
+
+namespace sprof::recording {
+
+// The tables of the segment being read, indexed by id. Entry 0 of `functions` and `frames` stands
+// for whatever was defined in a damaged chunk; stack 0 is the empty stack.
+struct Segment {
+  struct Frame {
+    uint32_t function = 0;
+    uint64_t position = 0;
+  };
+  struct Stack {
+    uint32_t parent = 0;  // Less than the stack's own id.
+    uint32_t frame = 0;
+  };
+
+  uint32_t number = 0;
+  std::vector<Function> functions;
+  std::vector<Frame> frames;
+  std::vector<Stack> stacks;
+};
+
+class Visitor {
+ public:
+  virtual ~Visitor() = default;
+  // Ids of stacks, frames and functions start over.
+  virtual void on_segment() {}
+  // These two may repeat, and the last description holds.
+  virtual void on_process(const Process& /*process*/) {}
+  virtual void on_thread(const Thread& /*thread*/) {}
+  // Every id that can be reached from `stack` is within the segment's tables.
+  virtual void on_sample(const Sample& /*sample*/, uint32_t /*stack*/, const Segment& /*segment*/) {
+  }
+};
+
+// What is known of a recording as a whole.
+struct Summary {
+  std::string path;
+  uint64_t file_size = 0;
+  uint32_t format_version = 0;
+  Session session;
+  Statistics statistics;
+  std::vector<std::string> notices;
+  std::optional<Ending> ending;
+  Damage damage;
+};
+
+// Streams a recording to a visitor, holding one segment's tables at a time.
+class Reader {
+ public:
+  // Throws Error if the file is unreadable, foreign or too new.
+  explicit Reader(const std::string& path);
+
+  // Visits all that is in the file and was not visited by an earlier call.
+  void read(Visitor& visitor);
+
+  [[nodiscard]] const Summary& summary() const { return summary_; }
+
+ private:
+  void begin_segment(uint32_t number);
+  void read_records(const std::string& records, Visitor& visitor);
+  void read_string(protozero::pbf_reader record);
+  void read_function(protozero::pbf_reader record);
+  void read_frame(protozero::pbf_reader record);
+  void read_stack(protozero::pbf_reader record);
+  void read_sample(protozero::pbf_reader record, Visitor& visitor);
+
+  ChunkReader chunks_;
+  Summary summary_;
+  Segment segment_;
+  std::vector<std::string> strings_;
+  uint64_t time_us_ = 0;
+  Damage malformed_;
+};
+
+}  // namespace sprof::recording

@@ -1,0 +1,98 @@
+// What a recording holds. docs/recording-format.md specifies how it is stored.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sprof::recording {
+
+// The values of these enumerations are stored in files.
+enum class FunctionKind : uint32_t {
+  kNative = 0,
+  kPython = 1,
+  kInterpreter = 2,  // Native code of CPython itself.
+  kMethod = 3,       // Native code under the name that Python knows it by.
+  kKernel = 4,
+  kJit = 5,
+  kMarker = 6,  // No code: stands for something that was lost, cut or not observed.
+};
+
+enum class SampleKind : uint32_t {
+  kUserCpu = 0,
+  kSystemCpu = 1,
+  kUnsampledCpu = 2,  // Measured by a clock, with a marker for its stack.
+  kEvent = 3,         // The weight is a count of Session::event, not nanoseconds.
+};
+
+struct Function {
+  FunctionKind kind = FunctionKind::kNative;
+  std::string name;        // Mangled if native; empty if there is no symbol.
+  std::string file{};      // The source file of Python code, otherwise the library.
+  std::string build_id{};  // Of the library, in hexadecimal.
+  uint64_t start = 0;      // The first line, or the first address in the ELF file.
+
+  bool operator==(const Function&) const = default;
+};
+
+struct Session {
+  std::vector<std::string> command;
+  std::string host;
+  std::string kernel;
+  std::string sprof_version;
+  std::string source;  // "perf" or "timer".
+  std::string event;   // The counted event, if there is one.
+  uint64_t start_unix_ns = 0;
+  uint64_t period_ns = 0;
+};
+
+struct Process {
+  uint32_t id = 0;  // Unique in the recording, unlike a pid.
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  std::vector<std::string> command;
+  std::string directory;
+  std::string python_version;
+  std::string rank;  // In a distributed job, as its launcher gave it.
+
+  bool operator==(const Process&) const = default;
+};
+
+struct Thread {
+  uint32_t id = 0;  // Unique in the recording.
+  uint32_t process = 0;
+  uint32_t tid = 0;
+  std::string name;
+  bool main = false;
+};
+
+struct Sample {
+  uint64_t time_ns = 0;  // Since the recording began.
+  uint32_t thread = 0;
+  SampleKind kind = SampleKind::kUserCpu;
+  uint64_t weight = 0;
+};
+
+// Running totals since the recording began.
+struct Statistics {
+  uint64_t duration_ns = 0;
+  uint64_t samples = 0;
+  uint64_t lost_samples = 0;
+  uint64_t cut_native_stacks = 0;
+  uint64_t cut_python_stacks = 0;
+  uint64_t sampled_cpu_ns = 0;
+  uint64_t actual_cpu_ns = 0;
+  uint64_t agent_ns = 0;
+  uint64_t recorder_cpu_ns = 0;
+  uint64_t recorder_peak_bytes = 0;
+  uint64_t processes = 0;
+  uint64_t threads = 0;
+};
+
+// How the job ended. Only a recording that was completed has one.
+struct Ending {
+  uint32_t exit_code = 0;
+  uint32_t signal = 0;
+};
+
+}  // namespace sprof::recording

@@ -1,0 +1,107 @@
+#include "recording/stack_tables.h"
+
+#include <atomic>
+#include <protozero/pbf_writer.hpp>
+
+#include "recording/format.h"
+
+namespace sprof::recording {
+namespace {
+
+constexpr size_t kMaxStringSize = 8 * kKiB;
+
+uint64_t next_serial() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+template <typename Table>
+uint32_t next_id(const Table& table) {
+  return static_cast<uint32_t>(table.size() + 1);
+}
+
+}  // namespace
+
+Symbol::Symbol(Function function) : function_(std::move(function)), serial_(next_serial()) {
+  if (function_.name.size() > kMaxStringSize) function_.name.resize(kMaxStringSize);
+  if (function_.file.size() > kMaxStringSize) function_.file.resize(kMaxStringSize);
+}
+
+bool StackTables::full() const {
+  // Each leaves room for one deep stack before its hash table would double.
+  return stacks_.size() > 240'000 || frames_.size() > 110'000 || functions_.size() > 50'000 ||
+         function_by_serial_.size() > 110'000 || string_bytes_ > 8 * kMiB;
+}
+
+uint32_t StackTables::intern(std::span<const StackFrame> frames, std::string& chunk) {
+  const uint32_t first_new_id = next_id(stacks_);
+  uint32_t known_parent = 0;
+  uint32_t stack = 0;
+  new_frames_.clear();
+  for (const StackFrame& frame : frames) {
+    const uint32_t frame_id = intern_frame(frame, chunk);
+    const auto [entry, added] = stacks_.try_emplace(pack(stack, frame_id), next_id(stacks_));
+    stack = entry->second;
+    if (added) {
+      new_frames_.push_back(frame_id);
+    } else {
+      known_parent = stack;
+    }
+  }
+  if (!new_frames_.empty()) {
+    protozero::pbf_writer records(chunk);
+    protozero::pbf_writer record(records, field::record::kStack);
+    record.add_uint32(field::stack::kFirstId, first_new_id);
+    record.add_uint32(field::stack::kParent, known_parent);
+    record.add_packed_uint32(field::stack::kFrames, new_frames_.begin(), new_frames_.end());
+  }
+  return stack;
+}
+
+uint32_t StackTables::intern_frame(const StackFrame& frame, std::string& chunk) {
+  uint32_t& function = function_by_serial_[frame.symbol->serial()];
+  if (function == 0) function = intern_function(frame.symbol->function(), chunk);
+  const auto [entry, added] = frames_.try_emplace({function, frame.position}, next_id(frames_));
+  if (added) {
+    protozero::pbf_writer records(chunk);
+    protozero::pbf_writer record(records, field::record::kFrame);
+    record.add_uint32(field::frame::kId, entry->second);
+    record.add_uint32(field::frame::kFunction, function);
+    record.add_uint64(field::frame::kPosition, frame.position);
+  }
+  return entry->second;
+}
+
+uint32_t StackTables::intern_function(const Function& function, std::string& chunk) {
+  const uint32_t name = intern_string(function.name, chunk);
+  const uint32_t file = intern_string(function.file, chunk);
+  const uint32_t build_id = intern_string(function.build_id, chunk);
+  const auto [entry, added] = functions_.try_emplace(
+      {function.kind, name, file, build_id, function.start}, next_id(functions_));
+  if (added) {
+    protozero::pbf_writer records(chunk);
+    protozero::pbf_writer record(records, field::record::kFunction);
+    record.add_uint32(field::function::kId, entry->second);
+    record.add_uint32(field::function::kKind, static_cast<uint32_t>(function.kind));
+    record.add_uint32(field::function::kName, name);
+    record.add_uint32(field::function::kFile, file);
+    record.add_uint32(field::function::kBuildId, build_id);
+    record.add_uint64(field::function::kStart, function.start);
+  }
+  return entry->second;
+}
+
+uint32_t StackTables::intern_string(const std::string& text, std::string& chunk) {
+  if (text.empty()) return 0;
+  const auto [entry, added] = strings_.try_emplace(text, next_id(strings_));
+  if (added) {
+    string_bytes_ += text.size();
+    protozero::pbf_writer records(chunk);
+    protozero::pbf_writer record(records, field::record::kString);
+    record.add_uint32(field::string::kId, entry->second);
+    record.add_string(field::string::kText, text);
+  }
+  return entry->second;
+}
+
+}  // namespace sprof::recording

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "base/int_map.h"
+#include "recording/records.h"
+
+namespace sprof::recording {
+
+// A function with a serial number, by which it is recognised without comparing strings.
+class Symbol {
+ public:
+  explicit Symbol(Function function);
+  [[nodiscard]] const Function& function() const { return function_; }
+  [[nodiscard]] uint64_t serial() const { return serial_; }
+
+ private:
+  Function function_;
+  uint64_t serial_;
+};
+
+struct StackFrame {
+  const Symbol* symbol = nullptr;
+  uint64_t position = 0;  // The line, or the offset from the function's start.
+};
+
+// One segment's tables of strings, functions, frames and stacks, as the writer keeps them.
+class StackTables {
+ public:
+  // The id of a stack, given root first. Appends the definitions that are new to `chunk`.
+  uint32_t intern(std::span<const StackFrame> frames, std::string& chunk);
+
+  // Whether it is time for a new segment. These caps bound the writer's and the reader's memory.
+  [[nodiscard]] bool full() const;
+
+ private:
+  uint32_t intern_string(const std::string& text, std::string& chunk);
+  uint32_t intern_function(const Function& function, std::string& chunk);
+  uint32_t intern_frame(const StackFrame& frame, std::string& chunk);
+
+  std::unordered_map<std::string, uint32_t> strings_;
+  size_t string_bytes_ = 0;
+  std::map<std::tuple<FunctionKind, uint32_t, uint32_t, uint32_t, uint64_t>, uint32_t> functions_;
+  IntMap<uint32_t> function_by_serial_;
+  IntPairMap<uint32_t> frames_;  // By function and position.
+  IntMap<uint32_t> stacks_;      // By parent and frame.
+  std::vector<uint32_t> new_frames_;
+};
+
+}  // namespace sprof::recording

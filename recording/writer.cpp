@@ -1,0 +1,113 @@
+#include "recording/writer.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "recording/format.h"
+#include "recording/metadata_codec.h"
+
+namespace sprof::recording {
+namespace {
+
+constexpr size_t kChunkTargetSize = 512 * kKiB;
+// Limits what one damaged chunk of definitions can affect when the tables never fill.
+constexpr size_t kSegmentTargetSize = 8 * kMiB;
+constexpr size_t kMaxNotices = 64;
+
+}  // namespace
+
+Writer::Writer(UniqueFd file, Session session)
+    : file_(std::move(file)), session_(std::move(session)) {
+  write(file_header());
+  begin_segment();
+  write_chunk();
+}
+
+void Writer::describe(const Process& process) {
+  auto& entry = processes_[process.id];
+  entry.record = process;
+  if (entry.in_segment) encode(chunk_, process);
+}
+
+void Writer::describe(const Thread& thread) {
+  auto& entry = threads_[thread.id];
+  entry.record = thread;
+  if (entry.in_segment) encode(chunk_, thread);
+}
+
+void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
+  if (error_ != 0) return;
+  if (tables_.full() || bytes_written_ - segment_start_ > kSegmentTargetSize) {
+    write_chunk();
+    begin_segment();
+  }
+  mention_thread(sample.thread);
+  const uint32_t stack_id =
+      tables_.intern(stack.last(std::min<size_t>(stack.size(), kMaxStackDepth)), chunk_);
+  {
+    const auto time_us = static_cast<int64_t>(sample.time_ns / kNsPerUs);
+    protozero::pbf_writer records(chunk_);
+    protozero::pbf_writer record(records, field::record::kSample);
+    record.add_sint64(field::sample::kTimeDeltaUs, time_us - std::exchange(last_time_us_, time_us));
+    record.add_uint32(field::sample::kStack, stack_id);
+    record.add_uint32(field::sample::kThread, sample.thread);
+    record.add_uint32(field::sample::kKind, static_cast<uint32_t>(sample.kind));
+    record.add_uint64(field::sample::kWeight, sample.weight);
+  }
+  if (chunk_.size() >= kChunkTargetSize) write_chunk();
+}
+
+bool Writer::add_notice(const std::string& text) {
+  if (notices_.size() >= kMaxNotices || std::ranges::count(notices_, text) != 0) return false;
+  notices_.push_back(text);
+  protozero::pbf_writer(chunk_).add_string(field::record::kNotice, text);
+  return true;
+}
+
+void Writer::flush(const Statistics& statistics) {
+  encode(chunk_, statistics);
+  write_chunk();
+}
+
+void Writer::finish(const Statistics& statistics, const Ending& ending) {
+  encode(chunk_, session_);  // A short recording then survives the loss of its first chunk.
+  encode(chunk_, statistics);
+  encode(chunk_, ending);
+  write_chunk();
+}
+
+void Writer::begin_segment() {
+  ++segment_;
+  segment_start_ = bytes_written_;
+  tables_ = {};
+  for (auto& [id, process] : processes_) process.in_segment = false;
+  for (auto& [id, thread] : threads_) thread.in_segment = false;
+  encode(chunk_, session_);
+  for (const std::string& notice : notices_) {
+    protozero::pbf_writer(chunk_).add_string(field::record::kNotice, notice);
+  }
+}
+
+void Writer::mention_thread(uint32_t id) {
+  const auto thread = threads_.find(id);
+  if (thread == threads_.end() || std::exchange(thread->second.in_segment, true)) return;
+  const auto process = processes_.find(thread->second.record.process);
+  if (process != processes_.end() && !std::exchange(process->second.in_segment, true)) {
+    encode(chunk_, process->second.record);
+  }
+  encode(chunk_, thread->second.record);
+}
+
+void Writer::write_chunk() {
+  if (!chunk_.empty() && error_ == 0) write(packer_.pack(segment_, chunk_));
+  chunk_.clear();
+  last_time_us_ = 0;
+}
+
+void Writer::write(std::string_view bytes) {
+  error_ = write_all(file_.get(), bytes);
+  if (error_ == 0) bytes_written_ += bytes.size();
+}
+
+}  // namespace sprof::recording

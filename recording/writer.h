@@ -1,0 +1,66 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/unique_fd.h"
+#include "recording/chunks.h"
+#include "recording/records.h"
+#include "recording/stack_tables.h"
+
+namespace sprof::recording {
+
+// Streams a recording to a file in bounded memory. A failed write throws nothing: the writer
+// remembers the error and drops all that follows, which leaves a readable file.
+class Writer {
+ public:
+  Writer(UniqueFd file, Session session);
+
+  // Defines or updates a process or thread. It stays in memory, so that each segment can repeat
+  // it, until it is forgotten.
+  void describe(const Process& process);
+  void describe(const Thread& thread);
+  void forget_process(uint32_t id) { processes_.erase(id); }
+  void forget_thread(uint32_t id) { threads_.erase(id); }
+
+  // `stack` is root first.
+  void add(const Sample& sample, std::span<const StackFrame> stack);
+
+  // Something the reader of the profile should know. Returns false for a repeat.
+  bool add_notice(const std::string& text);
+
+  // Puts all that was added into the file.
+  void flush(const Statistics& statistics);
+  void finish(const Statistics& statistics, const Ending& ending);
+
+  // The errno of the write that failed, or zero.
+  [[nodiscard]] int error() const { return error_; }
+  [[nodiscard]] uint64_t bytes_written() const { return bytes_written_; }
+
+ private:
+  template <typename Record>
+  struct Described {
+    Record record;
+    bool in_segment = false;
+  };
+
+  void begin_segment();
+  void mention_thread(uint32_t id);
+  void write_chunk();
+  void write(std::string_view bytes);
+
+  UniqueFd file_;
+  Session session_;
+  ChunkPacker packer_;
+  StackTables tables_;
+  std::unordered_map<uint32_t, Described<Process>> processes_;
+  std::unordered_map<uint32_t, Described<Thread>> threads_;
+  std::vector<std::string> notices_;
+  std::string chunk_;
+  int64_t last_time_us_ = 0;
+  uint32_t segment_ = 0;
+  uint64_t segment_start_ = 0;
+  uint64_t bytes_written_ = 0;
+  int error_ = 0;
+};
+
+}  // namespace sprof::recording
