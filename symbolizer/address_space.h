@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+
+#include "symbolizer/module.h"
+
+namespace sprof::symbolizer {
+
+struct Mapping {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t bias = 0;  // Added to the file's addresses.
+  std::shared_ptr<Module> module;
+  uint64_t generation = 0;
+};
+
+// The modules of one process.
+class AddressSpace {
+ public:
+  // Replaces whatever it overlaps.
+  void add(Mapping mapping);
+  void keep_only(uint64_t generation);
+
+  // Null outside every module. Valid until the next change.
+  [[nodiscard]] const Mapping* find(uint64_t address) const;
+
+  // Tells whether an address outside every module is executable. Unset, none is.
+  std::function<bool(uint64_t)> is_generated_code;
+
+ private:
+  std::vector<uint64_t> starts_;  // Apart, so that a search touches few cache lines.
+  std::vector<Mapping> mappings_;
+};
+
+}  // namespace sprof::symbolizer

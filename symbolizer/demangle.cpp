@@ -1,0 +1,90 @@
+#include "symbolizer/demangle.h"
+
+// Otherwise libiberty declares basename in a way that conflicts with glibc.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+
+namespace sprof::symbolizer {
+namespace {
+
+std::string demangle(const std::string& symbol, int options) {
+  if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return symbol;
+  // The default limit refuses the long names that templates produce. Recursion is still bounded by
+  // the name's length, which the recording caps.
+  constexpr size_t kLongestName = 8192;
+  if (symbol.size() <= kLongestName) options |= DMGL_NO_RECURSE_LIMIT;
+  const std::unique_ptr<char, void (*)(void*)> name(
+      cplus_demangle(symbol.c_str(), options | DMGL_AUTO), std::free);
+  return name ? std::string(name.get()) : symbol;
+}
+
+std::string without_clone_suffix(const std::string& symbol) {
+  size_t end = symbol.size();
+  for (const char* suffix : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.",
+                             ".localalias", "._omp_fn.", ".warm"}) {
+    end = std::min(end, symbol.find(suffix, 1));
+  }
+  return symbol.substr(0, end);
+}
+
+// The length of "operator<<" or the like at the start of `text`, whose brackets open nothing.
+size_t operator_length(std::string_view text) {
+  constexpr std::string_view kKeyword = "operator";
+  if (!text.starts_with(kKeyword)) return 0;
+  text.remove_prefix(kKeyword.size());
+  for (const std::string_view sign :
+       {"()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
+    if (text.starts_with(sign)) return kKeyword.size() + sign.size();
+  }
+  return 0;
+}
+
+std::string without_brackets(std::string_view name) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  std::string kept;
+  int depth = 0;
+  while (!name.empty()) {
+    size_t length = 1;
+    if (const size_t sign = operator_length(name)) {
+      length = sign;
+      if (depth == 0) kept += name.substr(0, sign);
+    } else if (name.starts_with(kAnonymous)) {
+      length = kAnonymous.size();
+    } else if (depth == 0 && (name.starts_with(" const::") || name.starts_with(" <"))) {
+      length = name.starts_with(" <") ? 1 : 6;
+    } else if (name.starts_with("[abi:")) {
+      length = std::min(name.find(']'), name.size() - 1) + 1;
+    } else if (name.front() == '<' || name.front() == '(') {
+      ++depth;
+    } else if (name.front() == '>' || name.front() == ')') {
+      depth = std::max(depth - 1, 0);
+    } else if (depth == 0) {
+      kept += name.front();
+    }
+    name.remove_prefix(length);
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string full_name(const std::string& symbol) {
+  return demangle(symbol, DMGL_PARAMS | DMGL_ANSI);
+}
+
+std::string short_name(const std::string& symbol) {
+  const std::string plain = without_clone_suffix(symbol);
+  const std::string name = demangle(plain, DMGL_RET_DROP);
+  // Rust's `<Type as Trait>::method` has its meaning inside the brackets.
+  if (name == plain || name.starts_with('<')) return name;
+  const std::string shortened = without_brackets(name);
+  return shortened.empty() ? name : shortened;
+}
+
+}  // namespace sprof::symbolizer

@@ -1,0 +1,137 @@
+#include "symbolizer/elf_file.h"
+
+#include <gelf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/build_id.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace sprof::symbolizer {
+
+std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
+  std::unique_ptr<ElfFile> file(new ElfFile);
+  file->fd_ = open_regular_file(path);
+  struct stat status {};
+  if (!file->fd_ || ::fstat(file->fd_.get(), &status) != 0) return nullptr;
+  file->modified_ns_ = to_ns(status.st_mtim);
+  file->inode_ = {status.st_dev, status.st_ino};
+  elf_version(EV_CURRENT);
+  file->elf_ = elf_begin(file->fd_.get(), ELF_C_READ_MMAP, nullptr);
+  if (!file->parse()) return nullptr;
+  file->drop_resident_pages();
+  return file;
+}
+
+std::unique_ptr<ElfFile> ElfFile::own_vdso() {
+  const auto* header = to_pointer<const Elf64_Ehdr>(::getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return nullptr;
+  std::unique_ptr<ElfFile> file(new ElfFile);
+  file->image_.assign(reinterpret_cast<const char*>(header),
+                      header->e_shoff + size_t{header->e_shnum} * header->e_shentsize);
+  elf_version(EV_CURRENT);
+  file->elf_ = elf_memory(file->image_.data(), file->image_.size());
+  return file->parse() ? std::move(file) : nullptr;
+}
+
+ElfFile::~ElfFile() { elf_end(elf_); }
+
+bool ElfFile::parse() {
+  GElf_Ehdr header;
+  if (elf_ == nullptr || gelf_getclass(elf_) != ELFCLASS64 ||
+      gelf_getehdr(elf_, &header) == nullptr) {
+    return false;
+  }
+  size_t size = 0;
+  const char* image = elf_rawfile(elf_, &size);
+  if (image == nullptr) return false;
+  bytes_ = text_bytes({image, size});
+  entry_ = header.e_entry;
+  GElf_Phdr segment;
+  for (int i = 0; i < header.e_phnum && gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
+    segments_.push_back(segment);
+    if (segment.p_type == PT_NOTE && build_id_.empty()) {
+      build_id_ = to_hex(find_build_id(slice(bytes_, segment.p_offset, segment.p_filesz)));
+    }
+  }
+  size_t names = 0;
+  elf_getshdrstrndx(elf_, &names);
+  GElf_Shdr entry;
+  for (size_t i = 0; gelf_getshdr(elf_getscn(elf_, i), &entry) != nullptr; ++i) {
+    const char* name = elf_strptr(elf_, names, entry.sh_name);
+    sections_.push_back(entry);
+    section_names_.emplace_back(name != nullptr ? name : "");
+  }
+  // The program headers of a debug file no longer describe its contents.
+  if (const Elf64_Shdr* note = section(".note.gnu.build-id")) {
+    build_id_ = to_hex(find_build_id(contents(*note)));
+  }
+  return true;
+}
+
+const Elf64_Shdr* ElfFile::section(std::string_view name) const {
+  const auto found = std::ranges::find(section_names_, name);
+  if (found == section_names_.end()) return nullptr;
+  const Elf64_Shdr& entry = sections_[static_cast<size_t>(found - section_names_.begin())];
+  return entry.sh_type != SHT_NOBITS ? &entry : nullptr;
+}
+
+Bytes ElfFile::contents(const Elf64_Shdr& section) const {
+  return slice(bytes_, section.sh_offset, section.sh_size);
+}
+
+Bytes ElfFile::at(uint64_t address) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
+      return slice(slice(bytes_, segment.p_offset, segment.p_filesz), address - segment.p_vaddr);
+    }
+  }
+  return {};
+}
+
+bool ElfFile::is_code(uint64_t address) const {
+  return std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+           address - segment.p_vaddr < segment.p_filesz;
+  });
+}
+
+size_t ElfFile::read(uint64_t offset, std::span<std::byte> out) const {
+  if (fd_) return read_at(fd_.get(), offset, out);
+  const Bytes source = slice(bytes_, offset, out.size());
+  std::ranges::copy(source, out.begin());
+  return source.size();
+}
+
+std::string ElfFile::read_string(uint64_t offset) const {
+  constexpr size_t kLimit = 16 * kKiB;
+  std::string text;
+  std::array<std::byte, 512> block;
+  while (text.size() < kLimit) {
+    const std::string_view part = c_string({block.data(), read(offset + text.size(), block)});
+    text += part;
+    if (part.size() < block.size()) break;
+  }
+  return text;
+}
+
+void ElfFile::drop_resident_pages() const {
+  // libelf falls back to malloc where it cannot map, and such memory is never page-aligned.
+  if (fd_ && address_of(bytes_.data()) % kPageSize == 0) {
+    ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+  }
+}
+
+bool ElfFile::unchanged() const {
+  struct stat status {};
+  return !fd_ || (::fstat(fd_.get(), &status) == 0 && to_ns(status.st_mtim) == modified_ns_ &&
+                  static_cast<size_t>(status.st_size) == bytes_.size());
+}
+
+}  // namespace sprof::symbolizer

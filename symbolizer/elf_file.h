@@ -1,0 +1,68 @@
+#pragma once
+
+#include <elf.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/unique_fd.h"
+
+struct Elf;
+
+namespace sprof::symbolizer {
+
+// A 64-bit ELF file. Addresses are the file's own, before a load bias is added.
+class ElfFile {
+ public:
+  // Null if it cannot be read or is no such file.
+  static std::unique_ptr<ElfFile> open(const std::string& path);
+  // The kernel maps the same vDSO into every process.
+  static std::unique_ptr<ElfFile> own_vdso();
+
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  [[nodiscard]] Elf* handle() const { return elf_; }
+  [[nodiscard]] Bytes bytes() const { return bytes_; }
+  [[nodiscard]] uint64_t entry() const { return entry_; }
+  [[nodiscard]] const std::string& build_id() const { return build_id_; }
+  [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
+  [[nodiscard]] std::span<const Elf64_Shdr> sections() const { return sections_; }
+  // Null if there is none, or it has no contents in this file.
+  [[nodiscard]] const Elf64_Shdr* section(std::string_view name) const;
+  [[nodiscard]] Bytes contents(const Elf64_Shdr& section) const;
+
+  // From `address` to the end of its segment; empty if the file does not hold it.
+  [[nodiscard]] Bytes at(uint64_t address) const;
+  [[nodiscard]] bool is_code(uint64_t address) const;
+
+  // Copies without touching the mapping, which keeps large tables out of the resident set.
+  size_t read(uint64_t offset, std::span<std::byte> out) const;
+  [[nodiscard]] std::string read_string(uint64_t offset) const;
+
+  // False once the file was rewritten in place. Its mapping may then fault, or mislead.
+  [[nodiscard]] bool unchanged() const;
+  [[nodiscard]] bool same_file_as(const ElfFile& other) const { return inode_ == other.inode_; }
+  void drop_resident_pages() const;
+
+ private:
+  ElfFile() = default;
+  bool parse();
+
+  UniqueFd fd_;
+  std::string image_;  // Of a file that exists only in memory.
+  Bytes bytes_;
+  uint64_t modified_ns_ = 0;
+  std::pair<uint64_t, uint64_t> inode_;
+  Elf* elf_ = nullptr;
+  uint64_t entry_ = 0;
+  std::string build_id_;
+  std::vector<Elf64_Phdr> segments_;
+  std::vector<Elf64_Shdr> sections_;
+  std::vector<std::string> section_names_;
+};
+
+}  // namespace sprof::symbolizer

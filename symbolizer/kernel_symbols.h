@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sprof::symbolizer {
+
+// The running kernel's function names, from /proc/kallsyms.
+class KernelSymbols {
+ public:
+  KernelSymbols();
+
+  // Whether this user may see the addresses, without which there are no names.
+  [[nodiscard]] static bool readable();
+
+  // Empty if unknown. The view's address is the same for every address of one function.
+  [[nodiscard]] std::string_view name_of(uint64_t address) const;
+
+ private:
+  struct Entry {
+    uint64_t start;
+    uint32_t name_offset;
+    uint32_t name_size;
+  };
+
+  std::vector<Entry> entries_;
+  std::string names_;
+};
+
+}  // namespace sprof::symbolizer

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "base/int_map.h"
+#include "symbolizer/function_ranges.h"
+#include "symbolizer/instructions_x86_64.h"
+#include "symbolizer/symbol_table.h"
+#include "symbolizer/unwind_rules.h"
+
+namespace sprof::symbolizer {
+
+// What is known of one instruction.
+struct Site {
+  UnwindRule rule;
+  uint64_t function = 0;  // Its function's start; zero if unknown.
+};
+
+// A program or library, shared by the processes that load it. Its tables are read on first use.
+// Addresses are the file's own.
+class Module {
+ public:
+  // `file` is null if the file is gone or is not the one that was loaded.
+  Module(std::string path, std::string build_id, std::unique_ptr<ElfFile> file);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& build_id() const { return build_id_; }
+  [[nodiscard]] uint64_t serial() const { return serial_; }
+  // Null if it cannot be read.
+  [[nodiscard]] const ElfFile* file();
+
+  [[nodiscard]] bool is_code(uint64_t address) const { return !file_ || file_->is_code(address); }
+  [[nodiscard]] Site site(uint64_t address);
+  [[nodiscard]] Call call_before(uint64_t return_address);
+  [[nodiscard]] bool is_plt(uint64_t address) const;
+
+  // The mangled name of the function that begins at `start`; empty if it has none.
+  [[nodiscard]] std::string name_at(uint64_t start);
+
+  // The starts of the other functions that the one at `start` jumps to: its tail calls, and the
+  // cold part that the compiler split off.
+  [[nodiscard]] std::vector<uint64_t> jump_targets(uint64_t start);
+
+  [[nodiscard]] size_t cached_sites() const { return sites_.size() + calls_.size(); }
+  void forget_sites();
+  // Drops the file's pages that look-ups have made resident since the last call.
+  void drop_resident_pages();
+
+ private:
+  struct Tables {
+    Tables(const ElfFile& file, const std::string& path);
+    std::unique_ptr<ElfFile> debug_file;
+    SymbolTable symbols;
+    FunctionRanges ranges;
+    UnwindRules rules;
+  };
+
+  Tables* tables();
+  Site look_up(uint64_t address);
+
+  std::string path_;
+  std::string build_id_;
+  uint64_t serial_;
+  std::unique_ptr<ElfFile> file_;
+  std::unique_ptr<Tables> tables_;
+  bool touched_ = false;
+  IntMap<uint32_t> site_index_;
+  std::vector<Site> sites_;
+  IntMap<Call> calls_;
+};
+
+}  // namespace sprof::symbolizer

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/registers.h"
+#include "symbolizer/elf_file.h"
+
+struct Dwarf;
+struct Dwarf_CFI_s;
+
+namespace sprof::symbolizer {
+
+// How to get from a frame to its caller at one instruction: libdw's CFI, reduced to a few words.
+struct UnwindRule {
+  enum class Kind : uint8_t { kUnknown, kOrdinary, kSignalFrame, kRoot };
+
+  // `base + offset`, or the word stored there.
+  struct Value {
+    static constexpr uint8_t kFrameAddress = 254;
+    static constexpr uint8_t kUnchanged = 255;
+
+    int32_t offset = 0;
+    uint8_t base = kUnchanged;  // A register, or one of the above.
+    bool indirect = false;
+    int16_t addend = 0;  // Added after the load.
+  };
+
+  Kind kind = Kind::kUnknown;
+  Value frame_address;  // The caller's stack pointer.
+  std::array<Value, Registers::kRestored.size()> restored;
+};
+
+class UnwindRules {
+ public:
+  // `file` outlives this object.
+  explicit UnwindRules(const ElfFile& file);
+  UnwindRules(const UnwindRules&) = delete;
+  UnwindRules& operator=(const UnwindRules&) = delete;
+  ~UnwindRules();
+
+  [[nodiscard]] UnwindRule at(uint64_t address);
+
+ private:
+  const ElfFile& file_;
+  Dwarf_CFI_s* eh_frame_;
+  Dwarf* dwarf_ = nullptr;  // Opened only for code that .eh_frame does not cover.
+  bool tried_dwarf_ = false;
+};
+
+}  // namespace sprof::symbolizer
