@@ -1,0 +1,49 @@
+# Code that runs inside the job needs nothing from the C++ runtime, and exports only its wrappers.
+add_library(sprof_in_job_flags INTERFACE)
+target_compile_options(sprof_in_job_flags INTERFACE
+  -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden
+  -fvisibility-inlines-hidden -fasynchronous-unwind-tables -U_GLIBCXX_ASSERTIONS)
+target_link_libraries(sprof_in_job_flags INTERFACE dep::xxhash)
+
+# One Python walk serves the agent and the recorder.
+add_library(sprof_python_walk STATIC
+  python/code_objects.cpp
+  python/dynamic_symbols.cpp
+  python/frame_chain.cpp
+  python/interpreter.cpp
+  python/layout.cpp
+  python/stack_walker.cpp
+  python/thread_states.cpp
+)
+target_link_libraries(sprof_python_walk PRIVATE sprof_in_job_flags)
+
+add_subdirectory(agent)
+
+add_library(sprof_sampler STATIC
+  agent_environment.cpp
+  agent_feed.cpp
+  agent_listener.cpp
+  events.cpp
+  frame_names.cpp
+  job.cpp
+  job_process.cpp
+  merge.cpp
+  output_file.cpp
+  perf_ring.cpp
+  proc_files.cpp
+  process_record.cpp
+  process_tree.cpp
+  profile_sink.cpp
+  program_image.cpp
+  recorder.cpp
+  ring_sampler.cpp
+  sampling_plan.cpp
+  signal_relay.cpp
+  python/code_table.cpp
+  python/line_table.cpp
+  python/method_tables.cpp
+  python/module_roles.cpp
+  python/source_scopes.cpp
+)
+target_link_libraries(sprof_sampler
+  PUBLIC sprof_recording sprof_symbolizer sprof_python_walk PRIVATE dep::pfm)

@@ -1,0 +1,21 @@
+add_library(sprof-agent MODULE
+  capture.cpp
+  channel.cpp
+  cpu_timer.cpp
+  lifecycle.cpp
+  module_watch.cpp
+  own_memory.cpp
+  perf_event.cpp
+  signal_handler.cpp
+  signal_mask.cpp
+  signal_stack.cpp
+  thread_sampler.cpp
+  threads.cpp
+)
+target_link_libraries(sprof-agent PRIVATE sprof_python_walk sprof_in_job_flags)
+# Symbols are bound at load time, as binding one is not safe in a signal handler.
+target_link_options(sprof-agent PRIVATE
+  -static-libgcc -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,--exclude-libs,ALL)
+set_target_properties(sprof-agent PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sprof)
+install(TARGETS sprof-agent DESTINATION lib/sprof)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "sampler/agent/protocol.h"
+
+namespace sprof::agent {
+
+// This process's link to the recorder. All of it is async-signal-safe, and none of it waits.
+class Channel {
+ public:
+  // Creates the shared memory and hands it to the recorder. False if there is no recorder.
+  [[nodiscard]] bool open(const Config& config) noexcept;
+  // For a forked child, which must not write to its parent's ring.
+  void abandon() noexcept;
+
+  // Whether samples are wanted.
+  [[nodiscard]] bool active() const noexcept {
+    return control_ != nullptr && control_->stop.load(std::memory_order_relaxed) == 0;
+  }
+  // False in a child of vfork or of a raw clone, which must leave our state alone.
+  [[nodiscard]] bool belongs_to_caller() const noexcept;
+
+  [[nodiscard]] const Config& config() const noexcept { return config_; }
+  [[nodiscard]] Control& control() const noexcept { return *control_; }
+
+  // Space for a message, to be passed to RingWriter::commit. Null if the ring is full.
+  [[nodiscard]] std::byte* reserve(MessageType type, size_t size) noexcept;
+  bool send(MessageType type, std::initializer_list<Bytes> parts) noexcept;
+
+  // Whether a sample could fit, with room to spare for the messages that describe threads.
+  [[nodiscard]] bool has_room_for(size_t size) noexcept;
+
+ private:
+  void stop_if_recorder_is_gone() noexcept;
+
+  Config config_;
+  Control* control_ = nullptr;
+  RingWriter ring_;
+  long pid_ = 0;
+  std::atomic<uint64_t> next_liveness_check_ns_ = 0;
+};
+
+extern Channel g_channel;
+
+}  // namespace sprof::agent

@@ -1,0 +1,57 @@
+#include "sampler/agent/cpu_timer.h"
+
+#include "base/clock.h"
+#include "sampler/agent/system.h"
+
+namespace sprof::agent {
+namespace {
+
+// The kernel's ids for the calling thread's PROF and VIRT clocks, which libc has no names for.
+constexpr clockid_t kThreadTotalClock = -4;
+constexpr clockid_t kThreadUserClock = -3;
+constexpr int kCookie = 0x73707266;
+
+uint64_t read_clock(clockid_t clock) {
+  timespec time{};
+  system_call(SYS_clock_gettime, clock, &time);
+  return to_ns(time);
+}
+
+}  // namespace
+
+int CpuTimer::create(long tid) noexcept {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = kSampleSignal;
+  event.sigev_value.sival_int = kCookie;
+  event._sigev_un._tid = static_cast<pid_t>(tid);
+  const long result = system_call(SYS_timer_create, kThreadTotalClock, &event, &id_);
+  if (result != 0) id_ = -1;
+  return static_cast<int>(-result);
+}
+
+void CpuTimer::arm(uint64_t ns) const noexcept {
+  // Well under any tick. Each signal then sets the next expiry before the next tick.
+  constexpr uint64_t kIntervalNs = 100 * kNsPerUs;
+  const itimerspec schedule{to_timespec(kIntervalNs), to_timespec(ns)};
+  if (id_ >= 0) system_call(SYS_timer_settime, id_, 0, &schedule, nullptr);
+}
+
+void CpuTimer::destroy() noexcept {
+  if (id_ >= 0) system_call(SYS_timer_delete, id_);
+  id_ = -1;
+}
+
+bool CpuTimer::raised(const siginfo_t& signal) noexcept {
+  return signal.si_code == SI_TIMER && signal.si_value.sival_int == kCookie;
+}
+
+CpuClocks CpuTimer::read_clocks(bool exact) noexcept {
+  CpuClocks clocks;
+  clocks.user = read_clock(kThreadUserClock);
+  clocks.total = read_clock(kThreadTotalClock);
+  if (exact) clocks.exact = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  return clocks;
+}
+
+}  // namespace sprof::agent

@@ -1,0 +1,145 @@
+// The agent's start in a process, and its part in fork and exec.
+#include "sampler/agent/lifecycle.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/clock.h"
+#include "sampler/agent/channel.h"
+#include "sampler/agent/module_watch.h"
+#include "sampler/agent/signal_handler.h"
+#include "sampler/agent/signal_mask.h"
+#include "sampler/agent/system.h"
+#include "sampler/agent/threads.h"
+
+namespace sprof::agent {
+namespace {
+
+using Strings = char* const*;
+
+constinit NextFunction<int(const char*, Strings, Strings)> g_next_execve("execve");
+constinit NextFunction<int(const char*, Strings, Strings)> g_next_execvpe("execvpe");
+constinit NextFunction<int(int, Strings, Strings)> g_next_fexecve("fexecve");
+
+// Not getenv, which bash replaces with one that does not work yet.
+std::string_view find_variable(std::string_view name) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    std::string_view text(*entry);
+    if (!text.starts_with(name)) continue;
+    text.remove_prefix(name.size());
+    if (text.starts_with('=')) return {text.data() + 1, text.size() - 1};
+  }
+  return {};
+}
+
+std::optional<Config> read_config() {
+  const std::string_view text = find_variable(kConfigVariable);
+  std::array<uint8_t, sizeof(Config)> bytes;
+  if (text.size() != 2 * bytes.size()) return std::nullopt;
+  const auto digit = [&](size_t at) { return text[at] - (text[at] >= 'a' ? 'a' - 10 : '0'); };
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = static_cast<uint8_t>(digit(2 * i) * 16 + digit(2 * i + 1));
+  }
+  const auto config = load<Config>(bytes.data());
+  if (config.protocol != kProtocolVersion || config.period_ns == 0) return std::nullopt;
+  return config;
+}
+
+std::string_view find_rank() {
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const std::string_view rank = find_variable(name); !rank.empty()) return rank;
+  }
+  return {};
+}
+
+void describe_process() {
+  constinit static std::array<char, 2 * PATH_MAX> text{};
+  long size = std::max(system_call(SYS_getcwd, text.data(), size_t{PATH_MAX}), 1L);
+  text[size - 1] = '\0';
+  const TransientFd arguments(
+      system_call(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
+  size +=
+      std::max(system_call(SYS_read, arguments.get(), text.data() + size, size_t{PATH_MAX}), 0L);
+  ProcessMessage message{monotonic_ns(),
+                         read_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                         static_cast<uint32_t>(system_call(SYS_gettid)),
+                         {}};
+  const std::string_view rank = find_rank();
+  std::copy_n(rank.begin(), std::min(rank.size(), message.rank.size()), message.rank.begin());
+  g_channel.send(MessageType::kProcess,
+                 {bytes_of(message), text_bytes({text.data(), static_cast<size_t>(size)})});
+}
+
+void restart_in_child() {
+  const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  const bool was_active = g_channel.active();
+  g_channel.abandon();
+  forget_announced_modules();
+  forget_described_code();
+  if (was_active && g_channel.open(g_channel.config())) describe_process();
+  restart_thread_after_fork();
+  change_signal_mask(SIG_SETMASK, mask);
+}
+
+// Tells the recorder when this program stopped running, so that it can account for the next
+// one's start, and can notice if that one comes up without an agent.
+template <typename Exec>
+int run_exec(Exec exec) {
+  const bool sampled = g_channel.belongs_to_caller();
+  if (sampled) g_channel.control().exec_cpu_ns.store(read_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+  restore_job_mask();
+  const int result = exec();
+  resume_mask_takeover();
+  if (sampled) g_channel.control().exec_cpu_ns.store(0);
+  return result;
+}
+
+__attribute__((constructor)) void start_when_loaded() { start_agent(); }
+
+}  // namespace
+
+void start_agent() noexcept {
+  constinit static std::atomic<bool> started = false;
+  if (started.exchange(true)) return;
+  const int saved_errno = errno;
+  g_next_execve.get();
+  g_next_execvpe.get();
+  g_next_fexecve.get();
+  prepare_module_watch();
+  prepare_signal_mask();
+  prepare_signal_handler();
+  if (const auto config = read_config(); config && g_channel.open(*config)) {
+    if (install_signal_handler() && ::pthread_atfork(nullptr, nullptr, restart_in_child) == 0) {
+      describe_process();
+      start_sampling_threads();
+    } else {
+      g_channel.abandon();
+    }
+  }
+  errno = saved_errno;
+}
+
+SPROF_EXPORT int execve(const char* path, Strings arguments, Strings environment) noexcept {
+  return run_exec([&] { return g_next_execve.get()(path, arguments, environment); });
+}
+
+SPROF_EXPORT int execvpe(const char* file, Strings arguments, Strings environment) noexcept {
+  return run_exec([&] { return g_next_execvpe.get()(file, arguments, environment); });
+}
+
+SPROF_EXPORT int fexecve(int fd, Strings arguments, Strings environment) noexcept {
+  return run_exec([&] { return g_next_fexecve.get()(fd, arguments, environment); });
+}
+
+SPROF_EXPORT int execv(const char* path, Strings arguments) noexcept {
+  return run_exec([&] { return g_next_execve.get()(path, arguments, environ); });
+}
+
+SPROF_EXPORT int execvp(const char* file, Strings arguments) noexcept {
+  return run_exec([&] { return g_next_execvpe.get()(file, arguments, environ); });
+}
+
+}  // namespace sprof::agent

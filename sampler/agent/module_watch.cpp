@@ -1,0 +1,183 @@
+#include "sampler/agent/module_watch.h"
+
+#include <elf.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/build_id.h"
+#include "base/hash.h"
+#include "sampler/agent/channel.h"
+#include "sampler/agent/system.h"
+
+namespace sprof::agent {
+namespace {
+
+constexpr int kMaxModules = 16384;
+
+// The public head of struct link_map.
+struct Link {
+  uint64_t bias, name, dynamic, next, previous;
+};
+
+// Only the thread that holds `g_busy` uses this.
+struct Watch {
+  uint64_t generation = 0;  // Of the announced list; zero if there is none.
+  uint64_t unloads_seen = 0;
+  uint64_t last_address = 0;
+  Link last{};
+  std::array<char, 2 * PATH_MAX> path{};
+  std::array<Elf64_Phdr, 64> headers{};
+  std::array<std::byte, 512> notes{};
+  // Alternate, so that a thread in mid-walk never sees one being rewritten.
+  std::array<python::Interpreter, 2> interpreters{};
+  size_t interpreters_found = 0;
+  bool has_interpreter = false;
+};
+
+constinit Watch g_watch;
+constinit std::atomic<bool> g_busy = false;
+constinit std::atomic<uint64_t> g_unloads = 0;
+constinit std::atomic<const python::Interpreter*> g_interpreter = nullptr;
+constinit NextFunction<int(void*)> g_next_dlclose("dlclose");
+
+std::span<const Elf64_Phdr> read_program_headers(Memory& memory, const Link& link) {
+  uint64_t address = ::getauxval(AT_PHDR);
+  size_t count = ::getauxval(AT_PHNUM);
+  if (link.previous != 0) {
+    const auto header = memory.read<Elf64_Ehdr>(link.bias);
+    if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};
+    address = link.bias + header->e_phoff;
+    count = header->e_phnum;
+  }
+  if (count > g_watch.headers.size() ||
+      !memory.read(address, g_watch.headers.data(), count * sizeof(Elf64_Phdr))) {
+    return {};
+  }
+  return {g_watch.headers.data(), count};
+}
+
+void read_build_id(Memory& memory, const Elf64_Phdr& segment, ModuleMessage& message) {
+  const Bytes notes(g_watch.notes.data(), std::min<size_t>(segment.p_memsz, g_watch.notes.size()));
+  if (!memory.read(message.bias + segment.p_vaddr, g_watch.notes.data(), notes.size())) return;
+  const Bytes id = find_build_id(notes);
+  if (id.empty() || id.size() > message.build_id.size()) return;
+  std::memcpy(message.build_id.data(), id.data(), id.size());
+  message.build_id_size = static_cast<uint32_t>(id.size());
+}
+
+std::string_view read_path(Memory& memory, const Link& link) {
+  char* const name = g_watch.path.data() + PATH_MAX;
+  constexpr size_t kUsualSize = 256;
+  size_t size = memory.read_some(link.name, name, kUsualSize);
+  if (std::memchr(name, '\0', size) == nullptr) size = memory.read_some(link.name, name, PATH_MAX);
+  const std::string_view path = c_string(text_bytes({name, size}));
+  if (path.empty()) {
+    const long length = system_call(SYS_readlink, "/proc/self/exe", name, size_t{PATH_MAX});
+    return {name, static_cast<size_t>(std::max(length, 0L))};
+  }
+  if (path.front() == '/' || link.bias == ::getauxval(AT_SYSINFO_EHDR)) return path;
+  const long length = system_call(SYS_getcwd, g_watch.path.data(), size_t{PATH_MAX});
+  if (length <= 0) return path;
+  g_watch.path[length - 1] = '/';
+  std::memmove(g_watch.path.data() + length, name, path.size());
+  return {g_watch.path.data(), static_cast<size_t>(length) + path.size()};
+}
+
+// False if the ring is full.
+bool announce(Memory& memory, const Link& link) {
+  const std::span<const Elf64_Phdr> headers = read_program_headers(memory, link);
+  ModuleMessage message{
+      g_watch.generation, link.bias, ~0ULL, 0, hash_bytes(std::as_bytes(headers)), 0, {}};
+  for (const Elf64_Phdr& segment : headers) {
+    if (segment.p_type == PT_NOTE) read_build_id(memory, segment, message);
+    if (segment.p_type != PT_LOAD) continue;
+    message.start = std::min(message.start, link.bias + segment.p_vaddr);
+    message.end = std::max(message.end, link.bias + segment.p_vaddr + segment.p_memsz);
+  }
+  return message.end == 0 ||
+         g_channel.send(MessageType::kModule,
+                        {bytes_of(message), text_bytes(read_path(memory, link))});
+}
+
+bool look_for_interpreter(Memory& memory, const Link& link) {
+  const auto found = python::detect_interpreter(memory, link.bias, link.dynamic);
+  if (!found) return true;
+  if (!g_channel.send(MessageType::kInterpreter, {bytes_of(*found)})) return false;
+  // A stub that exports Python's functions may come before the real thing.
+  g_watch.has_interpreter = found->readable();
+  if (!found->readable()) return true;
+  python::Interpreter& slot = g_watch.interpreters[g_watch.interpreters_found++ % 2];
+  slot = *found;
+  g_interpreter.store(&slot, std::memory_order_release);
+  return true;
+}
+
+// The first link that was not announced. Starts over if any library may have been unloaded.
+uint64_t first_new_link(Memory& memory) {
+  const uint64_t unloads = g_unloads.load(std::memory_order_acquire);
+  if (g_watch.last_address != 0 && unloads == g_watch.unloads_seen) {
+    // A failed dlopen, and libc itself, unload without calling dlclose. They drop the last link.
+    struct {
+      Link last;
+      uint64_t link_to_last;
+    } now{};
+    const MemoryRange ranges[] = {{g_watch.last_address, sizeof(Link)},
+                                  {g_watch.last.previous + offsetof(Link, next), 8}};
+    if (memory.gather(ranges, &now) == sizeof(now) && now.link_to_last == g_watch.last_address &&
+        now.last.name == g_watch.last.name && now.last.dynamic == g_watch.last.dynamic) {
+      return now.last.next;
+    }
+  }
+  ++g_watch.generation;
+  g_watch.unloads_seen = unloads;
+  g_watch.has_interpreter = false;
+  return address_of(_r_debug.r_map);
+}
+
+void announce_from(Memory& memory, uint64_t address) {
+  for (int count = 0; address != 0 && count < kMaxModules; ++count) {
+    const auto link = memory.read<Link>(address);
+    if (!link || !announce(memory, *link) ||
+        (!g_watch.has_interpreter && !look_for_interpreter(memory, *link))) {
+      g_watch.last_address = 0;
+      return;
+    }
+    g_watch.last = *link;
+    g_watch.last_address = address;
+    address = link->next;
+  }
+  if (!g_watch.has_interpreter) g_interpreter.store(nullptr, std::memory_order_release);
+  g_channel.send(MessageType::kModulesComplete,
+                 {bytes_of(ModulesCompleteMessage{g_watch.generation})});
+}
+
+}  // namespace
+
+void announce_modules(Memory& memory) noexcept {
+  if (g_busy.exchange(true, std::memory_order_acquire)) return;  // Another thread is doing it.
+  if (const uint64_t first = first_new_link(memory)) announce_from(memory, first);
+  g_busy.store(false, std::memory_order_release);
+}
+
+const python::Interpreter* current_interpreter() noexcept {
+  return g_interpreter.load(std::memory_order_acquire);
+}
+
+void forget_announced_modules() noexcept {
+  g_watch.last_address = 0;
+  g_busy.store(false);
+}
+
+void prepare_module_watch() noexcept { g_next_dlclose.get(); }
+
+// dlopen is not wrapped, as it resolves $ORIGIN from its caller's address.
+SPROF_EXPORT int dlclose(void* handle) noexcept {
+  const int result = g_next_dlclose.get()(handle);
+  g_unloads.fetch_add(1, std::memory_order_release);
+  return result;
+}
+
+}  // namespace sprof::agent

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "sampler/memory.h"
+#include "sampler/python/interpreter.h"
+
+namespace sprof::agent {
+
+// Tells the recorder of libraries that were loaded or unloaded since the last call, and looks for
+// Python among them. Async-signal-safe: it follows the loader's list without the loader's lock.
+void announce_modules(Memory& memory) noexcept;
+
+// Null until a Python whose frames can be read is loaded.
+[[nodiscard]] const python::Interpreter* current_interpreter() noexcept;
+
+// For a forked child, whose recorder knows nothing of it yet.
+void forget_announced_modules() noexcept;
+
+// Looks up the wrapped functions, which is not safe later in a child of fork.
+void prepare_module_watch() noexcept;
+
+}  // namespace sprof::agent

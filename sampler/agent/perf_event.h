@@ -1,0 +1,39 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <csignal>
+#include <optional>
+#include <span>
+
+#include "base/registers.h"
+
+namespace sprof::agent {
+
+// A perf event on the calling thread. A mapping keeps it alive, so it holds no descriptor, and
+// neither fork nor exec passes it on. Async-signal-safe.
+class PerfEvent {
+ public:
+  // Returns zero or an errno. Each overflow signals `signalled_tid`, unless that is zero.
+  [[nodiscard]] int open(const perf_event_attr& attributes, size_t ring_pages,
+                         long signalled_tid) noexcept;
+  void close() noexcept;
+  [[nodiscard]] bool is_open() const noexcept { return !mapping_.empty(); }
+
+  // For counted_event_attributes: the count at the last overflow.
+  [[nodiscard]] uint64_t last_count() const noexcept;
+
+  // For kernel_chain_attributes: copies the newest chain that entered the kernel like `registers`,
+  // leaf first. Returns its length.
+  size_t find_kernel_chain(const Registers& registers, std::span<uint64_t> out) const noexcept;
+
+  [[nodiscard]] static bool raised(const siginfo_t& signal) noexcept;
+
+ private:
+  [[nodiscard]] uint64_t newest_position() const noexcept;
+  [[nodiscard]] uint64_t word_at(uint64_t position) const noexcept;
+
+  std::span<std::byte> mapping_;
+};
+
+}  // namespace sprof::agent

@@ -1,0 +1,154 @@
+// What the recorder and the agent tell each other. Both come from one build, so none of this is
+// a stable format.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+
+#include "base/registers.h"
+#include "base/ring.h"
+
+namespace sprof::agent {
+
+// Holds a Config in hexadecimal.
+constexpr const char* kConfigVariable = "SPROF_AGENT";
+constexpr uint64_t kProtocolVersion = 1;
+
+enum class Source : uint32_t { kPerf, kTimer };
+
+// The parts of perf_event_attr that select an event.
+struct EventCode {
+  uint64_t type = 0;
+  uint64_t config = 0;
+  uint64_t config1 = 0;
+  uint64_t config2 = 0;
+};
+
+struct Config {
+  uint64_t protocol = kProtocolVersion;
+  uint64_t socket_id = 0;  // Names the recorder's socket, which every local user can see.
+  uint64_t secret = 0;     // Shows that a process belongs to the job.
+  uint64_t period_ns = 0;
+  uint32_t recorder_uid = 0;
+  Source source = Source::kTimer;
+  uint32_t kernel_frames = 0;
+  uint32_t counts_event = 0;
+  EventCode event;
+};
+
+// The start of the memory that a process shares with the recorder. The ring follows.
+struct Control {
+  RingCursors cursors;
+
+  // Written by the recorder.
+  alignas(64) std::atomic<uint32_t> stop;
+  std::atomic<uint32_t> code_epoch;  // When it changes, code objects are described anew.
+
+  // Written by the agent.
+  alignas(64) std::atomic<uint64_t> lost_samples;
+  std::atomic<uint64_t> lost_cpu_ns;
+  std::atomic<uint64_t> lost_events;
+  std::atomic<uint64_t> handler_ns;
+  std::atomic<uint64_t> exec_cpu_ns;  // The CPU clock of a thread that is in exec, else zero.
+};
+
+constexpr size_t kRingOffset = kPageSize;
+constexpr size_t kRingSize = 8 * kMiB;
+constexpr size_t kSharedSize = kRingOffset + kRingSize;
+constexpr size_t kMaxStackCopy = 1 * kMiB;
+static_assert(sizeof(Control) <= kRingOffset);
+
+enum class MessageType : uint32_t {
+  kProcess = 1,
+  kThreadStart,
+  kThreadEnd,
+  kModule,
+  kModulesComplete,
+  kInterpreter,  // The payload is a python::Interpreter.
+  kCode,
+  kSample,
+};
+
+using ThreadName = std::array<char, 16>;
+
+// Followed by the working directory and the arguments, each ended by a NUL.
+struct ProcessMessage {
+  uint64_t time_ns;
+  uint64_t cpu_ns;  // What the process used before the agent started.
+  uint32_t tid;
+  std::array<char, 12> rank;
+};
+
+struct ThreadStartMessage {
+  uint64_t time_ns;
+  uint64_t pthread;
+  uint64_t stack_top;
+  uint32_t tid;
+  uint32_t perf_error;  // The errno that moved this thread to the timer, or zero.
+  uint32_t timer_error;
+  uint32_t event_error;
+  ThreadName name;
+};
+
+struct ThreadEndMessage {
+  uint64_t time_ns;
+  uint64_t cpu_ns;
+  uint32_t tid;
+};
+
+// Followed by the path.
+struct ModuleMessage {
+  uint64_t generation;
+  uint64_t bias;
+  uint64_t start;
+  uint64_t end;
+  uint64_t program_headers_hash;
+  uint32_t build_id_size;
+  std::array<std::byte, 36> build_id;
+};
+
+// Modules of other generations have been unloaded.
+struct ModulesCompleteMessage {
+  uint64_t generation;
+};
+
+// Followed by the name, the file and the line table.
+struct CodeMessage {
+  uint64_t identity;
+  int32_t first_line;
+  uint32_t name_size;
+  uint32_t name_character_size;
+  uint32_t file_size;
+  uint32_t file_character_size;
+  uint32_t line_table_size;
+};
+
+enum class SampleCause : uint32_t {
+  kUserTime,
+  kSystemTime,
+  kEvent,
+  kSignalBlocked,  // Time that passed while the thread could not be sampled. Has no stack.
+};
+
+// Followed by the Python frames, the kernel addresses, and the copy of the stack.
+struct SampleMessage {
+  static constexpr uint32_t kPythonCut = 1;
+  static constexpr uint32_t kHoldsGil = 2;
+  static constexpr uint32_t kCollecting = 4;
+
+  uint64_t time_ns;
+  uint64_t weight;
+  uint32_t tid;
+  SampleCause cause;
+  uint32_t flags;
+  uint32_t python_frame_count;
+  uint32_t kernel_frame_count;
+  uint32_t stack_size;
+  uint64_t stack_address;
+  ThreadName name;
+  Registers registers;
+};
+
+}  // namespace sprof::agent

@@ -1,0 +1,153 @@
+#include "sampler/agent/thread_sampler.h"
+
+#include <pthread.h>
+
+#include <tuple>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "sampler/agent/channel.h"
+#include "sampler/agent/system.h"
+#include "sampler/perf_attributes.h"
+
+namespace sprof::agent {
+namespace {
+
+constexpr size_t kKernelChainPages = 4;
+// The first period repeats while the thread is in the kernel, so a tiny one would be a storm.
+constexpr uint64_t kShortestFirstPeriodNs = 50 * kNsPerUs;
+
+constinit std::atomic<uint64_t> g_user_phase = 0;
+constinit std::atomic<uint64_t> g_tick_phase = 0;
+
+// Steps by the golden ratio, which covers [0, 1) more evenly than random draws would.
+double next_phase(std::atomic<uint64_t>& sequence) {
+  const uint64_t value = sequence.fetch_add(0x9e3779b97f4a7c15ULL, std::memory_order_relaxed);
+  return static_cast<double>(value >> 11) * 0x1p-53;
+}
+
+uint64_t thread_cpu_ns() { return read_clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+
+}  // namespace
+
+void seed_phases() noexcept {
+  const uint64_t now = monotonic_ns();
+  g_user_phase.store(hash_bytes(bytes_of(now), 1));
+  g_tick_phase.store(hash_bytes(bytes_of(now), 2));
+}
+
+void ThreadSampler::start(MemoryRange stack) noexcept {
+  const Config& config = g_channel.config();
+  thread_ = {system_call(SYS_gettid), ::pthread_self(), stack};
+  ThreadStartMessage message{};
+  message.timer_error = timer_.create(thread_.tid);
+  if (config.counts_event != 0) {
+    message.event_error = counted_event_.open(
+        counted_event_attributes(config.event, config.period_ns), 1, thread_.tid);
+  } else if (config.source == Source::kPerf) {
+    // A random first period gives a thread that ends early its fair chance of a sample.
+    first_period_ns_ = std::max(
+        kShortestFirstPeriodNs,
+        static_cast<uint64_t>(next_phase(g_user_phase) * static_cast<double>(config.period_ns)));
+    message.perf_error = user_time_.open(cpu_time_attributes(first_period_ns_), 0, thread_.tid);
+    first_overflow_ns_ = thread_cpu_ns() + first_period_ns_;
+  }
+  start_timer(user_time_.is_open() ? TickAccount::Scope::kSystemTime
+                                   : TickAccount::Scope::kAllTime);
+
+  message.time_ns = monotonic_ns();
+  message.pthread = thread_.pthread;
+  message.stack_top = stack.address + stack.size;
+  message.tid = static_cast<uint32_t>(thread_.tid);
+  message.name = own_thread_name();
+  g_channel.send(MessageType::kThreadStart, {bytes_of(message)});
+}
+
+void ThreadSampler::restart_after_fork() noexcept {
+  timer_ = {};
+  user_time_ = kernel_chains_ = counted_event_ = {};
+  charged_events_ = 0;
+  if (g_channel.active()) start(thread_.stack);
+}
+
+void ThreadSampler::stop() noexcept {
+  stop_sources();
+  const ThreadEndMessage message{monotonic_ns(), thread_cpu_ns(),
+                                 static_cast<uint32_t>(thread_.tid)};
+  g_channel.send(MessageType::kThreadEnd, {bytes_of(message)});
+}
+
+void ThreadSampler::start_timer(TickAccount::Scope scope) noexcept {
+  ticks_.start(scope, g_channel.config().period_ns, scheduler_tick_ns(), next_phase(g_tick_phase),
+               CpuTimer::read_clocks(true));
+  timer_.arm(ticks_.next_signal_ns());
+}
+
+void ThreadSampler::stop_sources() noexcept {
+  timer_.destroy();
+  user_time_.close();
+  kernel_chains_.close();
+  counted_event_.close();
+}
+
+void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept {
+  if (!g_channel.active()) return stop_sources();
+  const uint64_t start_ns = monotonic_ns();
+  const Registers registers = Registers::from_context(context.uc_mcontext);
+  if (CpuTimer::raised(signal)) {
+    on_tick(registers);
+  } else if (user_time_.is_open()) {
+    on_user_time(registers);
+  } else {
+    on_counted_event(registers);
+  }
+  g_channel.control().handler_ns.fetch_add(monotonic_ns() - start_ns, std::memory_order_relaxed);
+}
+
+void ThreadSampler::on_tick(const Registers& registers) noexcept {
+  const TickAccount::Charge charge =
+      ticks_.on_signal(CpuTimer::read_clocks(ticks_.scope() == TickAccount::Scope::kAllTime));
+  if (!ticks_.watches_every_tick()) timer_.arm(ticks_.next_signal_ns());
+  if (charge.blocked_ns != 0) {
+    capturer_.capture(thread_, {SampleCause::kSignalBlocked, charge.blocked_ns, registers});
+  }
+  if (charge.sample_ns == 0) return;
+
+  std::array<uint64_t, kMaxKernelFrames> chain;
+  const size_t length = charge.in_kernel ? kernel_chains_.find_kernel_chain(registers, chain) : 0;
+  capturer_.capture(thread_, {charge.in_kernel ? SampleCause::kSystemTime : SampleCause::kUserTime,
+                              charge.sample_ns,
+                              registers,
+                              {chain.data(), length}});
+  // Opened late, since the many threads that hardly enter the kernel would pay for nothing.
+  const Config& config = g_channel.config();
+  if (charge.in_kernel && config.kernel_frames != 0 && user_time_.is_open() &&
+      !kernel_chains_.is_open()) {
+    std::ignore =
+        kernel_chains_.open(kernel_chain_attributes(config.period_ns), kKernelChainPages, 0);
+  }
+}
+
+void ThreadSampler::on_user_time(const Registers& registers) noexcept {
+  const uint64_t period_ns = g_channel.config().period_ns;
+  if (first_overflow_ns_ != 0) {
+    // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
+    const bool is_first = thread_cpu_ns() < first_overflow_ns_ + first_period_ns_ / 2;
+    first_overflow_ns_ = 0;
+    user_time_.close();
+    if (user_time_.open(cpu_time_attributes(period_ns), 0, thread_.tid) != 0) {
+      start_timer(TickAccount::Scope::kAllTime);
+    }
+    if (!is_first) return;
+  }
+  capturer_.capture(thread_, {SampleCause::kUserTime, period_ns, registers});
+}
+
+void ThreadSampler::on_counted_event(const Registers& registers) noexcept {
+  const uint64_t count = counted_event_.last_count();
+  if (count <= charged_events_) return;
+  capturer_.capture(thread_, {SampleCause::kEvent, count - charged_events_, registers});
+  charged_events_ = count;
+}
+
+}  // namespace sprof::agent

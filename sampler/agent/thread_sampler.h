@@ -1,0 +1,46 @@
+#pragma once
+
+#include "sampler/agent/capture.h"
+#include "sampler/agent/cpu_timer.h"
+#include "sampler/agent/perf_event.h"
+
+namespace sprof::agent {
+
+// Samples one thread: owns its perf events and timer, and turns their signals into samples.
+// Only that thread uses it, with the sampling signal blocked.
+class ThreadSampler {
+ public:
+  void start(MemoryRange stack) noexcept;
+  // In a forked child, which inherits this object but none of its events or timers.
+  void restart_after_fork() noexcept;
+  void stop() noexcept;
+
+  void on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept;
+  [[nodiscard]] static bool raised(const siginfo_t& signal) noexcept {
+    return CpuTimer::raised(signal) || PerfEvent::raised(signal);
+  }
+
+ private:
+  void start_timer(TickAccount::Scope scope) noexcept;
+  void stop_sources() noexcept;
+  void on_tick(const Registers& registers) noexcept;
+  void on_user_time(const Registers& registers) noexcept;
+  void on_counted_event(const Registers& registers) noexcept;
+
+  ThreadIdentity thread_;
+  CpuTimer timer_;
+  TickAccount ticks_;
+  PerfEvent user_time_;
+  PerfEvent kernel_chains_;
+  PerfEvent counted_event_;
+  // When, by the thread's CPU clock, the shortened first period ends. Zero once it has.
+  uint64_t first_overflow_ns_ = 0;
+  uint64_t first_period_ns_ = 0;
+  uint64_t charged_events_ = 0;
+  Capturer capturer_;
+};
+
+// Makes this process's threads start at other phases than those of the last one.
+void seed_phases() noexcept;
+
+}  // namespace sprof::agent

@@ -1,0 +1,165 @@
+#include "sampler/agent/threads.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <threads.h>
+
+#include <algorithm>
+#include <new>
+
+#include "sampler/agent/channel.h"
+#include "sampler/agent/lifecycle.h"
+#include "sampler/agent/signal_mask.h"
+#include "sampler/agent/signal_stack.h"
+#include "sampler/agent/system.h"
+
+extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier)
+
+namespace sprof::agent {
+namespace {
+
+using ThreadFunction = void*(void*);
+
+// All that the agent keeps for a thread. It is mapped, not allocated, so that the job's heap is
+// left alone, and only the pages that are used become resident.
+struct ThreadBlock {
+  std::array<std::byte, kPageSize> guard;
+  // The handler runs here, as the thread's own stack may have no room for it.
+  std::array<std::byte, 128 * kKiB> signal_stack;
+  ThreadFunction* function;
+  void* argument;
+  size_t stack_size;
+  bool blocks_signal;
+  ThreadSampler sampler;
+};
+
+SPROF_THREAD_LOCAL ThreadBlock* t_block = nullptr;
+constinit pthread_key_t g_exit_key = 0;
+constinit NextFunction<int(pthread_t*, const pthread_attr_t*, ThreadFunction*, void*)>
+    g_next_pthread_create("pthread_create");
+constinit NextFunction<int(thrd_t*, thrd_start_t, void*)> g_next_thrd_create("thrd_create");
+
+ThreadBlock* create_block() {
+  std::byte* memory = map_memory(sizeof(ThreadBlock), PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK);
+  if (memory == nullptr) return nullptr;
+  system_call(SYS_mprotect, memory, kPageSize, PROT_NONE);
+  return new (memory) ThreadBlock;
+}
+
+void destroy_block(ThreadBlock* block) { system_call(SYS_munmap, block, sizeof(ThreadBlock)); }
+
+void begin_thread(ThreadBlock* block, MemoryRange stack) {
+  change_signal_mask(SIG_BLOCK, kSampleSignalBit);
+  install_signal_stack(block->signal_stack);
+  block->sampler.start(stack);
+  t_block = block;
+  ::pthread_setspecific(g_exit_key, block);
+  unblock_sample_signal(block->blocks_signal);
+}
+
+void end_thread(void* /*block*/) {
+  ThreadBlock* const block = t_block;
+  t_block = nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (block == nullptr || !g_channel.belongs_to_caller()) return;
+  block->sampler.stop();
+  if (remove_signal_stack()) destroy_block(block);
+}
+
+// Not noexcept: cancellation and pthread_exit unwind through here.
+void* run_thread(void* argument) {
+  auto* block = static_cast<ThreadBlock*>(argument);
+  // glibc puts a thread's descriptor at the top of its stack, and its TLS in between. Only the
+  // frames of clone and start_thread are above ours.
+  constexpr uint64_t kOuterFramesSize = 1024;
+  constexpr uint64_t kDescriptorSize = 2 * kPageSize;
+  const uint64_t here = address_of(__builtin_frame_address(0));
+  const uint64_t descriptor = ::pthread_self();
+  MemoryRange stack{};
+  if (descriptor - here < block->stack_size) {
+    const uint64_t bottom = std::min(here, descriptor + kDescriptorSize - block->stack_size);
+    stack = {bottom, std::min(here + kOuterFramesSize, descriptor) - bottom};
+  }
+  begin_thread(block, stack);
+  return block->function(block->argument);
+}
+
+size_t stack_size_of(const pthread_attr_t* attributes) {
+  size_t size = 0;
+  if (attributes != nullptr) {
+    ::pthread_attr_getstacksize(attributes, &size);
+  } else if (pthread_attr_t defaults; ::pthread_attr_init(&defaults) == 0) {
+    ::pthread_attr_getstacksize(&defaults, &size);
+    ::pthread_attr_destroy(&defaults);
+  }
+  return size;
+}
+
+// Null if the thread is to run unsampled.
+ThreadBlock* prepare_thread(const pthread_attr_t* attributes, ThreadFunction* function,
+                            void* argument) {
+  start_agent();
+  ThreadBlock* block =
+      g_channel.active() && g_channel.belongs_to_caller() ? create_block() : nullptr;
+  if (block == nullptr) return nullptr;
+  block->function = function;
+  block->argument = argument;
+  block->stack_size = stack_size_of(attributes);
+  block->blocks_signal = job_blocks_sample_signal();
+  return block;
+}
+
+MemoryRange main_thread_stack() {
+  // The kernel keeps other mappings at least this far below the stack, unless the limit is lower.
+  constexpr uint64_t kLargestAssumedSize = 120 * kMiB;
+  rlimit limit{};
+  system_call(SYS_getrlimit, RLIMIT_STACK, &limit);
+  const uint64_t size = std::min<uint64_t>(limit.rlim_cur, kLargestAssumedSize);
+  return {address_of(__libc_stack_end) - size, size + 2 * sizeof(void*)};
+}
+
+}  // namespace
+
+void start_sampling_threads() noexcept {
+  ThreadBlock* block =
+      ::pthread_key_create(&g_exit_key, end_thread) == 0 ? create_block() : nullptr;
+  if (block == nullptr) {
+    g_channel.control().stop.store(1);
+    return;
+  }
+  seed_phases();
+  block->blocks_signal = job_blocks_sample_signal();
+  begin_thread(block, main_thread_stack());
+}
+
+void restart_thread_after_fork() noexcept {
+  seed_phases();
+  if (t_block != nullptr) t_block->sampler.restart_after_fork();
+}
+
+ThreadSampler* own_sampler() noexcept { return t_block != nullptr ? &t_block->sampler : nullptr; }
+
+SPROF_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                ThreadFunction* function, void* argument) noexcept {
+  ThreadBlock* block = prepare_thread(attributes, function, argument);
+  if (block == nullptr) return g_next_pthread_create.get()(thread, attributes, function, argument);
+  const int error = g_next_pthread_create.get()(thread, attributes, run_thread, block);
+  if (error != 0) destroy_block(block);
+  return error;
+}
+
+// libc does not route this through pthread_create. The two kinds of thread function differ only
+// in how much of the result register counts.
+SPROF_EXPORT int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
+  using Untyped = void();
+  ThreadBlock* block = prepare_thread(
+      nullptr, reinterpret_cast<ThreadFunction*>(reinterpret_cast<Untyped*>(function)), argument);
+  if (block == nullptr) return g_next_thrd_create.get()(thread, function, argument);
+  const int result = g_next_thrd_create.get()(
+      thread, reinterpret_cast<thrd_start_t>(reinterpret_cast<Untyped*>(run_thread)), block);
+  if (result != thrd_success) destroy_block(block);
+  return result;
+}
+
+}  // namespace sprof::agent

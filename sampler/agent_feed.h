@@ -1,0 +1,61 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "base/mapped_range.h"
+#include "base/ring_reader.h"
+#include "sampler/agent/protocol.h"
+#include "sampler/process_record.h"
+
+namespace sprof::sampler {
+
+// Turns what one agent sends into records. It trusts nothing in the ring, which the job can write.
+class AgentFeed {
+ public:
+  // `charged_before_ns` is the part of the main thread's CPU time that has been accounted for
+  // before this agent started; nothing if that is not known.
+  AgentFeed(ProfileSink& sink, ProcessRecord& process, MappedRange shared,
+            std::optional<uint64_t> charged_before_ns);
+  AgentFeed(const AgentFeed&) = delete;
+  AgentFeed& operator=(const AgentFeed&) = delete;
+  ~AgentFeed();
+
+  // Returns the bytes that were waiting. `last` says that no writer will finish its record.
+  uint64_t drain(bool last);
+
+  // The thread's CPU clock when it called exec; zero if none has.
+  [[nodiscard]] uint64_t exec_cpu_ns() const { return control_.exec_cpu_ns.load(); }
+
+ private:
+  void handle(agent::MessageType type, Bytes payload);
+  template <typename Message>
+  void dispatch(void (AgentFeed::*handler)(const Message&, Bytes), Bytes payload);
+  void on_process(const agent::ProcessMessage& message, Bytes rest);
+  void on_thread_start(const agent::ThreadStartMessage& message, Bytes rest);
+  void on_thread_end(const agent::ThreadEndMessage& message, Bytes rest);
+  void on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes rest);
+  void on_module(const agent::ModuleMessage& message, Bytes rest);
+  void on_interpreter(const python::Interpreter& interpreter, Bytes rest);
+  void on_code(const agent::CodeMessage& message, Bytes rest);
+  void on_sample(const agent::SampleMessage& message, Bytes rest);
+  void account_for_losses();
+
+  ProfileSink& sink_;
+  ProcessRecord& process_;
+  MappedRange shared_;
+  agent::Control& control_;
+  RingReader ring_;
+  ProgramImage image_;
+  std::optional<uint64_t> charged_before_ns_;
+  uint64_t waiting_since_ns_ = 0;
+  std::unordered_set<uint32_t> live_threads_;
+
+  // The counters' values as last seen.
+  uint64_t lost_samples_ = 0;
+  uint64_t lost_cpu_ns_ = 0;
+  uint64_t lost_events_ = 0;
+  uint64_t handler_ns_ = 0;
+  uint64_t damaged_ = 0;
+};
+
+}  // namespace sprof::sampler

@@ -1,0 +1,87 @@
+#include "sampler/agent_listener.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <random>
+
+#include "base/error.h"
+#include "sampler/agent/protocol.h"
+#include "sampler/agent/socket_address.h"
+
+namespace sprof::sampler {
+namespace {
+
+// Bounds the descriptors that a burst of processes, or a stranger, can make us hold.
+constexpr size_t kMaxConnections = 128;
+
+uint64_t random_word() {
+  std::random_device source;
+  return uint64_t{source()} << 32 | source();
+}
+
+MappedRange map_shared(const UniqueFd& file) {
+  struct stat status {};
+  const int seals = ::fcntl(file.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &status) != 0 ||
+      static_cast<size_t>(status.st_size) < agent::kSharedSize) {
+    return {};
+  }
+  return MappedRange::map(file.get(), agent::kSharedSize, PROT_READ | PROT_WRITE, MAP_SHARED);
+}
+
+}  // namespace
+
+AgentListener::AgentListener()
+    : socket_id_(random_word()),
+      secret_(random_word()),
+      socket_(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+  const agent::SocketAddress address(socket_id_);
+  if (!socket_ || ::bind(socket_.get(), address.get(), address.size()) != 0 ||
+      ::listen(socket_.get(), SOMAXCONN) != 0) {
+    throw Error("cannot open the local socket that the job reports to: {}. Allow Unix sockets.",
+                errno_text(errno));
+  }
+}
+
+void AgentListener::add_poll_targets(std::vector<pollfd>& targets) const {
+  targets.push_back({socket_.get(), POLLIN, 0});
+  for (const UniqueFd& connection : silent_) targets.push_back({connection.get(), POLLIN, 0});
+}
+
+std::vector<AgentArrival> AgentListener::take_arrivals() {
+  std::vector<AgentArrival> arrivals;
+  std::erase_if(silent_, [&](const UniqueFd& connection) { return receive(connection, arrivals); });
+  for (size_t count = 0; count < kMaxConnections; ++count) {
+    UniqueFd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!connection) break;
+    if (receive(connection, arrivals)) continue;
+    if (silent_.size() == kMaxConnections) silent_.erase(silent_.begin());
+    silent_.push_back(std::move(connection));
+  }
+  return arrivals;
+}
+
+bool AgentListener::receive(const UniqueFd& connection, std::vector<AgentArrival>& arrivals) const {
+  uint64_t secret = 0;
+  iovec body{&secret, sizeof(secret)};
+  // Room for exactly one descriptor: the kernel closes any more.
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> ancillary{};
+  msghdr message{nullptr, 0, &body, 1, ancillary.data(), CMSG_LEN(sizeof(int)), 0};
+  const ssize_t size = ::recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
+  if (size < 0) return errno != EAGAIN;
+  const cmsghdr* header = CMSG_FIRSTHDR(&message);
+  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return true;
+  const UniqueFd file(load<int>(CMSG_DATA(header)));
+
+  ucred peer{};
+  socklen_t peer_size = sizeof(peer);
+  if (secret != secret_ ||
+      ::getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0) {
+    return true;
+  }
+  if (MappedRange shared = map_shared(file)) arrivals.push_back({peer.pid, std::move(shared)});
+  return true;
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,63 @@
+#include "sampler/frame_names.h"
+
+namespace sprof::sampler {
+
+using recording::FunctionKind;
+
+NamedNativeFrame FrameNames::native(const symbolizer::NativeFrame& frame, ProgramImage& image) {
+  if (frame.mapping == nullptr) {
+    const symbolizer::PerfMap::Entry* entry = image.generated_function(frame.address);
+    return {{symbol_for(FunctionKind::kJit, entry != nullptr ? entry->name : "")}, frame.sp};
+  }
+  symbolizer::Module& module = *frame.mapping->module;
+  Named& named = functions_[{module.serial(), frame.function}];
+  if (!named.symbol) named = name_function(module, frame.function);
+  return {{named.symbol.get(), frame.address - frame.mapping->bias - frame.function},
+          frame.sp,
+          named.in_interpreter,
+          named.is_eval};
+}
+
+FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t start) {
+  const python::ModuleRoles& roles = roles_.try_emplace(module.serial(), module).first->second;
+  recording::Function function{
+      roles.is_interpreter() ? FunctionKind::kInterpreter : FunctionKind::kNative,
+      start != 0 ? module.name_at(start) : "", module.path(), module.build_id(), start};
+  const bool is_eval = roles.is_eval(start, function.name);
+  if (const std::string_view method = roles.method_name(start); !method.empty()) {
+    function.kind = FunctionKind::kMethod;
+    function.name = method;
+  } else if (function.name.empty() && module.is_plt(start)) {
+    function.name = "[PLT]";
+  }
+  return {std::make_unique<recording::Symbol>(std::move(function)), roles.is_interpreter(),
+          is_eval};
+}
+
+recording::StackFrame FrameNames::kernel(uint64_t address) {
+  if (!kernel_symbols_) kernel_symbols_.emplace();
+  const std::string_view name = kernel_symbols_->name_of(address);
+  // No address is kept: it would reveal where the kernel is loaded.
+  return {name.empty() ? nullptr : symbol_for(FunctionKind::kKernel, name)};
+}
+
+recording::StackFrame FrameNames::marker(std::string_view name) {
+  return {symbol_for(FunctionKind::kMarker, name)};
+}
+
+const recording::Symbol* FrameNames::symbol_for(FunctionKind kind, std::string_view name) {
+  std::pair key(kind, std::string(name));
+  auto entry = by_name_.find(key);
+  if (entry == by_name_.end()) {
+    entry = by_name_.emplace(key, recording::Symbol({kind, key.second})).first;
+  }
+  return &entry->second;
+}
+
+void FrameNames::limit_memory() {
+  if (functions_.size() > 25'000) functions_.clear();
+  if (by_name_.size() > 20'000) by_name_.clear();
+  if (roles_.size() > 2'000) roles_.clear();
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,83 @@
+#include "sampler/job.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <tuple>
+
+#include "base/clock.h"
+
+namespace sprof::sampler {
+namespace {
+
+std::vector<char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string explain(const std::string& program, int error) {
+  const bool exists = ::access(program.c_str(), F_OK) == 0;
+  const bool has_directory = program.find('/') != std::string::npos;
+  if (program.ends_with(".py") && exists && (error == EACCES || !has_directory)) {
+    return fmt::format("it is a script. Try `sprof record -- python {}`.", program);
+  }
+  if (error != ENOENT) return errno_text(error) + ". Check that it is an executable program.";
+  if (exists && has_directory) return "its interpreter was not found. Check its #! line.";
+  return "command not found. Check its spelling and your PATH.";
+}
+
+}  // namespace
+
+LaunchError::LaunchError(const std::string& program, int error)
+    : Error("cannot run '{}': {}", program, explain(program, error)),
+      exit_code_(error == ENOENT ? 127 : 126) {}
+
+Job::Job(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+         SignalRelay& relay) {
+  const std::vector<char*> arguments = c_strings(command);
+  const std::vector<char*> variables = c_strings(environment);
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) throw Error("cannot make a pipe: {}", errno_text(errno));
+  const UniqueFd failure_reader(ends[0]);
+  UniqueFd failure_writer(ends[1]);
+
+  pid_ = ::fork();
+  if (pid_ < 0) throw Error("cannot start a process: {}. Check `ulimit -u`.", errno_text(errno));
+  if (pid_ == 0) {
+    relay.restore_in_child();
+    ::execvpe(arguments[0], arguments.data(), variables.data());
+    const int error = errno;
+    std::ignore = ::write(ends[1], &error, sizeof(error));
+    ::_exit(127);
+  }
+  failure_writer = {};
+  relay.start(pid_);
+  if (int error = 0; ::read(failure_reader.get(), &error, sizeof(error)) == sizeof(error)) {
+    ::waitpid(pid_, nullptr, 0);
+    throw LaunchError(command.front(), error);
+  }
+}
+
+bool Job::has_ended() const {
+  siginfo_t info{};
+  return ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         info.si_pid != 0;
+}
+
+JobEnd Job::wait() const {
+  int status = 0;
+  rusage usage{};
+  while (::wait4(pid_, &status, 0, &usage) < 0 && errno == EINTR) {
+  }
+  JobEnd end;
+  if (WIFSIGNALED(status)) end.ending.signal = static_cast<uint32_t>(WTERMSIG(status));
+  if (WIFEXITED(status)) end.ending.exit_code = static_cast<uint32_t>(WEXITSTATUS(status));
+  end.cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
+  return end;
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/bytes.h"
+
+namespace sprof {
+
+// Has the layout of struct iovec.
+struct MemoryRange {
+  uint64_t address;
+  uint64_t size;
+};
+
+// Reads a profiled process's memory without ever faulting, from inside or from outside. A call
+// may cost a system call, so readers batch their ranges.
+class Memory {
+ public:
+  static constexpr size_t kMaxRanges = 256;
+
+  // Copies the ranges one after another into `out`. Returns the number of bytes before the first
+  // one that could not be read.
+  virtual size_t gather(std::span<const MemoryRange> ranges, void* out) noexcept = 0;
+
+  [[nodiscard]] bool read(uint64_t address, void* out, size_t size) noexcept {
+    const MemoryRange range{address, size};
+    return gather({&range, 1}, out) == size;
+  }
+
+  template <typename T>
+  [[nodiscard]] std::optional<T> read(uint64_t address) noexcept {
+    T value;
+    if (!read(address, &value, sizeof(T))) return std::nullopt;
+    return value;
+  }
+
+  // Zero if unreadable.
+  [[nodiscard]] uint64_t word(uint64_t address) noexcept {
+    return read<uint64_t>(address).value_or(0);
+  }
+
+  // Reads as much as is there, for data of unknown length. Returns the number of bytes.
+  size_t read_some(uint64_t address, void* out, size_t size) noexcept {
+    const uint64_t in_page = kPageSize - address % kPageSize;
+    const MemoryRange ranges[] = {{address, size < in_page ? size : in_page},
+                                  {address + in_page, size < in_page ? 0 : size - in_page}};
+    return gather({ranges, size > in_page ? 2U : 1U}, out);
+  }
+
+ protected:
+  ~Memory() = default;
+};
+
+}  // namespace sprof

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "recording/stack_tables.h"
+
+namespace sprof::sampler {
+
+struct NamedNativeFrame {
+  recording::StackFrame frame;
+  uint64_t sp = 0;
+  bool in_interpreter = false;
+  bool is_eval = false;
+};
+
+struct NamedPythonFrame {
+  recording::StackFrame frame;  // A null symbol leaves the frame out.
+  uint64_t anchor = 0;          // An address in its eval call's stack frame, or zero.
+};
+
+struct StackHalves {
+  std::span<const NamedNativeFrame> native;  // Leaf first.
+  std::span<const NamedPythonFrame> python;  // Leaf first.
+  bool native_complete = true;
+  bool python_complete = true;
+  bool one_eval_per_frame = false;  // As before 3.11, where frames have no anchors.
+  recording::StackFrame cut_marker;
+};
+
+// Appends one stack to `merged`, leaf first, with the Python frames in place of the eval calls
+// that run them, and the marker wherever frames are missing.
+void merge_stacks(const StackHalves& halves, std::vector<recording::StackFrame>& merged);
+
+}  // namespace sprof::sampler

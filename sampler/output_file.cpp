@@ -1,0 +1,44 @@
+#include "sampler/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "base/error.h"
+
+namespace sprof::sampler {
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  struct stat status {};
+  const bool exists = ::stat(path_.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    fd_ = UniqueFd(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  } else {
+    const std::string aside = fmt::format("{}.{}.old", path_, ::getpid());
+    if (::rename(path_.c_str(), aside.c_str()) == 0) set_aside_ = aside;
+    if (!set_aside_.empty() || errno == ENOENT) {
+      fd_ = UniqueFd(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    }
+    created_ = static_cast<bool>(fd_);
+  }
+  if (fd_) return;
+  const int error = errno;
+  undo();
+  throw Error("cannot write {}: {}. Choose another file with -o.", path_, errno_text(error));
+}
+
+OutputFile::~OutputFile() { undo(); }
+
+void OutputFile::keep() {
+  if (!set_aside_.empty()) ::rename(set_aside_.c_str(), (path_ + ".old").c_str());
+  set_aside_.clear();
+  created_ = false;
+}
+
+void OutputFile::undo() {
+  if (created_) ::unlink(path_.c_str());
+  if (!set_aside_.empty()) ::rename(set_aside_.c_str(), path_.c_str());
+}
+
+}  // namespace sprof::sampler

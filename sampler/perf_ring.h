@@ -1,0 +1,35 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/mapped_range.h"
+#include "base/unique_fd.h"
+
+namespace sprof::sampler {
+
+// On failure the result is empty and errno says why.
+[[nodiscard]] UniqueFd open_perf_event(const perf_event_attr& attributes, int tid);
+
+// A perf event on another process's thread, with the kernel's ring of its records.
+class PerfRing {
+ public:
+  using Consumer = std::function<void(const perf_event_header& header, Bytes body)>;
+
+  // Halves the ring from `size` down to `least_size` where locked memory is short.
+  static std::optional<PerfRing> open(const perf_event_attr& attributes, int tid, size_t size,
+                                      size_t least_size);
+
+  // Returns the share of the ring that was in use.
+  double drain(const Consumer& consume);
+
+ private:
+  UniqueFd event_;
+  MappedRange mapping_;
+};
+
+}  // namespace sprof::sampler

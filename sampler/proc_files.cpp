@@ -1,0 +1,95 @@
+#include "sampler/proc_files.h"
+
+#include <dirent.h>
+
+#include <memory>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace sprof::sampler {
+namespace {
+
+std::vector<int> list_numbers(const std::string& directory) {
+  std::vector<int> numbers;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    if (const auto number = static_cast<int>(leading_number(entry->d_name))) {
+      numbers.push_back(number);
+    }
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::string proc_path(int pid, std::string_view file) {
+  return "/proc/" + std::to_string(pid) + "/" + std::string(file);
+}
+
+std::optional<TaskStatus> read_status(int tid) {
+  const auto text = read_file(proc_path(tid, "status"));
+  if (!text || text->empty()) return std::nullopt;
+  TaskStatus status;
+  status.inner_tid = tid;
+  for (std::string_view lines = *text; !lines.empty();) {
+    std::string_view line = take_until(lines, '\n');
+    const std::string_view key = take_until(line, ':');
+    const std::string_view value = trim(line);
+    if (key == "Name") status.name = value;
+    if (key == "State" && !value.empty()) status.state = value.front();
+    if (key == "Tgid") status.pid = static_cast<int>(leading_number(value));
+    if (key == "PPid") status.parent_pid = static_cast<int>(leading_number(value));
+    if (key == "NSpid") {
+      status.inner_tid = static_cast<int>(leading_number(value.substr(value.rfind('\t') + 1)));
+      break;
+    }
+  }
+  return status;
+}
+
+std::vector<MapsEntry> read_maps(int pid) {
+  std::vector<MapsEntry> entries;
+  const std::string text = read_file(proc_path(pid, "maps")).value_or("");
+  for (std::string_view lines = text; !lines.empty();) {
+    std::string_view line = take_until(lines, '\n');
+    MapsEntry& entry = entries.emplace_back();
+    entry.start = leading_number(take_until(line, '-'), 16);
+    entry.end = leading_number(take_word(line), 16);
+    entry.executable = contains(take_word(line), "x");
+    entry.offset = leading_number(take_word(line), 16);
+    take_word(line);
+    take_word(line);
+    entry.path = trim(line);
+  }
+  return entries;
+}
+
+std::vector<std::string> read_command(int pid) {
+  return split_arguments(read_file(proc_path(pid, "cmdline"), kPageSize).value_or(""));
+}
+
+std::vector<int> list_threads(int pid) { return list_numbers(proc_path(pid, "task")); }
+
+std::vector<int> list_processes() { return list_numbers("/proc"); }
+
+std::optional<uint64_t> process_cpu_ns(int pid) {
+  // What clock_getcpuclockid computes, without its extra system call.
+  const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | 2);
+  timespec time{};
+  return ::clock_gettime(clock, &time) == 0 ? std::optional(to_ns(time)) : std::nullopt;
+}
+
+int last_pid() {
+  const std::string text = read_file("/proc/loadavg").value_or("");
+  return static_cast<int>(leading_number(std::string_view(text).substr(text.rfind(' ') + 1)));
+}
+
+std::vector<std::string> split_arguments(std::string_view text) {
+  std::vector<std::string> arguments;
+  while (!text.empty()) arguments.emplace_back(take_until(text, '\0'));
+  return arguments;
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,43 @@
+// Parsers for what /proc says of other processes. Each gives nothing once the process is gone.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sprof::sampler {
+
+struct TaskStatus {
+  std::string name;
+  char state = '?';
+  int pid = 0;  // Of the process that the task belongs to.
+  int parent_pid = 0;
+  int inner_tid = 0;  // As the task's own pid namespace numbers it.
+};
+
+struct MapsEntry {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;
+  bool executable = false;
+  std::string path;
+};
+
+[[nodiscard]] std::string proc_path(int pid, std::string_view file);
+[[nodiscard]] std::optional<TaskStatus> read_status(int tid);
+[[nodiscard]] std::vector<MapsEntry> read_maps(int pid);
+[[nodiscard]] std::vector<std::string> read_command(int pid);
+[[nodiscard]] std::vector<int> list_threads(int pid);
+[[nodiscard]] std::vector<int> list_processes();
+
+// The CPU time of all its threads, living or not, without its children's.
+[[nodiscard]] std::optional<uint64_t> process_cpu_ns(int pid);
+
+// The pid or tid that was last given out; zero where the kernel does not say.
+[[nodiscard]] int last_pid();
+
+// Splits a run of NUL-terminated strings.
+[[nodiscard]] std::vector<std::string> split_arguments(std::string_view text);
+
+}  // namespace sprof::sampler

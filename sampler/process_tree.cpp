@@ -1,0 +1,97 @@
+#include "sampler/process_tree.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace sprof::sampler {
+
+ProcessTree::ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_pid)
+    : sink_(sink), plan_(plan), root_pid_(root_pid), last_pid_(root_pid) {
+  add(root_pid, ::getpid());
+}
+
+void ProcessTree::admit(AgentArrival arrival) {
+  const auto known = processes_.find(arrival.pid);
+  if (known != processes_.end()) return known->second.adopt_agent(std::move(arrival.shared));
+  const auto status = read_status(arrival.pid);
+  add(arrival.pid, status ? status->parent_pid : 0).adopt_agent(std::move(arrival.shared));
+}
+
+double ProcessTree::drain() {
+  double load = 0;
+  for (auto& [pid, process] : processes_) load = std::max(load, process.drain());
+  return load;
+}
+
+void ProcessTree::inspect() {
+  const bool tasks_were_created = discover();
+  std::vector<int> gone;
+  for (auto& [pid, process] : processes_) {
+    if (!process.inspect(tasks_were_created) && pid != root_pid_) gone.push_back(pid);
+  }
+  // Newest first, so that children are retired while their parents are still known.
+  std::for_each(gone.rbegin(), gone.rend(), [&](int pid) { retire(pid); });
+}
+
+uint64_t ProcessTree::observed_cpu_ns() const {
+  uint64_t total = retired_cpu_ns_;
+  for (const auto& [pid, process] : processes_) total += process.cpu_ns();
+  return total;
+}
+
+uint64_t ProcessTree::finish(uint64_t reaped_cpu_ns) {
+  inspect();
+  uint64_t actual_ns = reaped_cpu_ns + orphan_cpu_ns_;
+  for (auto& [pid, process] : processes_) {
+    process.finish();
+    if (pid != root_pid_) actual_ns += process.cpu_ns() + children_cpu_ns_[pid];
+  }
+  actual_ns = std::max(actual_ns, observed_cpu_ns());
+  processes_.at(root_pid_).charge_remainder(actual_ns -
+                                            std::min(actual_ns, sink_.charged_cpu_ns()));
+  return actual_ns;
+}
+
+// Pids are handed out in order, so while none is created this costs one small read.
+bool ProcessTree::discover() {
+  constexpr int kMaxPidsToTry = 2048;
+  const int newest = last_pid();
+  const int previous = std::exchange(last_pid_, newest);
+  if (newest != 0 && newest >= previous && newest - previous <= kMaxPidsToTry) {
+    for (int tid = previous + 1; tid <= newest; ++tid) consider(tid);
+    return newest != previous;
+  }
+  if (newest == 0 && monotonic_ns() < next_full_scan_ns_) return false;
+  next_full_scan_ns_ = monotonic_ns() + kNsPerSecond;
+  for (const int pid : list_processes()) consider(pid);
+  return true;
+}
+
+void ProcessTree::consider(int tid) {
+  // Only a process has a process clock, which is much cheaper to try than its status.
+  if (processes_.count(tid) != 0 || !process_cpu_ns(tid)) return;
+  const auto status = read_status(tid);
+  if (status && status->pid == tid && processes_.count(status->parent_pid) != 0) {
+    add(tid, status->parent_pid);
+  }
+}
+
+JobProcess& ProcessTree::add(int pid, int parent_pid) {
+  return processes_.try_emplace(pid, sink_, plan_, pid, parent_pid).first->second;
+}
+
+void ProcessTree::retire(int pid) {
+  JobProcess& process = processes_.at(pid);
+  process.finish();
+  retired_cpu_ns_ += process.cpu_ns();
+  const uint64_t tree_cpu_ns = process.cpu_ns() + children_cpu_ns_[pid];
+  const bool has_parent = processes_.count(process.parent_pid()) != 0;
+  (has_parent ? children_cpu_ns_[process.parent_pid()] : orphan_cpu_ns_) += tree_cpu_ns;
+  children_cpu_ns_.erase(pid);
+  processes_.erase(pid);
+}
+
+}  // namespace sprof::sampler

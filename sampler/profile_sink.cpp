@@ -1,0 +1,78 @@
+#include "sampler/profile_sink.h"
+
+#include <algorithm>
+
+#include "recording/markers.h"
+
+namespace sprof::sampler {
+
+namespace marker = recording::marker;
+using recording::FunctionKind;
+using recording::SampleKind;
+
+ProfileSink::ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify notify)
+    : writer_(writer), start_ns_(start_ns), notify_(std::move(notify)) {}
+
+void ProfileSink::add_sample(recording::Sample sample, const RawStack& raw, ProgramImage& image) {
+  build_stack(raw, image);
+  ++statistics_.samples;
+  if (sample.kind != SampleKind::kEvent) statistics_.sampled_cpu_ns += sample.weight;
+  write(sample);
+  modules_.limit_memory();
+  names_.limit_memory();
+}
+
+void ProfileSink::add_unobserved(recording::Sample sample, std::string_view marker) {
+  if (sample.weight == 0) return;
+  stack_.assign(1, names_.marker(marker));
+  write(sample);
+}
+
+void ProfileSink::notice(const std::string& text) {
+  if (writer_.add_notice(text)) notify_(text);
+}
+
+void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
+  const bool native_complete = unwind(image.modules, raw.registers, raw.stack, unwound_);
+  native_.clear();
+  for (const symbolizer::NativeFrame& frame : unwound_) {
+    native_.push_back(names_.native(frame, image));
+  }
+  python_.clear();
+  for (const python::Frame& frame : raw.python_frames) {
+    const auto known = image.code.resolve(frame);
+    python_.push_back({known ? *known : names_.marker(marker::kUnknownPython), frame.anchor});
+  }
+  statistics_.cut_native_stacks += native_complete ? 0 : 1;
+  statistics_.cut_python_stacks += raw.python_complete ? 0 : 1;
+
+  stack_.clear();
+  for (size_t i = 0; i < raw.kernel_chain.size(); ++i) {
+    const recording::StackFrame frame = names_.kernel(raw.kernel_chain[i] - (i == 0 ? 0 : 1));
+    if (frame.symbol != nullptr) stack_.push_back(frame);
+  }
+  if (raw.in_kernel) stack_.push_back(names_.marker(marker::kKernel));
+  const bool whole = native_complete && raw.python_complete;
+  merge_stacks({native_, python_, native_complete, raw.python_complete,
+                image.interpreter.layout.frame_model == python::FrameModel::kObjects,
+                whole ? recording::StackFrame{} : names_.marker(marker::kCut)},
+               stack_);
+  // Without a GIL the flag does not say which thread collects: the one in the interpreter does.
+  if (raw.collecting &&
+      (image.interpreter.layout.free_threaded == 0 || native_[0].in_interpreter)) {
+    const auto line = std::ranges::find(stack_, FunctionKind::kPython, [](const auto& frame) {
+      return frame.symbol->function().kind;
+    });
+    if (line != stack_.end()) stack_.insert(line, names_.marker(marker::kGarbageCollection));
+  }
+  if (raw.native_only) stack_.push_back(names_.marker(marker::kNativeOnly));
+  std::ranges::reverse(stack_);
+}
+
+void ProfileSink::write(recording::Sample sample) {
+  sample.time_ns -= std::min(sample.time_ns, start_ns_);
+  if (sample.kind != SampleKind::kEvent) charged_cpu_ns_ += sample.weight;
+  writer_.add(sample, stack_);
+}
+
+}  // namespace sprof::sampler

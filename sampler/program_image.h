@@ -1,0 +1,39 @@
+#pragma once
+
+#include "sampler/proc_files.h"
+#include "sampler/python/code_table.h"
+#include "symbolizer/address_space.h"
+#include "symbolizer/module_cache.h"
+#include "symbolizer/perf_map.h"
+
+namespace sprof::sampler {
+
+// What one process has loaded, from one exec to the next: all that is needed to name its stacks.
+class ProgramImage {
+ public:
+  explicit ProgramImage(int pid);
+  ProgramImage(const ProgramImage&) = delete;
+  ProgramImage& operator=(const ProgramImage&) = delete;
+
+  // For a process without an agent to announce its modules. Keeps them if the process is gone.
+  void load_modules_from_maps(symbolizer::ModuleCache& cache);
+
+  // Null if the process has published no name for this generated code.
+  [[nodiscard]] const symbolizer::PerfMap::Entry* generated_function(uint64_t address);
+
+  symbolizer::AddressSpace modules;
+  python::CodeTable code;
+  python::Interpreter interpreter;
+
+ private:
+  bool is_generated_code(uint64_t address);
+
+  int pid_;
+  uint64_t generation_ = 0;
+  std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;
+  uint64_t next_maps_read_ns_ = 0;
+  symbolizer::PerfMap perf_map_;
+  uint64_t next_perf_map_read_ns_ = 0;
+};
+
+}  // namespace sprof::sampler

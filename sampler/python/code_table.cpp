@@ -1,0 +1,85 @@
+#include "sampler/python/code_table.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "sampler/python/line_table.h"
+
+namespace sprof::python {
+
+std::string to_utf8(Bytes characters, uint32_t character_size) {
+  std::string text;
+  if (character_size != 1 && character_size != 2 && character_size != 4) return text;
+  for (size_t at = 0; at + character_size <= characters.size(); at += character_size) {
+    uint32_t point = 0;
+    std::memcpy(&point, characters.data() + at, character_size);
+    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+      text += static_cast<char>(point);
+      continue;
+    }
+    const int followers = point < 0x800 ? 1 : (point < 0x10000 ? 2 : 3);
+    text += static_cast<char>((0xff80U >> followers) | (point >> (6 * followers)));
+    for (int i = followers - 1; i >= 0; --i) {
+      text += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3f));
+    }
+  }
+  return text;
+}
+
+void CodeTable::add(const CodeDescription& description, uint32_t minor,
+                    const std::string& directory) {
+  if (description.identity == 0 || knows(description.identity)) return;
+  recording::Function function{recording::FunctionKind::kPython,
+                               to_utf8(description.name, description.name_character_size),
+                               to_utf8(description.file, description.file_character_size)};
+  const auto first_line = static_cast<uint32_t>(std::max(description.first_line, 0));
+  function.start = first_line;
+  if (minor <= 10 && function.name != "<module>" && !function.file.starts_with('<')) {
+    const std::string path =
+        function.file.starts_with('/') ? function.file : directory + "/" + function.file;
+    function.name = scopes_of(path).qualify(function.name, first_line);
+  }
+  // The shim that checks what __init__ returned, from 3.13.
+  const bool hidden = function.name == "__init__" && function.file == "__init__";
+  newer_bytes_ +=
+      sizeof(Code) + function.name.size() + function.file.size() + description.line_table.size();
+  newer_[description.identity] = std::make_unique<Code>(
+      Code{recording::Symbol(std::move(function)), std::string(as_text(description.line_table)),
+           minor, hidden, -1, first_line});
+}
+
+std::optional<recording::StackFrame> CodeTable::resolve(const Frame& frame) {
+  auto entry = newer_.find(frame.code);
+  if (entry == newer_.end()) {
+    entry = older_.find(frame.code);
+    if (entry == older_.end()) return std::nullopt;
+  }
+  Code& code = *entry->second;
+  if (frame.offset != code.last_offset) {
+    code.last_offset = frame.offset;
+    code.last_line = line_at(code.minor, code.line_table,
+                             static_cast<int32_t>(code.symbol.function().start), frame.offset);
+  }
+  return recording::StackFrame{code.hidden ? nullptr : &code.symbol, code.last_line};
+}
+
+void CodeTable::age() {
+  older_ = std::exchange(newer_, {});
+  newer_bytes_ = 0;
+}
+
+const SourceScopes& CodeTable::scopes_of(const std::string& path) {
+  constexpr size_t kMaxSources = 8;
+  constexpr size_t kMaxSourceSize = 4 * kMiB;
+  const auto known =
+      std::ranges::find_if(recent_sources_, [&](const auto& entry) { return entry.first == path; });
+  if (known != recent_sources_.end()) {
+    recent_sources_.splice(recent_sources_.begin(), recent_sources_, known);
+  } else {
+    if (recent_sources_.size() == kMaxSources) recent_sources_.pop_back();
+    recent_sources_.emplace_front(path, SourceScopes(read_file(path, kMaxSourceSize).value_or("")));
+  }
+  return recent_sources_.front().second;
+}
+
+}  // namespace sprof::python

@@ -1,0 +1,125 @@
+#include "sampler/python/frame_chain.h"
+
+#include <algorithm>
+
+namespace sprof::python {
+namespace {
+
+constexpr uint8_t kFirstNonPythonOwner = 3;
+constexpr uint64_t kTagBits = 3;
+
+struct CFrame {
+  uint64_t frame;
+  uint64_t previous;
+};
+
+bool is_plausible(uint64_t pointer) { return pointer >= kPageSize && pointer % 8 == 0; }
+
+}  // namespace
+
+void FrameChain::clear() noexcept {
+  count_ = 0;
+  window_range_ = {};
+}
+
+bool FrameChain::append(Memory& memory, const Layout& layout, uint64_t top,
+                        MemoryRange stack) noexcept {
+  const Source source{memory, layout, stack};
+  if (top == 0) return true;
+  if (layout.frame_model == FrameModel::kObjects) return append_objects(source, top);
+  if (layout.frame_model != FrameModel::kEntryFrames) return append_from_cframe(source, top);
+  for (size_t calls = 0; top != 0; ++calls) {
+    if (calls > kMaxFrames || !append_eval_call(source, top, 0)) return false;
+  }
+  return true;
+}
+
+bool FrameChain::append_objects(const Source& source, uint64_t frame) noexcept {
+  const Layout& layout = source.layout;
+  const size_t size = layout.frame_size();
+  std::copy_n(last_objects_.begin(), last_objects_count_, prefetched_ranges_.begin());
+  const std::span prefetched(
+      prefetched_ranges_.data(),
+      source.memory.gather({prefetched_ranges_.data(), last_objects_count_}, prefetched_.data()) /
+          size);
+  last_objects_count_ = 0;
+
+  while (frame != 0) {
+    if (!is_plausible(frame) || count_ == kMaxFrames) return false;
+    const auto hit = std::ranges::find(prefetched, frame, &MemoryRange::address);
+    const std::byte* bytes = single_.data();
+    if (hit != prefetched.end()) {
+      bytes = prefetched_.data() + static_cast<size_t>(hit - prefetched.begin()) * size;
+    } else if (!source.memory.read(frame, single_.data(), size)) {
+      return false;
+    }
+    if (last_objects_count_ < kMaxPrefetched) last_objects_[last_objects_count_++] = {frame, size};
+    frames_[count_++] = {load<uint64_t>(bytes, layout.frame_code),
+                         static_cast<uint64_t>(load<int32_t>(bytes, layout.frame_position)), 0, 0};
+    frame = load<uint64_t>(bytes, layout.frame_previous);
+  }
+  return true;
+}
+
+bool FrameChain::append_from_cframe(const Source& source, uint64_t address) noexcept {
+  const auto read = [&](uint64_t at) {
+    return source.memory.read<CFrame>(at + source.layout.cframe_frame);
+  };
+  std::optional<CFrame> cframe = read(address);
+  for (size_t calls = 0; cframe && calls <= kMaxFrames; ++calls) {
+    if (cframe->previous == 0) return true;
+    const std::optional<CFrame> outer = read(cframe->previous);
+    if (!outer) return false;
+    const size_t count_before = count_;
+    uint64_t frame = cframe->frame;
+    if (!append_eval_call(source, frame, address) || frame != outer->frame) {
+      if (calls != 0 || count_ == kMaxFrames) return false;
+      // An eval call publishes its cframe before filling it in, so the top one may hold garbage.
+      count_ = count_before;
+    }
+    address = cframe->previous;
+    cframe = outer;
+  }
+  return false;
+}
+
+// Appends the frames that one eval call runs, and moves `frame` to the one that made that call.
+bool FrameChain::append_eval_call(const Source& source, uint64_t& frame, uint64_t anchor) noexcept {
+  const Layout& layout = source.layout;
+  const bool flagged = layout.frame_model == FrameModel::kEntryFlag;
+  const size_t first = count_;
+  while (const std::byte* bytes = count_ < kMaxFrames ? fetch(source, frame) : nullptr) {
+    const uint64_t address = frame;
+    const auto entry = load<uint8_t>(bytes, layout.frame_entry);
+    frame = load<uint64_t>(bytes, layout.frame_previous);
+    if (!flagged && entry >= kFirstNonPythonOwner) {
+      for (size_t i = first; i < count_; ++i) frames_[i].anchor = address;
+      return true;
+    }
+    frames_[count_++] = {
+        load<uint64_t>(bytes, layout.frame_code) & ~kTagBits,
+        load<uint64_t>(bytes, layout.frame_position), anchor,
+        layout.frame_bytecode_index != 0 ? load<uint32_t>(bytes, layout.frame_bytecode_index) : 0};
+    if (flagged && entry != 0) return true;
+  }
+  return false;
+}
+
+const std::byte* FrameChain::fetch(const Source& source, uint64_t frame) noexcept {
+  const size_t size = source.layout.frame_size();
+  if (!is_plausible(frame)) return nullptr;
+  if (frame - source.stack.address < source.stack.size) {
+    return source.memory.read(frame, single_.data(), size) ? single_.data() : nullptr;
+  }
+  const uint64_t offset = frame - window_range_.address;
+  if (offset > window_range_.size || offset + size > window_range_.size) {
+    window_range_ = {frame - frame % kPageSize, frame % kPageSize + size};
+    if (!source.memory.read(window_range_.address, window_.data(), window_range_.size)) {
+      window_range_ = {};
+      return nullptr;
+    }
+  }
+  return window_.data() + (frame - window_range_.address);
+}
+
+}  // namespace sprof::python

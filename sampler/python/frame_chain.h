@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+
+#include "sampler/python/interpreter.h"
+
+namespace sprof::python {
+
+constexpr size_t kMaxFrames = 2048;
+
+struct RawFrame {
+  uint64_t code;
+  uint64_t position;  // An instruction's address, or f_lasti before 3.11.
+  uint64_t anchor;    // An address in the C stack frame of the eval call running it, or zero.
+  uint32_t bytecode_index;
+};
+
+// Follows a thread's linked frames, leaf first, trusting no pointer. Async-signal-safe.
+class FrameChain {
+ public:
+  void clear() noexcept;
+
+  // Appends the frames under a thread state's `top`. `stack` is the thread's live C stack, which
+  // is cheap to read. Returns false if the chain broke or was too long before it reached its root.
+  bool append(Memory& memory, const Layout& layout, uint64_t top, MemoryRange stack) noexcept;
+
+  [[nodiscard]] std::span<const RawFrame> frames() const noexcept {
+    return {frames_.data(), count_};
+  }
+
+ private:
+  struct Source {
+    Memory& memory;
+    const Layout& layout;
+    MemoryRange stack;
+  };
+
+  bool append_objects(const Source& source, uint64_t frame) noexcept;
+  bool append_from_cframe(const Source& source, uint64_t cframe) noexcept;
+  bool append_eval_call(const Source& source, uint64_t& frame, uint64_t anchor) noexcept;
+  const std::byte* fetch(const Source& source, uint64_t frame) noexcept;
+
+  static constexpr size_t kMaxPrefetched = 128;
+
+  size_t count_ = 0;
+  // From 3.11 a caller's frame usually lies just below its callee's, so one read serves many.
+  MemoryRange window_range_{};
+  size_t last_objects_count_ = 0;
+  std::array<std::byte, Layout::kMaxFrameSize> single_;
+  std::array<std::byte, kPageSize + Layout::kMaxFrameSize> window_;
+  // Before 3.11 frames are scattered, but the previous walk tells where most of them will be.
+  std::array<MemoryRange, kMaxPrefetched> last_objects_;
+  std::array<MemoryRange, kMaxPrefetched> prefetched_ranges_;
+  std::array<std::byte, kMaxPrefetched * Layout::kMaxFrameSize> prefetched_;
+  std::array<RawFrame, kMaxFrames> frames_;
+};
+
+}  // namespace sprof::python

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "symbolizer/elf_file.h"
+
+namespace sprof::python {
+
+struct Method {
+  uint64_t function;  // Its address in the file.
+  std::string name;   // Such as `zlib.compress` or `_pickle.Pickler.dump`.
+};
+
+// The C functions that a file's PyMethodDef tables give to a module or a type. These tables
+// survive stripping.
+[[nodiscard]] std::vector<Method> find_methods(const symbolizer::ElfFile& file);
+
+}  // namespace sprof::python

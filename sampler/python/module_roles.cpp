@@ -1,0 +1,105 @@
+#include "sampler/python/module_roles.h"
+
+#include <algorithm>
+#include <map>
+
+#include "sampler/python/method_tables.h"
+
+namespace sprof::python {
+namespace {
+
+using symbolizer::ElfFile;
+
+constexpr std::string_view kEvalSymbol = "_PyEval_EvalFrameDefault";
+
+struct Exports {
+  uint64_t eval = 0;
+  bool initializes_module = false;
+};
+
+Exports read_exports(const ElfFile& file) {
+  // No Python or extension has this many; libtorch does, and is spared the search.
+  constexpr size_t kMaxSymbols = 40'000;
+  Exports exports;
+  const Elf64_Shdr* table = file.section(".dynsym");
+  if (table == nullptr || table->sh_link >= file.sections().size() ||
+      table->sh_size > kMaxSymbols * sizeof(Elf64_Sym)) {
+    return exports;
+  }
+  const Bytes names = file.contents(file.sections()[table->sh_link]);
+  for (size_t at = 0; const auto symbol = try_load<Elf64_Sym>(file.contents(*table), at);
+       at += sizeof(Elf64_Sym)) {
+    if (symbol->st_shndx == SHN_UNDEF) continue;
+    const std::string_view name = c_string(slice(names, symbol->st_name, kEvalSymbol.size() + 1));
+    if (name == kEvalSymbol) exports.eval = symbol->st_value;
+    exports.initializes_module |= name.starts_with("PyInit_") || name.starts_with("PyModExport_");
+  }
+  return exports;
+}
+
+// A function's cold part begins with its parent's stack frame already set up.
+bool is_cold_part(symbolizer::Module& module, uint64_t start) {
+  const symbolizer::UnwindRule::Value frame = module.site(start).rule.frame_address;
+  return frame.base != Registers::kSp || frame.offset > 8;
+}
+
+std::string_view owner_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
+
+}  // namespace
+
+ModuleRoles::ModuleRoles(symbolizer::Module& module) {
+  const ElfFile* file = module.file();
+  const Exports exports = file != nullptr ? read_exports(*file) : Exports{};
+  is_interpreter_ = exports.eval != 0;
+  if (is_interpreter_) {
+    eval_parts_ = module.jump_targets(exports.eval);
+    std::erase_if(eval_parts_, [&](uint64_t start) { return !is_cold_part(module, start); });
+    eval_parts_.push_back(exports.eval);
+  }
+  if (is_interpreter_ || exports.initializes_module) name_methods(module);
+}
+
+void ModuleRoles::name_methods(symbolizer::Module& module) {
+  const ElfFile* file = module.file();
+  if (file == nullptr) return;
+  std::map<uint64_t, std::vector<std::string>> aliases;
+  for (Method& method : find_methods(*file)) {
+    aliases[method.function].push_back(std::move(method.name));
+  }
+
+  std::map<uint64_t, std::vector<uint64_t>> jumpers;
+  const bool stripped = file->section(".symtab") == nullptr;
+  for (const auto& [function, names] : aliases) {
+    // Plain names before __dunder__ ones, then the shortest, then by the alphabet.
+    const std::string& name = std::ranges::min(names, {}, [](const std::string& alias) {
+      return std::tuple(alias.ends_with("__"), alias.size(), alias);
+    });
+    // A helper that several types share is better known by its own symbol.
+    const bool shared = std::ranges::any_of(
+        names, [&](const std::string& alias) { return owner_of(alias) != owner_of(name); });
+    if (shared && !module.name_at(function).empty()) continue;
+    method_names_[function] = name;
+    if (!stripped) continue;
+    for (const uint64_t target : module.jump_targets(function)) jumpers[target].push_back(function);
+  }
+  // A method that ends in a jump leaves no frame of its own, so its target takes its name.
+  for (const auto& [target, methods] : jumpers) {
+    if (methods.size() == 1 && aliases.count(target) == 0 && !module.is_plt(target) &&
+        module.name_at(target).empty()) {
+      std::string name = method_names_.at(methods.front());
+      method_names_[target] = std::move(name);
+    }
+  }
+}
+
+bool ModuleRoles::is_eval(uint64_t start, std::string_view symbol) const {
+  return is_interpreter_ && (symbol.starts_with(kEvalSymbol) || symbol.starts_with("_TAIL_CALL_") ||
+                             std::ranges::count(eval_parts_, start) != 0);
+}
+
+std::string_view ModuleRoles::method_name(uint64_t start) const {
+  const auto found = method_names_.find(start);
+  return found != method_names_.end() ? std::string_view(found->second) : std::string_view();
+}
+
+}  // namespace sprof::python

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "sampler/python/code_objects.h"
+#include "sampler/python/frame_chain.h"
+#include "sampler/python/thread_states.h"
+
+namespace sprof::python {
+
+struct Frame {
+  uint64_t code;    // A CodeObject's identity.
+  uint64_t anchor;  // See RawFrame.
+  int64_t offset;   // In the bytecode, in bytes. Negative if the frame has not started.
+};
+
+// The spans last until the next walk.
+struct Stack {
+  std::span<const Frame> frames;  // Leaf first.
+  std::span<const CodeObject> codes;
+  bool complete = true;
+  bool holds_gil = false;
+  bool collecting = false;
+};
+
+// Reads the Python stack of a thread that stands still, in its signal handler or from outside.
+// It allocates nothing and calls no Python API. Its large arrays are touched only as far as used.
+class StackWalker {
+ public:
+  // `stack` is the thread's live C stack. `finder` belongs to the thread.
+  [[nodiscard]] Stack walk(Memory& memory, const Interpreter& interpreter,
+                           ThreadStateFinder& finder, uint64_t thread_id,
+                           MemoryRange stack) noexcept;
+
+ private:
+  std::span<CodeObject> list_codes(std::span<const RawFrame> frames) noexcept;
+
+  CodeReader code_reader_;
+  FrameChain chain_;
+  std::array<uint16_t, kMaxFrames> code_index_;
+  std::array<CodeObject, kMaxFrames> codes_;
+  std::array<Frame, kMaxFrames> frames_;
+};
+
+}  // namespace sprof::python
