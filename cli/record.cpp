@@ -1,0 +1,126 @@
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "sampler/job.h"
+#include "sampler/recorder.h"
+
+namespace sprof::cli {
+namespace {
+
+constexpr int kOwnFailure = 125;
+constexpr double kHighestRateHz = 20'000;
+
+struct Arguments {
+  sampler::RecordOptions options;
+  std::string source = "auto";
+  bool quiet = false;
+};
+
+// A shell tells a job that a signal killed from one that exited, and stops a loop only for the
+// first.
+int end_like(const recording::Ending& ending) {
+  const auto signal = static_cast<int>(ending.signal);
+  if (signal == 0) return static_cast<int>(ending.exit_code);
+  // Our core would overwrite the job's.
+  const rlimit no_core{};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  ::prctl(PR_SET_DUMPABLE, 0);
+  std::signal(signal, SIG_DFL);
+  sigset_t only;
+  ::sigemptyset(&only);
+  ::sigaddset(&only, signal);
+  ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  std::raise(signal);
+  return 128 + signal;
+}
+
+void summarize(const sampler::RecordOptions& options, const sampler::RecordResult& result) {
+  const recording::Statistics& totals = result.statistics;
+  const std::string lost =
+      totals.lost_samples != 0 ? fmt::format(", {} lost", format_count(totals.lost_samples)) : "";
+  const bool is_default = options.output == sampler::RecordOptions().output;
+  say(fmt::format("wrote {} ({}{}, {} of CPU time, {}). Next: sprof report{}", options.output,
+                  count_of(totals.samples, "sample"), lost, format_duration(totals.actual_cpu_ns),
+                  format_size(result.file_size), is_default ? "" : " " + options.output));
+}
+
+// The dashes may be left out. Any that follow then belong to the job.
+std::vector<std::string> job_command(std::vector<std::string> unparsed,
+                                     const std::vector<std::string>& from_dashes) {
+  if (unparsed.empty())
+    return {from_dashes.begin() + (from_dashes.empty() ? 0 : 1), from_dashes.end()};
+  if (unparsed[0].starts_with('-')) {
+    throw Error("unknown option {}. See `sprof record --help`; the job's own options go after --.",
+                unparsed[0]);
+  }
+  unparsed.insert(unparsed.end(), from_dashes.begin(), from_dashes.end());
+  return unparsed;
+}
+
+int run(Arguments& arguments) {
+  sampler::RecordOptions& options = arguments.options;
+  if (options.command.empty()) {
+    throw Error("there is no command to record. Write it last: sprof record -- python train.py");
+  }
+  if (!(options.frequency_hz >= 1 && options.frequency_hz <= kHighestRateHz)) {
+    throw Error("-F {} is out of range. Choose from 1 to {} samples a second.",
+                options.frequency_hz, kHighestRateHz);
+  }
+  if (arguments.source == "perf") options.source = sampler::SourceChoice::kPerf;
+  if (arguments.source == "timer") options.source = sampler::SourceChoice::kTimer;
+  options.sprof_version = SPROF_VERSION;
+  options.warn = say;
+  options.notify = [quiet = arguments.quiet](const std::string& text) {
+    if (!quiet) say(text);
+  };
+  try {
+    const sampler::RecordResult result = sampler::record(options);
+    if (!arguments.quiet && result.complete) summarize(options, result);
+    return end_like(result.ending);
+  } catch (const sampler::LaunchError& error) {
+    say(error.what());
+    return error.exit_code();
+  }
+}
+
+}  // namespace
+
+Command add_record_command(CLI::App& app) {
+  auto arguments = std::make_shared<Arguments>();
+  sampler::RecordOptions& options = arguments->options;
+  CLI::App* parser = app.add_subcommand("record", "Run a command and record where its time goes");
+  parser
+      ->add_option("-o,--output", options.output, "The recording; an existing one becomes FILE.old")
+      ->type_name("FILE")
+      ->capture_default_str();
+  parser
+      ->add_option("-F,--frequency", options.frequency_hz,
+                   "Samples a second for each running thread")
+      ->type_name("HZ")
+      ->capture_default_str();
+  parser->add_option("-e,--event", options.event, "Also sample this event; see `sprof list`")
+      ->type_name("EVENT");
+  parser->add_option("--source", arguments->source, "What triggers samples")
+      ->check(CLI::IsMember({"auto", "perf", "timer"}))
+      ->capture_default_str();
+  parser->add_flag("-q,--quiet", arguments->quiet, "Print nothing but errors");
+  parser->prefix_command();
+  parser->footer(
+      "The command comes last, after --.\n\n"
+      "Examples:\n"
+      "  sprof record -- python train.py --epochs 1\n"
+      "  sprof record -F 999 -o short.data -- python step.py\n"
+      "  sprof record -e page-faults -- torchrun --nproc-per-node 2 train.py");
+  const auto run_parsed = [arguments, parser](const std::vector<std::string>& from_dashes) {
+    arguments->options.command = job_command(parser->remaining(), from_dashes);
+    return run(*arguments);
+  };
+  return {parser, run_parsed, kOwnFailure, kOwnFailure};
+}
+
+}  // namespace sprof::cli

@@ -1,0 +1,223 @@
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "report/data_formats.h"
+#include "report/folded_format.h"
+#include "report/loader.h"
+#include "report/quality.h"
+#include "report/views.h"
+
+namespace sprof::cli {
+namespace {
+
+struct View {
+  const char* flag;
+  const char* help;
+  report::Table (*build)(const report::Selection&);
+};
+
+constexpr View kViews[] = {
+    {"--by-symbol", "Functions, Python and native", report::by_symbol},
+    {"--by-line", "Python lines, with the native code that they call", report::by_line},
+    {"--by-library", "Libraries and Python packages", report::by_library},
+    {"--by-thread", "Threads", report::by_thread},
+    {"--by-process", "Processes", report::by_process},
+    {"--tree", "The call tree, from the root down", report::call_tree},
+};
+
+const std::vector<std::string> kFormats = {"text", "json", "csv", "folded"};
+constexpr size_t kOverviewRows = 10;
+
+struct Arguments {
+  std::vector<std::string> files;
+  const View* view = nullptr;
+  std::optional<std::string> callers;
+  report::Filters filters;
+  std::string from;
+  std::string to;
+  std::string metric;
+  std::string format;
+  std::string unit = "samples";
+  std::string output;
+  std::optional<size_t> limit;
+  bool full_names = false;
+};
+
+std::string choose_format(const Arguments& arguments) {
+  if (!arguments.format.empty()) return arguments.format;
+  for (const std::string& format : kFormats) {
+    if (arguments.output.ends_with("." + format)) return format;
+  }
+  return "text";
+}
+
+report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
+  if (arguments.metric == "cpu") return report::Metric::kCpu;
+  const std::string& event = profile.session().event;
+  if (!arguments.metric.empty() && arguments.metric != event) {
+    throw Error("--metric {}: this recording has only cpu{}{}.", arguments.metric,
+                event.empty() ? "" : " and ", event);
+  }
+  for (const recording::Summary& summary : profile.recordings) {
+    if (summary.session.event == event) continue;
+    throw Error("{} and {} count different events. Add --metric cpu, or report them apart.",
+                profile.recordings.front().path, summary.path);
+  }
+  return event.empty() ? report::Metric::kCpu : report::Metric::kEvent;
+}
+
+report::LoadOptions load_options(const Arguments& arguments, const std::string& format) {
+  report::LoadOptions options;
+  if (!arguments.from.empty()) options.from_ns = parse_duration_ns(arguments.from, "--from");
+  if (!arguments.to.empty()) options.to_ns = parse_duration_ns(arguments.to, "--to");
+  if (options.from_ns >= options.to_ns) {
+    throw Error("--to must come after --from. Both count from the start of the recording.");
+  }
+  options.full_names = arguments.full_names;
+  options.native_lines =
+      format != "folded" && arguments.view != nullptr && arguments.view->build == report::by_line;
+  return options;
+}
+
+std::vector<report::Table> build_tables(const Arguments& arguments,
+                                        const report::Selection& selection) {
+  std::vector<report::Table> tables;
+  if (arguments.view != nullptr) {
+    tables.push_back(arguments.view->build(selection));
+  } else if (arguments.callers) {
+    tables.push_back(report::callers_of(selection, *arguments.callers));
+    if (tables[0].rows.empty()) {
+      say(fmt::format("--callers '{}' matches no frame; --by-symbol lists them",
+                      *arguments.callers));
+    }
+  } else {
+    tables.push_back(report::by_symbol(selection));
+    tables.push_back(report::by_users_line(selection));
+  }
+  return tables;
+}
+
+void write_text(std::ostream& out, const Arguments& arguments,
+                std::span<const report::Table> tables, const report::Selection& selection) {
+  const bool to_stdout = arguments.output.empty() || arguments.output == "-";
+  report::TextStyle style = to_stdout ? stdout_style() : report::TextStyle{};
+  style.row_limit = arguments.limit.value_or(tables.size() > 1 ? kOverviewRows : style.row_limit);
+  write_text_header(out, selection, style);
+  // In the overview the user's own lines come first.
+  for (auto table = tables.rbegin(); table != tables.rend(); ++table) {
+    write_text_table(out, *table, selection, style);
+  }
+}
+
+int run(Arguments& arguments) {
+  if (arguments.files.empty()) arguments.files = {"sprof.data"};
+  for (const std::string& file : arguments.files) {
+    if (std::error_code missing; std::filesystem::equivalent(file, arguments.output, missing)) {
+      throw Error("-o {} would overwrite the recording. Choose another name.", arguments.output);
+    }
+  }
+  const std::string format = choose_format(arguments);
+  if (format == "folded" && arguments.callers)
+    arguments.filters.focus.push_back(*arguments.callers);
+  const report::Profile profile = load_profile(arguments.files, load_options(arguments, format));
+  const report::Selection selection(profile, arguments.filters, choose_metric(arguments, profile));
+  for (const std::string& warning : list_warnings(selection)) say(warning);
+
+  if (format == "folded") {
+    const auto unit =
+        arguments.unit == "us" ? report::FoldedUnit::kMicroseconds : report::FoldedUnit::kSamples;
+    write_output(arguments.output, [&](std::ostream& out) { write_folded(out, selection, unit); });
+    return 0;
+  }
+  const std::vector<report::Table> tables = build_tables(arguments, selection);
+  write_output(arguments.output, [&](std::ostream& out) {
+    if (format == "json") write_json(out, tables, selection);
+    if (format == "csv") write_csv(out, tables.front(), selection);
+    if (format == "text") write_text(out, arguments, tables, selection);
+  });
+  return 0;
+}
+
+void add_views(CLI::App& parser, Arguments& arguments) {
+  std::vector<CLI::Option*> options;
+  for (const View& view : kViews) {
+    options.push_back(parser.add_flag_callback(
+        view.flag, [&arguments, &view] { arguments.view = &view; }, view.help));
+  }
+  options.push_back(parser
+                        .add_option("--callers", arguments.callers,
+                                    "The lines of your code that lead to a symbol")
+                        ->type_name("REGEX"));
+  for (CLI::Option* option : options) option->group("Views (without one: an overview)");
+  parser.parse_complete_callback([options] {
+    std::vector<std::string> given;
+    for (const CLI::Option* option : options) {
+      if (option->count() != 0) given.push_back(option->get_name());
+    }
+    if (given.size() > 1)
+      throw CLI::ValidationError(given[0] + " and " + given[1] + " are both views; choose one");
+  });
+}
+
+void add_filters(CLI::App& parser, Arguments& arguments) {
+  report::Filters& filters = arguments.filters;
+  const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return parser.add_option(flag, value, help)
+        ->type_name(type)
+        ->allow_extra_args(false)
+        ->group("Filters");
+  };
+  add("--focus", filters.focus, "REGEX", "Only stacks with a matching frame");
+  add("--ignore", filters.ignore, "REGEX", "No stacks with a matching frame");
+  add("--hide", filters.hide, "REGEX", "Remove matching frames; their time goes to the caller");
+  add("--thread", filters.threads, "THREAD", "main, a thread id, or a pattern for its name");
+  add("--pid", filters.pids, "PID", "Only this process")->delimiter(',');
+  add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")->delimiter(',');
+  add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s");
+  add("--to", arguments.to, "TIME", "Stop at this time, such as 2m");
+  parser.add_flag("--python-only", filters.python_only, "Only Python frames")->group("Filters");
+  parser.add_flag("--all-frames", filters.all_frames, "Keep the interpreter's call plumbing")
+      ->group("Filters");
+}
+
+void add_output_options(CLI::App& parser, Arguments& arguments) {
+  parser.add_option("--metric", arguments.metric, "cpu, or the recorded event")
+      ->type_name("METRIC");
+  CLI::Option* format =
+      parser.add_option("--format", arguments.format, "Default: text, or as -o ends")
+          ->check(CLI::IsMember(kFormats));
+  parser
+      .add_flag_callback(
+          "--folded", [&arguments] { arguments.format = "folded"; }, "Stacks for a flame graph")
+      ->excludes(format);
+  parser.add_option("--unit", arguments.unit, "What folded stacks count")
+      ->check(CLI::IsMember({"samples", "us"}));
+  parser.add_option("-o,--output", arguments.output, "Write to a file")->type_name("OUT");
+  parser.add_option("-n,--limit", arguments.limit, "Rows of text; 0 for all")->type_name("ROWS");
+  parser.add_flag("--full-names", arguments.full_names,
+                  "Keep C++ template arguments and parameters");
+}
+
+}  // namespace
+
+Command add_report_command(CLI::App& app) {
+  auto arguments = std::make_shared<Arguments>();
+  CLI::App* parser = app.add_subcommand("report", "Show where a recorded job's time went");
+  parser->add_option("files", arguments->files, "Recordings to merge; default sprof.data")
+      ->type_name("FILE");
+  add_output_options(*parser, *arguments);
+  add_views(*parser, *arguments);
+  add_filters(*parser, *arguments);
+  parser->footer(
+      "Examples:\n"
+      "  sprof report --by-line --from 10s\n"
+      "  sprof report --callers pickle\n"
+      "  sprof report --folded | flamegraph.pl > train.svg");
+  return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }};
+}
+
+}  // namespace sprof::cli

@@ -1,0 +1,19 @@
+add_library(sprof_report STATIC
+  callers_view.cpp
+  code_views.cpp
+  data_formats.cpp
+  folded_format.cpp
+  info.cpp
+  loader.cpp
+  naming.cpp
+  plumbing.cpp
+  quality.cpp
+  safe_text.cpp
+  selection.cpp
+  source_text.cpp
+  table.cpp
+  task_views.cpp
+  text_format.cpp
+  tree_view.cpp
+)
+target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json)

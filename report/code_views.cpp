@@ -1,0 +1,123 @@
+// The views that group by where in the code a sample was.
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "report/naming.h"
+#include "report/source_text.h"
+#include "report/tally.h"
+#include "report/views.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr std::string_view kKindNames[] = {"native", "python", "interpreter", "method",
+                                           "kernel", "jit",    "marker"};
+
+std::string kind_name(FunctionKind kind) {
+  const auto index = static_cast<size_t>(kind);
+  return std::string(index < std::size(kKindNames) ? kKindNames[index] : "other");
+}
+
+// Every frame counts under the key that `keys` gives its function.
+Tally tally_functions(const Selection& selection, const std::vector<uint32_t>& keys) {
+  std::vector<uint32_t> by_frame;
+  for (const Frame& frame : selection.profile().frames) by_frame.push_back(keys[frame.function]);
+  Tally tally(keys.size());
+  selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
+    tally.begin_stack(by_frame[stack.back()], entry.weights);
+    for (const uint32_t frame : stack) tally.passes_through(by_frame[frame]);
+  });
+  return tally;
+}
+
+// Self weight goes to the innermost frame that `counts`; without one, to what `fallback` picks.
+template <typename Counts, typename Fallback>
+Table line_table(const Selection& selection, Table table, Counts counts, Fallback fallback) {
+  const Profile& profile = selection.profile();
+  Tally tally(profile.frames.size());
+  selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
+    const auto line = std::find_if(stack.rbegin(), stack.rend(), counts);
+    tally.begin_stack(line != stack.rend() ? *line : fallback(stack), entry.weights);
+    std::for_each(line, stack.rend(), [&](uint32_t frame) {
+      if (counts(frame)) tally.passes_through(frame);
+    });
+  });
+
+  SourceText sources(profile);
+  table.keys = {"function", "file", "line"};
+  table.total = selection.total();
+  table.rows = tally.rows(selection.metric(), [&](uint32_t frame) {
+    const Function& function = profile.function_of(frame);
+    const std::string& file = source_file(profile, frame);
+    const uint32_t line = profile.frames[frame].line;
+    return Row{.name = frame_label(profile, frame),
+               .values = {function.name, file, line},
+               .label = brief_label(profile, frame),
+               .remark = line != 0 ? sources.line(file, line) : function.short_file,
+               .is_users = function.is_users};
+  });
+  return table;
+}
+
+}  // namespace
+
+Table by_symbol(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  std::vector<uint32_t> keys(profile.functions.size());
+  std::iota(keys.begin(), keys.end(), 0);
+  Table table{"by-symbol", "SYMBOL", {"kind", "library", "file"}, selection.total()};
+  table.rows = tally_functions(selection, keys).rows(selection.metric(), [&](uint32_t key) {
+    const Function& function = profile.functions[key];
+    return Row{
+        .name = function.name,
+        .values = {kind_name(function.kind), function.library, function.file},
+        .remark = function.kind == FunctionKind::kKernel ? function.library : brief_file(function),
+        .is_users = function.is_users};
+  });
+  return table;
+}
+
+Table by_library(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  // A library's key is the id of its first function.
+  std::map<std::string_view, uint32_t> libraries;
+  std::vector<uint32_t> keys;
+  for (const Function& function : profile.functions) {
+    keys.push_back(libraries.try_emplace(function.library, keys.size()).first->second);
+  }
+  Table table{"by-library", "LIBRARY", {}, selection.total()};
+  table.rows = tally_functions(selection, keys).rows(selection.metric(), [&](uint32_t key) {
+    return Row{.name = profile.functions[key].library, .is_users = profile.functions[key].is_users};
+  });
+  return table;
+}
+
+Table by_line(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto kind_of = [&](uint32_t frame) { return profile.function_of(frame).kind; };
+  return line_table(
+      selection, {"by-line", "LINE"},
+      [&](uint32_t frame) { return kind_of(frame) == FunctionKind::kPython; },
+      [&](std::span<const uint32_t> stack) {
+        // System time lands on the code that entered the kernel.
+        const auto code = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
+          return kind_of(frame) != FunctionKind::kKernel && kind_of(frame) != FunctionKind::kMarker;
+        });
+        return code != stack.rend() ? *code : stack.back();
+      });
+}
+
+Table by_users_line(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  return line_table(
+      selection, {"by-users-line", "YOUR LINE"},
+      [&](uint32_t frame) { return profile.function_of(frame).is_users; },
+      [&](std::span<const uint32_t> stack) {
+        return stack.size() == 1 && profile.function_of(stack[0]).kind == FunctionKind::kMarker
+                   ? stack[0]
+                   : profile.no_users_frame;
+      });
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,16 @@
+// Tables for programs to read. They hold every row.
+#pragma once
+
+#include <ostream>
+
+#include "report/selection.h"
+#include "report/table.h"
+
+namespace sprof::report {
+
+// Further tables go under their views' names, beside the first one's keys.
+void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection);
+
+void write_csv(std::ostream& out, const Table& table, const Selection& selection);
+
+}  // namespace sprof::report

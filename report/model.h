@@ -1,0 +1,88 @@
+// A profile in memory: distinct stacks with their summed weights. Its size follows the number of
+// distinct stacks, not the number of samples.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "recording/reader.h"
+
+namespace sprof::report {
+
+using recording::FunctionKind;
+
+enum class Metric { kCpu, kEvent };
+
+struct Weights {
+  uint64_t cpu_ns = 0;
+  uint64_t system_ns = 0;  // Part of cpu_ns.
+  uint64_t events = 0;
+
+  Weights& operator+=(const Weights& other) {
+    cpu_ns += other.cpu_ns;
+    system_ns += other.system_ns;
+    events += other.events;
+    return *this;
+  }
+  [[nodiscard]] uint64_t of(Metric metric) const {
+    return metric == Metric::kCpu ? cpu_ns : events;
+  }
+};
+
+// Instances of one template, and a function's clones, are one function here.
+struct Function {
+  FunctionKind kind = FunctionKind::kNative;
+  std::string name;
+  std::string file{};        // A source file for Python code, otherwise a library.
+  std::string short_file{};  // Without the prefix that says where a package is installed.
+  std::string library{};     // What --by-library groups by.
+  bool is_users = false;     // Python code that is neither installed nor CPython's own.
+};
+
+struct Frame {
+  uint32_t function = 0;
+  uint32_t line = 0;           // Zero if unknown.
+  uint32_t native_source = 0;  // For a native frame with a line: an index into Profile::sources.
+};
+
+struct StackNode {
+  uint32_t parent = 0;  // Node 0 is the empty stack.
+  uint32_t frame = 0;
+};
+
+struct Thread {
+  uint32_t process = 0;
+  uint32_t tid = 0;
+  std::string name;
+  bool main = false;
+};
+
+struct Entry {
+  uint32_t stack = 0;
+  uint32_t thread = 0;
+  Weights weights;
+};
+
+struct Profile {
+  std::vector<recording::Summary> recordings;
+  std::vector<Function> functions;
+  std::vector<Frame> frames;
+  std::vector<std::string> sources;
+  std::vector<StackNode> stacks;
+  std::vector<recording::Process> processes;
+  std::vector<Thread> threads;
+  std::vector<Entry> entries;
+
+  // Frames that stand in where a stack has none of the wanted kind.
+  uint32_t hidden_frame = 0;
+  uint32_t no_python_frame = 0;
+  uint32_t no_users_frame = 0;
+
+  [[nodiscard]] const Function& function_of(uint32_t frame) const {
+    return functions[frames[frame].function];
+  }
+  // Of the first recording.
+  [[nodiscard]] const recording::Session& session() const { return recordings.front().session; }
+};
+
+}  // namespace sprof::report

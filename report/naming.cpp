@@ -1,0 +1,133 @@
+#include "report/naming.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "recording/markers.h"
+#include "symbolizer/demangle.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr std::string_view kStandardLibrary = "Python: standard library";
+
+// The path below the directory that installed packages are in; empty if there is none.
+std::string_view path_in_packages(std::string_view path) {
+  for (const std::string_view directory : {"/site-packages/", "/dist-packages/"}) {
+    if (const size_t at = path.rfind(directory); at != std::string_view::npos) {
+      return path.substr(at + directory.size());
+    }
+  }
+  return {};
+}
+
+std::string_view path_in_standard_library(std::string_view path) {
+  for (const std::string_view directory : {"/lib/python3", "/lib64/python3"}) {
+    if (const size_t at = path.rfind(directory); at != std::string_view::npos) {
+      path.remove_prefix(at + directory.size());
+      take_until(path, '/');
+      return path;
+    }
+  }
+  return {};
+}
+
+void place_python_function(Function& function) {
+  if (const std::string_view path = path_in_packages(function.file); !path.empty()) {
+    function.short_file = path;
+    function.library = "Python: " + std::string(path.substr(0, path.find_first_of("/.")));
+  } else if (const std::string_view standard = path_in_standard_library(function.file);
+             !standard.empty()) {
+    function.short_file = standard;
+    function.library = kStandardLibrary;
+  } else {
+    function.short_file = function.file;
+    // Code without a file, such as a dataclass's methods, has no line that a user could change.
+    const bool generated = function.file.starts_with('<') && function.file != "<stdin>" &&
+                           !function.file.starts_with("<ipython-input");
+    function.is_users = !generated;
+    function.library = generated ? "Python: generated code" : "Python: your code";
+    if (function.file.starts_with("<frozen ")) function.library = kStandardLibrary;
+  }
+}
+
+std::string native_name(const recording::Function& recorded, bool full_names) {
+  const std::string_view library = base_name(recorded.file);
+  if (recorded.name.empty()) {
+    return recorded.start != 0 ? fmt::format("{}+{:#x}", library, recorded.start)
+                               : fmt::format("[{}]", library);
+  }
+  if (recorded.kind == FunctionKind::kMethod) return recorded.name;
+  return full_names ? symbolizer::full_name(recorded.name) : symbolizer::short_name(recorded.name);
+}
+
+}  // namespace
+
+Function describe_function(const recording::Function& recorded, bool full_names) {
+  Function function{recorded.kind, recorded.name, recorded.file};
+  switch (recorded.kind) {
+    case FunctionKind::kPython:
+      place_python_function(function);
+      break;
+    case FunctionKind::kKernel:
+      function.library = recording::marker::kKernel;
+      break;
+    case FunctionKind::kJit:
+      function.library = "[JIT code]";
+      if (function.name.empty()) function.name = function.library;
+      break;
+    case FunctionKind::kMarker:
+      function.library = function.name;
+      break;
+    default:
+      function.name = native_name(recorded, full_names);
+      function.short_file = function.library = base_name(recorded.file);
+  }
+  return function;
+}
+
+std::string frame_label(const Profile& profile, uint32_t frame) {
+  const Function& function = profile.function_of(frame);
+  const Frame& place = profile.frames[frame];
+  if (function.kind == FunctionKind::kPython) {
+    return fmt::format("{} ({}:{})", function.name, function.short_file, place.line);
+  }
+  if (place.line == 0) return function.name;
+  return fmt::format("{} ({}:{})", function.name, source_file(profile, frame), place.line);
+}
+
+std::string brief_file(const Function& function) {
+  return function.is_users ? std::string(base_name(function.file)) : function.short_file;
+}
+
+std::string brief_label(const Profile& profile, uint32_t frame) {
+  const Function& function = profile.function_of(frame);
+  const uint32_t line = profile.frames[frame].line;
+  if (line == 0) return function.name;
+  const bool is_python = function.kind == FunctionKind::kPython;
+  const std::string file =
+      is_python ? brief_file(function) : std::string(base_name(source_file(profile, frame)));
+  return fmt::format("{} ({}:{})", function.name, file, line);
+}
+
+const std::string& source_file(const Profile& profile, uint32_t frame) {
+  const Function& function = profile.function_of(frame);
+  return function.kind == FunctionKind::kPython
+             ? function.file
+             : profile.sources[profile.frames[frame].native_source];
+}
+
+std::string command_line(const std::vector<std::string>& command) {
+  std::string line;
+  for (const std::string& argument : command) {
+    const std::string_view word =
+        &argument == command.data() ? base_name(argument) : std::string_view(argument);
+    const bool plain =
+        !word.empty() && word.find_first_of(" \t\n;&|<>()$*?\"") == std::string::npos;
+    line += fmt::format("{0}{1}{2}{1}", line.empty() ? "" : " ", plain ? "" : "'", word);
+  }
+  return line;
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,23 @@
+// What things are called in reports.
+#pragma once
+
+#include "report/model.h"
+
+namespace sprof::report {
+
+[[nodiscard]] Function describe_function(const recording::Function& recorded, bool full_names);
+
+// `qualname (path/file.py:LINE)` for Python code, and the function's name for the rest.
+[[nodiscard]] std::string frame_label(const Profile& profile, uint32_t frame);
+
+// For a terminal: the user's own files go by their base names.
+[[nodiscard]] std::string brief_file(const Function& function);
+[[nodiscard]] std::string brief_label(const Profile& profile, uint32_t frame);
+
+// The file that holds a frame's line; empty if it has no line.
+[[nodiscard]] const std::string& source_file(const Profile& profile, uint32_t frame);
+
+// A command as one would type it, with the program's directory left out.
+[[nodiscard]] std::string command_line(const std::vector<std::string>& command);
+
+}  // namespace sprof::report

@@ -1,0 +1,142 @@
+#include "report/selection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <regex>
+
+#include "base/error.h"
+#include "report/naming.h"
+
+namespace sprof::report {
+namespace {
+
+std::regex compile(const std::string& pattern, std::string_view flag) {
+  try {
+    return std::regex(pattern, std::regex::nosubs | std::regex::optimize);
+  } catch (const std::regex_error&) {
+    throw Error(
+        "{}: '{}' is not a regular expression. Put a backslash before ( [ + or * to mean "
+        "the character itself.",
+        flag, pattern);
+  }
+}
+
+// For each stack, whether it has a marked frame.
+std::vector<bool> stacks_with(const Profile& profile, const std::vector<bool>& frames) {
+  std::vector<bool> stacks(profile.stacks.size());
+  for (size_t id = 1; id < stacks.size(); ++id) {
+    stacks[id] = stacks[profile.stacks[id].parent] || frames[profile.stacks[id].frame];
+  }
+  return stacks;
+}
+
+std::function<bool(const Thread&)> thread_matcher(const std::string& wanted) {
+  if (wanted == "main") return [](const Thread& thread) { return thread.main; };
+  if (wanted.find_first_not_of("0123456789") == std::string::npos) {
+    return [&](const Thread& thread) { return std::to_string(thread.tid) == wanted; };
+  }
+  return [pattern = compile(wanted, "--thread")](const Thread& thread) {
+    return std::regex_search(thread.name, pattern);
+  };
+}
+
+}  // namespace
+
+std::vector<bool> match_frames(const Profile& profile, const std::vector<std::string>& patterns,
+                               std::string_view flag) {
+  std::vector<bool> matches(profile.frames.size());
+  for (const std::string& text : patterns) {
+    // A name pasted from a report, such as [kernel] or libz.so+0x1f0, means itself.
+    const bool is_name = text.find_first_of("[+(") != std::string::npos &&
+                         std::ranges::count(profile.functions, text, &Function::name) != 0;
+    const std::regex pattern = compile(is_name ? "" : text, flag);
+    for (uint32_t frame = 0; frame < matches.size(); ++frame) {
+      const Function& function = profile.function_of(frame);
+      const bool is_python = function.kind == FunctionKind::kPython;
+      matches[frame] =
+          matches[frame] ||
+          (is_name ? function.name == text
+                   : std::regex_search(function.name, pattern) ||
+                         std::regex_search(
+                             is_python ? frame_label(profile, frame) : function.library, pattern));
+    }
+  }
+  return matches;
+}
+
+Selection::Selection(const Profile& profile, const Filters& filters, Metric metric)
+    : profile_(profile), metric_(metric), python_only_(filters.python_only) {
+  if (!filters.all_frames && !python_only_) plumbing_.emplace(profile);
+  if (!filters.hide.empty()) hidden_ = match(filters.hide, "--hide");
+  const std::vector<bool> focused = stacks_with(profile, match(filters.focus, "--focus"));
+  const std::vector<bool> ignored = stacks_with(profile, match(filters.ignore, "--ignore"));
+  const std::vector<bool> threads = select_threads(filters);
+  for (uint32_t index = 0; index < profile.entries.size(); ++index) {
+    const Entry& entry = profile.entries[index];
+    unfiltered_total_ += entry.weights;
+    if (threads[entry.thread] && !ignored[entry.stack] &&
+        (filters.focus.empty() || focused[entry.stack])) {
+      entries_.push_back(index);
+      total_ += entry.weights;
+    }
+  }
+}
+
+std::vector<bool> Selection::match(const std::vector<std::string>& patterns,
+                                   std::string_view flag) {
+  std::vector<bool> frames = match_frames(profile_, patterns, flag);
+  if (!patterns.empty() && std::ranges::count(frames, true) == 0) {
+    warnings_.push_back(fmt::format("{} '{}' matches no frame", flag, fmt::join(patterns, "', '")));
+  }
+  return frames;
+}
+
+std::vector<bool> Selection::select_threads(const Filters& filters) {
+  std::vector<std::function<bool(const Thread&)>> matchers;
+  std::ranges::transform(filters.threads, std::back_inserter(matchers), thread_matcher);
+  const auto any_or_none = [](const auto& wanted, const auto& holds) {
+    return wanted.empty() || std::ranges::any_of(wanted, holds);
+  };
+  std::vector<bool> selected;
+  for (const Thread& thread : profile_.threads) {
+    const recording::Process& process = profile_.processes[thread.process];
+    selected.push_back(
+        any_or_none(matchers, [&](const auto& matches) { return matches(thread); }) &&
+        any_or_none(filters.pids, [&](uint32_t pid) { return pid == process.pid; }) &&
+        any_or_none(filters.ranks,
+                    [&](uint32_t rank) { return std::to_string(rank) == process.rank; }));
+  }
+  if (!selected.empty() && std::ranges::count(selected, true) == 0) {
+    warnings_.emplace_back("no thread matches --thread, --pid and --rank; --by-thread lists them");
+  }
+  return selected;
+}
+
+void Selection::for_each(const Visit& visit) const {
+  std::vector<uint32_t> stack;
+  for (const uint32_t index : entries_) {
+    const Entry& entry = profile_.entries[index];
+    stack.clear();
+    for (uint32_t id = entry.stack; id != 0; id = profile_.stacks[id].parent) {
+      stack.push_back(profile_.stacks[id].frame);
+    }
+    std::ranges::reverse(stack);
+    hide_frames(stack);
+    visit(stack, entry);
+  }
+}
+
+void Selection::hide_frames(std::vector<uint32_t>& stack) const {
+  const auto kind_of = [&](uint32_t frame) { return profile_.function_of(frame).kind; };
+  if (plumbing_) plumbing_->apply(stack);
+  // A lone marker stands for time that was not observed, and stays as its row.
+  if (python_only_ && (stack.size() > 1 || kind_of(stack[0]) != FunctionKind::kMarker)) {
+    std::erase_if(stack, [&](uint32_t frame) { return kind_of(frame) != FunctionKind::kPython; });
+    if (stack.empty()) stack.push_back(profile_.no_python_frame);
+  }
+  if (!hidden_.empty()) std::erase_if(stack, [&](uint32_t frame) { return hidden_[frame]; });
+  if (stack.empty()) stack.push_back(profile_.hidden_frame);
+}
+
+}  // namespace sprof::report

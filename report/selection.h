@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "report/model.h"
+#include "report/plumbing.h"
+
+namespace sprof::report {
+
+// Values of one filter are alternatives; different filters must all hold.
+struct Filters {
+  std::vector<std::string> focus;
+  std::vector<std::string> ignore;
+  std::vector<std::string> hide;
+  std::vector<std::string> threads;
+  std::vector<uint32_t> pids;
+  std::vector<uint32_t> ranks;
+  bool python_only = false;
+  bool all_frames = false;
+};
+
+// For each frame, whether a pattern is found in its name, its label or its library. Throws Error,
+// naming `flag`, for a pattern that is no regular expression.
+[[nodiscard]] std::vector<bool> match_frames(const Profile& profile,
+                                             const std::vector<std::string>& patterns,
+                                             std::string_view flag);
+
+// A profile seen through filters. Every view and export reads from one of these.
+class Selection {
+ public:
+  // `stack` holds frame ids, root first, and is never empty.
+  using Visit = std::function<void(std::span<const uint32_t> stack, const Entry& entry)>;
+
+  // `profile` outlives this object.
+  Selection(const Profile& profile, const Filters& filters, Metric metric);
+
+  void for_each(const Visit& visit) const;
+
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+  [[nodiscard]] Metric metric() const { return metric_; }
+  [[nodiscard]] const Weights& total() const { return total_; }
+  [[nodiscard]] const Weights& unfiltered_total() const { return unfiltered_total_; }
+  // The filters that matched nothing.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::vector<bool> match(const std::vector<std::string>& patterns, std::string_view flag);
+  std::vector<bool> select_threads(const Filters& filters);
+  void hide_frames(std::vector<uint32_t>& stack) const;
+
+  const Profile& profile_;
+  Metric metric_;
+  bool python_only_;
+  std::vector<std::string> warnings_;
+  std::optional<PlumbingFilter> plumbing_;
+  std::vector<bool> hidden_;  // By frame; empty if none is.
+  std::vector<uint32_t> entries_;
+  Weights total_;
+  Weights unfiltered_total_;
+};
+
+}  // namespace sprof::report

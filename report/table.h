@@ -1,0 +1,39 @@
+#pragma once
+
+#include <variant>
+
+#include "report/model.h"
+
+namespace sprof::report {
+
+struct Row {
+  using Value = std::variant<std::string, uint32_t, bool>;
+
+  std::string name;
+  Weights self{};
+  Weights total{};
+  std::vector<Value> values{};  // One for each of the table's keys.
+
+  // For people only.
+  std::string label{};               // In place of the name, if not empty.
+  std::string remark{};              // Beside the name, where there is room.
+  std::vector<std::string> below{};  // On lines of their own.
+  uint32_t indent = 0;
+  bool is_users = false;
+};
+
+// What a view gives to a format. The rows' self weights add up to `total`.
+struct Table {
+  std::string view;  // As its flag is spelled, without the dashes.
+  std::string heading;
+  std::vector<std::string> keys{};  // Of the further columns in JSON and CSV.
+  Weights total{};
+  std::vector<Row> rows{};
+  bool self_is_total = false;
+  bool is_tree = false;
+};
+
+// Heaviest first, and the same for the same profile.
+void sort_rows(std::vector<Row>& rows, Metric metric);
+
+}  // namespace sprof::report

@@ -1,0 +1,220 @@
+#include "report/text_format.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/naming.h"
+#include "report/safe_text.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kDim = "2";
+constexpr std::string_view kUsersColour = "1;36";
+constexpr size_t kUnlimited = 100'000;
+constexpr size_t kLeastRemarkWidth = 12;
+// A tree hides the branches below this share, unless every row is asked for.
+constexpr double kLeastTreeShare = 0.01;
+
+std::string paint(std::string_view text, std::string_view colour, const TextStyle& style) {
+  if (!style.colour || colour.empty() || text.empty()) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
+}
+
+size_t usable_width(const TextStyle& style) { return style.width != 0 ? style.width : kUnlimited; }
+
+double share(uint64_t part, uint64_t whole) {
+  return whole != 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+std::string format_weight(uint64_t weight, Metric metric) {
+  return metric == Metric::kEvent ? format_count(weight)
+                                  : fmt::format("{:.2f}s", to_seconds(weight));
+}
+
+struct Column {
+  std::string heading;
+  std::function<std::string(const Row&)> cell;
+  size_t width = 0;
+};
+
+std::vector<Column> choose_columns(const Table& table, const Selection& selection,
+                                   const TextStyle& style) {
+  const Metric metric = selection.metric();
+  const uint64_t whole = selection.total().of(metric);
+  std::vector<Column> columns;
+  const auto add_pair = [&](const std::string& heading, Weights Row::*weights) {
+    columns.push_back({heading, [=](const Row& row) {
+                         return format_weight((row.*weights).of(metric), metric);
+                       }});
+    columns.push_back({"%", [=](const Row& row) {
+                         return fmt::format("{:.1f}%",
+                                            100 * share((row.*weights).of(metric), whole));
+                       }});
+  };
+  if (table.self_is_total) {
+    add_pair(metric == Metric::kEvent ? "COUNT" : "CPU", &Row::self);
+  } else if (table.is_tree) {
+    add_pair("TOTAL", &Row::total);
+    add_pair("SELF", &Row::self);
+  } else {
+    add_pair("SELF", &Row::self);
+    add_pair("TOTAL", &Row::total);
+  }
+  // Where the kernel has rows of its own, this column would say nothing more.
+  const bool has_kernel_rows =
+      table.is_tree || table.view == "by-symbol" || table.view == "by-library";
+  if (metric == Metric::kCpu && !has_kernel_rows && usable_width(style) >= 80) {
+    columns.push_back({"KERNEL", [](const Row& row) {
+                         return row.self.system_ns != 0
+                                    ? format_weight(row.self.system_ns, Metric::kCpu)
+                                    : "";
+                       }});
+  }
+  return columns;
+}
+
+std::vector<const Row*> choose_rows(const Table& table, Metric metric, const TextStyle& style) {
+  std::vector<const Row*> rows;
+  for (const Row& row : table.rows) {
+    const bool shown = table.is_tree
+                           ? share(row.total.of(metric), table.total.of(metric)) >= kLeastTreeShare
+                           : rows.size() < style.row_limit;
+    if (shown || style.row_limit == 0) rows.push_back(&row);
+  }
+  return rows;
+}
+
+// An only child stands under its parent, so that a deep chain of calls stays on the screen.
+std::vector<std::string> tree_prefixes(const std::vector<const Row*>& rows) {
+  std::vector<size_t> parents(rows.size());
+  std::vector<size_t> child_counts(rows.size() + 1);
+  std::vector<size_t> path = {rows.size()};
+  for (size_t i = 0; i < rows.size(); ++i) {
+    path.resize(rows[i]->indent + 1);
+    ++child_counts[parents[i] = path.back()];
+    path.push_back(i);
+  }
+  std::vector<size_t> levels(rows.size() + 1);
+  std::vector<std::string> prefixes;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const bool branches = child_counts[parents[i]] > 1;
+    levels[i] = levels[parents[i]] + (branches ? 1 : 0);
+    prefixes.emplace_back(2 * levels[i], ' ');
+    if (branches) prefixes.back()[2 * levels[i] - 2] = '+';
+  }
+  return prefixes;
+}
+
+void write_omitted(std::ostream& out, const Table& table, const std::vector<const Row*>& shown,
+                   const Selection& selection, const TextStyle& style) {
+  if (shown.size() == table.rows.size()) return;
+  const Metric metric = selection.metric();
+  uint64_t weight = table.total.of(metric);
+  for (const Row* row : shown) weight -= row->self.of(metric);
+  const std::string text =
+      fmt::format("{} with {} ({:.1f}%) not shown; --limit 0 shows all",
+                  count_of(table.rows.size() - shown.size(), "smaller row"),
+                  format_weight(weight, metric), 100 * share(weight, selection.total().of(metric)));
+  out << paint(shorten_end(text, usable_width(style)), kDim, style) << '\n';
+}
+
+}  // namespace
+
+void write_wrapped(std::ostream& out, std::string_view text, const TextStyle& style,
+                   size_t indent) {
+  const size_t width = std::max(usable_width(style), indent + 10);
+  std::string line;
+  const std::string safe = printable(text);
+  for (std::string_view rest = safe; !rest.empty();) {
+    const std::string word = shorten_middle(take_until(rest, ' '), width - indent);
+    if (display_width(line) + display_width(word) > width) {
+      out << line.substr(0, line.size() - 1) << '\n';
+      line.assign(indent, ' ');
+    }
+    line += word + ' ';
+  }
+  out << line.substr(0, line.size() - 1) << '\n';
+}
+
+void write_text_header(std::ostream& out, const Selection& selection, const TextStyle& style) {
+  const Profile& profile = selection.profile();
+  const Metric metric = selection.metric();
+  std::string title = command_line(profile.session().command);
+  if (profile.recordings.size() > 1) {
+    title += fmt::format(" and {}", count_of(profile.recordings.size() - 1, "other recording"));
+  }
+  out << paint(shorten_end(printable(title), usable_width(style)), kBold, style) << '\n';
+
+  uint64_t samples = 0;
+  uint64_t duration_ns = 0;
+  for (const recording::Summary& summary : profile.recordings) {
+    samples += summary.statistics.samples;
+    duration_ns = std::max(duration_ns, summary.statistics.duration_ns);
+  }
+  const auto amount = [&](const Weights& weights) {
+    return metric == Metric::kEvent ? format_count(weights.events)
+                                    : format_duration(weights.cpu_ns);
+  };
+  std::string line = amount(selection.total());
+  if (selection.total().of(metric) != selection.unfiltered_total().of(metric)) {
+    line += " selected of " + amount(selection.unfiltered_total());
+  }
+  line += metric == Metric::kEvent ? " " + profile.session().event : " of CPU time";
+  write_wrapped(out,
+                fmt::format("{}; the recording has {} over {}", line, count_of(samples, "sample"),
+                            format_duration(duration_ns)),
+                style);
+}
+
+void write_text_table(std::ostream& out, const Table& table, const Selection& selection,
+                      const TextStyle& style) {
+  const std::vector<const Row*> rows = choose_rows(table, selection.metric(), style);
+  const std::vector<std::string> prefixes =
+      table.is_tree ? tree_prefixes(rows) : std::vector<std::string>(rows.size());
+  std::vector<Column> columns = choose_columns(table, selection, style);
+  std::string heading;
+  for (Column& column : columns) {
+    column.width = column.heading.size();
+    for (const Row* row : rows) column.width = std::max(column.width, column.cell(*row).size());
+    heading += fmt::format("{:>{}}  ", column.heading, column.width);
+  }
+  const size_t margin = heading.size();
+  const size_t room = std::max(usable_width(style), margin + 10) - margin;
+  out << '\n' << paint(heading + shorten_end(table.heading, room), kBold, style) << '\n';
+
+  // Remarks line up, unless a name is too long for that.
+  std::vector<std::string> labels;
+  size_t label_width = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const std::string prefix =
+        prefixes[i].substr(prefixes[i].size() - std::min(prefixes[i].size(), room / 2));
+    const std::string& name = rows[i]->label.empty() ? rows[i]->name : rows[i]->label;
+    labels.push_back(prefix + shorten_middle(printable(name), room - prefix.size()));
+    const size_t width = display_width(labels.back());
+    if (width <= std::min<size_t>(room * 3 / 5, 60)) label_width = std::max(label_width, width);
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Row& row = *rows[i];
+    for (const Column& column : columns)
+      out << fmt::format("{:>{}}  ", column.cell(row), column.width);
+    out << paint(labels[i], row.is_users ? kUsersColour : "", style);
+    const size_t used = std::max(label_width, display_width(labels[i])) + 2;
+    if (!row.remark.empty() && used + kLeastRemarkWidth <= room) {
+      out << std::string(used - display_width(labels[i]), ' ')
+          << paint(shorten_end(printable(row.remark), room - used), kDim, style);
+    }
+    out << '\n';
+    for (const std::string& line : row.below) {
+      out << std::string(margin + 2, ' ') << shorten_middle(printable(line), room - 2) << '\n';
+    }
+  }
+  write_omitted(out, table, rows, selection, style);
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,25 @@
+// Each view turns a selection into a table.
+#pragma once
+
+#include "report/selection.h"
+#include "report/table.h"
+
+namespace sprof::report {
+
+[[nodiscard]] Table by_symbol(const Selection& selection);
+[[nodiscard]] Table by_library(const Selection& selection);
+
+// A line's self time includes the native code that it calls.
+[[nodiscard]] Table by_line(const Selection& selection);
+// A line's self time includes all library code that it calls.
+[[nodiscard]] Table by_users_line(const Selection& selection);
+
+[[nodiscard]] Table by_thread(const Selection& selection);
+[[nodiscard]] Table by_process(const Selection& selection);
+
+[[nodiscard]] Table call_tree(const Selection& selection);
+
+// The lines of the user's own code that lead to the frames matching `pattern`.
+[[nodiscard]] Table callers_of(const Selection& selection, const std::string& pattern);
+
+}  // namespace sprof::report
