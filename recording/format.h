@@ -51,7 +51,8 @@ namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
 namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight }; }
 namespace statistics { enum : uint32_t {
   kDurationNs = 1, kSamples, kLostSamples, kCutNativeStacks, kCutPythonStacks, kSampledCpuNs,
-  kActualCpuNs, kAgentNs, kRecorderCpuNs, kRecorderPeakBytes, kProcesses, kThreads }; }
+  kActualCpuNs, kAgentNs, kRecorderCpuNs, kRecorderPeakBytes, kProcesses, kThreads,
+  kThreadsMovedToTimer }; }
 namespace ending { enum : uint32_t { kExitCode = 1, kSignal }; }
 // clang-format on
 }  // namespace field

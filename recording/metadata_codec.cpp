@@ -47,6 +47,7 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::statistics::kRecorderPeakBytes, record.recorder_peak_bytes);
     visit(field::statistics::kProcesses, record.processes);
     visit(field::statistics::kThreads, record.threads);
+    visit(field::statistics::kThreadsMovedToTimer, record.threads_moved_to_timer);
   } else {
     visit(field::ending::kExitCode, record.exit_code);
     visit(field::ending::kSignal, record.signal);

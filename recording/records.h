@@ -87,6 +87,7 @@ struct Statistics {
   uint64_t recorder_peak_bytes = 0;
   uint64_t processes = 0;
   uint64_t threads = 0;
+  uint64_t threads_moved_to_timer = 0;
 };
 
 // How the job ended. Only a recording that was completed has one.

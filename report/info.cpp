@@ -61,6 +61,14 @@ std::string start_time(const recording::Session& session) {
   return text.data();
 }
 
+std::string describe_source(const recording::Summary& summary) {
+  if (summary.session.source != "perf") return "CPU timers";
+  const uint64_t moved = summary.statistics.threads_moved_to_timer;
+  if (moved == 0) return "perf events";
+  return fmt::format("perf events; {} moved to CPU timers, which cost less here",
+                     count_of(moved, "thread"));
+}
+
 std::string describe_ending(const std::optional<recording::Ending>& ending) {
   if (!ending) return "not recorded";
   if (ending->signal == 0) return fmt::format("exit status {}", ending->exit_code);
@@ -101,7 +109,7 @@ void write_info_text(std::ostream& out, const RecordingInfo& info, const TextSty
   line("Job", count_of(totals.processes, "process") + ", " + count_of(totals.threads, "thread"));
   if (!info.python_versions.empty())
     line("Python", fmt::format("{}", fmt::join(info.python_versions, ", ")));
-  line("Source", session.source == "perf" ? "perf events" : "CPU timers");
+  line("Source", describe_source(info.summary));
   if (!session.event.empty()) line("Event", format_count(info.events) + " " + session.event);
   line("Rate", fmt::format("{:.0f} Hz requested, {:.1f} Hz achieved", requested_hz(info),
                            achieved_hz(info)));
@@ -143,6 +151,7 @@ void write_info_json(std::ostream& out, const RecordingInfo& info) {
       {"threads", totals.threads},
       {"python", info.python_versions},
       {"source", summary.session.source},
+      {"threads_moved_to_timer", totals.threads_moved_to_timer},
       {"event", summary.session.event.empty() ? Json() : Json(summary.session.event)},
       {"events", info.events},
       {"requested_hz", requested_hz(info)},

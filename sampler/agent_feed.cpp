@@ -80,7 +80,7 @@ uint64_t AgentFeed::drain(bool last) {
     image_.code.age();
     control_.code_epoch.fetch_add(1);
   }
-  account_for_losses();
+  read_counters();
   return bytes;
 }
 
@@ -214,9 +214,11 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   sink_.add_sample(sample, raw, image_);
 }
 
-void AgentFeed::account_for_losses() {
+void AgentFeed::read_counters() {
   recording::Statistics& statistics = sink_.statistics();
   statistics.agent_ns += take_increase(control_.handler_ns, handler_ns_);
+  statistics.threads_moved_to_timer +=
+      take_increase(control_.threads_moved_to_timer, threads_moved_);
   statistics.lost_samples += take_increase(control_.lost_samples, lost_samples_) + ring_.damaged() -
                              std::exchange(damaged_, ring_.damaged());
   if (const uint64_t lost = take_increase(control_.lost_cpu_ns, lost_cpu_ns_)) {

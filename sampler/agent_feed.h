@@ -38,7 +38,7 @@ class AgentFeed {
   void on_interpreter(const python::Interpreter& interpreter, Bytes rest);
   void on_code(const agent::CodeMessage& message, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
-  void account_for_losses();
+  void read_counters();
 
   ProfileSink& sink_;
   ProcessRecord& process_;
@@ -55,6 +55,7 @@ class AgentFeed {
   uint64_t lost_cpu_ns_ = 0;
   uint64_t lost_events_ = 0;
   uint64_t handler_ns_ = 0;
+  uint64_t threads_moved_ = 0;
   uint64_t damaged_ = 0;
 };
 

@@ -18,8 +18,8 @@ namespace sprof::sampler {
 namespace {
 
 constexpr uint64_t kShortestPauseNs = 2 * kNsPerMs;
-constexpr uint64_t kLongestPauseNs = 50 * kNsPerMs;
-constexpr uint64_t kFlushIntervalNs = 900 * kNsPerMs;
+constexpr uint64_t kPauseAfterNewProcessNs = 8 * kNsPerMs;
+constexpr uint64_t kFlushIntervalNs = 800 * kNsPerMs;
 
 recording::Session describe_session(const RecordOptions& options, const SamplingPlan& plan) {
   utsname system{};
@@ -41,6 +41,7 @@ agent::Config configure_agent(const SamplingPlan& plan, const AgentListener& lis
   config.period_ns = plan.period_ns;
   config.recorder_uid = ::geteuid();
   config.source = plan.source;
+  config.may_move_to_timer = plan.may_move_to_timer ? 1 : 0;
   config.kernel_frames = plan.kernel_frames ? 1 : 0;
   if (plan.event && !plan.event->in_kernel) {
     config.counts_event = 1;
@@ -63,6 +64,14 @@ void step_aside() {
   }
 }
 
+// Short enough that a ring can take what all cores might sample meanwhile.
+uint64_t longest_pause_ns(uint64_t period_ns) {
+  constexpr uint64_t kTypicalSampleSize = 32 * kKiB;
+  const auto cores = static_cast<uint64_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L));
+  return std::clamp(agent::kRingSize / kTypicalSampleSize * period_ns / cores, 10 * kNsPerMs,
+                    150 * kNsPerMs);
+}
+
 // ru_maxrss would include whatever this process was before exec.
 uint64_t own_peak_bytes() {
   const std::string status = read_file("/proc/self/status").value_or("");
@@ -76,8 +85,13 @@ uint64_t own_peak_bytes() {
 class RecordLoop {
  public:
   RecordLoop(ProfileSink& sink, ProcessTree& tree, AgentListener& listener, SignalRelay& relay,
-             uint64_t start_ns)
-      : sink_(sink), tree_(tree), listener_(listener), relay_(relay), start_ns_(start_ns) {}
+             uint64_t start_ns, uint64_t period_ns)
+      : sink_(sink),
+        tree_(tree),
+        listener_(listener),
+        relay_(relay),
+        start_ns_(start_ns),
+        longest_pause_ns_(longest_pause_ns(period_ns)) {}
 
   void run(const Job& job) {
     uint64_t next_round_ns = start_ns_;
@@ -132,10 +146,13 @@ class RecordLoop {
   // job a system call, so the pause follows how fast the rings fill.
   uint64_t run_round() {
     const double load = tree_.drain();
-    admit_arrivals();
+    const uint64_t processes_before = sink_.statistics().processes;
     tree_.inspect();
+    // A process that was found before it has an agent may never get one.
+    if (sink_.statistics().processes != processes_before)
+      pause_ns_ = std::min(pause_ns_, kPauseAfterNewProcessNs / 2);
     const double wanted = static_cast<double>(pause_ns_) / std::max(load, 0.5);
-    pause_ns_ = std::clamp(static_cast<uint64_t>(wanted), kShortestPauseNs, kLongestPauseNs);
+    pause_ns_ = std::clamp(static_cast<uint64_t>(wanted), kShortestPauseNs, longest_pause_ns_);
     return pause_ns_;
   }
 
@@ -144,6 +161,7 @@ class RecordLoop {
   AgentListener& listener_;
   SignalRelay& relay_;
   uint64_t start_ns_;
+  uint64_t longest_pause_ns_;
   uint64_t pause_ns_ = kShortestPauseNs;
   std::vector<pollfd> targets_;
 };
@@ -181,7 +199,7 @@ RecordResult record(const RecordOptions& options) {
   std::string failure;
   try {
     ProcessTree tree(sink, plan, job.pid());
-    RecordLoop loop(sink, tree, *listener, relay, start_ns);
+    RecordLoop loop(sink, tree, *listener, relay, start_ns, plan.period_ns);
     loop.run(job);
     if (writer.error() == 0) {
       end = job.wait();

@@ -52,7 +52,7 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
   }
 
   if (source != SourceChoice::kTimer) {
-    const int error = try_event(cpu_time_attributes(plan.period_ns));
+    const int error = try_event(user_time_attributes(plan.period_ns));
     plan.perf_allowed = error == 0;
     if (error != 0 && source == SourceChoice::kPerf) {
       throw Error("perf events are refused: {}. Use --source auto or --source timer.",
@@ -71,8 +71,9 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
   // Beside a counted event the timer takes CPU time, which spares each thread a second event.
   plan.source = plan.perf_allowed && !plan.event ? agent::Source::kPerf : agent::Source::kTimer;
 
-  if (const uint64_t tick_ns = scheduler_tick_ns();
-      plan.source == agent::Source::kTimer && !plan.event && plan.period_ns < tick_ns) {
+  const uint64_t tick_ns = scheduler_tick_ns();
+  plan.may_move_to_timer = source == SourceChoice::kAuto && plan.period_ns >= tick_ns;
+  if (plan.source == agent::Source::kTimer && !plan.event && plan.period_ns < tick_ns) {
     plan.period_ns = tick_ns;
     plan.notices.push_back(fmt::format("sampling at {:.0f} Hz, the most that CPU timers reach here",
                                        1 / to_seconds(tick_ns)));

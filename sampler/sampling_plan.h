@@ -14,6 +14,7 @@ enum class SourceChoice { kAuto, kPerf, kTimer };
 struct SamplingPlan {
   uint64_t period_ns = 0;
   agent::Source source = agent::Source::kTimer;
+  bool may_move_to_timer = false;  // Where perf events prove costly.
   bool perf_allowed = false;
   bool kernel_frames = false;
   std::optional<Event> event;

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "sampler/agent/tick_account.h"
+#include "sampler/agent/tick_accounts.h"
 
 namespace sprof::agent {
 

@@ -53,7 +53,7 @@ uint64_t PerfEvent::word_at(uint64_t position) const noexcept {
   return load<uint64_t>(mapping_.data() + kPageSize, position & (mapping_.size() - kPageSize - 8));
 }
 
-uint64_t PerfEvent::last_count() const noexcept {
+uint64_t PerfEvent::newest_value() const noexcept {
   if (!is_open()) return 0;
   const uint64_t head = newest_position();
   for (uint64_t position = head; position != 0 && position - head < kPageSize / 2;) {

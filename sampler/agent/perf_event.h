@@ -20,8 +20,8 @@ class PerfEvent {
   void close() noexcept;
   [[nodiscard]] bool is_open() const noexcept { return !mapping_.empty(); }
 
-  // For counted_event_attributes: the count at the last overflow.
-  [[nodiscard]] uint64_t last_count() const noexcept;
+  // For an event whose samples hold one value: that of the last overflow.
+  [[nodiscard]] uint64_t newest_value() const noexcept;
 
   // For kernel_chain_attributes: copies the newest chain that entered the kernel like `registers`,
   // leaf first. Returns its length.

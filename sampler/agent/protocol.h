@@ -33,8 +33,9 @@ struct Config {
   uint64_t period_ns = 0;
   uint32_t recorder_uid = 0;
   Source source = Source::kTimer;
-  uint32_t kernel_frames = 0;
-  uint32_t counts_event = 0;
+  uint32_t may_move_to_timer = 0;
+  uint16_t kernel_frames = 0;
+  uint16_t counts_event = 0;
   EventCode event;
 };
 
@@ -51,6 +52,7 @@ struct Control {
   std::atomic<uint64_t> lost_cpu_ns;
   std::atomic<uint64_t> lost_events;
   std::atomic<uint64_t> handler_ns;
+  std::atomic<uint64_t> threads_moved_to_timer;
   std::atomic<uint64_t> exec_cpu_ns;  // The CPU clock of a thread that is in exec, else zero.
 };
 

@@ -1,8 +1,7 @@
 #include "sampler/agent/thread_sampler.h"
 
 #include <pthread.h>
-
-#include <tuple>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -28,6 +27,12 @@ double next_phase(std::atomic<uint64_t>& sequence) {
 
 uint64_t thread_cpu_ns() { return read_clock_ns(CLOCK_THREAD_CPUTIME_ID); }
 
+uint64_t context_switches() {
+  rusage usage{};
+  system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  return static_cast<uint64_t>(usage.ru_nvcsw + usage.ru_nivcsw);
+}
+
 }  // namespace
 
 void seed_phases() noexcept {
@@ -49,11 +54,11 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
     first_period_ns_ = std::max(
         kShortestFirstPeriodNs,
         static_cast<uint64_t>(next_phase(g_user_phase) * static_cast<double>(config.period_ns)));
-    message.perf_error = user_time_.open(cpu_time_attributes(first_period_ns_), 0, thread_.tid);
+    message.perf_error = user_time_.open(user_time_attributes(first_period_ns_), 0, thread_.tid);
     first_overflow_ns_ = thread_cpu_ns() + first_period_ns_;
   }
-  start_timer(user_time_.is_open() ? TickAccount::Scope::kSystemTime
-                                   : TickAccount::Scope::kAllTime);
+  may_open_kernel_chains_ = config.kernel_frames != 0;
+  start_timer();
 
   message.time_ns = monotonic_ns();
   message.pthread = thread_.pthread;
@@ -66,6 +71,7 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
 void ThreadSampler::restart_after_fork() noexcept {
   timer_ = {};
   user_time_ = kernel_chains_ = counted_event_ = {};
+  perf_cost_ = {};
   charged_events_ = 0;
   if (g_channel.active()) start(thread_.stack);
 }
@@ -77,10 +83,22 @@ void ThreadSampler::stop() noexcept {
   g_channel.send(MessageType::kThreadEnd, {bytes_of(message)});
 }
 
-void ThreadSampler::start_timer(TickAccount::Scope scope) noexcept {
-  ticks_.start(scope, g_channel.config().period_ns, scheduler_tick_ns(), next_phase(g_tick_phase),
-               CpuTimer::read_clocks(true));
-  timer_.arm(ticks_.next_signal_ns());
+void ThreadSampler::start_timer() noexcept {
+  const TickSettings settings{g_channel.config().period_ns, scheduler_tick_ns(),
+                              next_phase(g_tick_phase)};
+  if (user_time_.is_open()) {
+    system_time_.start(settings, CpuTimer::read_clocks(false));
+    timer_.arm(system_time_.next_signal_ns());
+  } else {
+    all_time_.start(settings, CpuTimer::read_clocks(true));
+    timer_.arm(all_time_.next_signal_ns());
+  }
+}
+
+void ThreadSampler::move_to_timer() noexcept {
+  user_time_.close();
+  start_timer();
+  g_channel.control().threads_moved_to_timer.fetch_add(1, std::memory_order_relaxed);
 }
 
 void ThreadSampler::stop_sources() noexcept {
@@ -97,7 +115,7 @@ void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context
   if (CpuTimer::raised(signal)) {
     on_tick(registers);
   } else if (user_time_.is_open()) {
-    on_user_time(registers);
+    on_user_time(registers, start_ns);
   } else {
     on_counted_event(registers);
   }
@@ -105,46 +123,57 @@ void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context
 }
 
 void ThreadSampler::on_tick(const Registers& registers) noexcept {
-  const TickAccount::Charge charge =
-      ticks_.on_signal(CpuTimer::read_clocks(ticks_.scope() == TickAccount::Scope::kAllTime));
-  if (!ticks_.watches_every_tick()) timer_.arm(ticks_.next_signal_ns());
+  TickCharge charge;
+  if (user_time_.is_open()) {
+    charge = system_time_.on_signal(CpuTimer::read_clocks(false));
+    if (!system_time_.watches_every_tick()) timer_.arm(system_time_.next_signal_ns());
+  } else {
+    charge = all_time_.on_signal(CpuTimer::read_clocks(true), registers.after_system_call());
+    timer_.arm(all_time_.next_signal_ns());
+  }
   if (charge.blocked_ns != 0) {
     capturer_.capture(thread_, {SampleCause::kSignalBlocked, charge.blocked_ns, registers});
   }
-  if (charge.sample_ns == 0) return;
+  if (charge.sample_ns != 0) {
+    std::array<uint64_t, kMaxKernelFrames> chain;
+    const size_t length = charge.in_kernel ? kernel_chains_.find_kernel_chain(registers, chain) : 0;
+    const SampleCause cause = charge.in_kernel ? SampleCause::kSystemTime : SampleCause::kUserTime;
+    capturer_.capture(thread_, {cause, charge.sample_ns, registers, {chain.data(), length}});
+  }
+  follow_kernel_share(user_time_.is_open() ? system_time_.progress() : all_time_.progress());
+}
 
-  std::array<uint64_t, kMaxKernelFrames> chain;
-  const size_t length = charge.in_kernel ? kernel_chains_.find_kernel_chain(registers, chain) : 0;
-  capturer_.capture(thread_, {charge.in_kernel ? SampleCause::kSystemTime : SampleCause::kUserTime,
-                              charge.sample_ns,
-                              registers,
-                              {chain.data(), length}});
-  // Opened late, since the many threads that hardly enter the kernel would pay for nothing.
-  const Config& config = g_channel.config();
-  if (charge.in_kernel && config.kernel_frames != 0 && user_time_.is_open() &&
-      !kernel_chains_.is_open()) {
-    std::ignore =
-        kernel_chains_.open(kernel_chain_attributes(config.period_ns), kKernelChainPages, 0);
+// The event interrupts the thread in user mode too, so it runs only while it has much to show.
+void ThreadSampler::follow_kernel_share(const TickProgress& progress) noexcept {
+  constexpr double kNegligibleShare = 0.005;
+  if (kernel_chains_.is_open()) {
+    if (progress.recent_system_share() < kNegligibleShare) kernel_chains_.close();
+  } else if (may_open_kernel_chains_ && progress.is_kernel_heavy()) {
+    const perf_event_attr attributes = kernel_chain_attributes(g_channel.config().period_ns);
+    may_open_kernel_chains_ = kernel_chains_.open(attributes, kKernelChainPages, 0) == 0;
   }
 }
 
-void ThreadSampler::on_user_time(const Registers& registers) noexcept {
-  const uint64_t period_ns = g_channel.config().period_ns;
+void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) noexcept {
+  const Config& config = g_channel.config();
+  const uint64_t period_ns = config.period_ns;
   if (first_overflow_ns_ != 0) {
     // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
     const bool is_first = thread_cpu_ns() < first_overflow_ns_ + first_period_ns_ / 2;
     first_overflow_ns_ = 0;
     user_time_.close();
-    if (user_time_.open(cpu_time_attributes(period_ns), 0, thread_.tid) != 0) {
-      start_timer(TickAccount::Scope::kAllTime);
-    }
+    if (user_time_.open(user_time_attributes(period_ns), 1, thread_.tid) != 0) move_to_timer();
     if (!is_first) return;
+  } else if (config.may_move_to_timer != 0 &&
+             perf_cost_.add_sample(now_ns - user_time_.newest_value(), period_ns) &&
+             perf_cost_.is_too_high(context_switches(), thread_cpu_ns())) {
+    move_to_timer();
   }
   capturer_.capture(thread_, {SampleCause::kUserTime, period_ns, registers});
 }
 
 void ThreadSampler::on_counted_event(const Registers& registers) noexcept {
-  const uint64_t count = counted_event_.last_count();
+  const uint64_t count = counted_event_.newest_value();
   if (count <= charged_events_) return;
   capturer_.capture(thread_, {SampleCause::kEvent, count - charged_events_, registers});
   charged_events_ = count;

@@ -2,6 +2,7 @@
 
 #include "sampler/agent/capture.h"
 #include "sampler/agent/cpu_timer.h"
+#include "sampler/agent/perf_cost.h"
 #include "sampler/agent/perf_event.h"
 
 namespace sprof::agent {
@@ -21,15 +22,19 @@ class ThreadSampler {
   }
 
  private:
-  void start_timer(TickAccount::Scope scope) noexcept;
+  void start_timer() noexcept;
+  void move_to_timer() noexcept;
   void stop_sources() noexcept;
   void on_tick(const Registers& registers) noexcept;
-  void on_user_time(const Registers& registers) noexcept;
+  void on_user_time(const Registers& registers, uint64_t now_ns) noexcept;
+  void follow_kernel_share(const TickProgress& progress) noexcept;
   void on_counted_event(const Registers& registers) noexcept;
 
   ThreadIdentity thread_;
   CpuTimer timer_;
-  TickAccount ticks_;
+  AllTimeAccount all_time_;  // In use unless `user_time_` is open.
+  SystemTimeAccount system_time_;
+  PerfCost perf_cost_;
   PerfEvent user_time_;
   PerfEvent kernel_chains_;
   PerfEvent counted_event_;
@@ -37,6 +42,7 @@ class ThreadSampler {
   uint64_t first_overflow_ns_ = 0;
   uint64_t first_period_ns_ = 0;
   uint64_t charged_events_ = 0;
+  bool may_open_kernel_chains_ = false;
   Capturer capturer_;
 };
 

@@ -1,0 +1,198 @@
+// Decide which scheduler ticks become samples, and their weights. They make no system call.
+//
+// A CPU timer fires at a tick, and its signal arrives when the thread next leaves the kernel. That
+// tick was system time if the user clock stood still since the tick before, so telling takes a
+// signal one tick earlier: the tick is then "primed".
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace sprof::agent {
+
+// A thread's CPU clocks. `total` and `user` advance only at scheduler ticks; `exact` always does.
+struct CpuClocks {
+  uint64_t exact = 0;
+  uint64_t total = 0;
+  uint64_t user = 0;
+};
+
+struct TickSettings {
+  uint64_t period_ns = 1;
+  uint64_t tick_ns = 1;
+  // In [0, 1): how far the thread starts into its first period. Drawn at random, it gives a thread
+  // that ends early its fair chance of a sample.
+  double phase = 0;
+};
+
+struct TickCharge {
+  uint64_t sample_ns = 0;  // A multiple of the period; zero for no sample.
+  bool in_kernel = false;
+  uint64_t blocked_ns = 0;  // Passed while the signal was blocked, in code that is now unknown.
+};
+
+// The tick-based clocks' progress from one signal to the next.
+class TickProgress {
+ public:
+  void start(const CpuClocks& now) noexcept {
+    total_ = now.total;
+    user_ = now.user;
+    system_share_ = 0;
+  }
+
+  void advance(const CpuClocks& now) noexcept {
+    // About a quarter of a second of CPU time is remembered.
+    constexpr double kMemoryNs = 250e6;
+    elapsed_ns = now.total - total_;
+    user_ns = std::min(now.user - user_, elapsed_ns);
+    system_ns = elapsed_ns - user_ns;
+    total_ = now.total;
+    user_ = now.user;
+    system_share_ = (system_share_ * kMemoryNs + static_cast<double>(system_ns)) /
+                    (kMemoryNs + static_cast<double>(elapsed_ns));
+  }
+
+  [[nodiscard]] uint64_t total_ns() const noexcept { return total_; }
+  [[nodiscard]] double recent_system_share() const noexcept { return system_share_; }
+  // Whether the kernel's part is worth extra signals and events to look into.
+  [[nodiscard]] bool is_kernel_heavy() const noexcept { return system_share_ >= 0.03; }
+
+  uint64_t elapsed_ns = 0;
+  uint64_t user_ns = 0;
+  uint64_t system_ns = 0;
+
+ private:
+  uint64_t total_ = 0;
+  uint64_t user_ = 0;
+  double system_share_ = 0;
+};
+
+// For a thread whose only source is the timer: one signal a sample, weighted by the exact clock,
+// as a thread that runs in short bursts can dodge most ticks.
+class AllTimeAccount {
+ public:
+  void start(const TickSettings& settings, const CpuClocks& now) noexcept {
+    period_ns_ = static_cast<int64_t>(settings.period_ns);
+    tick_ns_ = static_cast<int64_t>(settings.tick_ns);
+    progress_.start(now);
+    charged_until_ns_ = now.exact;
+    credit_ns_ =
+        static_cast<int64_t>(settings.phase * static_cast<double>(period_ns_)) - tick_ns_ / 2;
+    is_first_ = true;
+    plan_next_signal();
+  }
+
+  [[nodiscard]] const TickProgress& progress() const noexcept { return progress_; }
+  // How far the tick-based clock should advance before the next signal.
+  [[nodiscard]] uint64_t next_signal_ns() const noexcept {
+    return static_cast<uint64_t>(ticks_ahead_ == 1 ? 1 : ticks_ahead_ * tick_ns_ - tick_ns_ / 2);
+  }
+
+  // `after_system_call` says that the signal arrived as one returned.
+  [[nodiscard]] TickCharge on_signal(const CpuClocks& now, bool after_system_call) noexcept {
+    progress_.advance(now);
+    const auto planned_ns = static_cast<uint64_t>(ticks_ahead_ * tick_ns_);
+    const uint64_t used_ns = now.exact - charged_until_ns_;
+    charged_until_ns_ = now.exact;
+    TickCharge charge;
+    if (progress_.user_ns > planned_ns + 3 * static_cast<uint64_t>(tick_ns_)) {
+      charge.blocked_ns = used_ns;
+    } else {
+      // The first ticks count in full, which makes up for the time after the thread's last one.
+      credit_ns_ += static_cast<int64_t>(is_first_ ? std::max(used_ns, planned_ns) : used_ns);
+      const int64_t periods = std::max<int64_t>((credit_ns_ + tick_ns_ / 2) / period_ns_, 0);
+      credit_ns_ -= periods * period_ns_;
+      charge.sample_ns = static_cast<uint64_t>(periods * period_ns_);
+      // A signal that is late was held up in the kernel.
+      const bool is_late = progress_.elapsed_ns > planned_ns + static_cast<uint64_t>(tick_ns_) / 2;
+      charge.in_kernel =
+          progress_.system_ns != 0 && (progress_.user_ns == 0 || after_system_call || is_late);
+    }
+    is_first_ = false;
+    plan_next_signal();
+    return charge;
+  }
+
+ private:
+  // Priming changes only whether a page fault is shown as such, not which line gets its time.
+  void plan_next_signal() noexcept {
+    const int64_t ticks = (period_ns_ - credit_ns_ + tick_ns_ / 2 - 1) / tick_ns_;
+    ticks_ahead_ = std::max<int64_t>(ticks - (progress_.is_kernel_heavy() ? 1 : 0), 1);
+  }
+
+  int64_t period_ns_ = 1;
+  int64_t tick_ns_ = 1;
+  TickProgress progress_;
+  uint64_t charged_until_ns_ = 0;
+  int64_t credit_ns_ = 0;
+  int64_t ticks_ahead_ = 1;
+  bool is_first_ = true;
+};
+
+// For a thread whose user time a perf event covers: samples system time. It looks at every tick,
+// or, where ticks are much more frequent than samples, at one in each stride.
+class SystemTimeAccount {
+ public:
+  void start(const TickSettings& settings, const CpuClocks& now) noexcept {
+    constexpr uint64_t kLeastUsefulStride = 4;
+    const uint64_t ratio = settings.period_ns / settings.tick_ns;
+    const uint64_t stride = ratio >= kLeastUsefulStride ? ratio : 1;
+    period_ns_ = settings.period_ns;
+    tick_ns_ = settings.tick_ns;
+    stride_ns_ = stride * tick_ns_;
+    progress_.start(now);
+    const double position = settings.phase * static_cast<double>(stride);
+    const auto skipped_ticks = static_cast<uint64_t>(position);
+    due_ns_ = now.total + skipped_ticks * tick_ns_ + tick_ns_ / 2;
+    credit_ns_ = static_cast<uint64_t>((position - static_cast<double>(skipped_ticks)) *
+                                       static_cast<double>(period_ns_));
+  }
+
+  [[nodiscard]] const TickProgress& progress() const noexcept { return progress_; }
+  [[nodiscard]] bool watches_every_tick() const noexcept { return stride_ns_ == tick_ns_; }
+  [[nodiscard]] uint64_t next_signal_ns() const noexcept {
+    return is_primed() ? 1 : due_ns_ - tick_ns_ - progress_.total_ns();
+  }
+
+  [[nodiscard]] TickCharge on_signal(const CpuClocks& now) noexcept {
+    const bool was_primed = is_primed();
+    progress_.advance(now);
+    TickCharge charge;
+    if (progress_.user_ns > stride_ns_ + 3 * tick_ns_) {
+      charge.blocked_ns = progress_.elapsed_ns;
+      due_ns_ = now.total + stride_ns_ - tick_ns_ / 2;
+      return charge;
+    }
+
+    uint64_t system_ns = progress_.system_ns;
+    charge.in_kernel = system_ns != 0 && system_ns >= progress_.user_ns;
+    if (!watches_every_tick()) {
+      if (now.total < due_ns_) return {};
+      const uint64_t looks = 1 + (now.total - due_ns_) / stride_ns_;
+      due_ns_ += looks * stride_ns_;
+      // Ticks after the one that raised the signal found the thread still in the kernel.
+      const uint64_t system_looks = was_primed && progress_.user_ns != 0 ? looks - 1 : looks;
+      system_ns = system_ns != 0 ? system_looks * stride_ns_ : 0;
+      charge.in_kernel = system_ns != 0;
+    }
+    credit_ns_ += system_ns;
+    if (!charge.in_kernel) return charge;
+    charge.sample_ns = credit_ns_ - credit_ns_ % period_ns_;
+    credit_ns_ %= period_ns_;
+    return charge;
+  }
+
+ private:
+  [[nodiscard]] bool is_primed() const noexcept {
+    return watches_every_tick() || due_ns_ <= progress_.total_ns() + tick_ns_;
+  }
+
+  uint64_t period_ns_ = 1;
+  uint64_t tick_ns_ = 1;
+  uint64_t stride_ns_ = 1;
+  TickProgress progress_;
+  uint64_t due_ns_ = 0;  // Half a tick before the next one to look at, by the tick-based clock.
+  uint64_t credit_ns_ = 0;
+};
+
+}  // namespace sprof::agent
