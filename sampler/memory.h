@@ -18,8 +18,6 @@ struct MemoryRange {
 // may cost a system call, so readers batch their ranges.
 class Memory {
  public:
-  static constexpr size_t kMaxRanges = 256;
-
   // Copies the ranges one after another into `out`. Returns the number of bytes before the first
   // one that could not be read.
   virtual size_t gather(std::span<const MemoryRange> ranges, void* out) noexcept = 0;

@@ -13,6 +13,7 @@
 namespace sprof::agent {
 namespace {
 
+constexpr uint32_t kSamplesPerNameCheck = 16;
 constexpr uint64_t kMaxTextLength = 2048;
 constexpr uint64_t kMaxLineTableSize = 512 * kKiB;
 // For a fiber or an alternate signal stack, whose end is unknown.
@@ -93,11 +94,12 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   if (!g_channel.has_room_for(copied.size)) return count_as_lost(request);
 
   OwnMemory memory(thread.tid, live);
-  announce_modules(memory);
+  replay_.begin(memory, live);
+  announce_modules(replay_, memory);
   python::Stack python_stack;
   if (const python::Interpreter* interpreter = current_interpreter();
       interpreter != nullptr && wants_stack) {
-    python_stack = walker_.walk(memory, *interpreter, finder_, thread.pthread, live);
+    python_stack = walker_.walk(replay_, *interpreter, finder_, thread.pthread, live);
     describe_new_code(memory, interpreter->layout, python_stack.codes);
   }
 
@@ -119,7 +121,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
       .kernel_frame_count = static_cast<uint32_t>(request.kernel_chain.size()),
       .stack_size = static_cast<uint32_t>(memory.gather({&copied, 1}, next)),
       .stack_address = copied.address,
-      .name = own_thread_name(),
+      .name = samples_++ % kSamplesPerNameCheck == 0 ? own_thread_name() : ThreadName{},
       .registers = request.registers};
   append(payload, bytes_of(message));
   RingWriter::commit(payload);

@@ -2,6 +2,7 @@
 
 #include "sampler/agent/protocol.h"
 #include "sampler/python/stack_walker.h"
+#include "sampler/replay_memory.h"
 
 namespace sprof::agent {
 
@@ -28,7 +29,9 @@ class Capturer {
   void capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept;
 
  private:
+  uint32_t samples_ = 0;
   python::ThreadStateFinder finder_;
+  ReplayMemory replay_;
   python::StackWalker walker_;
 };
 

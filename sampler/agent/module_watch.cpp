@@ -156,9 +156,9 @@ void announce_from(Memory& memory, uint64_t address) {
 
 }  // namespace
 
-void announce_modules(Memory& memory) noexcept {
+void announce_modules(Memory& routine, Memory& memory) noexcept {
   if (g_busy.exchange(true, std::memory_order_acquire)) return;  // Another thread is doing it.
-  if (const uint64_t first = first_new_link(memory)) announce_from(memory, first);
+  if (const uint64_t first = first_new_link(routine)) announce_from(memory, first);
   g_busy.store(false, std::memory_order_release);
 }
 

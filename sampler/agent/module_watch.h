@@ -7,7 +7,8 @@ namespace sprof::agent {
 
 // Tells the recorder of libraries that were loaded or unloaded since the last call, and looks for
 // Python among them. Async-signal-safe: it follows the loader's list without the loader's lock.
-void announce_modules(Memory& memory) noexcept;
+// The check that is made every time reads from `routine`.
+void announce_modules(Memory& routine, Memory& memory) noexcept;
 
 // Null until a Python whose frames can be read is loaded.
 [[nodiscard]] const python::Interpreter* current_interpreter() noexcept;

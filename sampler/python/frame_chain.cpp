@@ -1,7 +1,5 @@
 #include "sampler/python/frame_chain.h"
 
-#include <algorithm>
-
 namespace sprof::python {
 namespace {
 
@@ -36,24 +34,12 @@ bool FrameChain::append(Memory& memory, const Layout& layout, uint64_t top,
 
 bool FrameChain::append_objects(const Source& source, uint64_t frame) noexcept {
   const Layout& layout = source.layout;
-  const size_t size = layout.frame_size();
-  std::copy_n(last_objects_.begin(), last_objects_count_, prefetched_ranges_.begin());
-  const std::span prefetched(
-      prefetched_ranges_.data(),
-      source.memory.gather({prefetched_ranges_.data(), last_objects_count_}, prefetched_.data()) /
-          size);
-  last_objects_count_ = 0;
-
+  const std::byte* const bytes = single_.data();
   while (frame != 0) {
-    if (!is_plausible(frame) || count_ == kMaxFrames) return false;
-    const auto hit = std::ranges::find(prefetched, frame, &MemoryRange::address);
-    const std::byte* bytes = single_.data();
-    if (hit != prefetched.end()) {
-      bytes = prefetched_.data() + static_cast<size_t>(hit - prefetched.begin()) * size;
-    } else if (!source.memory.read(frame, single_.data(), size)) {
+    if (!is_plausible(frame) || count_ == kMaxFrames ||
+        !source.memory.read(frame, single_.data(), layout.frame_size())) {
       return false;
     }
-    if (last_objects_count_ < kMaxPrefetched) last_objects_[last_objects_count_++] = {frame, size};
     frames_[count_++] = {load<uint64_t>(bytes, layout.frame_code),
                          static_cast<uint64_t>(load<int32_t>(bytes, layout.frame_position)), 0, 0};
     frame = load<uint64_t>(bytes, layout.frame_previous);
@@ -113,7 +99,10 @@ const std::byte* FrameChain::fetch(const Source& source, uint64_t frame) noexcep
   }
   const uint64_t offset = frame - window_range_.address;
   if (offset > window_range_.size || offset + size > window_range_.size) {
-    window_range_ = {frame - frame % kPageSize, frame % kPageSize + size};
+    // In steps, so that the next sample is likely to ask for the same.
+    constexpr uint64_t kStep = kPageSize / 4;
+    const uint64_t end = frame % kPageSize + size;
+    window_range_ = {frame - frame % kPageSize, end > kPageSize ? end : round_up(end, kStep)};
     if (!source.memory.read(window_range_.address, window_.data(), window_range_.size)) {
       window_range_ = {};
       return nullptr;

@@ -40,18 +40,11 @@ class FrameChain {
   bool append_eval_call(const Source& source, uint64_t& frame, uint64_t anchor) noexcept;
   const std::byte* fetch(const Source& source, uint64_t frame) noexcept;
 
-  static constexpr size_t kMaxPrefetched = 128;
-
   size_t count_ = 0;
   // From 3.11 a caller's frame usually lies just below its callee's, so one read serves many.
   MemoryRange window_range_{};
-  size_t last_objects_count_ = 0;
   std::array<std::byte, Layout::kMaxFrameSize> single_;
   std::array<std::byte, kPageSize + Layout::kMaxFrameSize> window_;
-  // Before 3.11 frames are scattered, but the previous walk tells where most of them will be.
-  std::array<MemoryRange, kMaxPrefetched> last_objects_;
-  std::array<MemoryRange, kMaxPrefetched> prefetched_ranges_;
-  std::array<std::byte, kMaxPrefetched * Layout::kMaxFrameSize> prefetched_;
   std::array<RawFrame, kMaxFrames> frames_;
 };
 
