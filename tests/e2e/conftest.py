@@ -1,0 +1,76 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import SYSTEM_PYTHON, Sprof
+
+TESTS = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("SPROF_BUILD", TESTS.parent / "build"))
+
+
+def pytest_generate_tests(metafunc):
+    if "python" in metafunc.fixturenames:
+        others = filter(None, os.environ.get("SPROF_TEST_PYTHONS", "").split(":"))
+        names = {SYSTEM_PYTHON: "system"} | {path: Path(path).parents[1].name for path in others}
+        metafunc.parametrize("python", names, ids=names.values())
+
+
+def lacks(what):
+    """CI has everything but a PMU, so there a missing prerequisite is a failure."""
+    (pytest.fail if os.environ.get("SPROF_TEST_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def install():
+    # A copy, as the checkout may be in a home directory that other users cannot enter.
+    with tempfile.TemporaryDirectory(prefix="sprof-test-") as name:
+        root = Path(name)
+        for source, target in [
+            (BUILD / "bin", "bin"),
+            (BUILD / "lib", "lib"),
+            (BUILD / "tests/bin", "programs"),
+            (TESTS / "programs", "programs"),
+            (TESTS / "workloads", "workloads"),
+        ]:
+            shutil.copytree(source, root / target, dirs_exist_ok=True)
+        subprocess.run(["chmod", "-R", "a+rX", root], check=True)
+        yield root
+
+
+@pytest.fixture
+def sprof(install):
+    directory = Path(tempfile.mkdtemp(dir=install))
+    directory.chmod(0o777)
+    return Sprof(install, directory)
+
+
+@pytest.fixture
+def perf(sprof):
+    """An unprivileged sprof that may use perf events."""
+    user = sprof.unprivileged()
+    if "refused" in user.run("list").stdout:
+        lacks("perf events for unprivileged users")
+    return user
+
+
+@pytest.fixture
+def privileged(sprof):
+    if os.geteuid() != 0 or "refused" in sprof.run("list").stdout:
+        lacks("root with perf events")
+    return sprof
+
+
+@pytest.fixture(params=["perf", "timer"])
+def source(request):
+    """The options that pin the sampling source."""
+    if request.param == "perf":
+        request.getfixturevalue("perf")
+    return ("--source", request.param)
+
+
+@pytest.fixture
+def torch_python():
+    return os.environ.get("SPROF_TEST_TORCH_PYTHON") or lacks("PyTorch: run scripts/test --full")

@@ -1,0 +1,203 @@
+"""That the job runs as it would without sprof."""
+
+import os
+import pty
+import re
+import resource
+import shutil
+import signal
+import subprocess
+from dataclasses import replace
+
+import pytest
+from harness import SYSTEM_PYTHON, wait_until
+
+COUNT_SIGNALS = """
+import os, signal, sys
+wanted = {signal.SIGINT, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print("ready", flush=True)
+signal.sigwait(wanted)
+print("again" if signal.sigtimedwait(wanted, 0.5) else "once")
+"""
+SPIN_UNTIL_TOLD = """
+import select, sys
+print("ready", flush=True)
+while not select.select([0], [], [], 0)[0]:
+    sum(range(100000))
+print("finished")
+"""
+
+
+def test_streams_arguments_and_status_are_the_jobs(sprof):
+    script = 'cat; printf "%s|" "$@"; echo err >&2; exit 7'
+    arguments = ["[a,b]", "", "--", "-o", "++", "report"]
+    run = sprof.record("sh", "-c", script, "sh", *arguments, options=["-q"], stdin="in ", status=7)
+
+    assert (run.stdout, run.stderr) == ("in [a,b]||--|-o|++|report|", "err\n")
+    assert sprof.info()["exit_code"] == 7
+
+
+def test_the_dashes_may_be_left_out(sprof):
+    assert sprof.run("record", "-q", "echo", "a", "-q", "--", "list").stdout == "a -q -- list\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL, signal.SIGPIPE])
+def test_death_by_signal_is_passed_on(sprof, number):
+    sprof.record("sh", "-c", f"kill -{int(number)} $$", status=-number)
+
+    assert sprof.info()["signal"] == number
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-sprof", "to-group"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_reaches_the_job_once(sprof, send, number):
+    command = ["record", "--", SYSTEM_PYTHON, "-c", COUNT_SIGNALS]
+    with sprof.start(*command, start_new_session=True) as process:
+        process.stdout.readline()
+        send(process.pid, number)
+        assert process.communicate(timeout=60)[0] == "once\n"
+    assert sprof.info()["complete"]
+
+
+def test_ctrl_c_on_a_terminal_reaches_the_job_once(sprof):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(sprof.directory)
+        code = "import os; assert os.isatty(0) and os.isatty(1)" + COUNT_SIGNALS
+        os.execv(sprof.path, ["sprof", "record", "--", SYSTEM_PYTHON, "-c", code])
+    with open(terminal, "r+b", buffering=0) as screen:
+        assert b"ready" in screen.readline()
+        screen.write(b"\x03")
+        assert b"once" in screen.readline()
+        assert os.waitpid(pid, 0)[1] == 0
+    assert sprof.info()["complete"]
+
+
+def test_inherited_signal_state_and_descriptors_are_unchanged(sprof):
+    def prepare():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+
+    for command in (["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]):
+        plain = subprocess.check_output(command, preexec_fn=prepare, text=True)
+        assert sprof.record(*command, preexec_fn=prepare).stdout == plain
+
+
+@pytest.mark.parametrize("mode", ["waits", "handlers", "blocked", "tiny-stacks", "descriptors"])
+def test_sampling_is_invisible_to_the_job(sprof, source, mode):
+    command = [sprof.program("signals"), mode]
+    plain = subprocess.check_output(command, text=True)
+
+    assert sprof.record(*command, options=(*source, "-F", 999)).stdout == plain
+    sampled = sprof.stacks().having(";work|waits_without|;main").seconds
+    assert sampled > 0.8 * sprof.info()["actual_cpu_s"]
+
+
+def test_recording_ends_with_the_command_and_a_daemon_lives_on(sprof):
+    os.mkfifo(sprof.directory / "go")
+    script = f"(read x <go; {sprof.program('spin')} 0.1 && touch done) >/dev/null 2>&1 &"
+    sprof.record("sh", "-c", script)
+
+    assert sprof.info()["complete"]
+    (sprof.directory / "go").write_text("\n")
+    wait_until((sprof.directory / "done").exists)
+
+
+def test_a_growing_file_reads_and_the_job_survives_sprofs_death(sprof):
+    with sprof.start("record", "-F", 999, "--", SYSTEM_PYTHON, "-c", SPIN_UNTIL_TOLD) as process:
+        process.stdout.readline()
+        wait_until(lambda: sprof.info()["samples"] > 50)
+        process.kill()
+        assert process.communicate("\n", timeout=60)[0] == "finished\n"
+
+    assert "incomplete" in sprof.run("report").stderr
+    assert sprof.rows("--by-symbol")["builtins.sum"]["total_s"] > 0
+
+
+def test_a_stopped_recorder_loses_samples_and_says_how_many(sprof):
+    code = "input()\ndef f(n): return any(map(f, [n - 1])) if n else sum(range(10**8))\nf(300)\n"
+    with sprof.start("record", "-F", 999, "--", SYSTEM_PYTHON, "-c", f"print(flush=True)\n{code}print()") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        process.stdout.readline()
+        process.send_signal(signal.SIGCONT)
+    info = sprof.info()
+
+    assert info["lost_samples"] > 0
+    assert sprof.rows("--by-symbol")["[lost samples]"]["self_s"] > 0.3 * info["actual_cpu_s"]
+
+
+def test_a_full_disk_stops_the_recording_but_not_the_job(sprof):
+    with sprof.start("record", "--", SYSTEM_PYTHON, "-c", SPIN_UNTIL_TOLD) as process:
+        process.stdout.readline()
+        wait_until(lambda: sprof.info()["samples"] > 0)
+        size = sprof.info()["file_bytes"] + 30
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, size))
+        assert any("recording has stopped" in line for line in process.stderr)
+        assert process.communicate("\n", timeout=60)[0] == "finished\n"
+
+    assert process.returncode == 0
+    assert sprof.table("--by-symbol")["total_s"] > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--", "no-such-command"], 127, "command not found"),
+        (["--", "/etc/passwd"], 126, "Permission denied"),
+        ([], 125, "no command"),
+        (["--bogus", "--", "echo"], 125, "--bogus"),
+        (["-F", "0", "--", "echo"], 125, "out of range"),
+        (["-F", "fast", "--", "echo"], 125, "fast"),
+        (["--source", "psychic", "--", "echo"], 125, "psychic"),
+        (["-e", "bogons", "--", "echo"], 125, "unknown event 'bogons'"),
+        (["-o", "missing/out.data", "--", "echo"], 125, "No such file"),
+        (["-o", "/dev/full", "--", "echo"], 125, "No space"),
+        (["-o", ".", "--", "echo"], 125, "Is a directory"),
+    ],
+)
+def test_bad_input_fails_before_the_job_and_loses_nothing(sprof, arguments, status, message):
+    files = {"sprof.data": "new", "sprof.data.old": "old"}
+    for name, text in files.items():
+        (sprof.directory / name).write_text(text)
+    run = sprof.run("record", *arguments, status=status)
+
+    assert message in run.stderr
+    assert not run.stdout
+    assert {path.name: path.read_text() for path in sprof.directory.iterdir()} == files
+
+
+def test_insisting_on_refused_perf_events_is_an_error(sprof):
+    run = sprof.refusing("perf").record("echo", options=("--source", "perf"), status=125)
+
+    assert "--source timer" in run.stderr
+
+
+def test_an_existing_recording_becomes_old(sprof):
+    sprof.record("true")
+    sprof.record("false", status=1)
+
+    assert sprof.info("sprof.data.old")["command"] == ["true"]
+
+
+def test_another_preload_and_a_path_with_a_space(sprof):
+    moved = replace(sprof, install=sprof.directory / "my tools")
+    for part in ("bin", "lib"):
+        shutil.copytree(sprof.install / part, moved.install / part)
+    plugin = sprof.program("libplugin_first.so")
+    script = f"grep -c plugin_first /proc/self/maps; {sprof.program('spin')} 0.3"
+    run = moved.record("sh", "-c", script, options=["-q"], env={"LD_PRELOAD": plugin})
+
+    assert (int(run.stdout) > 0, run.stderr) == (True, "")
+    assert sprof.stacks().having("^_start;.*inner").seconds > 0.2
+
+
+def test_the_agent_needs_only_libc(sprof):
+    agent = sprof.install / "lib/sprof/libsprof-agent.so"
+    dynamic = subprocess.check_output(["readelf", "-d", agent], text=True)
+
+    assert set(re.findall(r"NEEDED.*\[(\w+)", dynamic)) <= {"libc", "ld"}
+    assert "BIND_NOW" in dynamic

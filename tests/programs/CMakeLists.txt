@@ -1,0 +1,31 @@
+# Programs whose true profile is known. None has frame pointers, unless it says so.
+add_compile_options(-O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls -D_GNU_SOURCE)
+add_link_options(-pthread -Wl,--build-id)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+foreach(name stacks signals short_lived restrict load_python)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
+
+add_executable(spin spin.c)
+add_executable(spin_static spin.c)
+target_link_options(spin_static PRIVATE -static)
+add_executable(spin_without_tables spin.c)
+target_compile_options(spin_without_tables PRIVATE
+  -g0 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables)
+
+foreach(name first second)
+  add_library(plugin_${name} MODULE plugin.c)
+  target_compile_definitions(plugin_${name} PRIVATE PLUGIN_WORK=${name}_plugin_work)
+endforeach()
+
+add_executable(future_python future_python.c)
+set_target_properties(future_python PROPERTIES ENABLE_EXPORTS ON)
+
+add_library(layout_probe MODULE layout_probe.cpp)
+target_link_libraries(layout_probe PRIVATE sprof_python_walk)
+
+add_executable(encode_event encode_event.cpp)
+target_link_libraries(encode_event PRIVATE sprof_sampler)

@@ -1,0 +1,17 @@
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  message(FATAL_ERROR
+    "Catch2 is missing. Install it with: sudo apt-get install catch2 (or pass -DSPROF_TESTS=OFF)")
+endif()
+
+file(GLOB unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(unit_tests ${unit_test_sources})
+target_link_libraries(unit_tests PRIVATE sprof_report sprof_sampler dep::protozero)
+target_compile_options(unit_tests PRIVATE -O0)
+if(Catch2_VERSION VERSION_LESS 3)
+  target_sources(unit_tests PRIVATE catch2_main.cpp)
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
+else()
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
+endif()
+add_test(NAME unit COMMAND unit_tests)

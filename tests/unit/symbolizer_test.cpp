@@ -1,0 +1,64 @@
+#include "symbolizer/address_space.h"
+#include "symbolizer/demangle.h"
+#include "symbolizer/perf_map.h"
+#include "tests/unit/support.h"
+
+namespace sprof::symbolizer {
+namespace {
+
+using namespace std::string_view_literals;
+
+TEST_CASE("short names drop templates, parameters and clone suffixes", "[symbolizer]") {
+  CHECK(short_name("_ZNSt6vectorIiSaIiEE9push_backERKi") == "std::vector::push_back");
+  CHECK(short_name("_ZN2at6native12_GLOBAL__N_13addIfEEvPT_.cold") == "at::native::add");
+  CHECK(short_name("_ZlsIiERSoS0_RK3BoxIT_E") == "operator<<");
+  CHECK(short_name("_ZZNK3Net3runEiENKUlvE_clEv") == "Net::run::{lambda#1}::operator()");
+  CHECK(short_name("save.constprop.0") == "save");
+  CHECK(short_name("_Znot_mangled") == "_Znot_mangled");
+  CHECK(full_name("_ZNSt6vectorIiSaIiEE9push_backERKi") ==
+        "std::vector<int, std::allocator<int> >::push_back(int const&)");
+}
+
+TEST_CASE("calls are recognised from their last byte", "[symbolizer]") {
+  const auto kind = [](std::string_view code) {
+    return call_ending_at(text_bytes(code), 100).kind;
+  };
+
+  CHECK(call_ending_at(text_bytes("\xe8\xf6\xff\xff\xff"sv), 100).target == 90);
+  CHECK(kind("\x90\xff\xd0") == Call::Kind::kIndirect);
+  CHECK(kind("\xff\x54\x24\x08") == Call::Kind::kIndirect);
+  CHECK(kind("\xff\x15\x01\x02\x03\x04") == Call::Kind::kIndirect);
+  CHECK(kind("\xff\x14\xc5\x01\x02\x03\x04") == Call::Kind::kIndirect);
+  CHECK(kind("\x90\xff\xe0") == Call::Kind::kNone);
+  CHECK(kind("\xff\xd0\x90") == Call::Kind::kNone);
+}
+
+TEST_CASE("a new mapping replaces those it overlaps", "[symbolizer]") {
+  AddressSpace space;
+  space.add({100, 200, 1, nullptr, 1});
+  space.add({300, 400, 2, nullptr, 1});
+  space.add({150, 300, 3, nullptr, 2});
+
+  CHECK(space.find(120) == nullptr);
+  CHECK(space.find(299)->bias == 3);
+  CHECK(space.find(300)->bias == 2);
+  space.keep_only(2);
+  CHECK(space.find(300) == nullptr);
+}
+
+TEST_CASE("a perf map is followed as it grows", "[symbolizer]") {
+  const test::ScratchFile file("1000 10 first one\r\nnonsense\n0x2000 0x20 seco");
+  PerfMap map(file.path());
+
+  map.refresh();
+  CHECK(map.find(0x100f)->name == "first one");
+  CHECK(map.find(0x1010) == nullptr);
+  CHECK(map.find(0x2000) == nullptr);
+  REQUIRE(write_all(file.open_to_append().get(), "nd\n1008 4 newer\n") == 0);
+  map.refresh();
+  CHECK(map.find(0x2000)->name == "second");
+  CHECK(map.find(0x1000) == nullptr);
+}
+
+}  // namespace
+}  // namespace sprof::symbolizer
