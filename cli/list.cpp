@@ -35,8 +35,11 @@ void write_list(std::ostream& out) {
   write_event("cpu-clock", "CPU time, which every recording has");
 
   std::vector<std::string> privileged;
+  std::string last_description;
   for (const sampler::EventListing& listing : sampler::list_events()) {
-    if (sampler::names_cpu_time(listing.name)) continue;
+    const bool is_alias =
+        listing.description == std::exchange(last_description, listing.description);
+    if (sampler::names_cpu_time(listing.name) || (is_alias && !listing.of_processor)) continue;
     const int error = try_listing(listing);
     if (error == EACCES && !listing.of_processor) privileged.push_back(listing.name);
     if (error != 0) continue;

@@ -13,7 +13,7 @@ namespace sprof::cli {
 namespace {
 
 constexpr int kOwnFailure = 125;
-constexpr double kHighestRateHz = 20'000;
+constexpr double kHighestRateHz = 10'000;
 
 struct Arguments {
   sampler::RecordOptions options;

@@ -31,6 +31,32 @@ Tally tally_functions(const Selection& selection, const std::vector<uint32_t>& k
   return tally;
 }
 
+// For each function without a name, the named one under which it does most of its own work. That
+// is all that tells a user what `python3.11+0x60a650` is.
+std::map<uint32_t, uint32_t> find_named_callers(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  std::map<uint32_t, std::map<uint32_t, uint64_t>> weights;
+  selection.for_each(
+      [&](std::span<const uint32_t> stack, const Entry& entry) {
+        const auto caller = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
+          return !profile.function_of(frame).unnamed;
+        });
+        if (caller == stack.rbegin() || caller == stack.rend()) return;
+        weights[profile.frames[stack.back()].function][profile.frames[*caller].function] +=
+            entry.weights.of(selection.metric());
+      },
+      [&](uint32_t leaf) { return profile.function_of(leaf).unnamed; });
+  std::map<uint32_t, uint32_t> callers;
+  for (const auto& [function, by_caller] : weights) {
+    uint64_t total = 0;
+    for (const auto& [caller, weight] : by_caller) total += weight;
+    for (const auto& [caller, weight] : by_caller) {
+      if (weight > total / 2) callers[function] = caller;
+    }
+  }
+  return callers;
+}
+
 // Self weight goes to the innermost frame that `counts`; without one, to what `fallback` picks.
 template <typename Counts, typename Fallback>
 Table line_table(const Selection& selection, Table table, Counts counts, Fallback fallback) {
@@ -66,6 +92,7 @@ Table by_symbol(const Selection& selection) {
   const Profile& profile = selection.profile();
   std::vector<uint32_t> keys(profile.functions.size());
   std::iota(keys.begin(), keys.end(), 0);
+  const std::map<uint32_t, uint32_t> callers = find_named_callers(selection);
   Table table{"by-symbol", "SYMBOL", {"kind", "library", "file"}, selection.total()};
   table.rows = tally_functions(selection, keys).rows(selection.metric(), [&](uint32_t key) {
     const Function& function = profile.functions[key];

@@ -36,6 +36,7 @@ struct Function {
   std::string file{};        // A source file for Python code, otherwise a library.
   std::string short_file{};  // Without the prefix that says where a package is installed.
   std::string library{};     // What --by-library groups by.
+  bool unnamed = false;      // Native code without a symbol.
   bool is_users = false;     // Python code that is neither installed nor CPython's own.
 };
 

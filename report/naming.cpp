@@ -81,6 +81,7 @@ Function describe_function(const recording::Function& recorded, bool full_names)
       function.library = function.name;
       break;
     default:
+      function.unnamed = recorded.name.empty();
       function.name = native_name(recorded, full_names);
       function.short_file = function.library = base_name(recorded.file);
   }

@@ -39,7 +39,7 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
                  : Role::kMethod;
     case FunctionKind::kInterpreter:
       if (is_call_helper(function.name) || function.name == "[PLT]") return Role::kCallHelper;
-      return contains(function.name, function.library) ? Role::kUnnamed : Role::kInterpreter;
+      return function.unnamed ? Role::kUnnamed : Role::kInterpreter;
     case FunctionKind::kMarker:
     case FunctionKind::kKernel:
       return Role::kMarker;

@@ -13,6 +13,7 @@ namespace marker = recording::marker;
 using agent::MessageType;
 using recording::SampleKind;
 
+constexpr uint64_t kDeferralsWorthANotice = 100;
 constexpr size_t kMaxCodeBytes = 4 * kMiB;
 // No writer takes this long over a record, unless it was stopped or the ring was overwritten.
 constexpr uint64_t kLongestWriteNs = 10 * kNsPerSecond;
@@ -221,6 +222,11 @@ void AgentFeed::read_counters() {
       take_increase(control_.threads_moved_to_timer, threads_moved_);
   statistics.lost_samples += take_increase(control_.lost_samples, lost_samples_) + ring_.damaged() -
                              std::exchange(damaged_, ring_.damaged());
+  if (control_.samples_deferred.load(std::memory_order_relaxed) > kDeferralsWorthANotice) {
+    sink_.notice(
+        "some threads were sampled less often than asked, to limit the cost of copying "
+        "their stacks; a lower rate (-F) would disturb them less");
+  }
   if (const uint64_t lost = take_increase(control_.lost_cpu_ns, lost_cpu_ns_)) {
     sink_.add_unobserved({monotonic_ns(), process_.main_thread(), SampleKind::kUnsampledCpu, lost},
                          marker::kLost);

@@ -50,11 +50,23 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+// libpfm4 describes perf's events by the names of their constants.
+std::string describe_constant(std::string_view constant) {
+  if (constant.ends_with("PAGE_FAULTS")) return "Touches of memory that was not yet mapped";
+  if (constant.ends_with("PAGE_FAULTS_MIN")) return "Page faults that needed no disk";
+  if (constant.ends_with("PAGE_FAULTS_MAJ")) return "Page faults that read from disk";
+  if (!constant.starts_with("PERF_COUNT_")) return std::string(constant);
+  std::string words = lower_case(std::string(constant.substr(std::strlen("PERF_COUNT_SW_"))));
+  std::ranges::replace(words, '_', ' ');
+  words[0] = static_cast<char>(std::toupper(words[0]));
+  return words;
+}
+
 EventListing describe_event(const pfm_pmu_info_t& pmu, const pfm_event_info_t& info) {
   const bool generic = pmu.type == PFM_PMU_TYPE_OS_GENERIC;
   const std::string prefix = generic ? "" : std::string(pmu.name) + "::";
   EventListing listing{generic ? lower_case(info.name) : prefix + info.name,
-                       info.desc != nullptr ? info.desc : "",
+                       describe_constant(info.desc != nullptr ? info.desc : ""),
                        !generic,
                        {}};
   for (int i = 0; i < info.nattrs; ++i) {

@@ -15,7 +15,8 @@ NamedNativeFrame FrameNames::native(const symbolizer::NativeFrame& frame, Progra
   return {{named.symbol.get(), frame.address - frame.mapping->bias - frame.function},
           frame.sp,
           named.in_interpreter,
-          named.is_eval};
+          named.is_eval,
+          named.is_collector};
 }
 
 FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t start) {
@@ -24,14 +25,15 @@ FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t
       roles.is_interpreter() ? FunctionKind::kInterpreter : FunctionKind::kNative,
       start != 0 ? module.name_at(start) : "", module.path(), module.build_id(), start};
   const bool is_eval = roles.is_eval(start, function.name);
+  const bool is_collector = roles.is_collector(start, function.name);
   if (const std::string_view method = roles.method_name(start); !method.empty()) {
     function.kind = FunctionKind::kMethod;
     function.name = method;
   } else if (function.name.empty() && module.is_plt(start)) {
     function.name = "[PLT]";
   }
-  return {std::make_unique<recording::Symbol>(std::move(function)), roles.is_interpreter(),
-          is_eval};
+  return {std::make_unique<recording::Symbol>(std::move(function)), roles.is_interpreter(), is_eval,
+          is_collector};
 }
 
 recording::StackFrame FrameNames::kernel(uint64_t address) {

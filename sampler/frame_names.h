@@ -25,6 +25,7 @@ class FrameNames {
     std::unique_ptr<recording::Symbol> symbol;
     bool in_interpreter = false;
     bool is_eval = false;
+    bool is_collector = false;
   };
 
   Named name_function(symbolizer::Module& module, uint64_t start);

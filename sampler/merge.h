@@ -13,6 +13,7 @@ struct NamedNativeFrame {
   uint64_t sp = 0;
   bool in_interpreter = false;
   bool is_eval = false;
+  bool is_collector = false;
 };
 
 struct NamedPythonFrame {

@@ -6,15 +6,31 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/files.h"
 
 namespace sprof::sampler {
+namespace {
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+// A link may point to larger storage, and at a file that does not exist yet.
+std::string follow_links(std::string path) {
+  constexpr int kMaxLinks = 16;
+  for (int count = 0; count < kMaxLinks; ++count) {
+    const std::string target = read_link(path);
+    if (target.empty()) break;
+    path = target.starts_with('/') ? target : fmt::format("{}/{}", directory_name(path), target);
+  }
+  return path;
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::string& path) : path_(path) {
   struct stat status {};
   const bool exists = ::stat(path_.c_str(), &status) == 0;
   if (exists && !S_ISREG(status.st_mode)) {
     fd_ = UniqueFd(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
   } else {
+    path_ = follow_links(path);
     const std::string aside = fmt::format("{}.{}.old", path_, ::getpid());
     if (::rename(path_.c_str(), aside.c_str()) == 0) set_aside_ = aside;
     if (!set_aside_.empty() || errno == ENOENT) {
@@ -25,7 +41,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (fd_) return;
   const int error = errno;
   undo();
-  throw Error("cannot write {}: {}. Choose another file with -o.", path_, errno_text(error));
+  throw Error("cannot write {}: {}. Choose another file with -o.", path, errno_text(error));
 }
 
 OutputFile::~OutputFile() { undo(); }

@@ -10,7 +10,7 @@ namespace sprof::sampler {
 class OutputFile {
  public:
   // Throws Error if it cannot be created.
-  explicit OutputFile(std::string path);
+  explicit OutputFile(const std::string& path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();

@@ -81,6 +81,16 @@ std::optional<uint64_t> process_cpu_ns(int pid) {
   return ::clock_gettime(clock, &time) == 0 ? std::optional(to_ns(time)) : std::nullopt;
 }
 
+uint64_t reaped_cpu_ns(int pid) {
+  constexpr int kFieldsBeforeChildTimes = 13;
+  const std::string text = read_file(proc_path(pid, "stat")).value_or("");
+  std::string_view fields = std::string_view(text).substr(text.rfind(')') + 1);
+  for (int i = 0; i < kFieldsBeforeChildTimes; ++i) take_word(fields);
+  const uint64_t user = leading_number(take_word(fields));
+  const uint64_t system = leading_number(take_word(fields));
+  return (user + system) * kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
+}
+
 int last_pid() {
   const std::string text = read_file("/proc/loadavg").value_or("");
   return static_cast<int>(leading_number(std::string_view(text).substr(text.rfind(' ') + 1)));

@@ -34,6 +34,9 @@ struct MapsEntry {
 // The CPU time of all its threads, living or not, without its children's.
 [[nodiscard]] std::optional<uint64_t> process_cpu_ns(int pid);
 
+// The CPU time of the descendants that it has waited for, in steps of 10 ms.
+[[nodiscard]] uint64_t reaped_cpu_ns(int pid);
+
 // The pid or tid that was last given out; zero where the kernel does not say.
 [[nodiscard]] int last_pid();
 

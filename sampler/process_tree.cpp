@@ -34,17 +34,21 @@ void ProcessTree::inspect() {
   }
   // Newest first, so that children are retired while their parents are still known.
   std::for_each(gone.rbegin(), gone.rend(), [&](int pid) { retire(pid); });
+  if (gone.empty()) return;
+  // What was last seen of a child falls short of what its parent collected.
+  for (auto& [pid, cpu_ns] : children_cpu_ns_) cpu_ns = std::max(cpu_ns, reaped_cpu_ns(pid));
 }
 
 uint64_t ProcessTree::observed_cpu_ns() const {
-  uint64_t total = retired_cpu_ns_;
+  uint64_t total = orphan_cpu_ns_;
+  for (const auto& [pid, cpu_ns] : children_cpu_ns_) total += cpu_ns;
   for (const auto& [pid, process] : processes_) total += process.cpu_ns();
   return total;
 }
 
-uint64_t ProcessTree::finish(uint64_t reaped_cpu_ns) {
+uint64_t ProcessTree::finish(uint64_t root_usage_ns) {
   inspect();
-  uint64_t actual_ns = reaped_cpu_ns + orphan_cpu_ns_;
+  uint64_t actual_ns = root_usage_ns + orphan_cpu_ns_;
   for (auto& [pid, process] : processes_) {
     process.finish();
     if (pid != root_pid_) actual_ns += process.cpu_ns() + children_cpu_ns_[pid];
@@ -86,7 +90,6 @@ JobProcess& ProcessTree::add(int pid, int parent_pid) {
 void ProcessTree::retire(int pid) {
   JobProcess& process = processes_.at(pid);
   process.finish();
-  retired_cpu_ns_ += process.cpu_ns();
   const uint64_t tree_cpu_ns = process.cpu_ns() + children_cpu_ns_[pid];
   const bool has_parent = processes_.count(process.parent_pid()) != 0;
   (has_parent ? children_cpu_ns_[process.parent_pid()] : orphan_cpu_ns_) += tree_cpu_ns;

@@ -21,9 +21,9 @@ class ProcessTree {
   // A lower bound on the CPU time that the job has used.
   [[nodiscard]] uint64_t observed_cpu_ns() const;
 
-  // Ends all sampling, and returns the job's CPU time. `reaped_cpu_ns` is the root's and that of
+  // Ends all sampling, and returns the job's CPU time. `root_usage_ns` is the root's and that of
   // all descendants that were waited for. Time that nothing was charged for gets a row.
-  uint64_t finish(uint64_t reaped_cpu_ns);
+  uint64_t finish(uint64_t root_usage_ns);
 
  private:
   // Returns whether any process or thread may have been created on this machine.
@@ -39,7 +39,6 @@ class ProcessTree {
   int last_pid_;
   uint64_t next_full_scan_ns_ = 0;
 
-  uint64_t retired_cpu_ns_ = 0;
   // Processes that outlive their parents never enter the root's resource usage. This holds, for
   // each living process, the time of its descendants that it has presumably waited for.
   std::map<int, uint64_t> children_cpu_ns_;

@@ -57,16 +57,23 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
                 image.interpreter.layout.frame_model == python::FrameModel::kObjects,
                 whole ? recording::StackFrame{} : names_.marker(marker::kCut)},
                stack_);
-  // Without a GIL the flag does not say which thread collects: the one in the interpreter does.
-  if (raw.collecting &&
-      (image.interpreter.layout.free_threaded == 0 || native_[0].in_interpreter)) {
-    const auto line = std::ranges::find(stack_, FunctionKind::kPython, [](const auto& frame) {
-      return frame.symbol->function().kind;
-    });
-    if (line != stack_.end()) stack_.insert(line, names_.marker(marker::kGarbageCollection));
-  }
+  if (raw.collecting) mark_collection();
   if (raw.native_only) stack_.push_back(names_.marker(marker::kNativeOnly));
   std::ranges::reverse(stack_);
+}
+
+// The interpreter's flag says that some thread is collecting, and the collector's frame says which.
+// The marker goes right under the line that set it off.
+void ProfileSink::mark_collection() {
+  const auto collector =
+      std::find_if(native_.rbegin(), native_.rend(),
+                   [](const NamedNativeFrame& frame) { return frame.is_collector; });
+  if (collector == native_.rend()) return;
+  const auto line = std::find_if(
+      std::ranges::find(stack_, collector->frame.symbol, &recording::StackFrame::symbol),
+      stack_.end(),
+      [](const auto& frame) { return frame.symbol->function().kind == FunctionKind::kPython; });
+  if (line != stack_.end()) stack_.insert(line, names_.marker(marker::kGarbageCollection));
 }
 
 void ProfileSink::write(recording::Sample sample) {

@@ -45,6 +45,7 @@ class ProfileSink {
 
  private:
   void build_stack(const RawStack& raw, ProgramImage& image);
+  void mark_collection();
   void write(recording::Sample sample);
 
   recording::Writer& writer_;

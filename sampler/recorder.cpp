@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "sampler/agent_environment.h"
@@ -56,6 +57,10 @@ void step_aside() {
   if (const UniqueFd null(::open("/dev/null", O_RDWR | O_CLOEXEC)); null) {
     ::dup2(null.get(), STDIN_FILENO);
     ::dup2(null.get(), STDOUT_FILENO);
+  }
+  for (const int fd : list_descriptors()) {
+    const bool inherited = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0;
+    if (fd > STDERR_FILENO && inherited) ::close(fd);
   }
   // Each of the job's libraries is held open.
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {

@@ -12,10 +12,10 @@ namespace sprof {
 // Async-signal-safe.
 class ReplayMemory final : public Memory {
  public:
-  // Starts a sample. Reads inside `cheap` go straight to `source`.
-  void begin(Memory& source, MemoryRange cheap) noexcept {
+  // Starts a sample.
+  void begin(Memory& source) noexcept {
     source_ = &source;
-    cheap_ = cheap;
+    cheap_ = {};
     std::copy_n(wanted_.begin(), wanted_count_, fetched_.begin());
     const size_t size = source.gather({fetched_.data(), wanted_count_}, copy_.data());
     uint32_t offset = 0;
@@ -26,6 +26,9 @@ class ReplayMemory final : public Memory {
     }
     wanted_count_ = wanted_size_ = next_ = 0;
   }
+
+  // For a range that the source reads cheaply.
+  void bypass(MemoryRange cheap) noexcept { cheap_ = cheap; }
 
   size_t gather(std::span<const MemoryRange> ranges, void* out) noexcept override {
     // A large batch is efficient already, and is seldom the same twice.

@@ -30,6 +30,7 @@ perf_event_attr attributes_for(const RingSampler::Settings& settings) {
   attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN |
                            PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.exclude_callchain_user = 1;
+  attributes.exclude_callchain_kernel = attributes.exclude_kernel;
   attributes.sample_max_stack = kMaxKernelFrames;
   attributes.sample_regs_user = Registers::kPerfMask;
   attributes.sample_stack_user = kStackCopySize;

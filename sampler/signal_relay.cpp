@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/files.h"
 
@@ -39,7 +40,9 @@ void take_another_name() {
 
 [[noreturn]] void run_witness(int socket) {
   take_another_name();
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(standard);
+  for (const int fd : list_descriptors()) {
+    if (fd != socket) ::close(fd);
+  }
   for (int signal = 0; ::recv(socket, &signal, sizeof(signal), 0) == sizeof(signal);) {
     const int seen = take_pending(signal, kWitnessPatienceNs) ? signal : 0;
     ::send(socket, &seen, sizeof(seen), MSG_NOSIGNAL);
@@ -84,9 +87,7 @@ void SignalRelay::start(int job_pid) {
   witness_socket_ = UniqueFd(ends[0]);
   const UniqueFd witness_end(ends[1]);
   witness_pid_ = ::fork();
-  if (witness_pid_ != 0) return;
-  ::close(ends[0]);
-  run_witness(ends[1]);
+  if (witness_pid_ == 0) run_witness(ends[1]);
 }
 
 void SignalRelay::relay_pending() {

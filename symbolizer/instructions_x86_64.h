@@ -37,14 +37,17 @@ constexpr size_t kLongestCall = 7;
   return {};
 }
 
-// Where the long jumps in `code`, which starts at `address`, may lead. Instruction boundaries are
-// not known, so the caller must check each target.
-[[nodiscard]] inline std::vector<uint64_t> possible_jump_targets(Bytes code, uint64_t address) {
+enum class Branch { kJump, kCall };
+
+// Where the long branches in `code`, which starts at `address`, may lead. Instruction boundaries
+// are not known, so the caller must check each target.
+[[nodiscard]] inline std::vector<uint64_t> possible_targets(Branch branch, Bytes code,
+                                                            uint64_t address) {
   std::vector<uint64_t> targets;
   for (size_t at = 0; at + 5 <= code.size(); ++at) {
     const auto opcode = std::to_integer<uint8_t>(code[at]);
     const bool conditional = at != 0 && code[at - 1] == std::byte{0x0f} && (opcode & 0xf0) == 0x80;
-    if (opcode == 0xe9 || conditional) {
+    if (branch == Branch::kCall ? opcode == 0xe8 : opcode == 0xe9 || conditional) {
       targets.push_back(address + at + 5 + load<int32_t>(code.data(), at + 1));
     }
   }

@@ -88,12 +88,17 @@ std::string Module::name_at(uint64_t start) {
   return found != nullptr ? found->symbols.name_at(start) : std::string();
 }
 
-std::vector<uint64_t> Module::jump_targets(uint64_t start) {
+uint64_t Module::function_size(uint64_t start) {
+  const Tables* const found = tables();
+  return found != nullptr ? found->ranges.find(start).value_or(FunctionRange{}).size : 0;
+}
+
+std::vector<uint64_t> Module::targets(Branch branch, uint64_t start) {
   const Tables* const found = tables();
   const auto range = found != nullptr ? found->ranges.find(start) : std::nullopt;
   if (!range) return {};
   std::vector<uint64_t> targets =
-      possible_jump_targets(slice(file_->at(range->start), 0, range->size), range->start);
+      possible_targets(branch, slice(file_->at(range->start), 0, range->size), range->start);
   std::erase_if(targets, [&](uint64_t target) {
     if (target - range->start < range->size || !file_->is_code(target)) return true;
     const auto other = found->ranges.find(target);

@@ -35,9 +35,11 @@ class Module {
   // The mangled name of the function that begins at `start`; empty if it has none.
   [[nodiscard]] std::string name_at(uint64_t start);
 
-  // The starts of the other functions that the one at `start` jumps to: its tail calls, and the
-  // cold part that the compiler split off.
-  [[nodiscard]] std::vector<uint64_t> jump_targets(uint64_t start);
+  // The starts of the other functions that the one at `start` branches to. Its jumps lead to its
+  // tail calls, and to the cold part that the compiler split off.
+  [[nodiscard]] std::vector<uint64_t> targets(Branch branch, uint64_t start);
+  // Zero if unknown.
+  [[nodiscard]] uint64_t function_size(uint64_t start);
 
   [[nodiscard]] size_t cached_sites() const { return sites_.size() + calls_.size(); }
   void forget_sites();

@@ -66,7 +66,19 @@ void describe_new_code(Memory& memory, const python::Layout& layout,
 MemoryRange live_stack(const ThreadIdentity& thread, uint64_t sp) {
   if (sp - thread.stack.address >= thread.stack.size) return {};
   const uint64_t start = std::max(sp - Registers::kRedZone, sp - sp % kPageSize);
-  return {start, thread.stack.address + thread.stack.size - start};
+  return {start, std::min(thread.stack.address + thread.stack.size - start, kMaxStackCopy)};
+}
+
+// A program may put guard pages inside its stack, for fibers. One byte of each page tells.
+MemoryRange readable_part(Memory& memory, MemoryRange range, std::span<MemoryRange> probes) {
+  const uint64_t first_page = range.address - range.address % kPageSize;
+  size_t count = 0;
+  for (uint64_t page = first_page; page < range.address + range.size; page += kPageSize) {
+    probes[count++] = {page, 1};
+  }
+  std::array<std::byte, kMaxStackPages> bytes;
+  const uint64_t end = first_page + memory.gather(probes.first(count), bytes.data()) * kPageSize;
+  return {range.address, std::min(range.size, end - std::min(end, range.address))};
 }
 
 void count_as_lost(const CaptureRequest& request) {
@@ -85,16 +97,16 @@ std::byte* append(std::byte* out, Bytes bytes) {
 
 void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
   const bool wants_stack = request.cause != SampleCause::kSignalBlocked;
-  const MemoryRange live = live_stack(thread, request.registers.sp());
+  if (!g_channel.has_room_for(kForeignStackCopy)) return count_as_lost(request);
+  OwnMemory memory(thread.tid);
+  replay_.begin(memory);
+  const MemoryRange live =
+      readable_part(replay_, live_stack(thread, request.registers.sp()), probes_);
+  memory.read_directly(live);
+  replay_.bypass(live);
   MemoryRange copied{};
-  if (wants_stack) {
-    copied = live.size != 0 ? MemoryRange{live.address, std::min(live.size, kMaxStackCopy)}
-                            : MemoryRange{request.registers.sp(), kForeignStackCopy};
-  }
-  if (!g_channel.has_room_for(copied.size)) return count_as_lost(request);
-
-  OwnMemory memory(thread.tid, live);
-  replay_.begin(memory, live);
+  if (wants_stack)
+    copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
   announce_modules(replay_, memory);
   python::Stack python_stack;
   if (const python::Interpreter* interpreter = current_interpreter();

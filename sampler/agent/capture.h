@@ -6,10 +6,12 @@
 
 namespace sprof::agent {
 
+constexpr size_t kMaxStackPages = kMaxStackCopy / kPageSize + 1;
+
 struct ThreadIdentity {
   long tid = 0;
   uint64_t pthread = 0;
-  MemoryRange stack{};  // All of it that is at or above a stack pointer inside it is mapped.
+  MemoryRange stack{};
 };
 
 struct CaptureRequest {
@@ -31,6 +33,7 @@ class Capturer {
  private:
   uint32_t samples_ = 0;
   python::ThreadStateFinder finder_;
+  std::array<MemoryRange, kMaxStackPages> probes_;
   ReplayMemory replay_;
   python::StackWalker walker_;
 };

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
+#include "sampler/agent/fork_gate.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_mask.h"
@@ -75,6 +76,7 @@ void describe_process() {
 
 void restart_in_child() {
   const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  g_fork_gate.after_fork_in_child();
   const bool was_active = g_channel.active();
   g_channel.abandon();
   forget_announced_modules();
@@ -112,7 +114,9 @@ void start_agent() noexcept {
   prepare_signal_mask();
   prepare_signal_handler();
   if (const auto config = read_config(); config && g_channel.open(*config)) {
-    if (install_signal_handler() && ::pthread_atfork(nullptr, nullptr, restart_in_child) == 0) {
+    if (install_signal_handler() &&
+        ::pthread_atfork([] { g_fork_gate.before_fork(); },
+                         [] { g_fork_gate.after_fork_in_parent(); }, restart_in_child) == 0) {
       describe_process();
       start_sampling_threads();
     } else {

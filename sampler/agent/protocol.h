@@ -51,6 +51,7 @@ struct Control {
   alignas(64) std::atomic<uint64_t> lost_samples;
   std::atomic<uint64_t> lost_cpu_ns;
   std::atomic<uint64_t> lost_events;
+  std::atomic<uint64_t> samples_deferred;
   std::atomic<uint64_t> handler_ns;
   std::atomic<uint64_t> threads_moved_to_timer;
   std::atomic<uint64_t> exec_cpu_ns;  // The CPU clock of a thread that is in exec, else zero.
@@ -133,6 +134,8 @@ enum class SampleCause : uint32_t {
   kEvent,
   kSignalBlocked,  // Time that passed while the thread could not be sampled. Has no stack.
 };
+
+constexpr size_t kSampleCauseCount = 4;
 
 // Followed by the Python frames, the kernel addresses, and the copy of the stack.
 struct SampleMessage {

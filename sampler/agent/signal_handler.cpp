@@ -26,15 +26,15 @@ Action exchange_job_action(const Action& action) {
 }
 
 void deliver_to_job(siginfo_t* signal, ucontext_t* context) {
-  const bool only_seems_unblocked = ::sigismember(&context->uc_sigmask, kSampleSignal) == 0;
-  if (only_seems_unblocked && own_sampler() != nullptr && job_blocks_sample_signal()) {
+  // In sigsuspend and its kin the saved mask is the one to return to, not the one in force.
+  const auto mask = load<uint64_t>(&context->uc_sigmask);
+  if ((mask & kSampleSignalBit) == 0 && job_blocks_sample_signal(mask)) {
     return hold_back_signal(*signal, *context);
   }
   const Action action = *g_job_action.load();
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
   if ((action.sa_flags & SA_RESETHAND) != 0) exchange_job_action({});
-  change_signal_mask(SIG_SETMASK, load<uint64_t>(&context->uc_sigmask) |
-                                      load<uint64_t>(&action.sa_mask) |
+  change_signal_mask(SIG_SETMASK, mask | load<uint64_t>(&action.sa_mask) |
                                       ((action.sa_flags & SA_NODEFER) != 0 ? 0 : kSampleSignalBit));
   if ((action.sa_flags & SA_SIGINFO) != 0) {
     action.sa_sigaction(kSampleSignal, signal, context);

@@ -9,12 +9,16 @@ using MaskFunction = int(int, const sigset_t*, sigset_t*);
 
 SPROF_THREAD_LOCAL bool t_taken_over = false;
 SPROF_THREAD_LOCAL bool t_job_blocks = false;
+// The other signals that were blocked when we last saw the mask change.
+SPROF_THREAD_LOCAL uint64_t t_blocked_with = 0;
 constinit NextFunction<MaskFunction> g_next_pthread_sigmask("pthread_sigmask");
 constinit NextFunction<MaskFunction> g_next_sigprocmask("sigprocmask");
 
+uint64_t real_mask() { return change_signal_mask(SIG_BLOCK, 0); }
+
 int change_mask(MaskFunction* change, int how, const sigset_t* wanted, sigset_t* previous) {
   if (!t_taken_over) return change(how, wanted, previous);
-  const bool blocked_before = t_job_blocks;
+  const bool blocked_before = job_blocks_sample_signal();
   sigset_t real;
   if (wanted != nullptr) {
     real = *wanted;
@@ -22,6 +26,7 @@ int change_mask(MaskFunction* change, int how, const sigset_t* wanted, sigset_t*
     if (how != SIG_UNBLOCK) ::sigdelset(&real, kSampleSignal);
     // Set first: a signal that was held back arrives before the call returns.
     if (how == SIG_SETMASK || named) t_job_blocks = named && how != SIG_UNBLOCK;
+    t_blocked_with = 0;
   }
   const int result = change(how, wanted != nullptr ? &real : nullptr, previous);
   if (result != 0) {
@@ -29,6 +34,7 @@ int change_mask(MaskFunction* change, int how, const sigset_t* wanted, sigset_t*
   } else if (previous != nullptr && blocked_before) {
     ::sigaddset(previous, kSampleSignal);
   }
+  if (t_job_blocks) t_blocked_with = real_mask() & ~kSampleSignalBit;
   return result;
 }
 
@@ -42,11 +48,20 @@ void prepare_signal_mask() noexcept {
 void unblock_sample_signal(bool job_blocks) noexcept {
   t_job_blocks = job_blocks;
   t_taken_over = true;
+  t_blocked_with = real_mask() & ~kSampleSignalBit;
   change_signal_mask(SIG_UNBLOCK, kSampleSignalBit);
 }
 
 bool job_blocks_sample_signal() noexcept {
-  return t_taken_over ? t_job_blocks : (change_signal_mask(SIG_BLOCK, 0) & kSampleSignalBit) != 0;
+  if (!t_taken_over) return (real_mask() & kSampleSignalBit) != 0;
+  return t_job_blocks && job_blocks_sample_signal(real_mask());
+}
+
+// A raw system call, as Go makes, or a return from a handler changes the mask without our
+// knowledge. If that unblocked the other signals, it was meant for ours too.
+bool job_blocks_sample_signal(uint64_t mask) noexcept {
+  if ((mask & t_blocked_with) != t_blocked_with) t_job_blocks = false;
+  return t_job_blocks;
 }
 
 void hold_back_signal(const siginfo_t& signal, ucontext_t& context) noexcept {
@@ -60,7 +75,7 @@ void hold_back_signal(const siginfo_t& signal, ucontext_t& context) noexcept {
 }
 
 void restore_job_mask() noexcept {
-  if (t_taken_over && t_job_blocks) change_signal_mask(SIG_BLOCK, kSampleSignalBit);
+  if (job_blocks_sample_signal()) change_signal_mask(SIG_BLOCK, kSampleSignalBit);
 }
 
 void resume_mask_takeover() noexcept {

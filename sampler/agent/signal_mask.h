@@ -4,6 +4,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 
 namespace sprof::agent {
 
@@ -14,6 +15,8 @@ void prepare_signal_mask() noexcept;
 void unblock_sample_signal(bool job_blocks) noexcept;
 
 [[nodiscard]] bool job_blocks_sample_signal() noexcept;
+// In the handler, given the interrupted code's real mask.
+[[nodiscard]] bool job_blocks_sample_signal(uint64_t mask) noexcept;
 
 // In the handler, for a signal that was sent to the job while the job believes it blocked: makes
 // that true, and leaves the signal pending.

@@ -3,9 +3,12 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include <utility>
+
 #include "base/clock.h"
 #include "base/hash.h"
 #include "sampler/agent/channel.h"
+#include "sampler/agent/fork_gate.h"
 #include "sampler/agent/system.h"
 #include "sampler/perf_attributes.h"
 
@@ -46,10 +49,12 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
   thread_ = {system_call(SYS_gettid), ::pthread_self(), stack};
   ThreadStartMessage message{};
   message.timer_error = timer_.create(thread_.tid);
+  const bool wants_event = config.counts_event != 0 || config.source == Source::kPerf;
+  const bool may_open = wants_event && g_fork_gate.enter();
   if (config.counts_event != 0) {
     message.event_error = counted_event_.open(
         counted_event_attributes(config.event, config.period_ns), 1, thread_.tid);
-  } else if (config.source == Source::kPerf) {
+  } else if (may_open) {
     // A random first period gives a thread that ends early its fair chance of a sample.
     first_period_ns_ = std::max(
         kShortestFirstPeriodNs,
@@ -57,6 +62,7 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
     message.perf_error = user_time_.open(user_time_attributes(first_period_ns_), 0, thread_.tid);
     first_overflow_ns_ = thread_cpu_ns() + first_period_ns_;
   }
+  if (may_open) g_fork_gate.leave();
   may_open_kernel_chains_ = config.kernel_frames != 0;
   start_timer();
 
@@ -72,6 +78,8 @@ void ThreadSampler::restart_after_fork() noexcept {
   timer_ = {};
   user_time_ = kernel_chains_ = counted_event_ = {};
   perf_cost_ = {};
+  deferred_weights_ = {};
+  last_overflow_ns_ = 0;
   charged_events_ = 0;
   if (g_channel.active()) start(thread_.stack);
 }
@@ -132,13 +140,13 @@ void ThreadSampler::on_tick(const Registers& registers) noexcept {
     timer_.arm(all_time_.next_signal_ns());
   }
   if (charge.blocked_ns != 0) {
-    capturer_.capture(thread_, {SampleCause::kSignalBlocked, charge.blocked_ns, registers});
+    capture({SampleCause::kSignalBlocked, charge.blocked_ns, registers});
   }
   if (charge.sample_ns != 0) {
     std::array<uint64_t, kMaxKernelFrames> chain;
     const size_t length = charge.in_kernel ? kernel_chains_.find_kernel_chain(registers, chain) : 0;
     const SampleCause cause = charge.in_kernel ? SampleCause::kSystemTime : SampleCause::kUserTime;
-    capturer_.capture(thread_, {cause, charge.sample_ns, registers, {chain.data(), length}});
+    capture({cause, charge.sample_ns, registers, {chain.data(), length}});
   }
   follow_kernel_share(user_time_.is_open() ? system_time_.progress() : all_time_.progress());
 }
@@ -160,22 +168,42 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
   if (first_overflow_ns_ != 0) {
     // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
     const bool is_first = thread_cpu_ns() < first_overflow_ns_ + first_period_ns_ / 2;
-    first_overflow_ns_ = 0;
-    user_time_.close();
-    if (user_time_.open(user_time_attributes(period_ns), 1, thread_.tid) != 0) move_to_timer();
+    if (g_fork_gate.try_enter()) {
+      first_overflow_ns_ = 0;
+      user_time_.close();
+      if (user_time_.open(user_time_attributes(period_ns), 1, thread_.tid) != 0) move_to_timer();
+      g_fork_gate.leave();
+    }
     if (!is_first) return;
+  } else if (const uint64_t overflow_ns = user_time_.newest_value();
+             overflow_ns == std::exchange(last_overflow_ns_, overflow_ns)) {
+    return;  // From the first period's event, whose last signal was still on its way.
   } else if (config.may_move_to_timer != 0 &&
-             perf_cost_.add_sample(now_ns - user_time_.newest_value(), period_ns) &&
+             perf_cost_.add_sample(now_ns - overflow_ns, period_ns) &&
              perf_cost_.is_too_high(context_switches(), thread_cpu_ns())) {
     move_to_timer();
   }
-  capturer_.capture(thread_, {SampleCause::kUserTime, period_ns, registers});
+  capture({SampleCause::kUserTime, period_ns, registers});
+}
+
+// A sample that the thread cannot afford passes its weight to the next one of its kind.
+void ThreadSampler::capture(CaptureRequest request) noexcept {
+  uint64_t& deferred = deferred_weights_[static_cast<size_t>(request.cause)];
+  deferred += request.weight;
+  const uint64_t start_ns = monotonic_ns();
+  if (!duty_limit_.allows(start_ns)) {
+    g_channel.control().samples_deferred.fetch_add(1, std::memory_order_relaxed);
+    return;
+  }
+  request.weight = std::exchange(deferred, 0);
+  capturer_.capture(thread_, request);
+  duty_limit_.charge(start_ns, monotonic_ns());
 }
 
 void ThreadSampler::on_counted_event(const Registers& registers) noexcept {
   const uint64_t count = counted_event_.newest_value();
   if (count <= charged_events_) return;
-  capturer_.capture(thread_, {SampleCause::kEvent, count - charged_events_, registers});
+  capture({SampleCause::kEvent, count - charged_events_, registers});
   charged_events_ = count;
 }
 

@@ -2,6 +2,7 @@
 
 #include "sampler/agent/capture.h"
 #include "sampler/agent/cpu_timer.h"
+#include "sampler/agent/duty_limit.h"
 #include "sampler/agent/perf_cost.h"
 #include "sampler/agent/perf_event.h"
 
@@ -28,6 +29,7 @@ class ThreadSampler {
   void on_tick(const Registers& registers) noexcept;
   void on_user_time(const Registers& registers, uint64_t now_ns) noexcept;
   void follow_kernel_share(const TickProgress& progress) noexcept;
+  void capture(CaptureRequest request) noexcept;
   void on_counted_event(const Registers& registers) noexcept;
 
   ThreadIdentity thread_;
@@ -41,8 +43,11 @@ class ThreadSampler {
   // When, by the thread's CPU clock, the shortened first period ends. Zero once it has.
   uint64_t first_overflow_ns_ = 0;
   uint64_t first_period_ns_ = 0;
+  uint64_t last_overflow_ns_ = 0;
   uint64_t charged_events_ = 0;
   bool may_open_kernel_chains_ = false;
+  DutyLimit duty_limit_;
+  std::array<uint64_t, kSampleCauseCount> deferred_weights_{};
   Capturer capturer_;
 };
 

@@ -13,7 +13,7 @@
 #include "sampler/agent/signal_stack.h"
 #include "sampler/agent/system.h"
 
-extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier)
+extern "C" void* __libc_stack_end;
 
 namespace sprof::agent {
 namespace {
@@ -24,8 +24,9 @@ using ThreadFunction = void*(void*);
 // left alone, and only the pages that are used become resident.
 struct ThreadBlock {
   std::array<std::byte, kPageSize> guard;
-  // The handler runs here, as the thread's own stack may have no room for it.
-  std::array<std::byte, 128 * kKiB> signal_stack;
+  // The handler runs here, as the thread's own stack may have no room for it. It is large since
+  // the job's SA_ONSTACK handlers come here too, unless the job has set a stack for them.
+  std::array<std::byte, 1 * kMiB> signal_stack;
   ThreadFunction* function;
   void* argument;
   size_t stack_size;

@@ -34,12 +34,12 @@ bool FrameChain::append(Memory& memory, const Layout& layout, uint64_t top,
 
 bool FrameChain::append_objects(const Source& source, uint64_t frame) noexcept {
   const Layout& layout = source.layout;
-  const std::byte* const bytes = single_.data();
+  // A deep stack is mostly recursion, whose frames were allocated side by side.
+  constexpr size_t kScatteredDepth = 128;
   while (frame != 0) {
-    if (!is_plausible(frame) || count_ == kMaxFrames ||
-        !source.memory.read(frame, single_.data(), layout.frame_size())) {
-      return false;
-    }
+    const std::byte* bytes =
+        count_ < kScatteredDepth ? fetch_alone(source, frame) : fetch(source, frame);
+    if (bytes == nullptr || count_ == kMaxFrames) return false;
     frames_[count_++] = {load<uint64_t>(bytes, layout.frame_code),
                          static_cast<uint64_t>(load<int32_t>(bytes, layout.frame_position)), 0, 0};
     frame = load<uint64_t>(bytes, layout.frame_previous);
@@ -91,12 +91,18 @@ bool FrameChain::append_eval_call(const Source& source, uint64_t& frame, uint64_
   return false;
 }
 
+const std::byte* FrameChain::fetch_alone(const Source& source, uint64_t frame) noexcept {
+  return is_plausible(frame) &&
+                 source.memory.read(frame, single_.data(), source.layout.frame_size())
+             ? single_.data()
+             : nullptr;
+}
+
 const std::byte* FrameChain::fetch(const Source& source, uint64_t frame) noexcept {
-  const size_t size = source.layout.frame_size();
-  if (!is_plausible(frame)) return nullptr;
-  if (frame - source.stack.address < source.stack.size) {
-    return source.memory.read(frame, single_.data(), size) ? single_.data() : nullptr;
+  if (!is_plausible(frame) || frame - source.stack.address < source.stack.size) {
+    return fetch_alone(source, frame);
   }
+  const size_t size = source.layout.frame_size();
   const uint64_t offset = frame - window_range_.address;
   if (offset > window_range_.size || offset + size > window_range_.size) {
     // In steps, so that the next sample is likely to ask for the same.

@@ -38,6 +38,7 @@ class FrameChain {
   bool append_objects(const Source& source, uint64_t frame) noexcept;
   bool append_from_cframe(const Source& source, uint64_t cframe) noexcept;
   bool append_eval_call(const Source& source, uint64_t& frame, uint64_t anchor) noexcept;
+  const std::byte* fetch_alone(const Source& source, uint64_t frame) noexcept;
   const std::byte* fetch(const Source& source, uint64_t frame) noexcept;
 
   size_t count_ = 0;

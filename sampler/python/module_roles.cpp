@@ -8,12 +8,14 @@
 namespace sprof::python {
 namespace {
 
+using symbolizer::Branch;
 using symbolizer::ElfFile;
 
 constexpr std::string_view kEvalSymbol = "_PyEval_EvalFrameDefault";
 
 struct Exports {
   uint64_t eval = 0;
+  uint64_t collect = 0;
   bool initializes_module = false;
 };
 
@@ -32,6 +34,7 @@ Exports read_exports(const ElfFile& file) {
     if (symbol->st_shndx == SHN_UNDEF) continue;
     const std::string_view name = c_string(slice(names, symbol->st_name, kEvalSymbol.size() + 1));
     if (name == kEvalSymbol) exports.eval = symbol->st_value;
+    if (name == "PyGC_Collect") exports.collect = symbol->st_value;
     exports.initializes_module |= name.starts_with("PyInit_") || name.starts_with("PyModExport_");
   }
   return exports;
@@ -43,6 +46,24 @@ bool is_cold_part(symbolizer::Module& module, uint64_t start) {
   return frame.base != Registers::kSp || frame.offset > 8;
 }
 
+// The collector's main function is the first large one on the way down from PyGC_Collect.
+uint64_t find_collector(symbolizer::Module& module, uint64_t start) {
+  constexpr uint64_t kLeastCollectorSize = 1000;
+  constexpr int kMaxWrappers = 3;
+  for (int depth = 0; depth < kMaxWrappers && start != 0; ++depth) {
+    std::vector<uint64_t> callees = module.targets(Branch::kCall, start);
+    std::ranges::copy(module.targets(Branch::kJump, start), std::back_inserter(callees));
+    std::erase_if(callees, [&](uint64_t callee) {
+      return module.is_plt(callee) || !module.name_at(callee).empty();
+    });
+    if (callees.empty()) break;
+    start = std::ranges::max(callees, {},
+                             [&](uint64_t callee) { return module.function_size(callee); });
+    if (module.function_size(start) >= kLeastCollectorSize) return start;
+  }
+  return 0;
+}
+
 std::string_view owner_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
 
 }  // namespace
@@ -52,9 +73,10 @@ ModuleRoles::ModuleRoles(symbolizer::Module& module) {
   const Exports exports = file != nullptr ? read_exports(*file) : Exports{};
   is_interpreter_ = exports.eval != 0;
   if (is_interpreter_) {
-    eval_parts_ = module.jump_targets(exports.eval);
+    eval_parts_ = module.targets(Branch::kJump, exports.eval);
     std::erase_if(eval_parts_, [&](uint64_t start) { return !is_cold_part(module, start); });
     eval_parts_.push_back(exports.eval);
+    unnamed_collector_ = find_collector(module, exports.collect);
   }
   if (is_interpreter_ || exports.initializes_module) name_methods(module);
 }
@@ -80,7 +102,8 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
     if (shared && !module.name_at(function).empty()) continue;
     method_names_[function] = name;
     if (!stripped) continue;
-    for (const uint64_t target : module.jump_targets(function)) jumpers[target].push_back(function);
+    for (const uint64_t target : module.targets(Branch::kJump, function))
+      jumpers[target].push_back(function);
   }
   // A method that ends in a jump leaves no frame of its own, so its target takes its name.
   for (const auto& [target, methods] : jumpers) {
@@ -95,6 +118,13 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
 bool ModuleRoles::is_eval(uint64_t start, std::string_view symbol) const {
   return is_interpreter_ && (symbol.starts_with(kEvalSymbol) || symbol.starts_with("_TAIL_CALL_") ||
                              std::ranges::count(eval_parts_, start) != 0);
+}
+
+bool ModuleRoles::is_collector(uint64_t start, std::string_view symbol) const {
+  const std::string_view name = symbol.substr(0, symbol.find('.'));
+  return is_interpreter_ &&
+         (name.starts_with("gc_collect") || name == "_PyGC_Collect" || name == "collect" ||
+          name == "collect_with_callback" || (start != 0 && start == unnamed_collector_));
 }
 
 std::string_view ModuleRoles::method_name(uint64_t start) const {

@@ -29,7 +29,7 @@ Stack StackWalker::walk(Memory& memory, const Interpreter& interpreter, ThreadSt
   chain_.clear();
   for (const ThreadState& state : finder.find(memory, interpreter, thread_id)) {
     result.holds_gil |= state.holds_gil;
-    result.collecting |= state.collecting && (state.holds_gil || layout.free_threaded != 0);
+    result.collecting |= state.collecting;
     result.complete = result.complete && chain_.append(memory, layout, state.top, stack);
   }
 

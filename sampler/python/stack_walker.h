@@ -18,7 +18,7 @@ struct Stack {
   std::span<const CodeObject> codes;
   bool complete = true;
   bool holds_gil = false;
-  bool collecting = false;
+  bool collecting = false;  // Some thread of its interpreter is collecting garbage.
 };
 
 // Reads the Python stack of a thread that stands still, in its signal handler or from outside.

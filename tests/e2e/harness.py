@@ -74,7 +74,9 @@ class Sprof:
     def stacks(self, *arguments):
         """Folded stacks, weighted in seconds."""
         lines = self.run("report", "--folded", "--unit", "us", *arguments).stdout.splitlines()
-        return Stacks((line.rpartition(" ")[0], int(line.rpartition(" ")[2]) / 1e6) for line in lines)
+        return Stacks(
+            (line.rpartition(" ")[0], int(line.rpartition(" ")[2]) / 1e6) for line in lines
+        )
 
 
 class Stacks(list):

@@ -27,15 +27,16 @@ def test_an_event_of_the_kernel_needs_privilege(privileged):
 
 
 def test_hardware_encodings_with_a_forced_model(sprof):
-    names = ["cycles", "cache-misses", "skl::MEM_LOAD_RETIRED:L3_MISS", "skl::INST_RETIRED:ANY_P:k"]
-    lines = subprocess.check_output(
-        [sprof.program("encode_event"), *names, "skl::MEM_LOAD_RETIRED:NO_SUCH"],
-        env={"LIBPFM_FORCE_PMU": "skl"},
-        text=True,
-    ).splitlines()
+    def encode(*names, env):
+        command = [sprof.program("encode_event"), *names]
+        return subprocess.check_output(command, env=env, text=True).splitlines()
 
-    assert lines[:4] == ["0 0 0 user", "0 0x3 0 user", "4 0x20d1 0 user", "4 0xc0 0 kernel"]
-    assert "cannot use the event" in lines[4]
+    names = ["MEM_LOAD_RETIRED:L3_MISS", "skl::INST_RETIRED:ANY_P:k", "MEM_LOAD_RETIRED:NO_SUCH"]
+    forced = encode(*names, env={"LIBPFM_FORCE_PMU": "skl"})
+
+    assert forced[:2] == ["4 0x20d1 0 user", "4 0xc0 0 kernel"]
+    assert "cannot use the event" in forced[2]
+    assert encode("cycles", "cache-misses", env={}) == ["0 0 0 user", "0 0x3 0 user"]
 
 
 def test_cycles_work_or_are_refused_before_the_job_starts(perf):

@@ -50,7 +50,7 @@ def test_a_perf_map_names_generated_code(sprof):
 def test_a_library_at_an_unloaded_ones_address_has_its_own_names(sprof):
     shutil.copy(sprof.program("libplugin_second.so"), sprof.directory)
     plugins = [sprof.program("libplugin_first.so"), "./libplugin_second.so"]
-    run = sprof.record(sprof.program("stacks"), "plugins", *plugins, options=FAST)
+    run = sprof.record(sprof.program("stacks"), "plugins", *plugins, options=("--source", "timer"))
     rows = sprof.rows("--by-symbol")
 
     assert len(set(run.stdout.split())) == 1

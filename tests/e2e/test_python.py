@@ -98,6 +98,14 @@ def test_pickler_and_collector_show_under_their_lines(sprof, python):
     assert stacks.having(rf":({lines['allocate']}|{lines['allocate'] - 1})\);\[garbage collection]")
 
 
+def test_only_the_collecting_thread_is_marked(sprof, python):
+    sprof.record(python, sprof.program("python_frames.py"), "beside_a_collection")
+    spinning = sprof.stacks().having(";spin ")
+
+    assert spinning
+    assert not spinning.having("garbage")
+
+
 def test_stripped_python_names_a_method_that_ends_in_a_jump(sprof):
     sprof.record(SYSTEM_PYTHON, sprof.program("python_frames.py"), "internals", options=FAST)
     loading = sprof.stacks().having(rf":{hot_lines(sprof)['load']}\)")

@@ -64,7 +64,9 @@ def test_callers_lead_to_the_users_line_and_show_its_text(sprof, recording):
     row = sprof.table(recording, "--callers", r"_pickle\.")["rows"][0]
 
     assert (row["function"], row["line"]) == ("serialize", 32)
-    assert "return pickle.dumps(TREE)" in sprof.run("report", recording, "--callers", "_pickle").stdout
+    assert (
+        "return pickle.dumps(TREE)" in sprof.run("report", recording, "--callers", "_pickle").stdout
+    )
 
 
 def test_flamegraph_pl_reads_the_folded_stacks(sprof, recording):

@@ -13,7 +13,9 @@ def children_cpu_seconds():
 
 
 def test_system_time_lands_on_its_line_without_privilege(sprof, source):
-    run = sprof.unprivileged().record(SYSTEM_PYTHON, sprof.program("system_time.py"), options=source)
+    run = sprof.unprivileged().record(
+        SYSTEM_PYTHON, sprof.program("system_time.py"), options=source
+    )
     stacks = sprof.stacks()
 
     assert_shares(stacks, json.loads(run.stdout)["cpu_s"], sprof.info()["samples"])
@@ -39,6 +41,14 @@ def test_short_lives_get_their_share(sprof, source, kind):
     assert sprof.info()[kind] == 1001
 
 
+def test_forking_while_threads_start_counts_nothing_twice(perf):
+    perf.record(perf.program("short_lived"), "both", options=("--source", "perf"))
+    rows = perf.table("--by-thread", "--focus", "longer_work")["rows"]
+
+    assert sum(row["self_s"] for row in rows) == pytest.approx(300 * 0.02, rel=0.1)
+    assert rows[0]["self_s"] < 0.055
+
+
 def test_every_descendant_is_sampled(sprof, source):
     before = children_cpu_seconds()
     sprof.unprivileged().record(SYSTEM_PYTHON, sprof.program("family.py"), options=source)
@@ -57,7 +67,11 @@ def test_every_descendant_is_sampled(sprof, source):
 
 @pytest.mark.parametrize(
     "command",
-    [["{}/spin_static", "1"], ["sh", "-c", "{}/spin_static 1; true"], ["env", "-i", "{}/spin", "1"]],
+    [
+        ["{}/spin_static", "1"],
+        ["sh", "-c", "{}/spin_static 1; true"],
+        ["env", "-i", "{}/spin", "1"],
+    ],
     ids=["static", "static-child", "cleared-environment"],
 )
 def test_programs_without_the_agent_get_native_stacks(perf, command):

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import resource
+import select
 import shutil
 import signal
 import subprocess
@@ -85,14 +86,35 @@ def test_inherited_signal_state_and_descriptors_are_unchanged(sprof):
         assert sprof.record(*command, preexec_fn=prepare).stdout == plain
 
 
-@pytest.mark.parametrize("mode", ["waits", "handlers", "blocked", "tiny-stacks", "descriptors"])
+@pytest.mark.parametrize(
+    "mode", ["waits", "handlers", "blocked", "tiny-stacks", "descriptors", "raw-mask", "guard-page"]
+)
 def test_sampling_is_invisible_to_the_job(sprof, source, mode):
     command = [sprof.program("signals"), mode]
     plain = subprocess.check_output(command, text=True)
 
     assert sprof.record(*command, options=(*source, "-F", 999)).stdout == plain
-    sampled = sprof.stacks().having(";work|waits_without|;main").seconds
+    sampled = sprof.stacks().having(r"\bwork|waits_without|;main").seconds
     assert sampled > 0.8 * sprof.info()["actual_cpu_s"]
+
+
+def test_a_pipe_that_the_job_closes_is_closed(sprof):
+    reader, writer = os.pipe()
+    code = f"import os; os.close({writer}); input()"
+    with sprof.start("record", "--", SYSTEM_PYTHON, "-c", code, pass_fds=[writer]) as process:
+        os.close(writer)
+        assert select.select([reader], [], [], 60)[0]
+        process.communicate("\n")
+    os.close(reader)
+
+
+def test_an_unaffordable_rate_is_thinned_and_the_job_gets_on(perf):
+    script = perf.program("python_frames.py")
+    run = perf.record(SYSTEM_PYTHON, script, "deep_native", options=("-F", 10000))
+    info = perf.info()
+
+    assert "sampled less often" in run.stderr
+    assert perf.table()["total_s"] == pytest.approx(info["actual_cpu_s"], rel=0.2)
 
 
 def test_recording_ends_with_the_command_and_a_daemon_lives_on(sprof):
@@ -118,7 +140,9 @@ def test_a_growing_file_reads_and_the_job_survives_sprofs_death(sprof):
 
 def test_a_stopped_recorder_loses_samples_and_says_how_many(sprof):
     code = "input()\ndef f(n): return any(map(f, [n - 1])) if n else sum(range(10**8))\nf(300)\n"
-    with sprof.start("record", "-F", 999, "--", SYSTEM_PYTHON, "-c", f"print(flush=True)\n{code}print()") as process:
+    with sprof.start(
+        "record", "-F", 999, "--", SYSTEM_PYTHON, "-c", f"print(flush=True)\n{code}print()"
+    ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGSTOP)
         print(file=process.stdin, flush=True)
@@ -181,6 +205,13 @@ def test_an_existing_recording_becomes_old(sprof):
     sprof.record("false", status=1)
 
     assert sprof.info("sprof.data.old")["command"] == ["true"]
+
+
+def test_the_output_may_be_a_link(sprof):
+    (sprof.directory / "sprof.data").symlink_to("scratch.data")
+    sprof.record("true")
+
+    assert sprof.info("scratch.data")["complete"]
 
 
 def test_another_preload_and_a_path_with_a_space(sprof):

@@ -2,7 +2,7 @@
 #include "burn.h"
 
 const unsigned long Py_Version = 0x036300f0;
-char _PyRuntime[4096] = "xdebugpy";  // NOLINT(bugprone-reserved-identifier)
+char _PyRuntime[4096] = "xdebugpy";
 
 NOINLINE void PyEval_EvalCode(void) { burn(0.3); }
 

@@ -102,6 +102,29 @@ def deep():
     recurse(int(sys.argv[2]))
 
 
+def through_native(depth):
+    return any(map(through_native, [depth - 1])) if depth else spin(1.5)
+
+
+def deep_native():
+    sys.setrecursionlimit(10000)
+    through_native(1500)
+
+
+class SlowToFree:
+    def __init__(self):
+        self.cycle = self
+
+    def __del__(self):
+        time.sleep(0.6)
+
+
+def beside_a_collection():
+    SlowToFree()
+    threading.Thread(target=gc.collect).start()
+    spin(0.3)
+
+
 def internals():
     data = [{"id": [i]} for i in range(100000)]
     stream = io.BytesIO()

@@ -14,9 +14,30 @@ static NOINLINE void* brief_work(void* unused) {
   return unused;
 }
 
+static NOINLINE void* longer_work(void* unused) {
+  burn(0.02);
+  return unused;
+}
+
 static NOINLINE void lasting_work(void) { burn(kSeconds); }
 
+// Each fork may come while a new thread is setting up its sampling.
+static void fork_among_threads(void) {
+  int hold[2];
+  if (pipe(hold) != 0) return;
+  for (int i = 0; i < 100; ++i) {
+    pthread_t threads[3];
+    for (int k = 0; k < 3; ++k) pthread_create(&threads[k], NULL, longer_work, NULL);
+    if (fork() == 0) _exit(close(hold[1]) + (int)read(hold[0], hold, 1));
+    for (int k = 0; k < 3; ++k) pthread_join(threads[k], NULL);
+  }
+}
+
 int main(int argc, char** argv) {
+  if (argc > 1 && is(argv[1], "both")) {
+    fork_among_threads();
+    return 0;
+  }
   for (int i = 0; i < kCount; ++i) {
     pthread_t thread;
     if (argc > 1 && is(argv[1], "threads")) {

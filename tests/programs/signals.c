@@ -6,7 +6,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
-#include <sys/wait.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -94,6 +95,27 @@ static void closes_descriptors(void) {
   printf("errno kept %d\n", errno == EDOM);
 }
 
+// As Go starts its threads: blocked through libc, unblocked behind its back.
+static void unblocks_by_system_call(void) {
+  const unsigned long none = 0;
+  sigset_t all;
+  sigfillset(&all);
+  signal(SIGURG, count_signal);
+  sigprocmask(SIG_BLOCK, &all, NULL);
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof(none));
+  kill(getpid(), SIGURG);
+  work();
+  printf("received %d\n", g_received);
+}
+
+static void has_a_guard_page_in_its_stack(void) {
+  char area[3 * 4096];
+  char* page = area + 4096 - (unsigned long)area % 4096;
+  printf("protected %d\n", mprotect(page, 4096, PROT_NONE));
+  work();
+  mprotect(page, 4096, PROT_READ | PROT_WRITE);
+}
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   if (is(mode, "waits")) waits_without_retrying();
@@ -101,5 +123,7 @@ int main(int argc, char** argv) {
   if (is(mode, "blocked")) blocks_all();
   if (is(mode, "tiny-stacks")) has_tiny_stacks();
   if (is(mode, "descriptors")) closes_descriptors();
+  if (is(mode, "raw-mask")) unblocks_by_system_call();
+  if (is(mode, "guard-page")) has_a_guard_page_in_its_stack();
   return 0;
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <filesystem>
+#include <vector>
+
+#include "base/text.h"
+
+namespace sprof {
+
+// This process's open descriptors.
+[[nodiscard]] inline std::vector<int> list_descriptors() {
+  std::vector<int> descriptors;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unreadable)) {
+    descriptors.push_back(static_cast<int>(leading_number(entry.path().filename().native())));
+  }
+  // One of them was the listing's own.
+  std::erase_if(descriptors, [](int fd) { return ::fcntl(fd, F_GETFD) < 0; });
+  return descriptors;
+}
+
+}  // namespace sprof

@@ -1,0 +1,1 @@
+"""The measurements that scripts/bench makes, one module for each kind."""

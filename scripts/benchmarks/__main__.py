@@ -1,0 +1,40 @@
+"""Measures sprof's budgets beside other profilers. Run it on an otherwise idle machine."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import accuracy, long_run, overhead
+from benchmarks.bench import Bench
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    "stall": overhead.stall,
+    "start": overhead.start_and_end,
+    "memory": overhead.memory,
+    "shares": accuracy.shares,
+    "totals": accuracy.totals,
+    "long": long_run.measure,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default all")
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=30, help="pairs of runs for stall")
+    parser.add_argument("--minutes", type=float, default=10, help="length of the long run")
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+
+    print(f"Linux {os.uname().release}, {os.cpu_count()} cores")
+    with tempfile.TemporaryDirectory(prefix="sprof-bench-") as directory:
+        bench = Bench(args.cache, Path(directory), args.rounds, args.minutes)
+        bench.install()
+        for name in args.sections or SECTIONS:
+            SECTIONS[name](bench)
+
+
+main()

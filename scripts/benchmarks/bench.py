@@ -1,0 +1,91 @@
+"""What every measurement needs: the programs, a way to run them, and a way to print results."""
+
+import json
+import math
+import os
+import shutil
+import statistics
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+PYTHON = "/usr/bin/python3"
+MIB = 1 << 20
+NOBODY = 65534
+
+Command = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Bench:
+    cache: Path
+    directory: Path
+    rounds: int
+    minutes: float
+
+    def install(self) -> None:
+        """Everything runs unprivileged, and the checkout may be closed to that user."""
+        for part in ("build/bin", "build/lib", "tests/workloads"):
+            shutil.copytree(ROOT / part, self.directory / Path(part).name)
+        subprocess.run(["chmod", "-R", "a+rwX", self.directory], check=True)
+
+    @property
+    def sprof(self) -> Path:
+        return self.directory / "bin/sprof"
+
+    @property
+    def torch_python(self) -> Path:
+        return self.cache / "torch/bin/python"
+
+    def peer(self, name: str) -> Path:
+        return self.cache / "peers/bin" / name
+
+    def workload(self, name: str) -> Path:
+        return self.directory / "workloads" / f"{name}.py"
+
+    def record(self, *options: object) -> Command:
+        return [self.sprof, "record", "-q", *options, "--"]
+
+    def start(self, *command: object) -> "subprocess.Popen[str]":
+        user = NOBODY if os.geteuid() == 0 else None
+        return subprocess.Popen(
+            [str(word) for word in command],
+            cwd=self.directory,
+            env={"PATH": "/usr/bin:/bin", "HOME": str(self.directory)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            user=user,
+            group=user,
+        )
+
+    def run(self, *command: object) -> str:
+        with self.start(*command) as process:
+            return process.communicate()[0]
+
+    def truth(self, *command: object) -> Any:
+        """The JSON line that a workload prints, among whatever its profiler does."""
+        for line in self.run(*command).splitlines():
+            if line.startswith("{"):
+                return json.loads(line)
+        raise RuntimeError(f"no result from: {' '.join(map(str, command))}")
+
+    def info(self) -> Any:
+        return json.loads(self.run(self.sprof, "info", "--format", "json"))
+
+
+def mean_with_interval(values: Sequence[float]) -> str:
+    """With its 95% confidence interval, by an approximation of Student's t."""
+    t = 1.96 + 2.4 / (len(values) - 1) + 3.2 / (len(values) - 1) ** 2
+    margin = t * statistics.stdev(values) / math.sqrt(len(values))
+    return f"{statistics.mean(values):.2f} ± {margin:.2f}"
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n")
+    for row in [headings, ["---"] * len(headings), *rows]:
+        print("|", " | ".join(map(str, row)), "|", flush=True)

@@ -1,0 +1,53 @@
+"""What a long recording costs to make, to keep and to read."""
+
+import math
+import os
+import time
+from typing import Any
+
+from benchmarks.bench import MIB, Bench, print_table
+
+REPORT_SAMPLES = 3_000_000
+
+
+def record(bench: Bench) -> tuple[Any, Any]:
+    """What `sprof info` says a tenth of the way in, and at the end."""
+    job = [bench.torch_python, bench.workload("rssm_train"), "--steps", 10**9]
+    with bench.start(*bench.record(), *job) as recorder:
+        time.sleep(6 * bench.minutes)
+        early = bench.info()
+        time.sleep(54 * bench.minutes)
+        recorder.terminate()
+    return early, bench.info()
+
+
+def time_report(bench: Bench, copies: int) -> tuple[float, int]:
+    """Seconds and peak MiB."""
+    start = time.perf_counter()
+    with bench.start(bench.sprof, "report", "--by-symbol", *["sprof.data"] * copies) as report:
+        _, status, usage = os.wait4(report.pid, 0)
+    if status != 0:
+        raise RuntimeError("the report failed")
+    return time.perf_counter() - start, usage.ru_maxrss // 1024
+
+
+def measure(bench: Bench) -> None:
+    early, late = record(bench)
+    recorder_s, job_s = (late[key] - early[key] for key in ("recorder_cpu_s", "actual_cpu_s"))
+    peaks = [info["recorder_peak_bytes"] // MIB for info in (early, late)]
+    copies = math.ceil(REPORT_SAMPLES / late["samples"])
+    seconds, peak = time_report(bench, copies)
+    print_table(
+        f"{bench.minutes:g} minutes of rssm_train.py: {late['samples']} samples",
+        ["What", "Measured"],
+        [
+            ("Recorder CPU after the first tenth", f"{100 * recorder_s / job_s:.2f}% of the job's"),
+            ("Recorder peak, after a tenth and at the end", f"{peaks[0]} and {peaks[1]} MiB"),
+            ("File size", f"{late['file_bytes'] / late['samples']:.1f} bytes a sample"),
+            (
+                "Lost samples; cut native stacks",
+                f"{late['lost_samples']}; {late['cut_native_stacks']}",
+            ),
+            (f"`report --by-symbol` on {copies} copies of it", f"{seconds:.1f} s and {peak} MiB"),
+        ],
+    )

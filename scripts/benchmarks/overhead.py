@@ -1,0 +1,73 @@
+"""What profiling costs the job."""
+
+import statistics
+import time
+
+from benchmarks.bench import MIB, PYTHON, Bench, Command, mean_with_interval, print_table
+
+
+def stall(bench: Bench) -> None:
+    spy = [bench.peer("py-spy"), "record", "-r", 99, "-f", "raw", "-o", "spy.txt"]
+    light: dict[str, Command] = {
+        "sprof": bench.record(),
+        "sprof `--source timer`": bench.record("--source", "timer"),
+        "sprof `--source perf`": bench.record("--source", "perf"),
+        "perf with stack copies": ["perf", "record", "-q", "-N", "-F", 99, "--call-graph", "dwarf"],
+        "Austin": [bench.peer("austin"), "-i", 10101, "-o", "austin.txt"],
+    }
+    # These cost so much that a few rounds settle it.
+    heavy: dict[str, Command] = {"py-spy": [*spy, "--"], "py-spy `--native`": [*spy, "-n", "--"]}
+
+    def stolen(profiler: Command) -> float:
+        meter = [PYTHON, bench.workload("stall_meter"), "--seconds", 0.9]
+        return float(bench.truth(*profiler, *meter)["stolen_percent"])
+
+    differences: dict[str, list[float]] = {name: [] for name in light | heavy}
+    plain = [stolen([])]
+    for round_number in range(bench.rounds):
+        for name, profiler in (light | heavy if round_number < 4 else light).items():
+            profiled = stolen(profiler)
+            plain.append(stolen([]))
+            differences[name].append(profiled - statistics.mean(plain[-2:]))
+    print_table(
+        f"Time taken from the job; {statistics.median(plain):.1f}% is lost with no profiler",
+        ["Profiler", "Percent"],
+        [(name, mean_with_interval(values)) for name, values in differences.items()],
+    )
+
+
+def start_and_end(bench: Bench) -> None:
+    def seconds_for_true() -> float:
+        time.sleep(0.2)
+        start = time.perf_counter()
+        bench.run(*bench.record(), "true")
+        return time.perf_counter() - start
+
+    median = statistics.median(seconds_for_true() for _ in range(21))
+    job = f"{bench.torch_python} {bench.workload('rssm_train')} --steps 10 >/dev/null; date +%s.%N"
+    job_end = float(bench.run(*bench.record(), "sh", "-c", job))
+    wait = time.time() - job_end
+    print_table(
+        "Start and end",
+        ["What", "Time"],
+        [
+            ("`sprof record -- true`", f"{1000 * median:.0f} ms"),
+            ("Wait after a PyTorch job ends", f"{1000 * wait:.0f} ms"),
+        ],
+    )
+
+
+def memory(bench: Bench) -> None:
+    job = [bench.torch_python, bench.workload("rssm_train"), "--steps", 10]
+    plain = bench.truth(*job)["peak_mib"]
+    profiled = bench.truth(*bench.record(), *job)["peak_mib"]
+    recorder = bench.info()["recorder_peak_bytes"] // MIB
+    traced = bench.truth(*job, "--torch-profiler")["peak_mib"]
+    print_table(
+        f"Added peak memory on 10 steps of rssm_train.py, which alone takes {plain} MiB",
+        ["Profiler", "In the job", "Beside it"],
+        [
+            ("sprof", f"{profiled - plain} MiB", f"{recorder} MiB"),
+            ("torch.profiler", f"{traced - plain} MiB", ""),
+        ],
+    )
