@@ -96,11 +96,15 @@ Table by_symbol(const Selection& selection) {
   Table table{"by-symbol", "SYMBOL", {"kind", "library", "file"}, selection.total()};
   table.rows = tally_functions(selection, keys).rows(selection.metric(), [&](uint32_t key) {
     const Function& function = profile.functions[key];
-    return Row{
-        .name = function.name,
-        .values = {kind_name(function.kind), function.library, function.file},
-        .remark = function.kind == FunctionKind::kKernel ? function.library : brief_file(function),
-        .is_users = function.is_users};
+    std::string remark =
+        function.kind == FunctionKind::kKernel ? function.library : brief_file(function);
+    if (const auto caller = callers.find(key); caller != callers.end()) {
+      remark = "mostly under " + profile.functions[caller->second].name;
+    }
+    return Row{.name = function.name,
+               .values = {kind_name(function.kind), function.library, function.file},
+               .remark = remark,
+               .is_users = function.is_users};
   });
   return table;
 }

@@ -113,10 +113,12 @@ std::vector<bool> Selection::select_threads(const Filters& filters) {
   return selected;
 }
 
-void Selection::for_each(const Visit& visit) const {
+void Selection::for_each(const Visit& visit,
+                         const std::function<bool(uint32_t)>& wants_leaf) const {
   std::vector<uint32_t> stack;
   for (const uint32_t index : entries_) {
     const Entry& entry = profile_.entries[index];
+    if (wants_leaf && !wants_leaf(profile_.stacks[entry.stack].frame)) continue;
     stack.clear();
     for (uint32_t id = entry.stack; id != 0; id = profile_.stacks[id].parent) {
       stack.push_back(profile_.stacks[id].frame);

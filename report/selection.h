@@ -36,7 +36,8 @@ class Selection {
   // `profile` outlives this object.
   Selection(const Profile& profile, const Filters& filters, Metric metric);
 
-  void for_each(const Visit& visit) const;
+  // `wants_leaf` may pass over stacks by their innermost frame, before the work of expanding them.
+  void for_each(const Visit& visit, const std::function<bool(uint32_t)>& wants_leaf = {}) const;
 
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] Metric metric() const { return metric_; }
