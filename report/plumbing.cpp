@@ -8,9 +8,10 @@ namespace sprof::report {
 namespace {
 
 bool is_call_helper(std::string_view name) {
-  constexpr std::string_view kParts[] = {
-      "vectorcall",       "Vectorcall", "VectorCall",  "FastCall",      "PyObject_Call",
-      "PyCFunction_Call", "MakeTpCall", "PyEval_Eval", "PyEval_Vector", "_TAIL_CALL_"};
+  constexpr std::string_view kParts[] = {"vectorcall",  "Vectorcall",    "VectorCall",
+                                         "FastCall",    "PyObject_Call", "PyCFunction_Call",
+                                         "MakeTpCall",  "PyEval_Eval",   "PyEval_Vector",
+                                         "_TAIL_CALL_", "_StackRef"};
   constexpr std::string_view kNames[] = {
       "cfunction_call", "cfunction_call_varargs", "call_function",
       "do_call_core",   "function_code_fastcall", "type_call",

@@ -88,7 +88,7 @@ class TableFinder {
     for (const auto& [location, target] : pointers) {
       if (const uint64_t table = methods_slot_in(target)) {
         add_table(table, name_at(location - kSpecNameToSlots));
-      } else if (is_method(target)) {
+      } else if (data_.word(location - kWord) != kMethodsSlot && is_method(target)) {
         add_table(target, owner_of_field(location));
       }
     }

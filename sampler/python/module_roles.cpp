@@ -66,6 +66,13 @@ uint64_t find_collector(symbolizer::Module& module, uint64_t start) {
 
 std::string_view owner_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
 
+// A target with a symbol keeps it, unless that is only the C name of the method's own body.
+bool may_be_body_of(std::string_view symbol, std::string_view method) {
+  symbol = symbol.substr(0, symbol.find('.'));
+  return symbol.empty() || symbol.ends_with("_impl") ||
+         symbol == method.substr(method.rfind('.') + 1);
+}
+
 }  // namespace
 
 ModuleRoles::ModuleRoles(symbolizer::Module& module) {
@@ -90,7 +97,6 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
   }
 
   std::map<uint64_t, std::vector<uint64_t>> jumpers;
-  const bool stripped = file->section(".symtab") == nullptr;
   for (const auto& [function, names] : aliases) {
     // Plain names before __dunder__ ones, then the shortest, then by the alphabet.
     const std::string& name = std::ranges::min(names, {}, [](const std::string& alias) {
@@ -101,17 +107,14 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
         names, [&](const std::string& alias) { return owner_of(alias) != owner_of(name); });
     if (shared && !module.name_at(function).empty()) continue;
     method_names_[function] = name;
-    if (!stripped) continue;
     for (const uint64_t target : module.targets(Branch::kJump, function))
       jumpers[target].push_back(function);
   }
   // A method that ends in a jump leaves no frame of its own, so its target takes its name.
   for (const auto& [target, methods] : jumpers) {
-    if (methods.size() == 1 && aliases.count(target) == 0 && !module.is_plt(target) &&
-        module.name_at(target).empty()) {
-      std::string name = method_names_.at(methods.front());
-      method_names_[target] = std::move(name);
-    }
+    if (methods.size() != 1 || aliases.count(target) != 0 || module.is_plt(target)) continue;
+    std::string name = method_names_.at(methods.front());
+    if (may_be_body_of(module.name_at(target), name)) method_names_[target] = std::move(name);
   }
 }
 

@@ -80,6 +80,9 @@ class Sprof:
 
 
 class Stacks(list):
+    def __repr__(self):
+        return repr(sorted(self, key=lambda item: -item[1])[:3])
+
     def having(self, pattern):
         return Stacks(item for item in self if re.search(pattern, item[0]))
 

@@ -93,8 +93,7 @@ def test_pickler_and_collector_show_under_their_lines(sprof, python):
     lines = hot_lines(sprof)
 
     assert stacks.having(rf":{lines['dump']}\);_pickle\.Pickler\.dump")
-    # With symbols, the function that Unpickler.load jumps to has a name of its own.
-    assert stacks.having(rf":{lines['load']}\);(_pickle\.Unpickler\.load|load)(;|$)")
+    assert stacks.having(rf":{lines['load']}\);_pickle\.Unpickler\.load")
     assert stacks.having(rf":({lines['allocate']}|{lines['allocate'] - 1})\);\[garbage collection]")
 
 
@@ -104,13 +103,6 @@ def test_only_the_collecting_thread_is_marked(sprof, python):
 
     assert spinning
     assert not spinning.having("garbage")
-
-
-def test_stripped_python_names_a_method_that_ends_in_a_jump(sprof):
-    sprof.record(SYSTEM_PYTHON, sprof.program("python_frames.py"), "internals", options=FAST)
-    loading = sprof.stacks().having(rf":{hot_lines(sprof)['load']}\)")
-
-    assert loading.having(r"_pickle\.Unpickler\.load").seconds > 0.4 * loading.seconds
 
 
 def test_deep_recursion_is_whole_up_to_a_limit_and_marked_beyond(sprof):

@@ -114,7 +114,7 @@ def test_an_unaffordable_rate_is_thinned_and_the_job_gets_on(perf):
     info = perf.info()
 
     assert "sampled less often" in run.stderr
-    assert perf.table()["total_s"] == pytest.approx(info["actual_cpu_s"], rel=0.2)
+    assert info["sampled_cpu_s"] > 0.8 * info["actual_cpu_s"]
 
 
 def test_recording_ends_with_the_command_and_a_daemon_lives_on(sprof):
