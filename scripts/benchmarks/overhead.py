@@ -8,11 +8,12 @@ from benchmarks.bench import MIB, PYTHON, Bench, Command, mean_with_interval, pr
 
 def stall(bench: Bench) -> None:
     spy = [bench.peer("py-spy"), "record", "-r", 99, "-f", "raw", "-o", "spy.txt"]
+    perf = ["perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 99]
     light: dict[str, Command] = {
         "sprof": bench.record(),
         "sprof `--source timer`": bench.record("--source", "timer"),
         "sprof `--source perf`": bench.record("--source", "perf"),
-        "perf with stack copies": ["perf", "record", "-q", "-N", "-F", 99, "--call-graph", "dwarf"],
+        "perf with stack copies": [*perf, "--user-callchains", "--call-graph", "dwarf"],
         "Austin": [bench.peer("austin"), "-i", 10101, "-o", "austin.txt"],
     }
     # These cost so much that a few rounds settle it.
