@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <filesystem>
 #include <vector>
@@ -19,6 +20,14 @@ namespace sprof {
   // One of them was the listing's own.
   std::erase_if(descriptors, [](int fd) { return ::fcntl(fd, F_GETFD) < 0; });
   return descriptors;
+}
+
+// The recorder holds each of the job's libraries open, and two files for each of its threads.
+inline void raise_descriptor_limit() {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
 }
 
 }  // namespace sprof

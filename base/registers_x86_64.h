@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/ucontext.h>
+#include <sys/user.h>
 
 #include <array>
 #include <cstddef>
@@ -34,6 +35,12 @@ struct Registers {
       registers.values[i] = static_cast<uint64_t>(context.gregs[kSlots[i]]);
     }
     return registers;
+  }
+
+  static Registers from_ptrace(const user_regs_struct& state) noexcept {
+    return {{state.rax, state.rdx, state.rcx, state.rbx, state.rsi, state.rdi, state.rbp, state.rsp,
+             state.r8, state.r9, state.r10, state.r11, state.r12, state.r13, state.r14, state.r15,
+             state.rip}};
   }
 
   // For sample_regs_user: ax to ip and r8 to r15, which perf writes in that order.

@@ -47,6 +47,15 @@ uint64_t parse_duration_ns(std::string_view text, std::string_view flag) {
   throw Error("{}: '{}' is not a time. Write it like 90s, 200ms, 5m or 1.5h.", flag, text);
 }
 
+uint64_t parse_size(std::string_view text, std::string_view flag) {
+  static const UnitTable kUnits = {
+      {"", 1},       {"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},
+      {"m", 0x1p20}, {"mib", 0x1p20}, {"mb", 1e6},     {"g", 0x1p30},   {"gib", 0x1p30},
+      {"gb", 1e9},   {"t", 0x1p40},   {"tib", 0x1p40}, {"tb", 1e12}};
+  if (const auto bytes = parse_quantity(text, kUnits)) return *bytes;
+  throw Error("{}: '{}' is not a size. Write it like 200M or 1GiB.", flag, text);
+}
+
 std::string format_duration(uint64_t ns) {
   const double seconds = to_seconds(ns);
   if (seconds >= 100) return fmt::format("{:.0f} s", seconds);

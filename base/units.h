@@ -9,6 +9,8 @@ namespace sprof {
 
 // Such as 90s, 200ms, 1.5h or 1h30m; a bare number is seconds. Throws Error, naming `flag`.
 [[nodiscard]] uint64_t parse_duration_ns(std::string_view text, std::string_view flag);
+// Such as 200M, 1.5GB or 1GiB; a bare number is bytes. K, M and G alone count in 1024s.
+[[nodiscard]] uint64_t parse_size(std::string_view text, std::string_view flag);
 
 [[nodiscard]] std::string format_duration(uint64_t ns);
 [[nodiscard]] std::string format_size(uint64_t bytes);

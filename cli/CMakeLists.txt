@@ -1,10 +1,14 @@
 add_executable(sprof
+  background_recorder.cpp
+  dump.cpp
   info.cpp
   list.cpp
   main.cpp
   record.cpp
   report.cpp
+  screen.cpp
   terminal.cpp
+  top.cpp
 )
 target_link_libraries(sprof PRIVATE sprof_report sprof_sampler dep::cli11)
 target_compile_definitions(sprof PRIVATE SPROF_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "sampler/attach.h"
 #include "sampler/job.h"
 #include "sampler/recorder.h"
 
@@ -18,6 +19,10 @@ constexpr double kHighestRateHz = 10'000;
 struct Arguments {
   sampler::RecordOptions options;
   std::string source = "auto";
+  std::optional<int> pid;
+  std::string delay;
+  std::string duration;
+  std::string max_size;
   bool quiet = false;
 };
 
@@ -62,11 +67,36 @@ std::vector<std::string> job_command(std::vector<std::string> unparsed,
   return unparsed;
 }
 
-int run(Arguments& arguments) {
+void read_limits(Arguments& arguments) {
+  constexpr uint64_t kLeastMaxSize = 16 * kKiB;
   sampler::RecordOptions& options = arguments.options;
-  if (options.command.empty()) {
+  if (!arguments.delay.empty()) options.delay_ns = parse_duration_ns(arguments.delay, "--delay");
+  if (!arguments.duration.empty())
+    options.duration_ns = parse_duration_ns(arguments.duration, "--duration");
+  if (options.duration_ns == 0U) throw Error("--duration must be more than zero.");
+  if (!arguments.max_size.empty()) options.max_size = parse_size(arguments.max_size, "--max-size");
+  if (options.max_size.value_or(kLeastMaxSize) < kLeastMaxSize) {
+    throw Error("--max-size {} is too small. Give at least 16K; a bare number is bytes.",
+                arguments.max_size);
+  }
+}
+
+void check_target(const Arguments& arguments) {
+  const sampler::RecordOptions& options = arguments.options;
+  if (!arguments.pid && options.command.empty()) {
     throw Error("there is no command to record. Write it last: sprof record -- python train.py");
   }
+  if (arguments.pid && !options.command.empty())
+    throw Error("give either -p or a command, not both.");
+  if (arguments.pid && (!options.event.empty() || arguments.source != "auto")) {
+    throw Error("-e and --source need a job that sprof starts. Leave them out with -p.");
+  }
+}
+
+int run(Arguments& arguments) {
+  sampler::RecordOptions& options = arguments.options;
+  check_target(arguments);
+  read_limits(arguments);
   if (!(options.frequency_hz >= 1 && options.frequency_hz <= kHighestRateHz)) {
     throw Error("-F {} is out of range. Choose from 1 to {} samples a second.",
                 options.frequency_hz, kHighestRateHz);
@@ -78,10 +108,15 @@ int run(Arguments& arguments) {
   options.notify = [quiet = arguments.quiet](const std::string& text) {
     if (!quiet) say(text);
   };
+  options.on_complete = [&](const sampler::RecordResult& result) {
+    if (!arguments.quiet) summarize(options, result);
+  };
+  if (arguments.pid) {
+    sampler::record_attached(*arguments.pid, options);
+    return 0;
+  }
   try {
-    const sampler::RecordResult result = sampler::record(options);
-    if (!arguments.quiet && result.complete) summarize(options, result);
-    return end_like(result.ending);
+    return end_like(sampler::record(options));
   } catch (const sampler::LaunchError& error) {
     say(error.what());
     return error.exit_code();
@@ -108,12 +143,23 @@ Command add_record_command(CLI::App& app) {
   parser->add_option("--source", arguments->source, "What triggers samples")
       ->check(CLI::IsMember({"auto", "perf", "timer"}))
       ->capture_default_str();
+  parser->add_option("-p,--pid", arguments->pid, "Attach to a running process and its descendants")
+      ->type_name("PID");
+  parser->add_option("--delay", arguments->delay, "Start recording after this long, such as 90s")
+      ->type_name("TIME");
+  parser
+      ->add_option("--duration", arguments->duration,
+                   "Stop recording after this long; the job runs on")
+      ->type_name("TIME");
+  parser->add_option("--max-size", arguments->max_size, "Keep only the newest data, such as 200M")
+      ->type_name("SIZE");
   parser->add_flag("-q,--quiet", arguments->quiet, "Print nothing but errors");
   parser->prefix_command();
   parser->footer(
       "The command comes last, after --.\n\n"
       "Examples:\n"
       "  sprof record -- python train.py --epochs 1\n"
+      "  sprof record -p 1234 --duration 30s\n"
       "  sprof record -F 999 -o short.data -- python step.py\n"
       "  sprof record -e page-faults -- torchrun --nproc-per-node 2 train.py");
   const auto run_parsed = [arguments, parser](const std::vector<std::string>& from_dashes) {

@@ -9,6 +9,7 @@
 #include "report/folded_format.h"
 #include "report/loader.h"
 #include "report/quality.h"
+#include "report/resource_view.h"
 #include "report/views.h"
 
 namespace sprof::cli {
@@ -31,11 +32,13 @@ constexpr View kViews[] = {
 
 const std::vector<std::string> kFormats = {"text", "json", "csv", "folded"};
 constexpr size_t kOverviewRows = 10;
+constexpr size_t kCompanionRows = 5;
 
 struct Arguments {
   std::vector<std::string> files;
   const View* view = nullptr;
   std::optional<std::string> callers;
+  bool resources = false;
   report::Filters filters;
   std::string from;
   std::string to;
@@ -57,10 +60,11 @@ std::string choose_format(const Arguments& arguments) {
 
 report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
   if (arguments.metric == "cpu") return report::Metric::kCpu;
+  if (arguments.metric == "wall") return report::Metric::kWall;
   const std::string& event = profile.session().event;
   if (!arguments.metric.empty() && arguments.metric != event) {
-    throw Error("--metric {}: this recording has only cpu{}{}.", arguments.metric,
-                event.empty() ? "" : " and ", event);
+    throw Error("--metric {}: this recording has only cpu{}.", arguments.metric,
+                event.empty() ? " and wall" : ", wall and " + event);
   }
   for (const recording::Summary& summary : profile.recordings) {
     if (summary.session.event == event) continue;
@@ -88,6 +92,10 @@ std::vector<report::Table> build_tables(const Arguments& arguments,
   std::vector<report::Table> tables;
   if (arguments.view != nullptr) {
     tables.push_back(arguments.view->build(selection));
+    if (arguments.view->build == report::by_thread) {
+      tables.push_back(report::gil_holding_lines(selection));
+      tables.push_back(report::collecting_lines(selection));
+    }
   } else if (arguments.callers) {
     tables.push_back(report::callers_of(selection, *arguments.callers));
     if (tables[0].rows.empty()) {
@@ -97,20 +105,53 @@ std::vector<report::Table> build_tables(const Arguments& arguments,
   } else {
     tables.push_back(report::by_symbol(selection));
     tables.push_back(report::by_users_line(selection));
+    tables.push_back(report::waiting_lines(selection));
   }
   return tables;
 }
 
-void write_text(std::ostream& out, const Arguments& arguments,
-                std::span<const report::Table> tables, const report::Selection& selection) {
+report::TextStyle text_style(const Arguments& arguments) {
   const bool to_stdout = arguments.output.empty() || arguments.output == "-";
   report::TextStyle style = to_stdout ? stdout_style() : report::TextStyle{};
-  style.row_limit = arguments.limit.value_or(tables.size() > 1 ? kOverviewRows : style.row_limit);
-  write_text_header(out, selection, style);
+  const bool is_list = arguments.view != nullptr || arguments.callers;
+  style.row_limit = arguments.limit.value_or(is_list ? style.row_limit : kOverviewRows);
+  return style;
+}
+
+void write_text(std::ostream& out, const Arguments& arguments, std::vector<report::Table>& tables,
+                const report::Selection& selection) {
   // In the overview the user's own lines come first.
-  for (auto table = tables.rbegin(); table != tables.rend(); ++table) {
-    write_text_table(out, *table, selection, style);
+  if (arguments.view == nullptr && !arguments.callers)
+    std::rotate(tables.begin(), tables.begin() + 1, tables.end());
+  write_text_header(out, selection, text_style(arguments));
+  for (const report::Table& table : tables) {
+    report::TextStyle style = text_style(arguments);
+    if (table.own_metric) {
+      style.row_limit = arguments.limit.value_or(kCompanionRows);
+      // It is worth its lines only if it is a noticeable part of the run.
+      const uint64_t duration_ns = selection.profile().recordings.front().statistics.duration_ns;
+      if (table.total.of(*table.own_metric) <= duration_ns / 100) continue;
+    }
+    write_text_table(out, table, selection, style);
   }
+}
+
+void write_resources(std::ostream& out, const Arguments& arguments, const std::string& format,
+                     const report::Selection& selection) {
+  if (format == "json") return write_resources_json(out, selection);
+  if (format == "csv") return write_resources_csv(out, selection);
+  write_text_header(out, selection, text_style(arguments));
+  write_resources_text(out, selection, text_style(arguments));
+}
+
+// People read text, and are told what is left out. Programs get everything.
+bool skips_idle_helpers(const Arguments& arguments, const std::string& format) {
+  const bool lists_tasks =
+      arguments.resources ||
+      (arguments.view != nullptr &&
+       (arguments.view->build == report::by_thread || arguments.view->build == report::by_process));
+  return format == "text" && !lists_tasks && !arguments.callers &&
+         arguments.filters.threads.empty() && arguments.filters.focus.empty();
 }
 
 int run(Arguments& arguments) {
@@ -123,6 +164,7 @@ int run(Arguments& arguments) {
   const std::string format = choose_format(arguments);
   if (format == "folded" && arguments.callers)
     arguments.filters.focus.push_back(*arguments.callers);
+  arguments.filters.skip_idle_helpers = skips_idle_helpers(arguments, format);
   const report::Profile profile = load_profile(arguments.files, load_options(arguments, format));
   const report::Selection selection(profile, arguments.filters, choose_metric(arguments, profile));
   for (const std::string& warning : list_warnings(selection)) say(warning);
@@ -133,7 +175,12 @@ int run(Arguments& arguments) {
     write_output(arguments.output, [&](std::ostream& out) { write_folded(out, selection, unit); });
     return 0;
   }
-  const std::vector<report::Table> tables = build_tables(arguments, selection);
+  if (arguments.resources) {
+    write_output(arguments.output,
+                 [&](std::ostream& out) { write_resources(out, arguments, format, selection); });
+    return 0;
+  }
+  std::vector<report::Table> tables = build_tables(arguments, selection);
   write_output(arguments.output, [&](std::ostream& out) {
     if (format == "json") write_json(out, tables, selection);
     if (format == "csv") write_csv(out, tables.front(), selection);
@@ -152,6 +199,8 @@ void add_views(CLI::App& parser, Arguments& arguments) {
                         .add_option("--callers", arguments.callers,
                                     "The lines of your code that lead to a symbol")
                         ->type_name("REGEX"));
+  options.push_back(parser.add_flag("--resources", arguments.resources,
+                                    "Memory, CPU, I/O and throttling over time"));
   for (CLI::Option* option : options) option->group("Views (without one: an overview)");
   parser.parse_complete_callback([options] {
     std::vector<std::string> given;
@@ -174,7 +223,7 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
   add("--focus", filters.focus, "REGEX", "Only stacks with a matching frame");
   add("--ignore", filters.ignore, "REGEX", "No stacks with a matching frame");
   add("--hide", filters.hide, "REGEX", "Remove matching frames; their time goes to the caller");
-  add("--thread", filters.threads, "THREAD", "main, a thread id, or a pattern for its name");
+  add("--thread", filters.threads, "THREAD", "main, all, a thread id, or a pattern for its name");
   add("--pid", filters.pids, "PID", "Only this process")->delimiter(',');
   add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")->delimiter(',');
   add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s");
@@ -185,7 +234,7 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
 }
 
 void add_output_options(CLI::App& parser, Arguments& arguments) {
-  parser.add_option("--metric", arguments.metric, "cpu, or the recorded event")
+  parser.add_option("--metric", arguments.metric, "cpu, wall, or the recorded event")
       ->type_name("METRIC");
   CLI::Option* format =
       parser.add_option("--format", arguments.format, "Default: text, or as -o ends")
@@ -215,6 +264,7 @@ Command add_report_command(CLI::App& app) {
   parser->footer(
       "Examples:\n"
       "  sprof report --by-line --from 10s\n"
+      "  sprof report --by-line --metric wall --thread main\n"
       "  sprof report --callers pickle\n"
       "  sprof report --folded | flamegraph.pl > train.svg");
   return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }};

@@ -2,6 +2,7 @@ add_library(sprof_recording STATIC
   chunks.cpp
   metadata_codec.cpp
   reader.cpp
+  segment_file.cpp
   stack_tables.cpp
   writer.cpp
 )

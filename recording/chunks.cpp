@@ -91,6 +91,13 @@ uint64_t ChunkReader::file_size() const {
   return ::fstat(fd_.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
 }
 
+bool ChunkReader::is_at(const std::string& path) const {
+  struct stat opened {};
+  struct stat named {};
+  return ::fstat(fd_.get(), &opened) != 0 || ::stat(path.c_str(), &named) != 0 ||
+         (opened.st_ino == named.st_ino && opened.st_dev == named.st_dev);
+}
+
 std::optional<Chunk> ChunkReader::next() {
   Chunk chunk;
   damage_.cut_short = false;

@@ -48,6 +48,7 @@ class ChunkReader {
   [[nodiscard]] const Damage& damage() const { return damage_; }
   [[nodiscard]] uint32_t version() const { return version_; }
   [[nodiscard]] uint64_t file_size() const;
+  [[nodiscard]] bool is_at(const std::string& path) const;
 
  private:
   enum class Outcome { kIntact, kIncomplete, kDamaged };

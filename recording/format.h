@@ -38,7 +38,7 @@ namespace field {
 // clang-format off
 namespace record { enum : uint32_t {
   kSession = 1, kProcess, kThread, kString, kFunction, kFrame, kStack, kSample, kStatistics,
-  kNotice, kEnding }; }
+  kNotice, kEnding, kResources }; }
 namespace session { enum : uint32_t {
   kCommand = 1, kHost, kKernel, kSprofVersion, kSource, kEvent, kStartUnixNs, kPeriodNs }; }
 namespace process { enum : uint32_t {
@@ -48,12 +48,16 @@ namespace string { enum : uint32_t { kId = 1, kText }; }
 namespace function { enum : uint32_t { kId = 1, kKind, kName, kFile, kBuildId, kStart }; }
 namespace frame { enum : uint32_t { kId = 1, kFunction, kPosition }; }
 namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
-namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight }; }
+namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight,
+  kWallExcess, kHoldsGil }; }
 namespace statistics { enum : uint32_t {
   kDurationNs = 1, kSamples, kLostSamples, kCutNativeStacks, kCutPythonStacks, kSampledCpuNs,
   kActualCpuNs, kAgentNs, kRecorderCpuNs, kRecorderPeakBytes, kProcesses, kThreads,
   kThreadsMovedToTimer }; }
-namespace ending { enum : uint32_t { kExitCode = 1, kSignal }; }
+namespace ending { enum : uint32_t { kExitCode = 1, kSignal, kUnknown }; }
+namespace resources { enum : uint32_t {
+  kTimeNs = 1, kProcess, kResidentBytes, kCpuNs, kReadBytes, kWrittenBytes, kDiskReadBytes,
+  kDiskWrittenBytes, kThrottledNs }; }
 // clang-format on
 }  // namespace field
 

@@ -18,3 +18,26 @@ constexpr std::string_view kSignalBlocked = "[not sampled: signal blocked]";
 constexpr std::string_view kUnknownPython = "[unknown Python code]";
 
 }  // namespace sprof::recording::marker
+
+// The leaves that say why a thread was not running.
+namespace sprof::recording::wait {
+
+constexpr std::string_view kChild = "[wait: child process]";
+constexpr std::string_view kCpu = "[waiting for a CPU]";
+constexpr std::string_view kDevice = "[wait: device]";
+constexpr std::string_view kEvent = "[wait: event]";
+constexpr std::string_view kFile = "[wait: file I/O]";
+constexpr std::string_view kGil = "[waiting for the GIL]";
+constexpr std::string_view kLock = "[wait: lock]";
+constexpr std::string_view kMemory = "[wait: memory map]";
+constexpr std::string_view kOther = "[wait: other system call]";
+constexpr std::string_view kPageFault = "[wait: page fault]";
+constexpr std::string_view kPipe = "[wait: pipe]";
+constexpr std::string_view kSignal = "[wait: signal]";
+constexpr std::string_view kSleep = "[wait: sleep]";
+constexpr std::string_view kSocket = "[wait: socket]";
+constexpr std::string_view kStopped = "[wait: stopped]";
+constexpr std::string_view kTerminal = "[wait: terminal]";
+constexpr std::string_view kUnread = "[wait: stack not read]";
+
+}  // namespace sprof::recording::wait

@@ -48,9 +48,20 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::statistics::kProcesses, record.processes);
     visit(field::statistics::kThreads, record.threads);
     visit(field::statistics::kThreadsMovedToTimer, record.threads_moved_to_timer);
+  } else if constexpr (std::is_same_v<Type, Resources>) {
+    visit(field::resources::kTimeNs, record.time_ns);
+    visit(field::resources::kProcess, record.process);
+    visit(field::resources::kResidentBytes, record.resident_bytes);
+    visit(field::resources::kCpuNs, record.cpu_ns);
+    visit(field::resources::kReadBytes, record.read_bytes);
+    visit(field::resources::kWrittenBytes, record.written_bytes);
+    visit(field::resources::kDiskReadBytes, record.disk_read_bytes);
+    visit(field::resources::kDiskWrittenBytes, record.disk_written_bytes);
+    visit(field::resources::kThrottledNs, record.throttled_ns);
   } else {
     visit(field::ending::kExitCode, record.exit_code);
     visit(field::ending::kSignal, record.signal);
+    visit(field::ending::kUnknown, record.unknown);
   }
 }
 
@@ -110,7 +121,13 @@ void encode(std::string& chunk, const Statistics& statistics) {
 void encode(std::string& chunk, const Ending& ending) {
   encode_record(chunk, field::record::kEnding, ending);
 }
+void encode(std::string& chunk, const Resources& resources) {
+  encode_record(chunk, field::record::kResources, resources);
+}
 
+Resources decode_resources(protozero::pbf_reader record) {
+  return decode_record<Resources>(record);
+}
 Session decode_session(protozero::pbf_reader record) { return decode_record<Session>(record); }
 Process decode_process(protozero::pbf_reader record) { return decode_record<Process>(record); }
 Thread decode_thread(protozero::pbf_reader record) { return decode_record<Thread>(record); }

@@ -14,12 +14,14 @@ void encode(std::string& chunk, const Process& process);
 void encode(std::string& chunk, const Thread& thread);
 void encode(std::string& chunk, const Statistics& statistics);
 void encode(std::string& chunk, const Ending& ending);
+void encode(std::string& chunk, const Resources& resources);
 
 // These throw protozero::exception for a malformed record.
 Session decode_session(protozero::pbf_reader record);
 Process decode_process(protozero::pbf_reader record);
 Thread decode_thread(protozero::pbf_reader record);
 Statistics decode_statistics(protozero::pbf_reader record);
+Resources decode_resources(protozero::pbf_reader record);
 Ending decode_ending(protozero::pbf_reader record);
 
 // Case labels for pbf_reader::tag_and_type(). A field of another type is then skipped as unknown.

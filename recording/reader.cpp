@@ -45,6 +45,7 @@ Reader::Reader(const std::string& path) : chunks_(path) {
 void Reader::read(Visitor& visitor) {
   while (const std::optional<Chunk> chunk = chunks_.next()) {
     if (chunk->segment != segment_.number) {
+      if (segment_.number == 0) starts_late_ = chunk->segment > 1 && chunks_.damage().places == 0;
       begin_segment(chunk->segment);
       visitor.on_segment();
     }
@@ -94,6 +95,9 @@ void Reader::read_records(const std::string& records, Visitor& visitor) {
         break;
       case bytes_field(field::record::kProcess):
         visitor.on_process(decode_process(chunk.get_message()));
+        break;
+      case bytes_field(field::record::kResources):
+        visitor.on_resources(decode_resources(chunk.get_message()));
         break;
       case bytes_field(field::record::kSession):
         summary_.session = decode_session(chunk.get_message());
@@ -156,14 +160,17 @@ void Reader::read_stack(protozero::pbf_reader record) {
 }
 
 void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
-  const auto numbers = read_numbers<field::sample::kWeight>(record);
+  const auto numbers = read_numbers<field::sample::kHoldsGil>(record);
   time_us_ +=
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kTimeDeltaUs]));
   const uint64_t stack = numbers[field::sample::kStack];
   if (stack >= segment_.stacks.size()) entry_at(segment_.stacks, stack);
+  if (starts_late_ && !summary_.kept_from_ns) summary_.kept_from_ns = time_us_ * kNsPerUs;
   visitor.on_sample(
       {time_us_ * kNsPerUs, static_cast<uint32_t>(numbers[field::sample::kThread]),
-       static_cast<SampleKind>(numbers[field::sample::kKind]), numbers[field::sample::kWeight]},
+       static_cast<SampleKind>(numbers[field::sample::kKind]), numbers[field::sample::kWeight],
+       protozero::decode_zigzag64(numbers[field::sample::kWallExcess]),
+       numbers[field::sample::kHoldsGil] != 0},
       static_cast<uint32_t>(stack), segment_);
 }
 

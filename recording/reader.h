@@ -39,6 +39,7 @@ class Visitor {
   // These two may repeat, and the last description holds.
   virtual void on_process(const Process& /*process*/) {}
   virtual void on_thread(const Thread& /*thread*/) {}
+  virtual void on_resources(const Resources& /*resources*/) {}
   // Every id that can be reached from `stack` is within the segment's tables.
   virtual void on_sample(const Sample& /*sample*/, uint32_t /*stack*/, const Segment& /*segment*/) {
   }
@@ -54,6 +55,8 @@ struct Summary {
   std::vector<std::string> notices;
   std::optional<Ending> ending;
   Damage damage;
+  // If older segments were dropped to keep the file small: the time of the first sample left.
+  std::optional<uint64_t> kept_from_ns;
 };
 
 // Streams a recording to a visitor, holding one segment's tables at a time.
@@ -64,6 +67,9 @@ class Reader {
 
   // Visits all that is in the file and was not visited by an earlier call.
   void read(Visitor& visitor);
+
+  // Whether the path now names another file, as after the recorder has dropped old data.
+  [[nodiscard]] bool was_replaced() const { return !chunks_.is_at(summary_.path); }
 
   [[nodiscard]] const Summary& summary() const { return summary_; }
 
@@ -82,6 +88,7 @@ class Reader {
   std::vector<std::string> strings_;
   uint64_t time_us_ = 0;
   Damage malformed_;
+  bool starts_late_ = false;
 };
 
 }  // namespace sprof::recording

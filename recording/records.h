@@ -16,6 +16,7 @@ enum class FunctionKind : uint32_t {
   kKernel = 4,
   kJit = 5,
   kMarker = 6,  // No code: stands for something that was lost, cut or not observed.
+  kWait = 7,    // No code: why a thread was not running.
 };
 
 enum class SampleKind : uint32_t {
@@ -23,7 +24,15 @@ enum class SampleKind : uint32_t {
   kSystemCpu = 1,
   kUnsampledCpu = 2,  // Measured by a clock, with a marker for its stack.
   kEvent = 3,         // The weight is a count of Session::event, not nanoseconds.
+  kRunnable = 4,
+  kBlocked = 5,
+  kUnsampledWall = 6,  // Running time that no sample stands for.
+  kGilContention = 7,  // The sample's thread waited for the GIL while this stack held it.
 };
+
+[[nodiscard]] constexpr bool is_cpu_time(SampleKind kind) {
+  return kind <= SampleKind::kUnsampledCpu;
+}
 
 struct Function {
   FunctionKind kind = FunctionKind::kNative;
@@ -40,7 +49,7 @@ struct Session {
   std::string host;
   std::string kernel;
   std::string sprof_version;
-  std::string source;  // "perf" or "timer".
+  std::string source;  // "perf", "timer" or "attach".
   std::string event;   // The counted event, if there is one.
   uint64_t start_unix_ns = 0;
   uint64_t period_ns = 0;
@@ -71,6 +80,22 @@ struct Sample {
   uint32_t thread = 0;
   SampleKind kind = SampleKind::kUserCpu;
   uint64_t weight = 0;
+  // For CPU time: what to add to the weight to get the wall time that the sample stands for.
+  int64_t wall_excess_ns = 0;
+  bool holds_gil = false;
+};
+
+// Of one process at one time. All but the resident size are running totals.
+struct Resources {
+  uint64_t time_ns = 0;
+  uint32_t process = 0;
+  uint64_t resident_bytes = 0;
+  uint64_t cpu_ns = 0;
+  uint64_t read_bytes = 0;  // Through any descriptor, pipes too.
+  uint64_t written_bytes = 0;
+  uint64_t disk_read_bytes = 0;
+  uint64_t disk_written_bytes = 0;
+  uint64_t throttled_ns = 0;  // Of its cgroups.
 };
 
 // Running totals since the recording began.
@@ -94,6 +119,7 @@ struct Statistics {
 struct Ending {
   uint32_t exit_code = 0;
   uint32_t signal = 0;
+  bool unknown = false;  // The job ran on, or was not our child.
 };
 
 }  // namespace sprof::recording

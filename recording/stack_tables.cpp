@@ -22,9 +22,10 @@ uint32_t next_id(const Table& table) {
 
 }  // namespace
 
-Symbol::Symbol(Function function) : function_(std::move(function)), serial_(next_serial()) {
-  if (function_.name.size() > kMaxStringSize) function_.name.resize(kMaxStringSize);
-  if (function_.file.size() > kMaxStringSize) function_.file.resize(kMaxStringSize);
+Symbol::Symbol(Function function) : serial_(next_serial()) {
+  if (function.name.size() > kMaxStringSize) function.name.resize(kMaxStringSize);
+  if (function.file.size() > kMaxStringSize) function.file.resize(kMaxStringSize);
+  function_ = std::make_shared<const Function>(std::move(function));
 }
 
 bool StackTables::full() const {

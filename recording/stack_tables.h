@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <tuple>
@@ -13,14 +14,15 @@
 namespace sprof::recording {
 
 // A function with a serial number, by which it is recognised without comparing strings.
+// Copies are cheap, and are the same symbol.
 class Symbol {
  public:
   explicit Symbol(Function function);
-  [[nodiscard]] const Function& function() const { return function_; }
+  [[nodiscard]] const Function& function() const { return *function_; }
   [[nodiscard]] uint64_t serial() const { return serial_; }
 
  private:
-  Function function_;
+  std::shared_ptr<const Function> function_;
   uint64_t serial_;
 };
 
@@ -28,6 +30,9 @@ struct StackFrame {
   const Symbol* symbol = nullptr;
   uint64_t position = 0;  // The line, or the offset from the function's start.
 };
+
+// A stack that keeps its symbols alive.
+using HeldStack = std::vector<std::pair<Symbol, uint64_t>>;
 
 // One segment's tables of strings, functions, frames and stacks, as the writer keeps them.
 class StackTables {

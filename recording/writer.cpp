@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "recording/format.h"
 #include "recording/metadata_codec.h"
 
 namespace sprof::recording {
 namespace {
 
+constexpr uint64_t kSegmentsPerLimit = 6;
 constexpr size_t kChunkTargetSize = 512 * kKiB;
 // Limits what one damaged chunk of definitions can affect when the tables never fill.
 constexpr size_t kSegmentTargetSize = 8 * kMiB;
@@ -19,7 +19,6 @@ constexpr size_t kMaxNotices = 64;
 
 Writer::Writer(UniqueFd file, Session session)
     : file_(std::move(file)), session_(std::move(session)) {
-  write(file_header());
   begin_segment();
   write_chunk();
 }
@@ -37,11 +36,8 @@ void Writer::describe(const Thread& thread) {
 }
 
 void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
-  if (error_ != 0) return;
-  if (tables_.full() || bytes_written_ - segment_start_ > kSegmentTargetSize) {
-    write_chunk();
-    begin_segment();
-  }
+  if (error() != 0) return;
+  make_room();
   mention_thread(sample.thread);
   const uint32_t stack_id =
       tables_.intern(stack.last(std::min<size_t>(stack.size(), kMaxStackDepth)), chunk_);
@@ -54,8 +50,26 @@ void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
     record.add_uint32(field::sample::kThread, sample.thread);
     record.add_uint32(field::sample::kKind, static_cast<uint32_t>(sample.kind));
     record.add_uint64(field::sample::kWeight, sample.weight);
+    if (sample.wall_excess_ns != 0)
+      record.add_sint64(field::sample::kWallExcess, sample.wall_excess_ns);
+    if (sample.holds_gil) record.add_bool(field::sample::kHoldsGil, true);
   }
-  if (chunk_.size() >= kChunkTargetSize) write_chunk();
+}
+
+void Writer::add(const Resources& resources) {
+  make_room();
+  mention_process(resources.process);
+  encode(chunk_, resources);
+}
+
+void Writer::make_room() {
+  // Under a size limit, a segment is the step by which old data goes.
+  const uint64_t share = file_.max_size() != 0 ? file_.max_size() / kSegmentsPerLimit : ~0ULL;
+  if (chunk_.size() >= std::min(kChunkTargetSize, share)) write_chunk();
+  if (tables_.full() || file_.segment_size() > std::min(kSegmentTargetSize, share)) {
+    write_chunk();
+    begin_segment();
+  }
 }
 
 bool Writer::add_notice(const std::string& text) {
@@ -79,7 +93,7 @@ void Writer::finish(const Statistics& statistics, const Ending& ending) {
 
 void Writer::begin_segment() {
   ++segment_;
-  segment_start_ = bytes_written_;
+  file_.begin_segment();
   tables_ = {};
   for (auto& [id, process] : processes_) process.in_segment = false;
   for (auto& [id, thread] : threads_) thread.in_segment = false;
@@ -92,22 +106,21 @@ void Writer::begin_segment() {
 void Writer::mention_thread(uint32_t id) {
   const auto thread = threads_.find(id);
   if (thread == threads_.end() || std::exchange(thread->second.in_segment, true)) return;
-  const auto process = processes_.find(thread->second.record.process);
-  if (process != processes_.end() && !std::exchange(process->second.in_segment, true)) {
-    encode(chunk_, process->second.record);
-  }
+  mention_process(thread->second.record.process);
   encode(chunk_, thread->second.record);
 }
 
-void Writer::write_chunk() {
-  if (!chunk_.empty() && error_ == 0) write(packer_.pack(segment_, chunk_));
-  chunk_.clear();
-  last_time_us_ = 0;
+void Writer::mention_process(uint32_t id) {
+  const auto process = processes_.find(id);
+  if (process != processes_.end() && !std::exchange(process->second.in_segment, true)) {
+    encode(chunk_, process->second.record);
+  }
 }
 
-void Writer::write(std::string_view bytes) {
-  error_ = write_all(file_.get(), bytes);
-  if (error_ == 0) bytes_written_ += bytes.size();
+void Writer::write_chunk() {
+  if (!chunk_.empty() && error() == 0) file_.append(packer_.pack(segment_, chunk_));
+  chunk_.clear();
+  last_time_us_ = 0;
 }
 
 }  // namespace sprof::recording

@@ -5,6 +5,7 @@
 #include "base/unique_fd.h"
 #include "recording/chunks.h"
 #include "recording/records.h"
+#include "recording/segment_file.h"
 #include "recording/stack_tables.h"
 
 namespace sprof::recording {
@@ -15,6 +16,9 @@ class Writer {
  public:
   Writer(UniqueFd file, Session session);
 
+  // Keeps only the newest data. `path` names the file.
+  void limit_size(const std::string& path, uint64_t max_size) { file_.limit_size(path, max_size); }
+
   // Defines or updates a process or thread. It stays in memory, so that each segment can repeat
   // it, until it is forgotten.
   void describe(const Process& process);
@@ -24,6 +28,7 @@ class Writer {
 
   // `stack` is root first.
   void add(const Sample& sample, std::span<const StackFrame> stack);
+  void add(const Resources& resources);
 
   // Something the reader of the profile should know. Returns false for a repeat.
   bool add_notice(const std::string& text);
@@ -33,8 +38,9 @@ class Writer {
   void finish(const Statistics& statistics, const Ending& ending);
 
   // The errno of the write that failed, or zero.
-  [[nodiscard]] int error() const { return error_; }
-  [[nodiscard]] uint64_t bytes_written() const { return bytes_written_; }
+  [[nodiscard]] int error() const { return file_.error(); }
+  [[nodiscard]] uint64_t file_size() const { return file_.size(); }
+  [[nodiscard]] bool has_dropped_old_data() const { return file_.has_shed(); }
 
  private:
   template <typename Record>
@@ -46,9 +52,10 @@ class Writer {
   void begin_segment();
   void mention_thread(uint32_t id);
   void write_chunk();
-  void write(std::string_view bytes);
+  void make_room();
+  void mention_process(uint32_t id);
 
-  UniqueFd file_;
+  SegmentFile file_;
   Session session_;
   ChunkPacker packer_;
   StackTables tables_;
@@ -58,9 +65,6 @@ class Writer {
   std::string chunk_;
   int64_t last_time_us_ = 0;
   uint32_t segment_ = 0;
-  uint64_t segment_start_ = 0;
-  uint64_t bytes_written_ = 0;
-  int error_ = 0;
 };
 
 }  // namespace sprof::recording

@@ -2,12 +2,15 @@ add_library(sprof_report STATIC
   callers_view.cpp
   code_views.cpp
   data_formats.cpp
+  dump.cpp
   folded_format.cpp
   info.cpp
   loader.cpp
   naming.cpp
   plumbing.cpp
+  profile_builder.cpp
   quality.cpp
+  resource_view.cpp
   safe_text.cpp
   selection.cpp
   source_text.cpp

@@ -60,6 +60,7 @@ Table callers_of(const Selection& selection, const std::string& pattern) {
 
   SourceText sources(profile);
   for (const auto& [frame, caller] : callers) {
+    if (!caller.weights.counts_for(metric)) continue;
     const std::vector<uint32_t>& path =
         std::ranges::max_element(caller.paths, {}, [](const auto& entry) {
           return entry.second;

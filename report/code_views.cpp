@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "recording/markers.h"
 #include "report/naming.h"
 #include "report/source_text.h"
 #include "report/tally.h"
@@ -12,7 +13,7 @@ namespace sprof::report {
 namespace {
 
 constexpr std::string_view kKindNames[] = {"native", "python", "interpreter", "method",
-                                           "kernel", "jit",    "marker"};
+                                           "kernel", "jit",    "marker",      "wait"};
 
 std::string kind_name(FunctionKind kind) {
   const auto index = static_cast<size_t>(kind);
@@ -59,10 +60,13 @@ std::map<uint32_t, uint32_t> find_named_callers(const Selection& selection) {
 
 // Self weight goes to the innermost frame that `counts`; without one, to what `fallback` picks.
 template <typename Counts, typename Fallback>
-Table line_table(const Selection& selection, Table table, Counts counts, Fallback fallback) {
+Table line_table(const Selection& selection, Table table, Counts counts, Fallback fallback,
+                 const std::function<bool(const Entry&)>& wants = {}) {
   const Profile& profile = selection.profile();
   Tally tally(profile.frames.size());
   selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
+    if (wants && !wants(entry)) return;
+    table.total += entry.weights;
     const auto line = std::find_if(stack.rbegin(), stack.rend(), counts);
     tally.begin_stack(line != stack.rend() ? *line : fallback(stack), entry.weights);
     std::for_each(line, stack.rend(), [&](uint32_t frame) {
@@ -72,8 +76,7 @@ Table line_table(const Selection& selection, Table table, Counts counts, Fallbac
 
   SourceText sources(profile);
   table.keys = {"function", "file", "line"};
-  table.total = selection.total();
-  table.rows = tally.rows(selection.metric(), [&](uint32_t frame) {
+  table.rows = tally.rows(table.own_metric.value_or(selection.metric()), [&](uint32_t frame) {
     const Function& function = profile.function_of(frame);
     const std::string& file = source_file(profile, frame);
     const uint32_t line = profile.frames[frame].line;
@@ -83,6 +86,44 @@ Table line_table(const Selection& selection, Table table, Counts counts, Fallbac
                .remark = line != 0 ? sources.line(file, line) : function.short_file,
                .is_users = function.is_users};
   });
+  return table;
+}
+
+Table python_line_table(const Selection& selection, const Table& table,
+                        const std::function<bool(const Entry&)>& wants = {}) {
+  const Profile& profile = selection.profile();
+  const auto kind_of = [&](uint32_t frame) { return profile.function_of(frame).kind; };
+  return line_table(
+      selection, table, [&](uint32_t frame) { return kind_of(frame) == FunctionKind::kPython; },
+      [&](std::span<const uint32_t> stack) {
+        // System time lands on the code that entered the kernel.
+        const auto code = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
+          return kind_of(frame) != FunctionKind::kKernel && profile.function_of(frame).is_code();
+        });
+        return code != stack.rend() ? *code : stack.back();
+      },
+      wants);
+}
+
+Table users_line_table(const Selection& selection, const Table& table,
+                       const std::function<bool(const Entry&)>& wants = {}) {
+  const Profile& profile = selection.profile();
+  return line_table(
+      selection, table, [&](uint32_t frame) { return profile.function_of(frame).is_users; },
+      [&](std::span<const uint32_t> stack) {
+        return stack.size() == 1 && !profile.function_of(stack[0]).is_code()
+                   ? stack[0]
+                   : profile.no_users_frame;
+      },
+      wants);
+}
+
+Table only_self(Table table) {
+  table.self_is_total = true;
+  std::erase_if(table.rows, [&](const Row& row) {
+    return row.self.of(table.own_metric.value_or(Metric::kCpu)) == 0;
+  });
+  for (Row& row : table.rows) row.total = row.self;
   return table;
 }
 
@@ -125,30 +166,36 @@ Table by_library(const Selection& selection) {
 }
 
 Table by_line(const Selection& selection) {
-  const Profile& profile = selection.profile();
-  const auto kind_of = [&](uint32_t frame) { return profile.function_of(frame).kind; };
-  return line_table(
-      selection, {"by-line", "LINE"},
-      [&](uint32_t frame) { return kind_of(frame) == FunctionKind::kPython; },
-      [&](std::span<const uint32_t> stack) {
-        // System time lands on the code that entered the kernel.
-        const auto code = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
-          return kind_of(frame) != FunctionKind::kKernel && kind_of(frame) != FunctionKind::kMarker;
-        });
-        return code != stack.rend() ? *code : stack.back();
-      });
+  return python_line_table(selection, {"by-line", "LINE"});
 }
 
 Table by_users_line(const Selection& selection) {
+  return users_line_table(selection, {"by-users-line", "YOUR LINE"});
+}
+
+Table waiting_lines(const Selection& selection) {
   const Profile& profile = selection.profile();
-  return line_table(
-      selection, {"by-users-line", "YOUR LINE"},
-      [&](uint32_t frame) { return profile.function_of(frame).is_users; },
-      [&](std::span<const uint32_t> stack) {
-        return stack.size() == 1 && profile.function_of(stack[0]).kind == FunctionKind::kMarker
-                   ? stack[0]
-                   : profile.no_users_frame;
-      });
+  Table table{"main-thread-waits", "YOUR LINE, WHILE A MAIN THREAD WAS BLOCKED"};
+  table.own_metric = Metric::kWall;
+  return only_self(users_line_table(selection, table, [&](const Entry& entry) {
+    return entry.weights.blocked_ns != 0 && profile.threads[entry.thread].main;
+  }));
+}
+
+Table gil_holding_lines(const Selection& selection) {
+  Table table{"gil-holders", "LINE THAT HELD THE GIL WHILE THREADS WAITED FOR IT"};
+  table.own_metric = Metric::kGilContention;
+  return only_self(python_line_table(
+      selection, table, [](const Entry& entry) { return entry.weights.gil_contention_ns != 0; }));
+}
+
+Table collecting_lines(const Selection& selection) {
+  const std::vector<bool> collecting =
+      stacks_through(selection.profile(), recording::marker::kGarbageCollection);
+  Table table{"gc-triggers", "LINE THAT SET OFF A GARBAGE COLLECTION"};
+  table.own_metric = Metric::kCpu;
+  return only_self(python_line_table(selection, table,
+                                     [&](const Entry& entry) { return collecting[entry.stack]; }));
 }
 
 }  // namespace sprof::report

@@ -15,15 +15,20 @@ std::string dump(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+double seconds_of(const Weights& weights, Metric metric) {
+  return to_seconds(weights.of(metric == Metric::kEvent ? Metric::kCpu : metric));
+}
+
 Json row_fields(const Row& row, const Table& table, const Selection& selection) {
-  const Metric metric = selection.metric();
+  const Metric metric = table.own_metric.value_or(selection.metric());
   const auto percent = [&](const Weights& weights) {
-    const auto whole = static_cast<double>(selection.total().of(metric));
+    const auto whole =
+        static_cast<double>((table.own_metric ? table.total : selection.total()).of(metric));
     return whole != 0 ? std::round(1e6 * static_cast<double>(weights.of(metric)) / whole) / 1e4 : 0;
   };
   Json fields = {{"name", row.name},
-                 {"self_s", to_seconds(row.self.cpu_ns)},
-                 {"total_s", to_seconds(row.total.cpu_ns)}};
+                 {"self_s", seconds_of(row.self, metric)},
+                 {"total_s", seconds_of(row.total, metric)}};
   if (metric == Metric::kEvent) {
     fields["self"] = row.self.events;
     fields["total"] = row.total.events;
@@ -31,6 +36,12 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection) 
   fields["self_percent"] = percent(row.self);
   fields["total_percent"] = percent(row.total);
   fields["self_system_s"] = to_seconds(row.self.system_ns);
+  fields["self_cpu_s"] = to_seconds(row.self.cpu_ns);
+  fields["total_cpu_s"] = to_seconds(row.total.cpu_ns);
+  fields["self_wall_s"] = to_seconds(row.self.wall_ns);
+  fields["total_wall_s"] = to_seconds(row.total.wall_ns);
+  fields["total_runnable_s"] = to_seconds(row.total.runnable_ns);
+  fields["total_blocked_s"] = to_seconds(row.total.blocked_ns);
   for (size_t i = 0; i < table.keys.size(); ++i) {
     Json& field = fields[table.keys[i]];
     if (i < row.values.size()) std::visit([&](const auto& value) { field = value; }, row.values[i]);
@@ -67,9 +78,10 @@ void write_json(std::ostream& out, std::span<const Table> tables, const Selectio
   const Table& table = tables.front();
   const bool counts = selection.metric() == Metric::kEvent;
   const std::string& event = selection.profile().session().event;
-  Json head = {{"metric", counts ? event : "cpu"},
+  Json head = {{"metric", counts ? event : (selection.metric() == Metric::kWall ? "wall" : "cpu")},
                {"view", table.view},
-               {"total_s", to_seconds(table.total.cpu_ns)}};
+               {"total_s", seconds_of(table.total, selection.metric())},
+               {"wall_threads", selection.thread_count()}};
   if (counts) {
     head["total"] = table.total.events;
     head["unit"] = event;

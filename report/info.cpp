@@ -26,8 +26,13 @@ class InfoCollector final : public recording::Visitor {
     }
   }
 
-  void on_sample(const recording::Sample& sample, uint32_t /*stack*/,
-                 const recording::Segment& /*segment*/) override {
+  void on_sample(const recording::Sample& sample, uint32_t stack,
+                 const recording::Segment& segment) override {
+    if (sample.kind == SampleKind::kRunnable) info_.runnable_ns += sample.weight;
+    if (sample.kind == SampleKind::kBlocked) {
+      info_.blocked_ns += sample.weight;
+      if (segment.stacks[stack].parent == 0) info_.unread_blocked_ns += sample.weight;
+    }
     if (sample.kind == SampleKind::kUserCpu || sample.kind == SampleKind::kSystemCpu) {
       ++info_.cpu_samples;
     }
@@ -62,6 +67,7 @@ std::string start_time(const recording::Session& session) {
 }
 
 std::string describe_source(const recording::Summary& summary) {
+  if (summary.session.source == "attach") return "attached, stopping one thread at a time";
   if (summary.session.source != "perf") return "CPU timers";
   const uint64_t moved = summary.statistics.threads_moved_to_timer;
   if (moved == 0) return "perf events";
@@ -70,7 +76,7 @@ std::string describe_source(const recording::Summary& summary) {
 }
 
 std::string describe_ending(const std::optional<recording::Ending>& ending) {
-  if (!ending) return "not recorded";
+  if (!ending || ending->unknown) return "not recorded";
   if (ending->signal == 0) return fmt::format("exit status {}", ending->exit_code);
   return fmt::format("signal {} ({})", ending->signal,
                      ::strsignal(static_cast<int>(ending->signal)));
@@ -122,9 +128,13 @@ void write_info_text(std::ostream& out, const RecordingInfo& info, const TextSty
   line("CPU time", fmt::format("{} used; {} sampled, of which {} in the kernel",
                                format_duration(totals.actual_cpu_ns), of_job(totals.sampled_cpu_ns),
                                format_duration(info.system_cpu_ns)));
-  line("sprof's cost", fmt::format("{} in the job's signal handlers; {} and {} in the recorder",
-                                   of_job(totals.agent_ns), of_job(totals.recorder_cpu_ns),
-                                   format_size(totals.recorder_peak_bytes)));
+  line("Waits",
+       fmt::format("{} blocked, of which {} without a stack; {} waiting for a CPU",
+                   format_duration(info.blocked_ns), format_duration(info.unread_blocked_ns),
+                   format_duration(info.runnable_ns)));
+  line("sprof's cost",
+       fmt::format("{} in the job's threads; {} and {} in the recorder", of_job(totals.agent_ns),
+                   of_job(totals.recorder_cpu_ns), format_size(totals.recorder_peak_bytes)));
   for (const std::string& notice : info.summary.notices) line("Notice", notice);
 }
 
@@ -143,8 +153,9 @@ void write_info_json(std::ostream& out, const RecordingInfo& info) {
       {"started", start_time(summary.session)},
       {"duration_s", to_seconds(totals.duration_ns)},
       {"complete", summary.ending.has_value()},
-      {"exit_code",
-       summary.ending && summary.ending->signal == 0 ? Json(summary.ending->exit_code) : Json()},
+      {"exit_code", summary.ending && !summary.ending->unknown && summary.ending->signal == 0
+                        ? Json(summary.ending->exit_code)
+                        : Json()},
       {"signal",
        summary.ending && summary.ending->signal != 0 ? Json(summary.ending->signal) : Json()},
       {"processes", totals.processes},
@@ -164,6 +175,9 @@ void write_info_json(std::ostream& out, const RecordingInfo& info) {
       {"sampled_cpu_s", to_seconds(totals.sampled_cpu_ns)},
       {"sampled_system_cpu_s", to_seconds(info.system_cpu_ns)},
       {"unsampled_cpu_s", to_seconds(info.unsampled_cpu_ns)},
+      {"runnable_s", to_seconds(info.runnable_ns)},
+      {"blocked_s", to_seconds(info.blocked_ns)},
+      {"unread_blocked_s", to_seconds(info.unread_blocked_ns)},
       {"agent_s", to_seconds(totals.agent_ns)},
       {"recorder_cpu_s", to_seconds(totals.recorder_cpu_ns)},
       {"recorder_peak_bytes", totals.recorder_peak_bytes},

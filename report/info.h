@@ -12,6 +12,9 @@ struct RecordingInfo {
   uint64_t cpu_samples = 0;
   uint64_t system_cpu_ns = 0;
   uint64_t unsampled_cpu_ns = 0;
+  uint64_t runnable_ns = 0;
+  uint64_t blocked_ns = 0;
+  uint64_t unread_blocked_ns = 0;
   uint64_t events = 0;
   std::vector<std::string> python_versions;
 };

@@ -1,215 +1,78 @@
 #include "report/loader.h"
 
-#include <unordered_map>
+#include <algorithm>
 
 #include "base/int_map.h"
-#include "recording/markers.h"
-#include "report/naming.h"
-#include "symbolizer/source_lines.h"
+#include "report/profile_builder.h"
 
 namespace sprof::report {
 namespace {
 
-using recording::SampleKind;
-using recording::Segment;
-
-constexpr uint32_t kUnmapped = ~0U;
-
-template <typename Item>
-uint32_t next_index(const std::vector<Item>& items) {
-  return static_cast<uint32_t>(items.size());
-}
-
-// The slot for `id` in a table that translates a segment's ids.
-uint32_t& slot_for(std::vector<uint32_t>& table, uint32_t id) {
-  if (id >= table.size()) table.resize(std::max<size_t>(id + 1, 2 * table.size()), kUnmapped);
-  return table[id];
-}
-
-std::optional<Weights> weights_of(const recording::Sample& sample) {
-  switch (sample.kind) {
-    case SampleKind::kUserCpu:
-    case SampleKind::kUnsampledCpu:
-      return Weights{.cpu_ns = sample.weight};
-    case SampleKind::kSystemCpu:
-      return Weights{.cpu_ns = sample.weight, .system_ns = sample.weight};
-    case SampleKind::kEvent:
-      return Weights{.events = sample.weight};
-  }
-  return std::nullopt;
-}
-
-class Loader final : public recording::Visitor {
+// Sums the entries that share a stack and a thread.
+class EntrySums {
  public:
-  Loader(Profile& profile, const LoadOptions& options) : profile_(profile), options_(options) {
-    profile_.stacks.emplace_back();
-    profile_.sources.emplace_back();
-    profile_.hidden_frame = marker_frame("[hidden]");
-    profile_.no_python_frame = marker_frame("[no Python frame]");
-    profile_.no_users_frame = marker_frame("[outside your code]");
-    under_python_.push_back(false);
-  }
+  explicit EntrySums(std::vector<Entry>& entries) : entries_(entries) { entries_.clear(); }
 
-  void load(const std::string& path) {
-    recording::Reader reader(path);
-    processes_.clear();
-    threads_.clear();
-    on_segment();
-    reader.read(*this);
-    profile_.recordings.push_back(reader.summary());
-  }
-
-  void on_segment() override {
-    segment_functions_.clear();
-    segment_frames_.clear();
-    segment_stacks_.assign(1, 0);
-  }
-
-  void on_process(const recording::Process& process) override {
-    const uint32_t index = process_index(process.id);
-    profile_.processes[index] = process;
-  }
-
-  void on_thread(const recording::Thread& thread) override {
-    const uint32_t index = thread_index(thread.id, thread.process);
-    profile_.threads[index] = {process_index(thread.process), thread.tid, thread.name, thread.main};
-  }
-
-  void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
-    const std::optional<Weights> weights = weights_of(sample);
-    if (!weights || sample.time_ns < options_.from_ns || sample.time_ns >= options_.to_ns) return;
-    const uint32_t node = map_stack(stack, segment);
-    const uint32_t thread = thread_index(sample.thread, 0);
-    const auto [entry, added] =
-        entries_.try_emplace(pack(node, thread), next_index(profile_.entries));
-    if (added) profile_.entries.push_back({node, thread, {}});
-    profile_.entries[entry->second].weights += *weights;
+  void add(const Entry& entry) {
+    const auto [found, added] =
+        index_.try_emplace(pack(entry.stack, entry.thread), static_cast<uint32_t>(entries_.size()));
+    if (added) entries_.push_back({entry.stack, entry.thread, {}});
+    entries_[found->second].weights += entry.weights;
   }
 
  private:
-  // A process or thread whose description was in a damaged chunk stays nameless.
-  uint32_t process_index(uint32_t id) {
-    const auto [entry, added] = processes_.try_emplace(id, next_index(profile_.processes));
-    if (added) profile_.processes.emplace_back();
-    return entry->second;
-  }
-
-  uint32_t thread_index(uint32_t id, uint32_t process_id) {
-    const auto [entry, added] = threads_.try_emplace(id, next_index(profile_.threads));
-    if (added) {
-      profile_.threads.push_back(
-          {process_index(process_id), 0, std::string(recording::marker::kDamaged)});
-    }
-    return entry->second;
-  }
-
-  uint32_t map_stack(uint32_t stack, const Segment& segment) {
-    if (stack == 0) return child_of(0, profile_.hidden_frame);
-    slot_for(segment_stacks_, stack);
-    unmapped_.clear();
-    uint32_t known = stack;
-    for (; segment_stacks_[known] == kUnmapped; known = segment.stacks[known].parent) {
-      unmapped_.push_back(known);
-    }
-    uint32_t node = segment_stacks_[known];
-    for (auto id = unmapped_.rbegin(); id != unmapped_.rend(); ++id) {
-      node = segment_stacks_[*id] = child_of(node, map_frame(segment.stacks[*id].frame, segment));
-    }
-    if (!options_.native_lines || under_python_[node]) return node;
-    return child_of(profile_.stacks[node].parent,
-                    frame_with_line(segment.stacks[stack].frame, segment));
-  }
-
-  uint32_t child_of(uint32_t parent, uint32_t frame) {
-    const auto [entry, added] =
-        stacks_.try_emplace(pack(parent, frame), next_index(profile_.stacks));
-    if (added) {
-      profile_.stacks.push_back({parent, frame});
-      under_python_.push_back(under_python_[parent] ||
-                              profile_.function_of(frame).kind == FunctionKind::kPython);
-    }
-    return entry->second;
-  }
-
-  // Native frames lose their addresses, which makes most stacks repeat.
-  uint32_t map_frame(uint32_t id, const Segment& segment) {
-    uint32_t& frame = slot_for(segment_frames_, id);
-    if (frame != kUnmapped) return frame;
-    const Segment::Frame& recorded = segment.frames[id];
-    uint32_t& function = slot_for(segment_functions_, recorded.function);
-    if (function == kUnmapped) function = map_function(segment.functions[recorded.function]);
-    const bool is_python = profile_.functions[function].kind == FunctionKind::kPython;
-    return frame =
-               intern_frame({function, is_python ? static_cast<uint32_t>(recorded.position) : 0});
-  }
-
-  uint32_t frame_with_line(uint32_t id, const Segment& segment) {
-    const uint32_t plain = map_frame(id, segment);
-    const recording::Function& function = segment.functions[segment.frames[id].function];
-    const auto line = source_lines_.find(function.file, function.build_id,
-                                         function.start + segment.frames[id].position);
-    if (!line) return plain;
-    const auto [source, added] = sources_.try_emplace(line->file, next_index(profile_.sources));
-    if (added) profile_.sources.push_back(line->file);
-    return intern_frame({profile_.frames[plain].function, line->line, source->second});
-  }
-
-  uint32_t intern_frame(const Frame& frame) {
-    const auto [entry, added] = frames_.try_emplace(
-        {pack(frame.function, frame.line), frame.native_source}, next_index(profile_.frames));
-    if (added) profile_.frames.push_back(frame);
-    return entry->second;
-  }
-
-  // Every segment repeats most names, and demangling is slow.
-  uint32_t map_function(const recording::Function& recorded) {
-    const auto key_of = [](FunctionKind kind, const std::string& name, const std::string& file) {
-      return std::to_string(static_cast<int>(kind)) + '\0' + name + '\0' + file;
-    };
-    const auto [known, is_new] = by_recorded_name_.try_emplace(key_of(
-        recorded.kind, recorded.name.empty() ? std::to_string(recorded.start) : recorded.name,
-        recorded.file));
-    if (!is_new) return known->second;
-    Function function = describe_function(recorded, options_.full_names);
-    const auto [entry, added] = by_shown_name_.try_emplace(
-        key_of(function.kind, function.name, function.file), next_index(profile_.functions));
-    if (added) profile_.functions.push_back(std::move(function));
-    return known->second = entry->second;
-  }
-
-  uint32_t marker_frame(const std::string& name) {
-    return intern_frame({map_function({FunctionKind::kMarker, name})});
-  }
-
-  Profile& profile_;
-  const LoadOptions& options_;
-  symbolizer::SourceLines source_lines_;
-
-  // Indexes into the profile.
-  std::unordered_map<std::string, uint32_t> by_recorded_name_;
-  std::unordered_map<std::string, uint32_t> by_shown_name_;
-  std::unordered_map<std::string, uint32_t> sources_;
-  IntPairMap<uint32_t> frames_;
-  IntMap<uint32_t> stacks_;
-  IntMap<uint32_t> entries_;
-  std::vector<bool> under_python_;
-
-  // From the ids of the current recording and segment.
-  IntMap<uint32_t> processes_;
-  IntMap<uint32_t> threads_;
-  std::vector<uint32_t> segment_functions_;
-  std::vector<uint32_t> segment_frames_;
-  std::vector<uint32_t> segment_stacks_;
-  std::vector<uint32_t> unmapped_;
+  std::vector<Entry>& entries_;
+  IntMap<uint32_t> index_;
 };
 
 }  // namespace
 
 Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& options) {
   Profile profile;
-  Loader loader(profile, options);
-  for (const std::string& path : paths) loader.load(path);
+  EntrySums sums(profile.entries);
+  const auto builder = ProfileBuilder::create(
+      profile, options, [&](uint64_t /*time_ns*/, const Entry& entry) { sums.add(entry); });
+  for (const std::string& path : paths) {
+    recording::Reader reader(path);
+    builder->begin_recording();
+    reader.read(*builder);
+    profile.recordings.push_back(reader.summary());
+  }
   return profile;
+}
+
+LiveProfile::LiveProfile(std::string path, uint64_t window_ns)
+    : path_(std::move(path)), window_ns_(window_ns) {
+  reopen();
+}
+
+LiveProfile::~LiveProfile() = default;
+
+void LiveProfile::reopen() {
+  reader_.emplace(path_);
+  profile_ = {};
+  recent_.clear();
+  newest_ns_ = 0;
+  builder_ = ProfileBuilder::create(profile_, {}, [this](uint64_t time_ns, const Entry& entry) {
+    newest_ns_ = std::max(newest_ns_, time_ns);
+    recent_.emplace_back(time_ns, entry);
+    while (recent_.front().first + window_ns_ < newest_ns_ && recent_.size() > 1)
+      recent_.pop_front();
+  });
+  builder_->begin_recording();
+}
+
+const Profile& LiveProfile::update() {
+  if (reader_ && reader_->was_replaced()) reopen();
+  if (reader_) {
+    reader_->read(*builder_);
+    profile_.recordings = {reader_->summary()};
+  }
+  EntrySums sums(profile_.entries);
+  for (const auto& [time_ns, entry] : recent_) {
+    if (time_ns + window_ns_ >= newest_ns_) sums.add(entry);
+  }
+  return profile_;
 }
 
 }  // namespace sprof::report

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <deque>
+#include <memory>
+
 #include "report/model.h"
 
 namespace sprof::report {
@@ -16,5 +19,31 @@ struct LoadOptions {
 // Merges recordings into one profile. Throws Error if one cannot be opened.
 [[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
                                    const LoadOptions& options);
+
+class ProfileBuilder;
+
+// The last stretch of a recording that is still being written.
+class LiveProfile {
+ public:
+  // Throws Error if the file cannot be opened.
+  LiveProfile(std::string path, uint64_t window_ns);
+  LiveProfile(const LiveProfile&) = delete;
+  LiveProfile& operator=(const LiveProfile&) = delete;
+  ~LiveProfile();
+
+  // Reads what has been appended. The result lasts until the next call.
+  [[nodiscard]] const Profile& update();
+
+ private:
+  void reopen();
+
+  std::string path_;
+  uint64_t window_ns_;
+  std::optional<recording::Reader> reader_;
+  Profile profile_;
+  std::unique_ptr<ProfileBuilder> builder_;
+  std::deque<std::pair<uint64_t, Entry>> recent_;
+  uint64_t newest_ns_ = 0;
+};
 
 }  // namespace sprof::report

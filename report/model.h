@@ -6,26 +6,51 @@
 #include <vector>
 
 #include "recording/reader.h"
+#include "report/resource_history.h"
 
 namespace sprof::report {
 
 using recording::FunctionKind;
 
-enum class Metric { kCpu, kEvent };
+enum class Metric { kCpu, kWall, kEvent, kGilContention };
 
 struct Weights {
   uint64_t cpu_ns = 0;
   uint64_t system_ns = 0;  // Part of cpu_ns.
+  uint64_t wall_ns = 0;
+  uint64_t runnable_ns = 0;  // Part of wall_ns, as are the next two.
+  uint64_t blocked_ns = 0;
+  uint64_t gil_held_ns = 0;
+  uint64_t gil_contention_ns = 0;  // The entry's thread waited while its stack held the GIL.
   uint64_t events = 0;
 
   Weights& operator+=(const Weights& other) {
     cpu_ns += other.cpu_ns;
     system_ns += other.system_ns;
+    wall_ns += other.wall_ns;
+    runnable_ns += other.runnable_ns;
+    blocked_ns += other.blocked_ns;
+    gil_held_ns += other.gil_held_ns;
+    gil_contention_ns += other.gil_contention_ns;
     events += other.events;
     return *this;
   }
   [[nodiscard]] uint64_t of(Metric metric) const {
-    return metric == Metric::kCpu ? cpu_ns : events;
+    switch (metric) {
+      case Metric::kCpu:
+        return cpu_ns;
+      case Metric::kWall:
+        return wall_ns;
+      case Metric::kEvent:
+        return events;
+      case Metric::kGilContention:
+        return gil_contention_ns;
+    }
+    return 0;
+  }
+  // Whether a view of that metric has a row for it. Beside an event, CPU time is shown too.
+  [[nodiscard]] bool counts_for(Metric metric) const {
+    return of(metric) != 0 || (metric == Metric::kEvent && cpu_ns != 0);
   }
 };
 
@@ -38,6 +63,10 @@ struct Function {
   std::string library{};     // What --by-library groups by.
   bool unnamed = false;      // Native code without a symbol.
   bool is_users = false;     // Python code that is neither installed nor CPython's own.
+
+  [[nodiscard]] bool is_code() const {
+    return kind != FunctionKind::kMarker && kind != FunctionKind::kWait;
+  }
 };
 
 struct Frame {
@@ -71,6 +100,7 @@ struct Profile {
   std::vector<std::string> sources;
   std::vector<StackNode> stacks;
   std::vector<recording::Process> processes;
+  std::vector<ResourceHistory> resources;  // By process.
   std::vector<Thread> threads;
   std::vector<Entry> entries;
 

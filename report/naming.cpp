@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "recording/markers.h"
+#include "report/safe_text.h"
 #include "symbolizer/demangle.h"
 
 namespace sprof::report {
@@ -78,6 +79,7 @@ Function describe_function(const recording::Function& recorded, bool full_names)
       if (function.name.empty()) function.name = function.library;
       break;
     case FunctionKind::kMarker:
+    case FunctionKind::kWait:
       function.library = function.name;
       break;
     default:
@@ -129,6 +131,10 @@ std::string command_line(const std::vector<std::string>& command) {
     line += fmt::format("{0}{1}{2}{1}", line.empty() ? "" : " ", plain ? "" : "'", word);
   }
   return line;
+}
+
+std::string brief_command(const std::vector<std::string>& command) {
+  return shorten_middle(printable(command_line(command)), 32);
 }
 
 }  // namespace sprof::report

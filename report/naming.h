@@ -20,4 +20,7 @@ namespace sprof::report {
 // A command as one would type it, with the program's directory left out.
 [[nodiscard]] std::string command_line(const std::vector<std::string>& command);
 
+// The same, cut to leave room on a line.
+[[nodiscard]] std::string brief_command(const std::vector<std::string>& command);
+
 }  // namespace sprof::report

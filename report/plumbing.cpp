@@ -42,6 +42,7 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
       if (is_call_helper(function.name) || function.name == "[PLT]") return Role::kCallHelper;
       return function.unnamed ? Role::kUnnamed : Role::kInterpreter;
     case FunctionKind::kMarker:
+    case FunctionKind::kWait:
     case FunctionKind::kKernel:
       return Role::kMarker;
     case FunctionKind::kJit:

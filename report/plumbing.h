@@ -21,7 +21,7 @@ class PlumbingFilter {
     kUnnamed,      // Interpreter code of unknown purpose.
     kInterpreter,  // Other interpreter code.
     kRuntime,      // libc and the loader.
-    kMarker,       // Also the kernel.
+    kMarker,       // Also the kernel, and waits.
     kLibrary,
   };
 

@@ -22,6 +22,10 @@ std::vector<std::string> list_warnings(const recording::Summary& summary) {
                                  : "it is still being written, or its recording was cut short",
         format_duration(summary.statistics.duration_ns)));
   }
+  if (summary.kept_from_ns) {
+    warnings.push_back(fmt::format("{} holds the run from {} on, as --max-size dropped older data",
+                                   summary.path, format_duration(*summary.kept_from_ns)));
+  }
   if (summary.statistics.lost_samples != 0) {
     warnings.push_back(fmt::format(
         "{} lost, as the recorder fell behind; a lower rate (-F) or a free core would help",

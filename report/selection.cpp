@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "base/error.h"
+#include "recording/markers.h"
 #include "report/naming.h"
 
 namespace sprof::report {
@@ -31,7 +32,15 @@ std::vector<bool> stacks_with(const Profile& profile, const std::vector<bool>& f
   return stacks;
 }
 
+std::vector<bool> users_frames(const Profile& profile) {
+  std::vector<bool> frames;
+  for (const Frame& frame : profile.frames)
+    frames.push_back(profile.functions[frame.function].is_users);
+  return frames;
+}
+
 std::function<bool(const Thread&)> thread_matcher(const std::string& wanted) {
+  if (wanted == "all") return [](const Thread& /*thread*/) { return true; };
   if (wanted == "main") return [](const Thread& thread) { return thread.main; };
   if (wanted.find_first_not_of("0123456789") == std::string::npos) {
     return [&](const Thread& thread) { return std::to_string(thread.tid) == wanted; };
@@ -65,6 +74,13 @@ std::vector<bool> match_frames(const Profile& profile, const std::vector<std::st
   return matches;
 }
 
+std::vector<bool> stacks_through(const Profile& profile, std::string_view name) {
+  std::vector<bool> frames;
+  for (const Frame& frame : profile.frames)
+    frames.push_back(profile.functions[frame.function].name == name);
+  return stacks_with(profile, frames);
+}
+
 Selection::Selection(const Profile& profile, const Filters& filters, Metric metric)
     : profile_(profile), metric_(metric), python_only_(filters.python_only) {
   if (!filters.all_frames && !python_only_) plumbing_.emplace(profile);
@@ -72,15 +88,29 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
   const std::vector<bool> focused = stacks_with(profile, match(filters.focus, "--focus"));
   const std::vector<bool> ignored = stacks_with(profile, match(filters.ignore, "--ignore"));
   const std::vector<bool> threads = select_threads(filters);
+  const std::vector<bool> in_users_code = stacks_with(profile, users_frames(profile));
+  const auto is_idle_helper = [&](const Entry& entry) {
+    const Thread& thread = profile.threads[entry.thread];
+    return !thread.main && entry.weights.blocked_ns != 0 && !in_users_code[entry.stack] &&
+           !profile.processes[thread.process].python_version.empty() &&
+           profile.function_of(profile.stacks[entry.stack].frame).name != recording::wait::kGil;
+  };
+  std::vector<bool> summed(threads.size());
   for (uint32_t index = 0; index < profile.entries.size(); ++index) {
     const Entry& entry = profile.entries[index];
     unfiltered_total_ += entry.weights;
-    if (threads[entry.thread] && !ignored[entry.stack] &&
-        (filters.focus.empty() || focused[entry.stack])) {
-      entries_.push_back(index);
-      total_ += entry.weights;
+    if (!threads[entry.thread] || ignored[entry.stack] ||
+        (!filters.focus.empty() && !focused[entry.stack]))
+      continue;
+    if (filters.skip_idle_helpers && is_idle_helper(entry)) {
+      skipped_idle_ns_ += entry.weights.wall_ns;
+      continue;
     }
+    entries_.push_back(index);
+    total_ += entry.weights;
+    if (entry.weights.wall_ns != 0) summed[entry.thread] = true;
   }
+  thread_count_ = static_cast<size_t>(std::ranges::count(summed, true));
 }
 
 std::vector<bool> Selection::match(const std::vector<std::string>& patterns,
@@ -133,7 +163,7 @@ void Selection::hide_frames(std::vector<uint32_t>& stack) const {
   const auto kind_of = [&](uint32_t frame) { return profile_.function_of(frame).kind; };
   if (plumbing_) plumbing_->apply(stack);
   // A lone marker stands for time that was not observed, and stays as its row.
-  if (python_only_ && (stack.size() > 1 || kind_of(stack[0]) != FunctionKind::kMarker)) {
+  if (python_only_ && (stack.size() > 1 || profile_.function_of(stack[0]).is_code())) {
     std::erase_if(stack, [&](uint32_t frame) { return kind_of(frame) != FunctionKind::kPython; });
     if (stack.empty()) stack.push_back(profile_.no_python_frame);
   }

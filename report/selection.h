@@ -19,6 +19,9 @@ struct Filters {
   std::vector<uint32_t> ranks;
   bool python_only = false;
   bool all_frames = false;
+  // Leaves out what would drown the rest of a table of wall time: the waits of a Python process's
+  // further threads that are in none of the user's code, such as a pool's idle workers.
+  bool skip_idle_helpers = false;
 };
 
 // For each frame, whether a pattern is found in its name, its label or its library. Throws Error,
@@ -26,6 +29,9 @@ struct Filters {
 [[nodiscard]] std::vector<bool> match_frames(const Profile& profile,
                                              const std::vector<std::string>& patterns,
                                              std::string_view flag);
+
+// For each stack, whether it has a frame of exactly this name.
+[[nodiscard]] std::vector<bool> stacks_through(const Profile& profile, std::string_view name);
 
 // A profile seen through filters. Every view and export reads from one of these.
 class Selection {
@@ -43,6 +49,9 @@ class Selection {
   [[nodiscard]] Metric metric() const { return metric_; }
   [[nodiscard]] const Weights& total() const { return total_; }
   [[nodiscard]] const Weights& unfiltered_total() const { return unfiltered_total_; }
+  [[nodiscard]] uint64_t skipped_idle_ns() const { return skipped_idle_ns_; }
+  // Of the threads whose wall time is summed.
+  [[nodiscard]] size_t thread_count() const { return thread_count_; }
   // The filters that matched nothing.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -60,6 +69,8 @@ class Selection {
   std::vector<uint32_t> entries_;
   Weights total_;
   Weights unfiltered_total_;
+  uint64_t skipped_idle_ns_ = 0;
+  size_t thread_count_ = 0;
 };
 
 }  // namespace sprof::report

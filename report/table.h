@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "report/model.h"
@@ -7,7 +8,7 @@
 namespace sprof::report {
 
 struct Row {
-  using Value = std::variant<std::string, uint32_t, bool>;
+  using Value = std::variant<std::string, uint32_t, uint64_t, double, bool>;
 
   std::string name;
   Weights self{};
@@ -31,6 +32,8 @@ struct Table {
   std::vector<Row> rows{};
   bool self_is_total = false;
   bool is_tree = false;
+  // For a table that goes with another: what it measures, if not the selection's metric.
+  std::optional<Metric> own_metric{};
 };
 
 // Heaviest first, and the same for the same profile.

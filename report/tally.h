@@ -29,7 +29,7 @@ class Tally {
   [[nodiscard]] std::vector<Row> rows(Metric metric, Describe describe) const {
     std::vector<Row> rows;
     for (uint32_t key = 0; key < total_.size(); ++key) {
-      if (total_[key].of(metric) == 0 && total_[key].cpu_ns == 0) continue;
+      if (!total_[key].counts_for(metric)) continue;
       Row& row = rows.emplace_back(describe(key));
       row.self = self_[key];
       row.total = total_[key];

@@ -45,8 +45,8 @@ struct Column {
 
 std::vector<Column> choose_columns(const Table& table, const Selection& selection,
                                    const TextStyle& style) {
-  const Metric metric = selection.metric();
-  const uint64_t whole = selection.total().of(metric);
+  const Metric metric = table.own_metric.value_or(selection.metric());
+  const uint64_t whole = (table.own_metric ? table.total : selection.total()).of(metric);
   std::vector<Column> columns;
   const auto add_pair = [&](const std::string& heading, Weights Row::*weights) {
     columns.push_back({heading, [=](const Row& row) {
@@ -58,7 +58,8 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
                        }});
   };
   if (table.self_is_total) {
-    add_pair(metric == Metric::kEvent ? "COUNT" : "CPU", &Row::self);
+    add_pair(metric == Metric::kEvent ? "COUNT" : (metric == Metric::kCpu ? "CPU" : "WALL"),
+             &Row::self);
   } else if (table.is_tree) {
     add_pair("TOTAL", &Row::total);
     add_pair("SELF", &Row::self);
@@ -66,15 +67,24 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
     add_pair("SELF", &Row::self);
     add_pair("TOTAL", &Row::total);
   }
-  // Where the kernel has rows of its own, this column would say nothing more.
-  const bool has_kernel_rows =
+  if (table.own_metric || metric == Metric::kEvent || usable_width(style) < 70) return columns;
+
+  // Where the kernel and waits are rows of their own, only totals can be compared.
+  const bool has_leaf_rows =
       table.is_tree || table.view == "by-symbol" || table.view == "by-library";
-  if (metric == Metric::kCpu && !has_kernel_rows && usable_width(style) >= 80) {
-    columns.push_back({"KERNEL", [](const Row& row) {
-                         return row.self.system_ns != 0
-                                    ? format_weight(row.self.system_ns, Metric::kCpu)
-                                    : "";
+  const auto add_time = [&](const std::string& heading, uint64_t Weights::*time) {
+    columns.push_back({heading, [=](const Row& row) {
+                         const uint64_t ns = (has_leaf_rows ? row.total : row.self).*time;
+                         return ns >= 5 * kNsPerMs ? format_weight(ns, Metric::kCpu) : "";
                        }});
+  };
+  if (metric == Metric::kWall) add_time("CPU", &Weights::cpu_ns);
+  if (metric == Metric::kCpu && !has_leaf_rows && usable_width(style) >= 90)
+    add_time("KERNEL", &Weights::system_ns);
+  if (metric == Metric::kCpu) add_time("WALL", &Weights::wall_ns);
+  if (table.view == "by-thread" || table.view == "by-process") {
+    add_time("RUNNABLE", &Weights::runnable_ns);
+    add_time("BLOCKED", &Weights::blocked_ns);
   }
   return columns;
 }
@@ -113,18 +123,22 @@ std::vector<std::string> tree_prefixes(const std::vector<const Row*>& rows) {
 
 void write_omitted(std::ostream& out, const Table& table, const std::vector<const Row*>& shown,
                    const Selection& selection, const TextStyle& style) {
-  if (shown.size() == table.rows.size()) return;
-  const Metric metric = selection.metric();
+  if (shown.size() == table.rows.size() || !style.mentions_omitted_rows) return;
+  const Metric metric = table.own_metric.value_or(selection.metric());
   uint64_t weight = table.total.of(metric);
   for (const Row* row : shown) weight -= row->self.of(metric);
-  const std::string text =
-      fmt::format("{} with {} ({:.1f}%) not shown; --limit 0 shows all",
-                  count_of(table.rows.size() - shown.size(), "smaller row"),
-                  format_weight(weight, metric), 100 * share(weight, selection.total().of(metric)));
+  const std::string text = fmt::format(
+      "{} with {} ({:.1f}%) not shown; --limit 0 shows all",
+      count_of(table.rows.size() - shown.size(), "smaller row"), format_weight(weight, metric),
+      100 * share(weight, (table.own_metric ? table.total : selection.total()).of(metric)));
   out << paint(shorten_end(text, usable_width(style)), kDim, style) << '\n';
 }
 
 }  // namespace
+
+std::string paint_name(std::string_view name, bool is_users, const TextStyle& style) {
+  return paint(name, is_users ? kUsersColour : "", style);
+}
 
 void write_wrapped(std::ostream& out, std::string_view text, const TextStyle& style,
                    size_t indent) {
@@ -157,24 +171,33 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
     samples += summary.statistics.samples;
     duration_ns = std::max(duration_ns, summary.statistics.duration_ns);
   }
-  const auto amount = [&](const Weights& weights) {
-    return metric == Metric::kEvent ? format_count(weights.events)
-                                    : format_duration(weights.cpu_ns);
+  const auto amount = [&](uint64_t weight) {
+    return metric == Metric::kEvent ? format_count(weight) : format_duration(weight);
   };
-  std::string line = amount(selection.total());
-  if (selection.total().of(metric) != selection.unfiltered_total().of(metric)) {
-    line += " selected of " + amount(selection.unfiltered_total());
-  }
-  line += metric == Metric::kEvent ? " " + profile.session().event : " of CPU time";
+  const uint64_t selected = selection.total().of(metric);
+  const uint64_t whole = selection.unfiltered_total().of(metric) -
+                         (metric == Metric::kWall ? selection.skipped_idle_ns() : 0);
+  std::string line = amount(selected) + (selected != whole ? " selected of " + amount(whole) : "");
+  if (metric == Metric::kEvent) line += " " + profile.session().event;
+  if (metric != Metric::kEvent) line += metric == Metric::kWall ? " of wall time" : " of CPU time";
   write_wrapped(out,
                 fmt::format("{}; the recording has {} over {}", line, count_of(samples, "sample"),
                             format_duration(duration_ns)),
                 style);
+  if (metric == Metric::kEvent) return;
+  line = fmt::format("Wall time is summed over {}", count_of(selection.thread_count(), "thread"));
+  if (selection.skipped_idle_ns() != 0) {
+    line +=
+        fmt::format(", less {} in which helper threads sat idle; see --thread main or --thread all",
+                    format_duration(selection.skipped_idle_ns()));
+  }
+  write_wrapped(out, line, style);
 }
 
 void write_text_table(std::ostream& out, const Table& table, const Selection& selection,
                       const TextStyle& style) {
-  const std::vector<const Row*> rows = choose_rows(table, selection.metric(), style);
+  const std::vector<const Row*> rows =
+      choose_rows(table, table.own_metric.value_or(selection.metric()), style);
   const std::vector<std::string> prefixes =
       table.is_tree ? tree_prefixes(rows) : std::vector<std::string>(rows.size());
   std::vector<Column> columns = choose_columns(table, selection, style);
@@ -203,7 +226,7 @@ void write_text_table(std::ostream& out, const Table& table, const Selection& se
     const Row& row = *rows[i];
     for (const Column& column : columns)
       out << fmt::format("{:>{}}  ", column.cell(row), column.width);
-    out << paint(labels[i], row.is_users ? kUsersColour : "", style);
+    out << paint_name(labels[i], row.is_users, style);
     const size_t used = std::max(label_width, display_width(labels[i])) + 2;
     if (!row.remark.empty() && used + kLeastRemarkWidth <= room) {
       out << std::string(used - display_width(labels[i]), ' ')

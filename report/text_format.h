@@ -11,6 +11,7 @@ struct TextStyle {
   size_t width = 0;  // Zero if lines may be of any length.
   bool colour = false;
   size_t row_limit = 30;  // Zero for every row.
+  bool mentions_omitted_rows = true;
 };
 
 // What was recorded, and how much of it is selected.
@@ -18,6 +19,9 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
 
 void write_text_table(std::ostream& out, const Table& table, const Selection& selection,
                       const TextStyle& style);
+
+// The user's own code stands out.
+[[nodiscard]] std::string paint_name(std::string_view name, bool is_users, const TextStyle& style);
 
 // Writes text over as many lines as the width requires, with `indent` before all but the first.
 void write_wrapped(std::ostream& out, std::string_view text, const TextStyle& style,

@@ -18,7 +18,6 @@ std::vector<Node> build_tree(const Selection& selection) {
   std::vector<Node> nodes(1);
   IntMap<uint32_t> index;
   selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
-    if (entry.weights.of(selection.metric()) == 0 && entry.weights.cpu_ns == 0) return;
     uint32_t node = 0;
     for (const uint32_t frame : stack) {
       const auto [child, added] = index.try_emplace(pack(node, frame), nodes.size());
@@ -60,7 +59,9 @@ Table call_tree(const Selection& selection) {
     std::ranges::stable_sort(node.children, {}, [&](uint32_t child) {
       return nodes[child].total.of(selection.metric());
     });
-    for (const uint32_t child : node.children) pending.emplace_back(child, depth + 1);
+    for (const uint32_t child : node.children) {
+      if (nodes[child].total.counts_for(selection.metric())) pending.emplace_back(child, depth + 1);
+    }
   }
   return table;
 }

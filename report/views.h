@@ -14,6 +14,11 @@ namespace sprof::report {
 // A line's self time includes all library code that it calls.
 [[nodiscard]] Table by_users_line(const Selection& selection);
 
+// These go with other tables, and have metrics of their own.
+[[nodiscard]] Table waiting_lines(const Selection& selection);
+[[nodiscard]] Table gil_holding_lines(const Selection& selection);
+[[nodiscard]] Table collecting_lines(const Selection& selection);
+
 [[nodiscard]] Table by_thread(const Selection& selection);
 [[nodiscard]] Table by_process(const Selection& selection);
 

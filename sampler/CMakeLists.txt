@@ -23,6 +23,7 @@ add_library(sprof_sampler STATIC
   agent_environment.cpp
   agent_feed.cpp
   agent_listener.cpp
+  attach.cpp
   events.cpp
   frame_names.cpp
   job.cpp
@@ -35,10 +36,20 @@ add_library(sprof_sampler STATIC
   process_tree.cpp
   profile_sink.cpp
   program_image.cpp
+  record_loop.cpp
   recorder.cpp
   ring_sampler.cpp
   sampling_plan.cpp
+  session.cpp
   signal_relay.cpp
+  wall_account.cpp
+  outside/permissions.cpp
+  outside/resource_meter.cpp
+  outside/stack_reader.cpp
+  outside/thread_probe.cpp
+  outside/thread_stop.cpp
+  outside/thread_watcher.cpp
+  outside/wait_reason.cpp
   python/code_table.cpp
   python/line_table.cpp
   python/method_tables.cpp

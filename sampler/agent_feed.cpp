@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "recording/markers.h"
-#include "sampler/python/version_text.h"
 
 namespace sprof::sampler {
 namespace {
@@ -14,7 +13,6 @@ using agent::MessageType;
 using recording::SampleKind;
 
 constexpr uint64_t kDeferralsWorthANotice = 100;
-constexpr size_t kMaxCodeBytes = 4 * kMiB;
 // No writer takes this long over a record, unless it was stopped or the ring was overwritten.
 constexpr uint64_t kLongestWriteNs = 10 * kNsPerSecond;
 // Anything more comes from a job that has written over its ring.
@@ -43,20 +41,19 @@ uint64_t take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen
 
 }  // namespace
 
-AgentFeed::AgentFeed(ProfileSink& sink, ProcessRecord& process, MappedRange shared,
+AgentFeed::AgentFeed(ProfileSink& sink, ProcessRecord& process, ThreadWatcher& watcher,
+                     ProgramImage& image, MappedRange shared,
                      std::optional<uint64_t> charged_before_ns)
     : sink_(sink),
       process_(process),
+      watcher_(watcher),
+      image_(image),
       shared_(std::move(shared)),
       control_(*reinterpret_cast<agent::Control*>(shared_.bytes().data())),
       ring_(control_.cursors, shared_.bytes().subspan(agent::kRingOffset, agent::kRingSize)),
-      image_(process.pid()),
       charged_before_ns_(charged_before_ns) {}
 
-AgentFeed::~AgentFeed() {
-  control_.stop.store(1);
-  for (const uint32_t tid : live_threads_) process_.end_thread(tid);
-}
+AgentFeed::~AgentFeed() { control_.stop.store(1); }
 
 uint64_t AgentFeed::drain(bool last) {
   // A burst makes much of the ring resident here too.
@@ -77,7 +74,7 @@ uint64_t AgentFeed::drain(bool last) {
   if (ring_.waiting() && waiting_since_ns_ == 0) waiting_since_ns_ = monotonic_ns();
 
   // Samples in the ring may rely on the newer generation, which stays until the next change.
-  if (image_.code.newer_bytes() > kMaxCodeBytes && !ring_.waiting()) {
+  if (image_.code.is_full() && !ring_.waiting()) {
     image_.code.age();
     control_.code_epoch.fetch_add(1);
   }
@@ -122,15 +119,18 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
   process_.set_inner_pid(message.tid);
   if (charged_before_ns_ && message.cpu_ns > *charged_before_ns_ &&
       message.cpu_ns < kLargestWeight) {
-    sink_.add_unobserved({message.time_ns, process_.main_thread(), SampleKind::kUnsampledCpu,
-                          message.cpu_ns - *charged_before_ns_},
-                         marker::kProcessStart);
+    const uint64_t cpu_ns = message.cpu_ns - *charged_before_ns_;
+    if (message.time_ns >= sink_.start_ns()) process_.wall(message.tid).charge_exactly(cpu_ns);
+    sink_.add_unobserved(
+        {message.time_ns, process_.main_thread(), SampleKind::kUnsampledCpu, cpu_ns},
+        marker::kProcessStart);
   }
 }
 
 void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes /*rest*/) {
   std::ignore = process_.thread(message.tid, name_of(message.name));
-  live_threads_.insert(message.tid);
+  watcher_.add_thread(message.tid, std::min(message.time_ns, monotonic_ns()), message.pthread,
+                      message.stack_top);
   if (message.perf_error != 0) {
     sink_.notice(fmt::format("some threads got no perf event ({}), so CPU timers sample them",
                              message.perf_error == ENOMEM
@@ -152,8 +152,8 @@ void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes 
 }
 
 void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*rest*/) {
-  live_threads_.erase(message.tid);
-  process_.end_thread(message.tid);
+  watcher_.end_thread(message.tid, std::min(message.time_ns, monotonic_ns()),
+                      std::min(message.cpu_ns, kLargestWeight));
 }
 
 void AgentFeed::on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes /*rest*/) {
@@ -172,17 +172,8 @@ void AgentFeed::on_module(const agent::ModuleMessage& message, Bytes rest) {
 }
 
 void AgentFeed::on_interpreter(const python::Interpreter& interpreter, Bytes /*rest*/) {
-  const std::string version = python::version_text(interpreter);
-  process_.set_python_version(version);
-  if (interpreter.readable()) {
-    image_.interpreter = interpreter;
-    return;
-  }
-  sink_.notice(fmt::format(
-      "{} runs {}, so its stacks have native frames only; sprof reads CPython 3.{} to 3.{}",
-      process_.program_name(),
-      version.empty() ? "an unknown Python" : "an unsupported build of Python " + version,
-      python::kOldestMinor, python::kNewestMinor));
+  process_.set_interpreter(interpreter);
+  if (interpreter.readable()) image_.interpreter = interpreter;
 }
 
 void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
@@ -195,12 +186,11 @@ void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
 
 void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   if (message.weight >= kLargestWeight) return;
-  recording::Sample sample{std::min(message.time_ns, monotonic_ns()),
-                           process_.thread(message.tid, name_of(message.name)),
-                           SampleKind::kUserCpu, message.weight};
+  recording::Sample sample{std::min(message.time_ns, monotonic_ns()), 0, SampleKind::kUserCpu,
+                           message.weight};
   if (message.cause == agent::SampleCause::kSignalBlocked) {
-    sample.kind = SampleKind::kUnsampledCpu;
-    return sink_.add_unobserved(sample, marker::kSignalBlocked);
+    return process_.add_unsampled(process_.thread(message.tid), sample.time_ns, sample.weight,
+                                  marker::kSignalBlocked);
   }
   if (message.cause == agent::SampleCause::kSystemTime) sample.kind = SampleKind::kSystemCpu;
   if (message.cause == agent::SampleCause::kEvent) sample.kind = SampleKind::kEvent;
@@ -212,7 +202,8 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   raw.python_complete = (message.flags & agent::SampleMessage::kPythonCut) == 0;
   raw.collecting = (message.flags & agent::SampleMessage::kCollecting) != 0;
   raw.in_kernel = sample.kind == SampleKind::kSystemCpu;
-  sink_.add_sample(sample, raw, image_);
+  raw.holds_gil = (message.flags & agent::SampleMessage::kHoldsGil) != 0;
+  process_.add_cpu_sample(message.tid, name_of(message.name), sample, raw, image_);
 }
 
 void AgentFeed::read_counters() {
@@ -228,8 +219,7 @@ void AgentFeed::read_counters() {
         "their stacks; a lower rate (-F) would disturb them less");
   }
   if (const uint64_t lost = take_increase(control_.lost_cpu_ns, lost_cpu_ns_)) {
-    sink_.add_unobserved({monotonic_ns(), process_.main_thread(), SampleKind::kUnsampledCpu, lost},
-                         marker::kLost);
+    process_.add_unsampled(process_.main_thread(), monotonic_ns(), lost, marker::kLost);
   }
   if (const uint64_t lost = take_increase(control_.lost_events, lost_events_)) {
     sink_.add_unobserved({monotonic_ns(), process_.main_thread(), SampleKind::kEvent, lost},

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "base/mapped_range.h"
 #include "base/ring_reader.h"
 #include "sampler/agent/protocol.h"
-#include "sampler/process_record.h"
+#include "sampler/outside/thread_watcher.h"
 
 namespace sprof::sampler {
 
@@ -14,14 +12,17 @@ class AgentFeed {
  public:
   // `charged_before_ns` is the part of the main thread's CPU time that has been accounted for
   // before this agent started; nothing if that is not known.
-  AgentFeed(ProfileSink& sink, ProcessRecord& process, MappedRange shared,
-            std::optional<uint64_t> charged_before_ns);
+  AgentFeed(ProfileSink& sink, ProcessRecord& process, ThreadWatcher& watcher, ProgramImage& image,
+            MappedRange shared, std::optional<uint64_t> charged_before_ns);
   AgentFeed(const AgentFeed&) = delete;
   AgentFeed& operator=(const AgentFeed&) = delete;
   ~AgentFeed();
 
   // Returns the bytes that were waiting. `last` says that no writer will finish its record.
   uint64_t drain(bool last);
+
+  // While paused, the agent captures nothing.
+  void set_paused(bool paused) { control_.paused.store(paused ? 1 : 0); }
 
   // The thread's CPU clock when it called exec; zero if none has.
   [[nodiscard]] uint64_t exec_cpu_ns() const { return control_.exec_cpu_ns.load(); }
@@ -42,13 +43,13 @@ class AgentFeed {
 
   ProfileSink& sink_;
   ProcessRecord& process_;
+  ThreadWatcher& watcher_;
+  ProgramImage& image_;
   MappedRange shared_;
   agent::Control& control_;
   RingReader ring_;
-  ProgramImage image_;
   std::optional<uint64_t> charged_before_ns_;
   uint64_t waiting_since_ns_ = 0;
-  std::unordered_set<uint32_t> live_threads_;
 
   // The counters' values as last seen.
   uint64_t lost_samples_ = 0;

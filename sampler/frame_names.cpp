@@ -47,6 +47,10 @@ recording::StackFrame FrameNames::marker(std::string_view name) {
   return {symbol_for(FunctionKind::kMarker, name)};
 }
 
+recording::StackFrame FrameNames::wait(std::string_view reason) {
+  return {symbol_for(FunctionKind::kWait, reason)};
+}
+
 const recording::Symbol* FrameNames::symbol_for(FunctionKind kind, std::string_view name) {
   std::pair key(kind, std::string(name));
   auto entry = by_name_.find(key);

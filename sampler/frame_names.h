@@ -17,6 +17,7 @@ class FrameNames {
   // The symbol is null for an address without a name.
   [[nodiscard]] recording::StackFrame kernel(uint64_t address);
   [[nodiscard]] recording::StackFrame marker(std::string_view name);
+  [[nodiscard]] recording::StackFrame wait(std::string_view reason);
 
   void limit_memory();
 

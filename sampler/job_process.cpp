@@ -1,5 +1,7 @@
 #include "sampler/job_process.h"
 
+#include <sys/syscall.h>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -24,7 +26,17 @@ constexpr uint64_t kWorthANoticeNs = 50 * kNsPerMs;
 }  // namespace
 
 JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, int pid, int parent_pid)
-    : sink_(sink), plan_(plan), record_(sink, pid, parent_pid) {
+    : sink_(sink),
+      plan_(plan),
+      record_(sink, pid, parent_pid),
+      watcher_(sink, record_, plan),
+      resources_(pid),
+      exit_fd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
+      image_(std::in_place, pid) {
+  if (plan.attached) {
+    record_.describe_from_outside();
+    watcher_.list_threads();
+  }
   if (plan.event && plan.event->in_kernel) {
     outside_events_.emplace(
         sink, record_,
@@ -41,7 +53,9 @@ void JobProcess::adopt_agent(MappedRange shared) {
   if (plan_.event && !plan_.event->in_kernel) outside_events_.reset();
   agentless_ = false;
   heard_ = true;
-  agent_.emplace(sink_, record_, std::move(shared), charged);
+  image_.emplace(pid());
+  agent_.emplace(sink_, record_, watcher_, *image_, std::move(shared), charged);
+  agent_->set_paused(monotonic_ns() < sink_.start_ns());
 }
 
 double JobProcess::drain() {
@@ -60,6 +74,14 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
   const std::optional<uint64_t> cpu_ns = process_cpu_ns(pid());
   if (!cpu_ns) return read_status(pid()).has_value();
   cpu_ns_ = *cpu_ns;
+  threads_may_have_changed_ |= threads_may_have_changed;
+  update_threads();
+  if (!agent_ && image_->code.is_full()) image_->code.age();
+  if (plan_.attached) {
+    // Without a pidfd, this is where we learn of its exit.
+    if (!exit_fd_ && !has_exited_ && ThreadProbe(pid(), pid()).state() == 'Z') note_exit();
+    return true;
+  }
   if (std::exchange(heard_, false)) cpu_when_heard_ns_ = cpu_ns_;
   if (agent_) check_agent_is_present();
 
@@ -67,10 +89,6 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
   if (!agent_ && !agentless_ && silent_ns > kLoadTimeNs &&
       (silent_ns > kPatienceNs || !maps_mention(kAgentFileName))) {
     begin_without_agent();
-  }
-  if (threads_may_have_changed) {
-    if (outside_cpu_) outside_cpu_->update_threads();
-    if (outside_events_) outside_events_->update_threads();
   }
   if (agentless_) {
     // Each thread may be up to a period from its next sample.
@@ -80,16 +98,58 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
   return true;
 }
 
-void JobProcess::finish() {
-  drop_agent();
+// Listing is slow for many threads, and any process on the machine may prompt it.
+void JobProcess::update_threads() {
+  constexpr uint64_t kTimePerListingTime = 200;
+  const uint64_t start_ns = monotonic_ns();
+  if (!threads_may_have_changed_ || start_ns < next_listing_ns_ || has_exited_) return;
+  threads_may_have_changed_ = false;
+  if (outside_cpu_) outside_cpu_->update_threads();
+  if (outside_events_) outside_events_->update_threads();
+  if (!agent_) watcher_.list_threads();
+  next_listing_ns_ =
+      start_ns + std::min(kTimePerListingTime * (monotonic_ns() - start_ns), kNsPerSecond / 4);
+}
+
+uint64_t JobProcess::look() { return watcher_.look(*image_, agent_.has_value()); }
+
+void JobProcess::record_resources() {
+  std::optional<recording::Resources> resources = resources_.read();
+  if (!resources) return;
+  resources->time_ns = monotonic_ns();
+  resources->process = record_.id();
+  resources->cpu_ns = process_cpu_ns(pid()).value_or(cpu_ns_);
+  sink_.add_resources(*resources);
+}
+
+void JobProcess::begin_late() {
   drain();
+  watcher_.start_over();
+  if (agent_) agent_->set_paused(false);
+}
+
+void JobProcess::note_exit() {
+  exit_fd_ = {};
+  has_exited_ = true;
+  cpu_ns_ = process_cpu_ns(pid()).value_or(cpu_ns_);
+  if (agent_) agent_->drain(true);
+  end_wall_time();
+}
+
+void JobProcess::end_wall_time() {
+  drain();
+  watcher_.finish(monotonic_ns());
+}
+
+void JobProcess::finish() {
+  if (agent_) agent_->drain(true);
+  end_wall_time();
+  drop_agent();
   if (agentless_) charge_unsampled(0);
 }
 
 void JobProcess::charge_remainder(uint64_t weight_ns) {
-  sink_.add_unobserved(
-      {monotonic_ns(), record_.main_thread(), recording::SampleKind::kUnsampledCpu, weight_ns},
-      marker::kRemainder);
+  record_.add_unsampled(record_.main_thread(), monotonic_ns(), weight_ns, marker::kRemainder);
 }
 
 // A process that is exiting has no maps, and is given the benefit of the doubt.
@@ -117,11 +177,14 @@ void JobProcess::drop_agent() {
   if (handover_cpu_ns_ == 0U) handover_cpu_ns_.reset();
   unsampled_ns_ = 0;
   agent_.reset();
+  image_.emplace(pid());
+  threads_may_have_changed_ = true;
+  watcher_.forget_program();
 }
 
 void JobProcess::begin_without_agent() {
   agentless_ = true;
-  record_.set_program(read_command(pid()), read_link(proc_path(pid(), "cwd")));
+  record_.describe_from_outside();
   if (!plan_.perf_allowed) return;
   outside_cpu_.emplace(sink_, record_,
                        RingSampler::Settings{plan_.period_ns, plan_.kernel_frames, false, {}});
@@ -135,9 +198,8 @@ void JobProcess::charge_unsampled(uint64_t slack_ns) {
   const uint64_t used_ns = cpu_ns_ - std::min(cpu_ns_, cpu_when_heard_ns_);
   if (const uint64_t covered_ns = charged_without_agent_ns() + slack_ns; used_ns > covered_ns) {
     unsampled_ns_ += used_ns - covered_ns;
-    sink_.add_unobserved({monotonic_ns(), record_.main_thread(),
-                          recording::SampleKind::kUnsampledCpu, used_ns - covered_ns},
-                         marker::kNoAgent);
+    record_.add_unsampled(record_.main_thread(), monotonic_ns(), used_ns - covered_ns,
+                          marker::kNoAgent);
   }
   if (used_ns < kWorthANoticeNs) return;
   sink_.notice(fmt::format(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/agent_feed.h"
+#include "sampler/outside/resource_meter.h"
 #include "sampler/ring_sampler.h"
 #include "sampler/sampling_plan.h"
 
@@ -23,6 +24,18 @@ class JobProcess {
   double drain();
   // Checks how the process is doing. Returns false once it is gone.
   bool inspect(bool threads_may_have_changed);
+  // Looks at its threads, and returns when to do so next.
+  uint64_t look();
+  void snapshot() { watcher_.snapshot(*image_); }
+  void record_resources();
+
+  // Recording starts only now, and what the process did so far does not count.
+  void begin_late();
+  // Readable once it has exited; -1 where the kernel cannot say, and after note_exit().
+  [[nodiscard]] int exit_fd() const { return exit_fd_.get(); }
+  void note_exit();
+  [[nodiscard]] bool has_exited() const { return has_exited_; }
+  void end_wall_time();
   void finish();
 
   // Charges CPU time that no process accounts for.
@@ -31,6 +44,7 @@ class JobProcess {
  private:
   [[nodiscard]] bool maps_mention(std::string_view name) const;
   void check_agent_is_present();
+  void update_threads();
   void drop_agent();
   void begin_without_agent();
   void charge_unsampled(uint64_t slack_ns);
@@ -39,10 +53,17 @@ class JobProcess {
   ProfileSink& sink_;
   const SamplingPlan& plan_;
   ProcessRecord record_;
+  ThreadWatcher watcher_;
+  ResourceMeter resources_;
+  UniqueFd exit_fd_;
+  bool has_exited_ = false;
+  std::optional<ProgramImage> image_;  // Always there; made anew after an exec.
   std::optional<AgentFeed> agent_;
   std::optional<RingSampler> outside_cpu_;
   std::optional<RingSampler> outside_events_;
   bool agentless_ = false;
+  uint64_t next_listing_ns_ = 0;
+  bool threads_may_have_changed_ = false;
 
   uint64_t cpu_ns_ = 0;
   // The process's clock when its agent was last heard from, or when it was left without one.

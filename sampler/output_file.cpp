@@ -34,7 +34,7 @@ OutputFile::OutputFile(const std::string& path) : path_(path) {
     const std::string aside = fmt::format("{}.{}.old", path_, ::getpid());
     if (::rename(path_.c_str(), aside.c_str()) == 0) set_aside_ = aside;
     if (!set_aside_.empty() || errno == ENOENT) {
-      fd_ = UniqueFd(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      fd_ = UniqueFd(::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     }
     created_ = static_cast<bool>(fd_);
   }

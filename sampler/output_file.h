@@ -16,6 +16,8 @@ class OutputFile {
   ~OutputFile();
 
   [[nodiscard]] UniqueFd take_descriptor() { return std::move(fd_); }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool is_regular() const { return created_; }
 
   // The earlier file becomes PATH.old.
   void keep();

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "sampler/agent/protocol.h"
 
 namespace sprof::sampler {
 namespace {
@@ -41,6 +42,8 @@ std::optional<TaskStatus> read_status(int tid) {
     if (key == "State" && !value.empty()) status.state = value.front();
     if (key == "Tgid") status.pid = static_cast<int>(leading_number(value));
     if (key == "PPid") status.parent_pid = static_cast<int>(leading_number(value));
+    if (key == "TracerPid") status.tracer_pid = static_cast<int>(leading_number(value));
+    if (key == "Uid") status.uid = static_cast<uint32_t>(leading_number(value));
     if (key == "NSpid") {
       status.inner_tid = static_cast<int>(leading_number(value.substr(value.rfind('\t') + 1)));
       break;
@@ -68,6 +71,17 @@ std::vector<MapsEntry> read_maps(int pid) {
 
 std::vector<std::string> read_command(int pid) {
   return split_arguments(read_file(proc_path(pid, "cmdline"), kPageSize).value_or(""));
+}
+
+std::string read_rank(int pid) {
+  const std::vector<std::string> environment =
+      split_arguments(read_file(proc_path(pid, "environ")).value_or(""));
+  for (const char* name : agent::kRankVariables) {
+    for (std::string_view value : environment) {
+      if (take_until(value, '=') == name && !value.empty()) return std::string(value);
+    }
+  }
+  return {};
 }
 
 std::vector<int> list_threads(int pid) { return list_numbers(proc_path(pid, "task")); }

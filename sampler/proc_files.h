@@ -13,6 +13,8 @@ struct TaskStatus {
   char state = '?';
   int pid = 0;  // Of the process that the task belongs to.
   int parent_pid = 0;
+  int tracer_pid = 0;
+  uint32_t uid = 0;
   int inner_tid = 0;  // As the task's own pid namespace numbers it.
 };
 
@@ -28,6 +30,8 @@ struct MapsEntry {
 [[nodiscard]] std::optional<TaskStatus> read_status(int tid);
 [[nodiscard]] std::vector<MapsEntry> read_maps(int pid);
 [[nodiscard]] std::vector<std::string> read_command(int pid);
+// Its rank in a distributed job, from the environment that it started with.
+[[nodiscard]] std::string read_rank(int pid);
 [[nodiscard]] std::vector<int> list_threads(int pid);
 [[nodiscard]] std::vector<int> list_processes();
 

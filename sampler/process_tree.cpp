@@ -8,9 +8,57 @@
 
 namespace sprof::sampler {
 
-ProcessTree::ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_pid)
-    : sink_(sink), plan_(plan), root_pid_(root_pid), last_pid_(root_pid) {
-  add(root_pid, ::getpid());
+ProcessTree::ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_pid, bool from_start)
+    : sink_(sink),
+      plan_(plan),
+      root_pid_(root_pid),
+      last_pid_(plan.attached ? last_pid() : root_pid),
+      has_begun_(from_start) {
+  add(root_pid, read_status(root_pid).value_or(TaskStatus{}).parent_pid);
+  // Pids wrap around, so a child's may be lower than its parent's.
+  for (size_t known = 0;
+       plan.attached && std::exchange(known, processes_.size()) != processes_.size();) {
+    for (const int pid : list_processes()) consider(pid);
+  }
+}
+
+void ProcessTree::begin() {
+  if (std::exchange(has_begun_, true)) return;
+  inspect();
+  for (auto& [pid, process] : processes_) {
+    process.begin_late();
+    children_cpu_ns_[pid] = std::max(children_cpu_ns_[pid], reaped_cpu_ns(pid));
+  }
+  cpu_before_ns_ = observed_cpu_ns();
+}
+
+uint64_t ProcessTree::look() {
+  uint64_t next_ns = ~0ULL;
+  for (auto& [pid, process] : processes_) next_ns = std::min(next_ns, process.look());
+  return next_ns;
+}
+
+void ProcessTree::snapshot() {
+  for (auto& [pid, process] : processes_) process.snapshot();
+}
+
+void ProcessTree::record_resources() {
+  for (auto& [pid, process] : processes_) process.record_resources();
+}
+
+void ProcessTree::add_poll_targets(std::vector<pollfd>& targets) const {
+  for (const auto& [pid, process] : processes_) targets.push_back({process.exit_fd(), POLLIN, 0});
+}
+
+void ProcessTree::note_exits(std::span<const pollfd> targets) {
+  auto target = targets.begin();
+  for (auto& [pid, process] : processes_) {
+    if (target++->revents != 0) process.note_exit();
+  }
+}
+
+void ProcessTree::end_wall_time() {
+  for (auto& [pid, process] : processes_) process.end_wall_time();
 }
 
 void ProcessTree::admit(AgentArrival arrival) {
@@ -30,7 +78,9 @@ void ProcessTree::inspect() {
   const bool tasks_were_created = discover();
   std::vector<int> gone;
   for (auto& [pid, process] : processes_) {
-    if (!process.inspect(tasks_were_created) && pid != root_pid_) gone.push_back(pid);
+    if (process.inspect(tasks_were_created)) continue;
+    root_is_gone_ |= pid == root_pid_;
+    if (pid != root_pid_) gone.push_back(pid);
   }
   // Newest first, so that children are retired while their parents are still known.
   std::for_each(gone.rbegin(), gone.rend(), [&](int pid) { retire(pid); });
@@ -43,19 +93,26 @@ uint64_t ProcessTree::observed_cpu_ns() const {
   uint64_t total = orphan_cpu_ns_;
   for (const auto& [pid, cpu_ns] : children_cpu_ns_) total += cpu_ns;
   for (const auto& [pid, process] : processes_) total += process.cpu_ns();
-  return total;
+  return total - std::min(total, cpu_before_ns_);
 }
 
-uint64_t ProcessTree::finish(uint64_t root_usage_ns) {
+uint64_t ProcessTree::finish(std::optional<uint64_t> root_usage_ns) {
   inspect();
-  uint64_t actual_ns = root_usage_ns + orphan_cpu_ns_;
+  uint64_t actual_ns = root_usage_ns.value_or(0) + orphan_cpu_ns_;
   for (auto& [pid, process] : processes_) {
     process.finish();
     if (pid != root_pid_) actual_ns += process.cpu_ns() + children_cpu_ns_[pid];
   }
-  actual_ns = std::max(actual_ns, observed_cpu_ns());
-  processes_.at(root_pid_).charge_remainder(actual_ns -
-                                            std::min(actual_ns, sink_.charged_cpu_ns()));
+  if (!has_begun_) {
+    sink_.notice("the job ended before --delay was over, so nothing was recorded");
+    return 0;
+  }
+  actual_ns = std::max(actual_ns - std::min(actual_ns, cpu_before_ns_), observed_cpu_ns());
+  // The remainder is that of the whole run, so it would distort a recording of its last part.
+  if (!sink_.writer().has_dropped_old_data()) {
+    processes_.at(root_pid_).charge_remainder(actual_ns -
+                                              std::min(actual_ns, sink_.charged_cpu_ns()));
+  }
   return actual_ns;
 }
 
@@ -76,7 +133,7 @@ bool ProcessTree::discover() {
 
 void ProcessTree::consider(int tid) {
   // Only a process has a process clock, which is much cheaper to try than its status.
-  if (processes_.count(tid) != 0 || !process_cpu_ns(tid)) return;
+  if (processes_.count(tid) != 0 || tid == ::getpid() || !process_cpu_ns(tid)) return;
   const auto status = read_status(tid);
   if (status && status->pid == tid && processes_.count(status->parent_pid) != 0) {
     add(tid, status->parent_pid);

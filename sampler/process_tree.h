@@ -10,7 +10,11 @@ namespace sprof::sampler {
 // The living processes of a job: those whose agents report in, and those found through /proc.
 class ProcessTree {
  public:
-  ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_pid);
+  // `from_start` says that the root has only just started, and is recorded from its start.
+  ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_pid, bool from_start);
+
+  // Recording starts now, unless it has already.
+  void begin();
 
   void admit(AgentArrival arrival);
   // Returns the highest load of any process; see JobProcess::drain.
@@ -18,12 +22,26 @@ class ProcessTree {
   // Finds new processes and retires those that are gone.
   void inspect();
 
+  // Looks at the threads that are due, and returns when the next one is.
+  uint64_t look();
+  void snapshot();
+  void record_resources();
+
+  // So that a process's threads end in the recording when they really did.
+  void add_poll_targets(std::vector<pollfd>& targets) const;
+  void note_exits(std::span<const pollfd> targets);
+  [[nodiscard]] bool root_has_exited() const {
+    return root_is_gone_ || processes_.at(root_pid_).has_exited();
+  }
+  void end_wall_time();
+
   // A lower bound on the CPU time that the job has used.
   [[nodiscard]] uint64_t observed_cpu_ns() const;
 
   // Ends all sampling, and returns the job's CPU time. `root_usage_ns` is the root's and that of
-  // all descendants that were waited for. Time that nothing was charged for gets a row.
-  uint64_t finish(uint64_t root_usage_ns);
+  // all descendants that were waited for, if we have reaped it. Time that nothing was charged for
+  // gets a row.
+  uint64_t finish(std::optional<uint64_t> root_usage_ns);
 
  private:
   // Returns whether any process or thread may have been created on this machine.
@@ -37,6 +55,9 @@ class ProcessTree {
   int root_pid_;
   std::map<int, JobProcess> processes_;
   int last_pid_;
+  bool root_is_gone_ = false;
+  bool has_begun_;
+  uint64_t cpu_before_ns_ = 0;  // What the job had used when recording began.
   uint64_t next_full_scan_ns_ = 0;
 
   // Processes that outlive their parents never enter the root's resource usage. This holds, for

@@ -17,9 +17,47 @@ void ProfileSink::add_sample(recording::Sample sample, const RawStack& raw, Prog
   build_stack(raw, image);
   ++statistics_.samples;
   if (sample.kind != SampleKind::kEvent) statistics_.sampled_cpu_ns += sample.weight;
+  statistics_.cut_native_stacks += root_sp_ ? 0 : 1;
+  statistics_.cut_python_stacks += raw.python_complete ? 0 : 1;
   write(sample);
-  modules_.limit_memory();
-  names_.limit_memory();
+  // What is added to this stack later was not spent in the kernel.
+  if (raw.in_kernel) {
+    const recording::Symbol* kernel = names_.marker(marker::kKernel).symbol;
+    stack_.erase(std::ranges::find(stack_, kernel, &recording::StackFrame::symbol), stack_.end());
+  }
+}
+
+void ProfileSink::add_to_last_stack(recording::Sample sample, std::string_view leaf) {
+  if (sample.weight == 0) return;
+  if (!leaf.empty()) stack_.push_back(names_.wait(leaf));
+  write(sample);
+  if (!leaf.empty()) stack_.pop_back();
+}
+
+recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image) {
+  build_stack(raw, image);
+  recording::HeldStack held;
+  held.reserve(stack_.size());
+  for (const recording::StackFrame& frame : stack_)
+    held.emplace_back(*frame.symbol, frame.position);
+  return held;
+}
+
+void ProfileSink::add_held(recording::Sample sample, const recording::HeldStack& stack,
+                           std::string_view leaf) {
+  stack_.clear();
+  for (const auto& [symbol, position] : stack) stack_.push_back({&symbol, position});
+  add_to_last_stack(sample, leaf);
+}
+
+bool ProfileSink::reaches_root(const RawStack& raw, const ProgramImage& image) {
+  return unwind(image.modules, raw.registers, raw.stack, unwound_);
+}
+
+void ProfileSink::add_resources(recording::Resources resources) {
+  if (resources.time_ns < start_ns_) return;
+  resources.time_ns -= start_ns_;
+  writer_.add(resources);
 }
 
 void ProfileSink::add_unobserved(recording::Sample sample, std::string_view marker) {
@@ -33,7 +71,10 @@ void ProfileSink::notice(const std::string& text) {
 }
 
 void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
-  const bool native_complete = unwind(image.modules, raw.registers, raw.stack, unwound_);
+  modules_.limit_memory();
+  names_.limit_memory();
+  const bool native_complete = reaches_root(raw, image);
+  root_sp_ = native_complete ? std::optional(unwound_.back().sp) : std::nullopt;
   native_.clear();
   for (const symbolizer::NativeFrame& frame : unwound_) {
     native_.push_back(names_.native(frame, image));
@@ -43,8 +84,6 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
     const auto known = image.code.resolve(frame);
     python_.push_back({known ? *known : names_.marker(marker::kUnknownPython), frame.anchor});
   }
-  statistics_.cut_native_stacks += native_complete ? 0 : 1;
-  statistics_.cut_python_stacks += raw.python_complete ? 0 : 1;
 
   stack_.clear();
   for (size_t i = 0; i < raw.kernel_chain.size(); ++i) {
@@ -77,8 +116,9 @@ void ProfileSink::mark_collection() {
 }
 
 void ProfileSink::write(recording::Sample sample) {
-  sample.time_ns -= std::min(sample.time_ns, start_ns_);
-  if (sample.kind != SampleKind::kEvent) charged_cpu_ns_ += sample.weight;
+  if (sample.time_ns < start_ns_) return;
+  sample.time_ns -= start_ns_;
+  if (recording::is_cpu_time(sample.kind)) charged_cpu_ns_ += sample.weight;
   writer_.add(sample, stack_);
 }
 

@@ -14,6 +14,7 @@ struct RawStack {
   std::span<const python::Frame> python_frames{};
   std::span<const uint64_t> kernel_chain{};  // Leaf first.
   bool python_complete = true;
+  bool holds_gil = false;
   bool collecting = false;
   bool in_kernel = false;
   bool native_only = false;
@@ -28,11 +29,25 @@ class ProfileSink {
   ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify notify);
 
   void add_sample(recording::Sample sample, const RawStack& raw, ProgramImage& image);
+  // A further weight for the stack of the last add_sample(), under a wait's leaf if one is given.
+  void add_to_last_stack(recording::Sample sample, std::string_view leaf);
+
+  // For a stack that will get its weight later.
+  [[nodiscard]] recording::HeldStack hold(const RawStack& raw, ProgramImage& image);
+  void add_held(recording::Sample sample, const recording::HeldStack& stack, std::string_view leaf);
+  [[nodiscard]] bool reaches_root(const RawStack& raw, const ProgramImage& image);
+  // Where the last stack's root frame lies; nothing if it was not reached.
+  [[nodiscard]] std::optional<uint64_t> stack_root_sp() const { return root_sp_; }
+
+  void add_resources(recording::Resources resources);
   // For a weight that is known, but not where it was spent.
   void add_unobserved(recording::Sample sample, std::string_view marker);
 
   // Tells the user, now and in every report, once.
   void notice(const std::string& text);
+
+  // Samples from before this time are dropped.
+  [[nodiscard]] uint64_t start_ns() const { return start_ns_; }
 
   [[nodiscard]] uint32_t new_process_id() { return static_cast<uint32_t>(++statistics_.processes); }
   [[nodiscard]] uint32_t new_thread_id() { return static_cast<uint32_t>(++statistics_.threads); }
@@ -53,6 +68,7 @@ class ProfileSink {
   Notify notify_;
   recording::Statistics statistics_;
   uint64_t charged_cpu_ns_ = 0;
+  std::optional<uint64_t> root_sp_;
   symbolizer::ModuleCache modules_;
   FrameNames names_;
   // Kept between samples for their capacity.

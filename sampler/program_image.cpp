@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "sampler/outside/remote_memory.h"
 
 namespace sprof::sampler {
 namespace {
@@ -39,21 +40,40 @@ ProgramImage::ProgramImage(int pid) : pid_(pid), perf_map_(perf_map_path(pid)) {
   modules.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
 }
 
-void ProgramImage::load_modules_from_maps(symbolizer::ModuleCache& cache) {
+std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::ModuleCache& cache,
+                                                                   bool only_missing) {
   const std::vector<MapsEntry> entries = read_maps(pid_);
-  if (entries.empty()) return;
-  ++generation_;
+  if (entries.empty()) return std::nullopt;
+  // Never one of the agent's, whose next list thus replaces these.
+  generation_ = (generation_ + 1) | 1ULL << 63;
+  std::optional<python::Interpreter> found;
+  RemoteMemory memory(pid_);
   for (const MapsEntry& entry : entries) {
     const bool is_vdso = entry.path == "[vdso]";
-    if (!entry.executable || (!is_vdso && !entry.path.starts_with('/'))) continue;
+    if (!entry.executable || (!is_vdso && !entry.path.starts_with('/')) ||
+        (only_missing && modules.find(entry.start) != nullptr)) {
+      continue;
+    }
     std::shared_ptr<symbolizer::Module> module =
         is_vdso ? cache.vdso() : cache.get({entry.path, "", 0}, pid_);
     const symbolizer::ElfFile* file = module->file();
     const auto bias = file != nullptr ? load_bias(*file, entry) : std::nullopt;
+    if (bias && !(found && found->readable())) {
+      const auto segments = file->segments();
+      const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
+      if (const auto python =
+              dynamic != segments.end()
+                  ? python::detect_interpreter(memory, *bias, *bias + dynamic->p_vaddr)
+                  : std::nullopt) {
+        found = python;
+      }
+    }
     modules.add({entry.start, entry.end, bias.value_or(entry.start - entry.offset),
                  std::move(module), generation_});
   }
-  modules.keep_only(generation_);
+  if (!only_missing) modules.keep_only(generation_);
+  if (!only_missing || !interpreter.readable()) interpreter = found.value_or(python::Interpreter{});
+  return found;
 }
 
 const symbolizer::PerfMap::Entry* ProgramImage::generated_function(uint64_t address) {

@@ -15,8 +15,10 @@ class ProgramImage {
   ProgramImage(const ProgramImage&) = delete;
   ProgramImage& operator=(const ProgramImage&) = delete;
 
-  // For a process without an agent to announce its modules. Keeps them if the process is gone.
-  void load_modules_from_maps(symbolizer::ModuleCache& cache);
+  // Finds modules and Python through /proc. With `only_missing`, what an agent has announced
+  // stays. Returns the Python that it found, if any. Changes nothing if the process is gone.
+  std::optional<python::Interpreter> load_from_outside(symbolizer::ModuleCache& cache,
+                                                       bool only_missing);
 
   // Null if the process has published no name for this generated code.
   [[nodiscard]] const symbolizer::PerfMap::Entry* generated_function(uint64_t address);

@@ -27,6 +27,9 @@ class ReplayMemory final : public Memory {
     wanted_count_ = wanted_size_ = next_ = 0;
   }
 
+  // Before a sample of another thread.
+  void forget() noexcept { wanted_count_ = wanted_size_ = 0; }
+
   // For a range that the source reads cheaply.
   void bypass(MemoryRange cheap) noexcept { cheap_ = cheap; }
 

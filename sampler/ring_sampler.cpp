@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/files.h"
 #include "sampler/perf_attributes.h"
 
 namespace sprof::sampler {
@@ -49,7 +48,7 @@ T take(Bytes& bytes) {
 RingSampler::RingSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings)
     : sink_(sink), process_(process), settings_(settings), image_(process.pid()) {
   update_threads();
-  image_.load_modules_from_maps(sink_.modules());
+  image_.load_from_outside(sink_.modules(), false);
 }
 
 void RingSampler::update_threads() {
@@ -60,7 +59,6 @@ void RingSampler::update_threads() {
       continue;
     }
     drain(entry->second);
-    process_.end_thread(entry->second.inner_tid);
     entry = threads_.erase(entry);
   }
   for (const int tid : tids) {
@@ -94,8 +92,8 @@ double RingSampler::drain(Thread& thread) {
 
 void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Bytes body) {
   if (std::exchange(modules_changed_, false)) {
-    image_.load_modules_from_maps(sink_.modules());
-    process_.set_program(read_command(process_.pid()), read_link(proc_path(process_.pid(), "cwd")));
+    image_.load_from_outside(sink_.modules(), false);
+    process_.describe_from_outside();
   }
   const auto time_ns = take<uint64_t>(body);
   const auto count = take<uint64_t>(body);
@@ -114,7 +112,7 @@ void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Byt
   raw.native_only = true;
 
   recording::Sample sample{
-      time_ns, process_.thread(thread.inner_tid, thread.name),
+      time_ns, 0,
       raw.in_kernel ? recording::SampleKind::kSystemCpu : recording::SampleKind::kUserCpu,
       settings_.period_ns};
   if (settings_.event) {
@@ -122,7 +120,7 @@ void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Byt
     sample.weight = count - std::exchange(thread.charged_count, count);
   }
   sampled_weight_ += sample.weight;
-  sink_.add_sample(sample, raw, image_);
+  process_.add_cpu_sample(thread.inner_tid, thread.name, sample, raw, image_);
 }
 
 }  // namespace sprof::sampler

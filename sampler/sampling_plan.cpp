@@ -78,6 +78,10 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
     plan.notices.push_back(fmt::format("sampling at {:.0f} Hz, the most that CPU timers reach here",
                                        1 / to_seconds(tick_ns)));
   }
+  if (::access("/proc/self/schedstat", R_OK) != 0) {
+    plan.notices.emplace_back(
+        "this kernel has no /proc/PID/schedstat, so waits are not told apart and have no stacks");
+  }
   if (!timers_spare_system_calls()) {
     plan.notices.emplace_back(
         "before Linux 5.10 a CPU timer can interrupt a system call; native code that does not "

@@ -15,6 +15,7 @@ struct SamplingPlan {
   uint64_t period_ns = 0;
   agent::Source source = agent::Source::kTimer;
   bool may_move_to_timer = false;  // Where perf events prove costly.
+  bool attached = false;  // The job has no agents: running threads are stopped to be sampled.
   bool perf_allowed = false;
   bool kernel_frames = false;
   std::optional<Event> event;

@@ -27,6 +27,9 @@ class Module {
   // Null if it cannot be read.
   [[nodiscard]] const ElfFile* file();
 
+  [[nodiscard]] bool is_of(const ElfFile& other) const {
+    return file_ && file_->same_file_as(other) && file_->unchanged();
+  }
   [[nodiscard]] bool is_code(uint64_t address) const { return !file_ || file_->is_code(address); }
   [[nodiscard]] Site site(uint64_t address);
   [[nodiscard]] Call call_before(uint64_t return_address);

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <set>
+
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -41,8 +43,11 @@ std::shared_ptr<Module> ModuleCache::get(const ModuleIdentity& identity, int pid
     if (file && matches(*file, identity)) break;
     file.reset();
   }
-  const ElfFile* known = module ? module->file() : nullptr;
-  if (module && (!file || (known != nullptr && known->same_file_as(*file)))) return module;
+  if (module && !file) return module;
+  // The agent and /proc/PID/maps describe one file in different ways.
+  for (const auto& [other_identity, other] : modules_) {
+    if (file && other && other->is_of(*file)) return module = other;
+  }
   std::string build_id = file ? file->build_id() : identity.build_id;
   module = std::make_shared<Module>(identity.path, std::move(build_id), std::move(file));
   return module;
@@ -63,13 +68,17 @@ void ModuleCache::limit_memory() {
   faults_at_last_check_ = faults;
 
   size_t sites = 0;
-  size_t unused = 0;
+  std::map<const Module*, long> own_references;
   for (const auto& [identity, module] : modules_) {
-    sites += module->cached_sites();
-    unused += module.use_count() == 1 ? 1 : 0;
+    if (++own_references[module.get()] == 1) sites += module->cached_sites();
   }
-  if (unused > kMaxUnusedModules) {
-    std::erase_if(modules_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  std::set<const Module*> unused;
+  for (const auto& [identity, module] : modules_) {
+    if (module.use_count() == own_references[module.get()]) unused.insert(module.get());
+  }
+  if (unused.size() > kMaxUnusedModules) {
+    std::erase_if(modules_,
+                  [&](const auto& entry) { return unused.count(entry.second.get()) != 0; });
   }
   const bool too_resident = resident_file_bytes() > resident_after_drop_ + kMaxResidentFileBytes;
   for (const auto& [identity, module] : modules_) {

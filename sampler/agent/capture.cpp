@@ -14,8 +14,6 @@ namespace sprof::agent {
 namespace {
 
 constexpr uint32_t kSamplesPerNameCheck = 16;
-constexpr uint64_t kMaxTextLength = 2048;
-constexpr uint64_t kMaxLineTableSize = 512 * kKiB;
 // For a fiber or an alternate signal stack, whose end is unknown.
 constexpr uint64_t kForeignStackCopy = 64 * kKiB;
 
@@ -24,9 +22,10 @@ constinit std::array<std::atomic<uint64_t>, 8192> g_described{};
 constinit std::atomic<uint64_t> g_fork_salt = 0;
 
 bool describe(Memory& memory, const python::Layout& layout, const python::CodeObject& code) {
-  const auto name = python::locate_string(memory, layout, code.name, kMaxTextLength);
-  const auto file = python::locate_string(memory, layout, code.file, kMaxTextLength);
-  const auto lines = python::locate_bytes(memory, layout, code.line_table, kMaxLineTableSize);
+  const auto name = python::locate_string(memory, layout, code.name, python::kMaxTextLength);
+  const auto file = python::locate_string(memory, layout, code.file, python::kMaxTextLength);
+  const auto lines =
+      python::locate_bytes(memory, layout, code.line_table, python::kMaxLineTableSize);
   const size_t size = name.range.size + file.range.size + lines.range.size;
   std::byte* payload = g_channel.reserve(MessageType::kCode, sizeof(CodeMessage) + size);
   if (payload == nullptr) return false;

@@ -50,7 +50,7 @@ std::optional<Config> read_config() {
 }
 
 std::string_view find_rank() {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+  for (const char* name : kRankVariables) {
     if (const std::string_view rank = find_variable(name); !rank.empty()) return rank;
   }
   return {};

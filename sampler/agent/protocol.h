@@ -16,6 +16,10 @@ namespace sprof::agent {
 constexpr const char* kConfigVariable = "SPROF_AGENT";
 constexpr uint64_t kProtocolVersion = 1;
 
+// Where launchers put a process's rank, the most specific first.
+inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
+                                                              "PMI_RANK", "SLURM_PROCID"};
+
 enum class Source : uint32_t { kPerf, kTimer };
 
 // The parts of perf_event_attr that select an event.
@@ -45,6 +49,7 @@ struct Control {
 
   // Written by the recorder.
   alignas(64) std::atomic<uint32_t> stop;
+  std::atomic<uint32_t> paused;
   std::atomic<uint32_t> code_epoch;  // When it changes, code objects are described anew.
 
   // Written by the agent.

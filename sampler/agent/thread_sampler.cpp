@@ -188,6 +188,7 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
 
 // A sample that the thread cannot afford passes its weight to the next one of its kind.
 void ThreadSampler::capture(CaptureRequest request) noexcept {
+  if (g_channel.control().paused.load(std::memory_order_relaxed) != 0) return;
   uint64_t& deferred = deferred_weights_[static_cast<size_t>(request.cause)];
   deferred += request.weight;
   const uint64_t start_ns = monotonic_ns();

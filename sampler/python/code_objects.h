@@ -24,6 +24,7 @@ class CodeReader {
  public:
   // Fills in each object from its `address`.
   void read(Memory& memory, const Layout& layout, std::span<CodeObject> codes) noexcept;
+  void forget_interpreter() noexcept { code_type_ = 0; }
 
  private:
   void read_headers(Memory& memory, const Layout& layout, std::span<CodeObject> codes) noexcept;
@@ -39,6 +40,9 @@ class CodeReader {
   std::array<MemoryRange, 3 * kBatchSize> ranges_;
   std::array<std::byte, kBatchSize*(kFileProbeSize + 2 * kProbeSize)> buffer_;
 };
+
+constexpr uint64_t kMaxTextLength = 2048;
+constexpr uint64_t kMaxLineTableSize = 512 * kKiB;
 
 // Where the contents of a str or bytes object lie.
 struct Contents {

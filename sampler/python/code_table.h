@@ -39,7 +39,7 @@ class CodeTable {
   // Nothing for unknown code; a null symbol for a frame that CPython itself would hide.
   [[nodiscard]] std::optional<recording::StackFrame> resolve(const Frame& frame);
 
-  [[nodiscard]] size_t newer_bytes() const { return newer_bytes_; }
+  [[nodiscard]] bool is_full() const { return newer_bytes_ > 4 * kMiB; }
   // Drops the older generation. Whoever describes code must start describing it anew.
   void age();
 

@@ -28,6 +28,7 @@ Stack StackWalker::walk(Memory& memory, const Interpreter& interpreter, ThreadSt
   Stack result;
   chain_.clear();
   for (const ThreadState& state : finder.find(memory, interpreter, thread_id)) {
+    if (result.gil == 0) result.gil = state.gil;
     result.holds_gil |= state.holds_gil;
     result.collecting |= state.collecting;
     result.complete = result.complete && chain_.append(memory, layout, state.top, stack);

@@ -17,6 +17,7 @@ struct Stack {
   std::span<const Frame> frames;  // Leaf first.
   std::span<const CodeObject> codes;
   bool complete = true;
+  uint64_t gil = 0;  // The address of its GIL, if it has one.
   bool holds_gil = false;
   bool collecting = false;  // Some thread of its interpreter is collecting garbage.
 };
@@ -29,6 +30,8 @@ class StackWalker {
   [[nodiscard]] Stack walk(Memory& memory, const Interpreter& interpreter,
                            ThreadStateFinder& finder, uint64_t thread_id,
                            MemoryRange stack) noexcept;
+  // Before a walk in another process, or another Python.
+  void forget_interpreter() noexcept { code_reader_.forget_interpreter(); }
 
  private:
   std::span<CodeObject> list_codes(std::span<const RawFrame> frames) noexcept;

@@ -130,4 +130,20 @@ bool ThreadStateFinder::witnesses_agree(Memory& memory) const noexcept {
          std::equal(now.begin(), now.begin() + witness_count_, witness_values_.begin());
 }
 
+uint64_t find_pthread(Memory& memory, const Interpreter& interpreter, uint32_t tid) noexcept {
+  // Where glibc's thread descriptor keeps the tid.
+  constexpr uint64_t kGlibcTid = 0x2d0;
+  const Layout& layout = interpreter.layout;
+  int steps = 0;
+  for (uint64_t owner = memory.word(interpreter.runtime + layout.runtime_interpreters);
+       owner != 0 && ++steps < kMaxThreads; owner = memory.word(owner + layout.interpreter_next)) {
+    for (uint64_t state = memory.word(owner + layout.interpreter_threads);
+         state != 0 && ++steps < kMaxThreads; state = memory.word(state + layout.thread_next)) {
+      const uint64_t pthread = memory.word(state + layout.thread_id);
+      if (memory.read<uint32_t>(pthread + kGlibcTid) == tid) return pthread;
+    }
+  }
+  return 0;
+}
+
 }  // namespace sprof::python

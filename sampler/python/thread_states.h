@@ -42,4 +42,9 @@ class ThreadStateFinder {
   uint32_t calls_ = 0;
 };
 
+// The pthread_t of the thread that has this tid in its own pid namespace; zero if it has no
+// thread state.
+[[nodiscard]] uint64_t find_pthread(Memory& memory, const Interpreter& interpreter,
+                                    uint32_t tid) noexcept;
+
 }  // namespace sprof::python

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import accuracy, long_run, overhead
+from benchmarks import accuracy, long_run, overhead, waits
 from benchmarks.bench import Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +15,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "memory": overhead.memory,
     "shares": accuracy.shares,
     "totals": accuracy.totals,
+    "wall": waits.shares,
+    "wait-costs": waits.costs,
     "long": long_run.measure,
 }
 

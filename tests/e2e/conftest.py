@@ -63,6 +63,15 @@ def privileged(sprof):
     return sprof
 
 
+@pytest.fixture
+def tracer(sprof):
+    """An sprof that may attach to processes of its own user, unprivileged if Yama lets it."""
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if not scope.exists() or scope.read_text().strip() == "0":
+        return sprof.unprivileged()
+    return sprof if os.geteuid() == 0 else lacks("root, or kernel.yama.ptrace_scope of 0")
+
+
 @pytest.fixture(params=["perf", "timer"])
 def source(request):
     """The options that pin the sampling source."""

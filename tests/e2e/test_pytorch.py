@@ -1,5 +1,6 @@
 """Real PyTorch jobs, as an unprivileged user."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,6 @@ from harness import share_tolerance
         ("rssm_train", ["--steps", 10], r"train_step .*;Linear\.forward .*;at::_ops::addmm::call"),
         ("lstm_step", ["--steps", 4000], r"run_policy .*;LSTM\.forward .*;at::native::lstm"),
         ("resnet_infer", ["--steps", 40], r"measured .*;Conv2d\.forward .*dnnl.*;\[JIT code\]"),
-        ("spawn_loader", ["--epochs", 1], r"start_epoch .*;_pickle\.Pickler\.dump"),
     ],
 )
 def test_workloads_are_sampled_whole(sprof, torch_python, workload, arguments, expected):
@@ -27,6 +27,19 @@ def test_workloads_are_sampled_whole(sprof, torch_python, workload, arguments, e
     # The noise is that of the system time, which is about a tenth.
     error = info["sampled_cpu_s"] / info["actual_cpu_s"] - 1
     assert abs(error) < share_tolerance(0.1, info["samples"])
+
+
+def test_starting_workers_is_told_apart_into_pickling_and_waiting(sprof, torch_python):
+    run = sprof.unprivileged().record(torch_python, sprof.workload("spawn_loader"), "--epochs", 1)
+    truth = json.loads(run.stdout)["wall_s"]["start_epoch"]
+    starting = sprof.stacks("--metric", "wall").having(r";start_epoch \(")
+    caller = sprof.table("--callers", r"Pickler\.dump", "--metric", "wall")["rows"][0]
+
+    assert starting.seconds == pytest.approx(truth, rel=0.05)
+    assert (
+        starting.having(r"\[wait: pipe\]").seconds > starting.having(r"Pickler\.dump").seconds > 0
+    )
+    assert (caller["function"], caller["line"]) == ("start_epoch", 29)
 
 
 def test_torchrun_ranks_and_their_workers(sprof, torch_python):

@@ -55,7 +55,7 @@ std::string write(uint64_t sample_count, std::vector<size_t>* chunk_ends = nullp
     writer.add({1000 * (100 - i), 1, SampleKind::kSystemCpu, 5 + i}, stack);
     if (chunk_ends == nullptr) continue;
     writer.flush({});
-    chunk_ends->push_back(writer.bytes_written());
+    chunk_ends->push_back(writer.file_size());
   }
   writer.finish({}, {3, 0});
   return file.contents();

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "base/unique_fd.h"
+
+namespace sprof::recording {
+
+// The file under a writer. With a size limit it sheds its oldest segments. After a failure it
+// takes nothing more.
+class SegmentFile {
+ public:
+  // Writes the file header.
+  explicit SegmentFile(UniqueFd file);
+
+  // `path` names this file, which is replaced each time it sheds.
+  void limit_size(std::string path, uint64_t max_size);
+
+  void begin_segment();
+  void append(std::string_view chunk);
+
+  [[nodiscard]] uint64_t size() const { return size_; }
+  [[nodiscard]] uint64_t segment_size() const { return size_ - segment_starts_.back(); }
+  // Zero without a limit.
+  [[nodiscard]] uint64_t max_size() const { return max_size_; }
+  [[nodiscard]] bool has_shed() const { return has_shed_; }
+  // The errno of what failed, or zero.
+  [[nodiscard]] int error() const { return error_; }
+
+ private:
+  void shed(uint64_t wanted_size);
+  [[nodiscard]] int copy_from(uint64_t offset, int target) const;
+
+  UniqueFd file_;
+  std::string path_;
+  uint64_t size_ = 0;
+  uint64_t max_size_ = 0;
+  std::deque<uint64_t> segment_starts_;
+  bool has_shed_ = false;
+  int error_ = 0;
+};
+
+}  // namespace sprof::recording

@@ -1,0 +1,91 @@
+#include "sampler/attach.h"
+
+#include <sys/signalfd.h>
+
+#include <cmath>
+
+#include "base/clock.h"
+#include "base/descriptors.h"
+#include "base/error.h"
+#include "sampler/output_file.h"
+#include "sampler/outside/permissions.h"
+#include "sampler/outside/thread_stop.h"
+#include "sampler/record_loop.h"
+#include "sampler/session.h"
+
+namespace sprof::sampler {
+namespace {
+
+SamplingPlan attach_plan(double frequency_hz) {
+  SamplingPlan plan;
+  plan.period_ns = static_cast<uint64_t>(std::llround(1e9 / frequency_hz));
+  plan.attached = true;
+  return plan;
+}
+
+// Ctrl-Z is among them, as stopping us at the wrong moment would leave a thread of the job stopped.
+UniqueFd watch_signals() {
+  sigset_t watched;
+  ::sigemptyset(&watched);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD})
+    ::sigaddset(&watched, signal);
+  UniqueFd fd(::signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!fd) throw Error("cannot watch for signals: {}", errno_text(errno));
+  for (const int signal : {SIGXFSZ, SIGPIPE, SIGTTOU}) ::sigaddset(&watched, signal);
+  ::sigprocmask(SIG_BLOCK, &watched, nullptr);
+  return fd;
+}
+
+// Returns whether to stop recording.
+bool handle_signals(const UniqueFd& signals) {
+  bool stop = false;
+  signalfd_siginfo info{};
+  while (::read(signals.get(), &info, sizeof(info)) == sizeof(info)) {
+    ThreadStop::release_latecomers();
+    if (info.ssi_signo == SIGTSTP && !ThreadStop::has_latecomers()) ::raise(SIGSTOP);
+    stop |= info.ssi_signo != SIGCHLD && info.ssi_signo != SIGTSTP;
+  }
+  return stop;
+}
+
+}  // namespace
+
+void record_attached(int pid, const RecordOptions& options) {
+  require_access(pid);
+  raise_descriptor_limit();
+  const SamplingPlan plan = attach_plan(options.frequency_hz);
+  const UniqueFd signals = watch_signals();
+  OutputFile output(options.output);
+  recording::Writer writer = open_writer(output, read_command(pid), options, plan);
+  output.keep();
+  options.notify(
+      fmt::format("attached to {}{}", pid, options.duration_ns ? "" : "; press Ctrl-C to stop"));
+
+  const Window window = window_for(options);
+  ProfileSink sink(writer, window.begin_ns, options.notify);
+  ProcessTree tree(sink, plan, pid, false);
+  RecordLoop loop(sink, tree, nullptr, window, plan.period_ns);
+  loop.run(signals.get(), [&] { return handle_signals(signals); });
+  const recording::Ending ending{.unknown = true};
+  writer.finish(loop.statistics(tree.finish(std::nullopt)), ending);
+  if (writer.error() != 0) {
+    throw Error("cannot write {}: {}. What was recorded so far can be read.", options.output,
+                errno_text(writer.error()));
+  }
+  options.on_complete({ending, sink.statistics(), writer.file_size()});
+}
+
+void write_snapshot(int pid, UniqueFd file) {
+  require_access(pid);
+  raise_descriptor_limit();
+  const SamplingPlan plan = attach_plan(RecordOptions().frequency_hz);
+  recording::Writer writer(std::move(file), describe_session(read_command(pid), {}, plan));
+  ProfileSink sink(writer, monotonic_ns(), [](const std::string& /*notice*/) {});
+  ProcessTree tree(sink, plan, pid, false);
+  tree.begin();
+  tree.snapshot();
+  ThreadStop::release_latecomers();
+  writer.finish(sink.statistics(), {.unknown = true});
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,16 @@
+// Looking into a job that sprof did not start.
+#pragma once
+
+#include "base/unique_fd.h"
+#include "sampler/recorder.h"
+
+namespace sprof::sampler {
+
+// Records the process and its descendants until it ends, the duration is over, or we get SIGINT,
+// SIGTERM or SIGHUP. Throws Error if it cannot begin.
+void record_attached(int pid, const RecordOptions& options);
+
+// Writes a recording with one sample for each thread of the process and its descendants.
+void write_snapshot(int pid, UniqueFd file);
+
+}  // namespace sprof::sampler

@@ -1,0 +1,98 @@
+#include "sampler/outside/stack_reader.h"
+
+#include "sampler/outside/remote_memory.h"
+
+namespace sprof::sampler {
+namespace {
+
+constexpr uint64_t kUnknownStackCopy = 256 * kKiB;
+
+// Serves reads of the C stack from the copy that was just made of it.
+class CopiedStackMemory final : public Memory {
+ public:
+  CopiedStackMemory(Memory& rest, const symbolizer::StackCopy& stack)
+      : rest_(rest), stack_(stack) {}
+
+  size_t gather(std::span<const MemoryRange> ranges, void* out) noexcept override {
+    if (ranges.size() == 1) {
+      const Bytes copied = slice(stack_.bytes, ranges[0].address - stack_.address, ranges[0].size);
+      if (!copied.empty() && copied.size() == ranges[0].size) {
+        std::memcpy(out, copied.data(), copied.size());
+        return copied.size();
+      }
+    }
+    return rest_.gather(ranges, out);
+  }
+
+ private:
+  Memory& rest_;
+  symbolizer::StackCopy stack_;
+};
+
+}  // namespace
+
+RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
+                           const ProgramImage& image) {
+  RemoteMemory remote(thread.tid);
+  const uint64_t sp = registers.sp();
+  const bool top_is_known = thread.stack_top > sp && thread.stack_top - sp < 64 * kMiB;
+  const size_t size = remote.read_some(
+      sp, stack_.data(),
+      top_is_known ? std::min(thread.stack_top - sp, stack_.size()) : kUnknownStackCopy);
+  RawStack raw{registers, {sp, {stack_.data(), size}}};
+  gil_ = 0;
+  new_code_.clear();
+  if (!image.interpreter.readable()) return raw;
+
+  const bool is_same_thread = std::exchange(last_tid_, thread.tid) == thread.tid;
+  if (std::exchange(last_runtime_, image.interpreter.runtime) != image.interpreter.runtime ||
+      !is_same_thread) {
+    replay_.forget();
+    walker_.forget_interpreter();
+  }
+  replay_.begin(remote);
+  CopiedStackMemory memory(replay_, raw.stack);
+  if (thread.pthread == 0)
+    thread.pthread = python::find_pthread(remote, image.interpreter, thread.inner_tid);
+  if (thread.pthread == 0) return raw;
+  const python::Stack stack =
+      walker_.walk(memory, image.interpreter, thread.finder, thread.pthread, {sp, size});
+  read_new_code(remote, image, stack.codes);
+  gil_ = stack.gil;
+  raw.python_frames = stack.frames;
+  raw.python_complete = stack.complete;
+  raw.collecting = stack.collecting;
+  raw.holds_gil = stack.holds_gil;
+  return raw;
+}
+
+void StackReader::read_new_code(Memory& memory, const ProgramImage& image,
+                                std::span<const python::CodeObject> codes) {
+  const python::Layout& layout = image.interpreter.layout;
+  for (const python::CodeObject& object : codes) {
+    if (object.identity == 0 || image.code.knows(object.identity)) continue;
+    NewCode code{object,
+                 locate_string(memory, layout, object.name, python::kMaxTextLength),
+                 locate_string(memory, layout, object.file, python::kMaxTextLength),
+                 locate_bytes(memory, layout, object.line_table, python::kMaxLineTableSize),
+                 {}};
+    code.bytes.resize(code.name.range.size + code.file.range.size + code.lines.range.size);
+    const MemoryRange ranges[] = {code.name.range, code.file.range, code.lines.range};
+    if (memory.gather(ranges, code.bytes.data()) == code.bytes.size()) {
+      new_code_.push_back(std::move(code));
+    }
+  }
+}
+
+void StackReader::keep_code(ProgramImage& image, const std::string& directory) const {
+  for (const NewCode& code : new_code_) {
+    const uint64_t name_size = code.name.range.size;
+    const uint64_t file_size = code.file.range.size;
+    image.code.add({code.object.identity, code.object.first_line, slice(code.bytes, 0, name_size),
+                    code.name.character_size, slice(code.bytes, name_size, file_size),
+                    code.file.character_size, slice(code.bytes, name_size + file_size)},
+                   image.interpreter.layout.minor, directory);
+  }
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "sampler/profile_sink.h"
+#include "sampler/replay_memory.h"
+
+namespace sprof::sampler {
+
+// What is known of a thread that helps to read its stack from outside.
+struct ThreadHandle {
+  int tid = 0;
+  uint32_t inner_tid = 0;
+  uint64_t pthread = 0;    // Zero until known.
+  uint64_t stack_top = 0;  // Zero until known.
+  python::ThreadStateFinder finder{};
+};
+
+// Copies the stack of another process's thread that stands still. One serves all threads.
+class StackReader {
+ public:
+  // The result lasts until the next call. It does no more than read, as the thread may wake or be
+  // held; the caller decides whether it is good, and then calls keep_code().
+  [[nodiscard]] RawStack read(ThreadHandle& thread, const Registers& registers,
+                              const ProgramImage& image);
+  // Adds the code objects that the last read met for the first time.
+  void keep_code(ProgramImage& image, const std::string& directory) const;
+
+  // The address of the last thread's GIL, or zero.
+  [[nodiscard]] uint64_t gil() const { return gil_; }
+
+ private:
+  struct NewCode {
+    python::CodeObject object;
+    python::Contents name, file, lines;
+    std::vector<std::byte> bytes;
+  };
+
+  void read_new_code(Memory& memory, const ProgramImage& image,
+                     std::span<const python::CodeObject> codes);
+
+  uint64_t gil_ = 0;
+  int last_tid_ = 0;
+  uint64_t last_runtime_ = 0;
+  std::vector<NewCode> new_code_;
+  ReplayMemory replay_;
+  python::StackWalker walker_;
+  std::array<std::byte, 1 * kMiB> stack_;
+};
+
+}  // namespace sprof::sampler

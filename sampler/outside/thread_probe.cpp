@@ -1,0 +1,63 @@
+#include "sampler/outside/thread_probe.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "sampler/proc_files.h"
+
+namespace sprof::sampler {
+namespace {
+
+using Buffer = std::array<char, 256>;
+
+UniqueFd open_file(const std::string& path) {
+  return UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+std::string_view read_line(const UniqueFd& file, Buffer& buffer) {
+  const ssize_t size = ::pread(file.get(), buffer.data(), buffer.size(), 0);
+  return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+}
+
+}  // namespace
+
+ThreadProbe::ThreadProbe(int pid, int tid)
+    : directory_(proc_path(pid, "task/" + std::to_string(tid) + "/")),
+      counters_(open_file(directory_ + "schedstat")) {}
+
+std::optional<SchedulerCounters> ThreadProbe::counters() const {
+  Buffer buffer;
+  std::string_view line = read_line(counters_, buffer);
+  if (line.empty()) return std::nullopt;
+  return SchedulerCounters{leading_number(take_word(line)), leading_number(take_word(line)),
+                           leading_number(take_word(line))};
+}
+
+std::optional<BlockedAt> ThreadProbe::blocked_at() {
+  errno = 0;
+  if (!system_call_) system_call_ = open_file(directory_ + "syscall");
+  Buffer buffer;
+  std::string_view line = system_call_ ? read_line(system_call_, buffer) : "";
+  refused_ = line.empty() && (errno == EPERM || errno == EACCES);
+  if (line.empty() || line.starts_with("running")) return std::nullopt;
+  BlockedAt at;
+  if (const std::string_view number = take_word(line); !number.starts_with('-')) {
+    at.system_call = static_cast<long>(leading_number(number));
+    for (uint64_t& argument : at.arguments) argument = leading_number(take_word(line), 16);
+  }
+  at.sp = leading_number(take_word(line), 16);
+  at.pc = leading_number(take_word(line), 16);
+  return at;
+}
+
+char ThreadProbe::state() const {
+  Buffer buffer;
+  const std::string_view line = read_line(open_file(directory_ + "stat"), buffer);
+  const size_t name_end = line.rfind(") ");
+  return name_end != std::string_view::npos && name_end + 2 < line.size() ? line[name_end + 2]
+                                                                          : 'X';
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "base/registers.h"
+
+namespace sprof::sampler {
+
+// Holds one running thread of another process still, for as long as this object lives.
+//
+// The thread is traced only meanwhile, so its signals and children are never ours to pass on. If
+// we die, the kernel lets it go.
+class ThreadStop {
+ public:
+  explicit ThreadStop(int tid);
+  ThreadStop(const ThreadStop&) = delete;
+  ThreadStop& operator=(const ThreadStop&) = delete;
+  ~ThreadStop();
+
+  // Nothing if the thread did not stop.
+  [[nodiscard]] const std::optional<Registers>& registers() const { return registers_; }
+  [[nodiscard]] bool in_system_call() const { return in_system_call_; }
+  // The errno with which tracing was refused, or zero.
+  [[nodiscard]] int error() const { return error_; }
+
+  // Lets go of threads that stopped only after we gave up on them. Call it on SIGCHLD.
+  static void release_latecomers();
+  [[nodiscard]] static bool has_latecomers();
+
+ private:
+  enum class Progress { kPending, kStopped, kGone };
+
+  ThreadStop() = default;
+  Progress check();
+
+  int tid_ = 0;
+  int error_ = 0;
+  int signal_ = 0;  // One that the thread was about to receive.
+  bool stopped_ = false;
+  bool in_system_call_ = false;
+  std::optional<Registers> registers_;
+};
+
+}  // namespace sprof::sampler

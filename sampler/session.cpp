@@ -1,0 +1,45 @@
+#include "sampler/session.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+namespace sprof::sampler {
+
+recording::Session describe_session(const std::vector<std::string>& command,
+                                    const RecordOptions& options, const SamplingPlan& plan) {
+  utsname system{};
+  ::uname(&system);
+  const char* source = plan.perf_allowed ? "perf" : "timer";
+  return {command,
+          system.nodename,
+          system.release,
+          options.sprof_version,
+          plan.attached ? "attach" : source,
+          plan.event ? plan.event->name : "",
+          read_clock_ns(CLOCK_REALTIME) + options.delay_ns,
+          plan.period_ns};
+}
+
+recording::Writer open_writer(OutputFile& output, const std::vector<std::string>& command,
+                              const RecordOptions& options, const SamplingPlan& plan) {
+  if (options.max_size && !output.is_regular()) {
+    throw Error("--max-size needs a regular file, and {} is none.", options.output);
+  }
+  recording::Writer writer(output.take_descriptor(), describe_session(command, options, plan));
+  if (writer.error() != 0) {
+    throw Error("cannot write {}: {}. Free some space, or choose another file with -o.",
+                options.output, errno_text(writer.error()));
+  }
+  if (options.max_size) writer.limit_size(output.path(), *options.max_size);
+  return writer;
+}
+
+Window window_for(const RecordOptions& options) {
+  Window window{monotonic_ns() + options.delay_ns};
+  if (options.duration_ns) window.end_ns = window.begin_ns + *options.duration_ns;
+  return window;
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,22 @@
+// What starting a recording takes, whether the job is ours or we attach to it.
+#pragma once
+
+#include "sampler/output_file.h"
+#include "sampler/record_loop.h"
+#include "sampler/recorder.h"
+
+namespace sprof::sampler {
+
+[[nodiscard]] recording::Session describe_session(const std::vector<std::string>& command,
+                                                  const RecordOptions& options,
+                                                  const SamplingPlan& plan);
+
+// Throws Error if the file takes no data.
+[[nodiscard]] recording::Writer open_writer(OutputFile& output,
+                                            const std::vector<std::string>& command,
+                                            const RecordOptions& options, const SamplingPlan& plan);
+
+// Counted from now.
+[[nodiscard]] Window window_for(const RecordOptions& options);
+
+}  // namespace sprof::sampler

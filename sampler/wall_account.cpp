@@ -1,0 +1,195 @@
+#include "sampler/wall_account.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.h"
+
+namespace sprof::sampler {
+namespace {
+
+using recording::SampleKind;
+
+constexpr uint64_t kFlushIntervalNs = 700 * kNsPerMs;
+// For how long a short wait stands for those that were missed.
+constexpr uint64_t kShortWaitMemoryNs = 2 * kNsPerSecond;
+constexpr uint64_t kBusyPauseNs = 150 * kNsPerMs;
+constexpr uint64_t kLongestPauseNs = kNsPerSecond;
+// The end of a wait is found to within this part of its length.
+constexpr uint64_t kLooksPerWaitLength = 32;
+
+uint64_t excess(uint64_t value, uint64_t over) { return value - std::min(value, over); }
+
+}  // namespace
+
+void WallAccount::start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns) {
+  *this = {};
+  period_ns_ = period_ns;
+  start_ns_ = seen_ns_ = flushed_ns_ = start_ns;
+  base_ = base;
+  blocked_share_ = 0.1;  // Enough to be looked at often, at first.
+}
+
+void WallAccount::see_same_wait(uint64_t now_ns, const Emit& emit) {
+  const SchedulerCounters unchanged{base_.running_ns + running_ns_,
+                                    base_.runnable_ns + runnable_ns_, switches_};
+  wait_owed_ns_ += settle(advance(now_ns, unchanged));
+  flush(emit);
+}
+
+void WallAccount::see_new_wait(uint64_t now_ns, const SchedulerCounters& counters,
+                               std::shared_ptr<const Wait> wait, const Emit& emit) {
+  const uint64_t interval_ns = excess(now_ns, seen_ns_);
+  const uint64_t blocked_ns = settle(advance(now_ns, counters));
+  // The waits at the two ends of the interval share what it can hold.
+  const uint64_t claimed_ns = std::min(blocked_ns, interval_ns);
+  const uint64_t earlier_ns = is_blocked_ ? claimed_ns / 2 : 0;
+  unplaced_ns_ += blocked_ns - claimed_ns;
+  wait_owed_ns_ += earlier_ns;
+  end_wait(emit);
+  is_blocked_ = true;
+  wait_ = std::move(wait);
+  wait_seen_ns_ = now_ns;
+  wait_owed_ns_ = claimed_ns - earlier_ns;
+  flush(emit);
+}
+
+void WallAccount::see_running(uint64_t now_ns, const SchedulerCounters& counters,
+                              const Emit& emit) {
+  // The counters lag by the current tick and the current turn in the run queue, so that much only
+  // seems blocked. The lowest of many estimates comes closest.
+  const uint64_t interval_ns = excess(now_ns, seen_ns_);
+  const uint64_t estimate_ns = excess(advance(now_ns, counters), scheduler_tick_ns());
+  if (is_blocked_) wait_owed_ns_ += settle(std::min(estimate_ns, blocked_ns_ + interval_ns));
+  end_wait(emit);
+  lowest_estimate_ns_ = std::min(lowest_estimate_ns_, estimate_ns);
+  if (now_ns - flushed_ns_ >= kFlushIntervalNs) unplaced_ns_ += settle(lowest_estimate_ns_);
+  flush(emit);
+}
+
+void WallAccount::finish(uint64_t end_ns, std::optional<uint64_t> running_ns, const Emit& emit) {
+  if (!started()) return;
+  if (running_ns) running_ns_ = std::max(running_ns_, excess(*running_ns, base_.running_ns));
+  const uint64_t ran_ns = std::max(running_ns_, running_charged_ns_);
+  uint64_t rest_ns = excess(end_ns, start_ns_ + ran_ns + runnable_ns_ + blocked_ns_);
+  if (is_blocked_ && (running_ns || !sampled_since_look_)) {
+    wait_owed_ns_ += std::exchange(rest_ns, 0);
+  } else if (running_ns) {
+    unplaced_ns_ += std::exchange(rest_ns, 0);
+  } else {
+    unplaced_ns_ +=
+        settle(std::min(excess(last_estimate_ns_, scheduler_tick_ns()), blocked_ns_ + rest_ns));
+    rest_ns = excess(end_ns, start_ns_ + ran_ns + runnable_ns_ + blocked_ns_);
+  }
+  end_wait(emit);
+  const bool has_short_wait = seen_ns_ - short_wait_seen_ns_ < kShortWaitMemoryNs;
+  emit_wait(has_short_wait ? short_wait_.get() : nullptr, unplaced_ns_, emit);
+  emit(SampleKind::kRunnable, nullptr, preempted_ns_ + waking_ns_);
+  emit(SampleKind::kUnsampledWall, nullptr, ran_ns - running_charged_ns_ + rest_ns);
+  *this = {};
+}
+
+uint64_t WallAccount::charge_sample(uint64_t cpu_ns) {
+  const auto limit_ns = static_cast<int64_t>(cpu_ns / 2);
+  const int64_t nudge_ns = std::clamp(correction_ns_ / 2, -limit_ns, limit_ns);
+  correction_ns_ -= nudge_ns;
+  sampled_since_look_ = true;
+  running_charged_ns_ += cpu_ns + nudge_ns;
+  return cpu_ns + nudge_ns;
+}
+
+uint64_t WallAccount::take_preempted_ns() {
+  return preempted_ns_ >= period_ns_ / 2 ? std::exchange(preempted_ns_, 0) : 0;
+}
+
+uint64_t WallAccount::pause_ns() const {
+  constexpr double kNegligibleShare = 0.004;
+  if (is_blocked_) {
+    return std::clamp((seen_ns_ - wait_seen_ns_) / kLooksPerWaitLength, period_ns_,
+                      std::max(period_ns_, kLongestPauseNs));
+  }
+  return blocked_share_ > kNegligibleShare ? period_ns_ : std::max(period_ns_, kBusyPauseNs);
+}
+
+uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters) {
+  constexpr double kMemoryNs = 300e6;
+  const uint64_t elapsed_ns = excess(now_ns, seen_ns_);
+  const uint64_t runnable_ns =
+      std::max(runnable_ns_, excess(counters.runnable_ns, base_.runnable_ns));
+  running_ns_ = std::max(running_ns_, excess(counters.running_ns, base_.running_ns));
+  const uint64_t estimate_ns = excess(now_ns, start_ns_ + running_ns_ + runnable_ns);
+  // Signed, so that the counters' lag cancels out.
+  const auto growth_ns =
+      static_cast<int64_t>(estimate_ns - std::exchange(last_estimate_ns_, estimate_ns));
+  const bool may_have_blocked = is_blocked_ || counters.switches != switches_;
+  blocked_share_ =
+      (blocked_share_ * kMemoryNs + (may_have_blocked ? static_cast<double>(growth_ns) : 0)) /
+      (kMemoryNs + static_cast<double>(elapsed_ns));
+
+  // The counter does not say whether the thread was preempted or had just woken. One that is
+  // mostly blocked has mostly just woken.
+  const uint64_t delay_ns = runnable_ns - std::exchange(runnable_ns_, runnable_ns);
+  const auto waking_ns =
+      static_cast<uint64_t>(static_cast<double>(delay_ns) * std::clamp(blocked_share_, 0.0, 1.0));
+  waking_ns_ += waking_ns;
+  preempted_ns_ += delay_ns - waking_ns;
+
+  // Up to a period or two of running time is only waiting for its sample.
+  const int64_t owed_ns = running_owed_ns();
+  correction_ns_ = owed_ns - std::clamp<int64_t>(owed_ns, 0, static_cast<int64_t>(2 * period_ns_));
+  seen_ns_ = std::max(seen_ns_, now_ns);
+  switches_ = counters.switches;
+  sampled_since_look_ = false;
+  return estimate_ns;
+}
+
+uint64_t WallAccount::settle(uint64_t blocked_ns) {
+  const uint64_t growth_ns = excess(blocked_ns, blocked_ns_);
+  blocked_ns_ += growth_ns;
+  lowest_estimate_ns_ = ~0ULL;
+  return growth_ns;
+}
+
+void WallAccount::end_wait(const Emit& emit) {
+  if (!std::exchange(is_blocked_, false)) return;
+  if (!wait_) {
+    unplaced_ns_ += wait_owed_ns_;
+  } else if (seen_ns_ - wait_seen_ns_ < 2 * period_ns_) {
+    // Waits that were missed are short, so they are put with short ones.
+    short_wait_ = wait_;
+    short_wait_seen_ns_ = seen_ns_;
+    emit_wait(wait_.get(), wait_owed_ns_ + std::exchange(unplaced_ns_, 0), emit);
+  } else {
+    emit_wait(wait_.get(), wait_owed_ns_, emit);
+  }
+  wait_owed_ns_ = 0;
+  wait_.reset();
+}
+
+// Nothing stays owed for long, so that a recording that is read while it grows is up to date.
+void WallAccount::flush(const Emit& emit) {
+  if (seen_ns_ - flushed_ns_ < kFlushIntervalNs) return;
+  flushed_ns_ = seen_ns_;
+  if (is_blocked_) emit_wait(wait_.get(), std::exchange(wait_owed_ns_, 0), emit);
+  if (seen_ns_ - short_wait_seen_ns_ > kShortWaitMemoryNs) short_wait_.reset();
+  if (unplaced_ns_ >= period_ns_)
+    emit_wait(short_wait_.get(), std::exchange(unplaced_ns_, 0), emit);
+  if (preempted_ns_ + waking_ns_ > kFlushIntervalNs) {
+    emit(SampleKind::kRunnable, nullptr,
+         std::exchange(preempted_ns_, 0) + std::exchange(waking_ns_, 0));
+  }
+  if (correction_ns_ > static_cast<int64_t>(8 * period_ns_)) {
+    const auto unsampled_ns = static_cast<uint64_t>(std::exchange(correction_ns_, 0));
+    running_charged_ns_ += unsampled_ns;
+    emit(SampleKind::kUnsampledWall, nullptr, unsampled_ns);
+  }
+}
+
+void WallAccount::emit_wait(const Wait* wait, uint64_t blocked_ns, const Emit& emit) {
+  emit(SampleKind::kBlocked, wait, blocked_ns);
+  if (wait != nullptr && waking_ns_ >= period_ns_ / 2) {
+    emit(SampleKind::kRunnable, wait, std::exchange(waking_ns_, 0));
+  }
+}
+
+}  // namespace sprof::sampler

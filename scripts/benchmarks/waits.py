@@ -1,0 +1,129 @@
+"""How exact and how costly wall time is."""
+
+import json
+import os
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchmarks.accuracy import worst_error
+from benchmarks.bench import PYTHON, Bench, Command, mean_with_interval, print_table
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def wall_stacks(bench: Bench) -> str:
+    return bench.run(bench.sprof, "report", "--folded", "--unit", "us", "--metric", "wall")
+
+
+def shares(bench: Bench) -> None:
+    rows = []
+    for name, cores in [("Free", os.cpu_count() or 1), ("With sprof on one core", 1)]:
+        with on_cores(cores):
+            truth = bench.truth(
+                *bench.record(), PYTHON, bench.workload("phases"), "--rounds", 50000
+            )
+        info = bench.info()
+        folded = wall_stacks(bench)
+        total = sum(int(line.rpartition(" ")[2]) for line in folded.splitlines()) / 1e6
+        rows.append(
+            (
+                name,
+                info["samples"],
+                f"{worst_error(folded, truth['wall_s']):.2f}",
+                f"{100 * info['unread_blocked_s'] / info['blocked_s']:.2f}%",
+                f"{100 * (total / info['duration_s'] - 1):+.2f}%",
+            )
+        )
+    headings = [
+        "Job",
+        "CPU samples",
+        "Largest error, points",
+        "Waits without a stack",
+        "Total, against its life",
+    ]
+    print_table("Wall shares on phases.py at 99 Hz", headings, rows)
+
+    truth = bench.truth(*bench.record(), bench.torch_python, bench.workload("spawn_loader"))[
+        "wall_s"
+    ]
+    table = json.loads(
+        bench.run(bench.sprof, "report", "--by-symbol", "--metric", "wall", "--format", "json")
+    )
+    measured = {row["name"]: row["total_s"] for row in table["rows"]}
+    print_table(
+        "Wall time on spawn_loader.py",
+        ["Function", "Its own timer", "sprof, against that"],
+        [
+            (name, f"{s:.2f} s", f"{100 * (measured[name] / s - 1):+.1f}%")
+            for name, s in truth.items()
+        ],
+    )
+
+
+def idle_threads_percent(bench: Bench) -> float:
+    """Of a core, once the threads have settled."""
+
+    def recorder_share(threads: int) -> float:
+        with bench.start(*bench.record(), PYTHON, bench.workload("idle_threads"), threads, 26):
+            time.sleep(10)
+            early = bench.info()
+            time.sleep(15)
+            late = bench.info()
+        cpu_s, wall_s = (late[key] - early[key] for key in ("recorder_cpu_s", "duration_s"))
+        return float(cpu_s / wall_s)
+
+    return 100 * (recorder_share(500) - recorder_share(0))
+
+
+def switching(bench: Bench) -> list[tuple[str, str]]:
+    def loop(profiler: Command) -> tuple[float, float]:
+        truth = bench.truth(*profiler, PYTHON, bench.workload("ping_pong"))
+        return truth["loop_s"], truth["switches_per_s"]
+
+    slowdowns: dict[str, list[float]] = {"auto": [], "perf": []}
+    plain = [loop([])]
+    for _ in range(bench.rounds // 2):
+        for source, values in slowdowns.items():
+            profiled = loop(bench.record("--source", source))[0]
+            plain.append(loop([]))
+            values.append(100 * (profiled / statistics.mean(run[0] for run in plain[-2:]) - 1))
+    rate = statistics.median(run[1] for run in plain)
+    return [
+        (
+            f"Slowdown at {rate:,.0f} switches a second, `--source {source}`",
+            mean_with_interval(values),
+        )
+        for source, values in slowdowns.items()
+    ]
+
+
+def attach_cost(bench: Bench) -> str:
+    def stolen(attach: bool) -> float:
+        with bench.start(PYTHON, bench.workload("stall_meter"), "--seconds", 0.9) as job:
+            if attach:
+                bench.run(bench.sprof, "record", "-q", "-p", job.pid)
+            return float(json.loads(job.communicate()[0])["stolen_percent"])
+
+    return mean_with_interval([stolen(True) - stolen(False) for _ in range(bench.rounds)])
+
+
+def costs(bench: Bench) -> None:
+    print_table(
+        "What waits and attaching cost",
+        ["What", "Percent"],
+        [
+            ("500 idle threads, of a core", f"{idle_threads_percent(bench):.2f}"),
+            *switching(bench),
+            ("Time taken from the job by attaching", attach_cost(bench)),
+        ],
+    )

@@ -1,0 +1,119 @@
+#include "sampler/wall_account.h"
+
+#include <map>
+#include <random>
+
+#include "base/clock.h"
+#include "tests/unit/support.h"
+
+namespace sprof::sampler {
+namespace {
+
+constexpr uint64_t kPeriodNs = 10 * kNsPerMs;
+
+// A thread that runs and waits as told, and is looked at as its account asks.
+class Simulation {
+ public:
+  Simulation() { account_.start(0, {}, kPeriodNs); }
+
+  void run(uint64_t ns) {
+    ++counters_.switches;
+    const uint64_t start_ns = now_ns_;
+    const uint64_t before_ns = counters_.running_ns;
+    pass(ns, [&] {
+      counters_.running_ns = before_ns + now_ns_ - start_ns;
+      account_.see_running(now_ns_, counters_, emit());
+    });
+    counters_.running_ns = before_ns + ns;
+    for (; sampled_ns_ + kPeriodNs <= counters_.running_ns; sampled_ns_ += kPeriodNs) {
+      seconds["running"] += to_seconds(account_.charge_sample(kPeriodNs));
+    }
+  }
+
+  void wait(std::string_view reason, uint64_t ns, bool readable = true) {
+    pass(ns, [&] {
+      if (account_.in_wait(counters_.switches)) return account_.see_same_wait(now_ns_, emit());
+      ++reads;
+      account_.see_new_wait(now_ns_, counters_,
+                            readable ? std::make_shared<Wait>(Wait{{}, reason}) : nullptr, emit());
+    });
+  }
+
+  double finish() {
+    account_.finish(now_ns_, counters_.running_ns, emit());
+    double total = 0;
+    for (const auto& [name, part] : seconds) total += part;
+    return total;
+  }
+
+  std::map<std::string_view, double> seconds;
+  int looks = 0;
+  int reads = 0;
+
+ private:
+  void pass(uint64_t ns, const std::function<void()>& look) {
+    const uint64_t end_ns = now_ns_ + ns;
+    while (next_look_ns_ < end_ns) {
+      now_ns_ = next_look_ns_;
+      ++looks;
+      look();
+      next_look_ns_ += account_.pause_ns() / 2 + random_() % account_.pause_ns();
+    }
+    now_ns_ = end_ns;
+  }
+
+  WallAccount::Emit emit() {
+    return [this](recording::SampleKind kind, const Wait* wait, uint64_t ns) {
+      const bool is_running = kind == recording::SampleKind::kUnsampledWall;
+      seconds[is_running ? "running" : (wait != nullptr ? wait->reason : "unread")] +=
+          to_seconds(ns);
+    };
+  }
+
+  WallAccount account_;
+  SchedulerCounters counters_;
+  std::mt19937_64 random_{3};
+  uint64_t now_ns_ = 0;
+  uint64_t next_look_ns_ = 0;
+  uint64_t sampled_ns_ = 0;
+};
+
+TEST_CASE("a long wait is read once and looked at ever more rarely", "[wall]") {
+  Simulation thread;
+  thread.wait("pipe", 600 * kNsPerSecond);
+
+  CHECK(std::abs(thread.finish() - 600) < 1e-6);
+  CHECK(thread.reads == 1);
+  CHECK(thread.looks < 800);
+}
+
+TEST_CASE("short waits get their time from the counters, in proportion", "[wall]") {
+  Simulation thread;
+  for (int round = 0; round < 100'000; ++round) {
+    thread.run(300 * kNsPerUs);
+    thread.wait("sleep", 300 * kNsPerUs);
+    thread.run(300 * kNsPerUs);
+    thread.wait("lock", 100 * kNsPerUs);
+  }
+
+  CHECK(std::abs(thread.finish() - 100) < 0.02);
+  CHECK(std::abs(thread.seconds["sleep"] + thread.seconds["lock"] - 40) < 0.02);
+  // Five standard errors of a quarter among 4,000 reads.
+  CHECK(std::abs(thread.seconds["lock"] - 10) < 40 * 5 * std::sqrt(0.25 * 0.75 / 4000));
+}
+
+TEST_CASE("waits that are never read are a row of their own, not part of a long wait", "[wall]") {
+  Simulation thread;
+  for (int round = 0; round < 5000; ++round) {
+    thread.run(500 * kNsPerUs);
+    thread.wait("sleep", 500 * kNsPerUs, false);
+  }
+  thread.wait("pipe", 5 * kNsPerSecond);
+  thread.finish();
+
+  CHECK(std::abs(thread.seconds["unread"] - 2.5) < 0.05);
+  CHECK(std::abs(thread.seconds["pipe"] - 5) < 0.05);
+}
+
+}  // namespace
+}  // namespace sprof::sampler

@@ -1,0 +1,23 @@
+"""Two processes on one core pass a byte back and forth, with a little work between switches."""
+
+import json
+import os
+import time
+
+ROUNDS = 25000
+
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+there, back = os.pipe(), os.pipe()
+is_child = os.fork() == 0
+reader, writer = (there[0], back[1]) if is_child else (back[0], there[1])
+if not is_child:
+    os.write(writer, b"x")
+start = time.perf_counter()
+for _ in range(ROUNDS):
+    os.read(reader, 1)
+    sum(range(1000))
+    os.write(writer, b"x")
+if not is_child:
+    seconds = time.perf_counter() - start
+    os.wait()
+    print(json.dumps({"loop_s": seconds, "switches_per_s": 2 * ROUNDS / seconds}))
