@@ -175,10 +175,12 @@ Table by_users_line(const Selection& selection) {
 
 Table waiting_lines(const Selection& selection) {
   const Profile& profile = selection.profile();
+  const std::vector<bool> in_users_code = stacks_in_users_code(profile);
   Table table{"main-thread-waits", "YOUR LINE, WHILE A MAIN THREAD WAS BLOCKED"};
   table.own_metric = Metric::kWall;
   return only_self(users_line_table(selection, table, [&](const Entry& entry) {
-    return entry.weights.blocked_ns != 0 && profile.threads[entry.thread].main;
+    return entry.weights.blocked_ns != 0 && profile.threads[entry.thread].main &&
+           in_users_code[entry.stack];
   }));
 }
 

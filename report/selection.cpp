@@ -32,13 +32,6 @@ std::vector<bool> stacks_with(const Profile& profile, const std::vector<bool>& f
   return stacks;
 }
 
-std::vector<bool> users_frames(const Profile& profile) {
-  std::vector<bool> frames;
-  for (const Frame& frame : profile.frames)
-    frames.push_back(profile.functions[frame.function].is_users);
-  return frames;
-}
-
 std::function<bool(const Thread&)> thread_matcher(const std::string& wanted) {
   if (wanted == "all") return [](const Thread& /*thread*/) { return true; };
   if (wanted == "main") return [](const Thread& thread) { return thread.main; };
@@ -81,6 +74,13 @@ std::vector<bool> stacks_through(const Profile& profile, std::string_view name) 
   return stacks_with(profile, frames);
 }
 
+std::vector<bool> stacks_in_users_code(const Profile& profile) {
+  std::vector<bool> frames;
+  for (const Frame& frame : profile.frames)
+    frames.push_back(profile.functions[frame.function].is_users);
+  return stacks_with(profile, frames);
+}
+
 Selection::Selection(const Profile& profile, const Filters& filters, Metric metric)
     : profile_(profile), metric_(metric), python_only_(filters.python_only) {
   if (!filters.all_frames && !python_only_) plumbing_.emplace(profile);
@@ -88,7 +88,7 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
   const std::vector<bool> focused = stacks_with(profile, match(filters.focus, "--focus"));
   const std::vector<bool> ignored = stacks_with(profile, match(filters.ignore, "--ignore"));
   const std::vector<bool> threads = select_threads(filters);
-  const std::vector<bool> in_users_code = stacks_with(profile, users_frames(profile));
+  const std::vector<bool> in_users_code = stacks_in_users_code(profile);
   const auto is_idle_helper = [&](const Entry& entry) {
     const Thread& thread = profile.threads[entry.thread];
     return !thread.main && entry.weights.blocked_ns != 0 && !in_users_code[entry.stack] &&

@@ -32,6 +32,7 @@ struct Filters {
 
 // For each stack, whether it has a frame of exactly this name.
 [[nodiscard]] std::vector<bool> stacks_through(const Profile& profile, std::string_view name);
+[[nodiscard]] std::vector<bool> stacks_in_users_code(const Profile& profile);
 
 // A profile seen through filters. Every view and export reads from one of these.
 class Selection {

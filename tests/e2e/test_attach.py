@@ -81,7 +81,8 @@ def test_attaching_across_pid_and_mount_namespaces(privileged):
     # The interpreter's path exists only inside.
     inside = privileged.directory / "private"
     inside.mkdir()
-    script = f"mount -t tmpfs none {inside}; cp {SYSTEM_PYTHON} {inside}; exec {inside}/python3 {privileged.program('waits.py')} target"
+    script = f"""mount -t tmpfs none {inside}; cp {SYSTEM_PYTHON} {inside}
+        exec {inside}/python3 {privileged.program("waits.py")} target"""
     with running(privileged, "unshare", "--pid", "--mount", "--fork", "sh", "-c", script) as job:
         assert job.stdout.readline() == "ready 1\n"
         privileged.run("record", "-p", job.pid, "--duration", "1s")

@@ -117,7 +117,13 @@ def test_a_time_range_takes_its_part_of_a_long_wait(sprof):
 
 
 def test_resources_over_time(sprof):
-    code = "import time; time.sleep(1); kept = b'x' * (200 << 20); open('f', 'wb').write(kept[:5000000]); time.sleep(1.2)"
+    code = """
+import time
+time.sleep(1)
+kept = b"x" * (200 << 20)
+open("file", "wb").write(kept[:5000000])
+time.sleep(1.2)
+"""
     sprof.record(SYSTEM_PYTHON, "-c", code)
     points = sprof.table("--resources")["rows"]
     process = sprof.table("--by-process", *WALL)["rows"][0]
