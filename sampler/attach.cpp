@@ -3,6 +3,8 @@
 #include <sys/signalfd.h>
 
 #include <cmath>
+#include <csignal>
+#include <future>
 
 #include "base/clock.h"
 #include "base/descriptors.h"
@@ -25,6 +27,8 @@ SamplingPlan attach_plan(double frequency_hz) {
 
 // Ctrl-Z is among them, as stopping us at the wrong moment would leave a thread of the job stopped.
 UniqueFd watch_signals() {
+  std::signal(SIGCHLD,
+              SIG_DFL);  // If it were ignored, we would not hear that a thread has stopped.
   sigset_t watched;
   ::sigemptyset(&watched);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD})
@@ -42,7 +46,10 @@ bool handle_signals(const UniqueFd& signals) {
   signalfd_siginfo info{};
   while (::read(signals.get(), &info, sizeof(info)) == sizeof(info)) {
     ThreadStop::release_latecomers();
-    if (info.ssi_signo == SIGTSTP && !ThreadStop::has_latecomers()) ::raise(SIGSTOP);
+    if (info.ssi_signo == SIGTSTP) {
+      ThreadStop::wait_for_latecomers();
+      ::raise(SIGSTOP);
+    }
     stop |= info.ssi_signo != SIGCHLD && info.ssi_signo != SIGTSTP;
   }
   return stop;
@@ -66,6 +73,7 @@ void record_attached(int pid, const RecordOptions& options) {
   ProcessTree tree(sink, plan, pid, false);
   RecordLoop loop(sink, tree, nullptr, window, plan.period_ns);
   loop.run(signals.get(), [&] { return handle_signals(signals); });
+  ThreadStop::wait_for_latecomers();
   const recording::Ending ending{.unknown = true};
   writer.finish(loop.statistics(tree.finish(std::nullopt)), ending);
   if (writer.error() != 0) {
@@ -83,8 +91,8 @@ void write_snapshot(int pid, UniqueFd file) {
   ProfileSink sink(writer, monotonic_ns(), [](const std::string& /*notice*/) {});
   ProcessTree tree(sink, plan, pid, false);
   tree.begin();
-  tree.snapshot();
-  ThreadStop::release_latecomers();
+  // When a tracer thread ends, the kernel lets go of whatever had yet to stop for it.
+  std::async(std::launch::async, [&] { tree.snapshot(); }).get();
   writer.finish(sink.statistics(), {.unknown = true});
 }
 

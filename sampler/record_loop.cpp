@@ -107,10 +107,10 @@ bool RecordLoop::admit_arrivals() {
 // Nothing wakes us for a sample, which would cost the job a system call, so the pause follows how
 // fast the rings fill.
 void RecordLoop::run_round(double load) {
-  const uint64_t processes_before = sink_.statistics().processes;
+  const uint64_t threads_before = sink_.statistics().threads;
   tree_.inspect();
-  // A process that was found before it has an agent may never get one.
-  if (sink_.statistics().processes != processes_before) {
+  // Processes and threads that only we could find have no agent, and more may follow them.
+  if (sink_.statistics().threads != threads_before) {
     pause_ns_ = std::min(pause_ns_, kPauseAfterNewProcessNs / 2);
   }
   const double wanted = static_cast<double>(pause_ns_) / std::max(load, 0.5);

@@ -13,6 +13,9 @@ using recording::SampleKind;
 constexpr uint64_t kFlushIntervalNs = 700 * kNsPerMs;
 // For how long a short wait stands for those that were missed.
 constexpr uint64_t kShortWaitMemoryNs = 2 * kNsPerSecond;
+// A thread that was blocked for this share of its recent time is watched closely for a while.
+constexpr double kNoticeableShare = 0.02;
+constexpr uint64_t kWatchfulNs = 3 * kNsPerSecond;
 constexpr uint64_t kBusyPauseNs = 150 * kNsPerMs;
 constexpr uint64_t kLongestPauseNs = kNsPerSecond;
 // The end of a wait is found to within this part of its length.
@@ -27,7 +30,7 @@ void WallAccount::start(uint64_t start_ns, const SchedulerCounters& base, uint64
   period_ns_ = period_ns;
   start_ns_ = seen_ns_ = flushed_ns_ = start_ns;
   base_ = base;
-  blocked_share_ = 0.1;  // Enough to be looked at often, at first.
+  watchful_until_ns_ = start_ns + kWatchfulNs / 4;
 }
 
 void WallAccount::see_same_wait(uint64_t now_ns, const Emit& emit) {
@@ -82,8 +85,7 @@ void WallAccount::finish(uint64_t end_ns, std::optional<uint64_t> running_ns, co
     rest_ns = excess(end_ns, start_ns_ + ran_ns + runnable_ns_ + blocked_ns_);
   }
   end_wait(emit);
-  const bool has_short_wait = seen_ns_ - short_wait_seen_ns_ < kShortWaitMemoryNs;
-  emit_wait(has_short_wait ? short_wait_.get() : nullptr, unplaced_ns_, emit);
+  place_missed_waits(emit);
   emit(SampleKind::kRunnable, nullptr, preempted_ns_ + waking_ns_);
   emit(SampleKind::kUnsampledWall, nullptr, ran_ns - running_charged_ns_ + rest_ns);
   *this = {};
@@ -103,12 +105,11 @@ uint64_t WallAccount::take_preempted_ns() {
 }
 
 uint64_t WallAccount::pause_ns() const {
-  constexpr double kNegligibleShare = 0.004;
   if (is_blocked_) {
     return std::clamp((seen_ns_ - wait_seen_ns_) / kLooksPerWaitLength, period_ns_,
                       std::max(period_ns_, kLongestPauseNs));
   }
-  return blocked_share_ > kNegligibleShare ? period_ns_ : std::max(period_ns_, kBusyPauseNs);
+  return seen_ns_ < watchful_until_ns_ ? period_ns_ : std::max(period_ns_, kBusyPauseNs);
 }
 
 uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters) {
@@ -138,7 +139,9 @@ uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters
   const int64_t owed_ns = running_owed_ns();
   correction_ns_ = owed_ns - std::clamp<int64_t>(owed_ns, 0, static_cast<int64_t>(2 * period_ns_));
   seen_ns_ = std::max(seen_ns_, now_ns);
+  unplaced_switches_ += excess(counters.switches, std::max(switches_, base_.switches));
   switches_ = counters.switches;
+  if (blocked_share_ > kNoticeableShare) watchful_until_ns_ = now_ns + kWatchfulNs;
   sampled_since_look_ = false;
   return estimate_ns;
 }
@@ -158,7 +161,8 @@ void WallAccount::end_wait(const Emit& emit) {
     // Waits that were missed are short, so they are put with short ones.
     short_wait_ = wait_;
     short_wait_seen_ns_ = seen_ns_;
-    emit_wait(wait_.get(), wait_owed_ns_ + std::exchange(unplaced_ns_, 0), emit);
+    if (missed_waits_were_short()) wait_owed_ns_ += take_unplaced_ns();
+    emit_wait(wait_.get(), wait_owed_ns_, emit);
   } else {
     emit_wait(wait_.get(), wait_owed_ns_, emit);
   }
@@ -171,9 +175,8 @@ void WallAccount::flush(const Emit& emit) {
   if (seen_ns_ - flushed_ns_ < kFlushIntervalNs) return;
   flushed_ns_ = seen_ns_;
   if (is_blocked_) emit_wait(wait_.get(), std::exchange(wait_owed_ns_, 0), emit);
-  if (seen_ns_ - short_wait_seen_ns_ > kShortWaitMemoryNs) short_wait_.reset();
-  if (unplaced_ns_ >= period_ns_)
-    emit_wait(short_wait_.get(), std::exchange(unplaced_ns_, 0), emit);
+  if (unplaced_ns_ >= period_ns_) place_missed_waits(emit);
+  if (unplaced_ns_ == 0) unplaced_switches_ = 0;
   if (preempted_ns_ + waking_ns_ > kFlushIntervalNs) {
     emit(SampleKind::kRunnable, nullptr,
          std::exchange(preempted_ns_, 0) + std::exchange(waking_ns_, 0));
@@ -183,6 +186,17 @@ void WallAccount::flush(const Emit& emit) {
     running_charged_ns_ += unsampled_ns;
     emit(SampleKind::kUnsampledWall, nullptr, unsampled_ns);
   }
+}
+
+uint64_t WallAccount::take_unplaced_ns() {
+  unplaced_switches_ = 0;
+  return std::exchange(unplaced_ns_, 0);
+}
+
+void WallAccount::place_missed_waits(const Emit& emit) {
+  const bool like_last_short_wait =
+      missed_waits_were_short() && seen_ns_ - short_wait_seen_ns_ < kShortWaitMemoryNs;
+  emit_wait(like_last_short_wait ? short_wait_.get() : nullptr, take_unplaced_ns(), emit);
 }
 
 void WallAccount::emit_wait(const Wait* wait, uint64_t blocked_ns, const Emit& emit) {

@@ -61,6 +61,11 @@ class WallAccount {
   uint64_t settle(uint64_t blocked_ns);
   void end_wait(const Emit& emit);
   void flush(const Emit& emit);
+  [[nodiscard]] bool missed_waits_were_short() const {
+    return unplaced_ns_ <= unplaced_switches_ * period_ns_ / 2;
+  }
+  uint64_t take_unplaced_ns();
+  void place_missed_waits(const Emit& emit);
   void emit_wait(const Wait* wait, uint64_t blocked_ns, const Emit& emit);
 
   uint64_t period_ns_ = 0;
@@ -70,6 +75,7 @@ class WallAccount {
   uint64_t flushed_ns_ = 0;
   uint64_t switches_ = 0;
   double blocked_share_ = 0;  // Of recent time.
+  uint64_t watchful_until_ns_ = 0;
 
   uint64_t running_ns_ = 0;
   uint64_t running_charged_ns_ = 0;
@@ -83,7 +89,8 @@ class WallAccount {
   uint64_t blocked_ns_ = 0;
   uint64_t last_estimate_ns_ = 0;
   uint64_t lowest_estimate_ns_ = ~0ULL;
-  uint64_t unplaced_ns_ = 0;  // Blocked in waits that no look caught.
+  uint64_t unplaced_ns_ = 0;        // Blocked in waits that no look caught.
+  uint64_t unplaced_switches_ = 0;  // An upper bound on the number of those.
 
   bool is_blocked_ = false;
   std::shared_ptr<const Wait> wait_;

@@ -80,7 +80,7 @@ std::string full_name(const std::string& symbol) {
 
 std::string short_name(const std::string& symbol) {
   const std::string plain = without_clone_suffix(symbol);
-  const std::string name = demangle(plain, DMGL_RET_DROP);
+  std::string name = demangle(plain, DMGL_RET_DROP);
   // Rust's `<Type as Trait>::method` has its meaning inside the brackets.
   if (name == plain || name.starts_with('<')) return name;
   const std::string shortened = without_brackets(name);

@@ -44,10 +44,11 @@ std::optional<uint64_t> SymbolTable::start_of(uint64_t address) const {
 
 std::string SymbolTable::name_at(uint64_t start) const {
   constexpr size_t kMaxAliases = 64;
-  const auto aliases = std::ranges::equal_range(entries_, start, {}, &Entry::start);
+  const std::span aliases(std::ranges::lower_bound(entries_, start, {}, &Entry::start),
+                          std::ranges::upper_bound(entries_, start, {}, &Entry::start));
   // Exported before local, then `malloc` before `__libc_malloc`.
   std::optional<std::tuple<bool, size_t, size_t, std::string>> best;
-  for (const Entry& entry : std::span(aliases.begin(), std::min(aliases.size(), kMaxAliases))) {
+  for (const Entry& entry : aliases.first(std::min(aliases.size(), kMaxAliases))) {
     std::string name = file_.read_string(names_offset_ + entry.name);
     name.resize(std::min(name.size(), name.find('@')));
     std::tuple rank(entry.local != 0, name.find_first_not_of('_'), name.size(), name);

@@ -37,6 +37,11 @@ std::string explain_refusal(int pid) {
 
 void require_access(int pid) {
   const std::optional<TaskStatus> status = pid > 0 ? read_status(pid) : std::nullopt;
+  if (status && status->state == 'Z' && list_threads(pid).size() > 1) {
+    throw Error(
+        "cannot look into process {}: its first thread has exited. Use `sprof record -- COMMAND`.",
+        pid);
+  }
   if (!status || status->state == 'Z') {
     throw Error("there is no process {}. `pgrep -a python` lists candidates.", pid);
   }

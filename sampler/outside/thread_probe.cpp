@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "base/clock.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "sampler/proc_files.h"
 
@@ -50,6 +52,17 @@ std::optional<BlockedAt> ThreadProbe::blocked_at() {
   at.sp = leading_number(take_word(line), 16);
   at.pc = leading_number(take_word(line), 16);
   return at;
+}
+
+std::optional<uint64_t> ThreadProbe::started_by_ns() const {
+  constexpr int kFieldsBeforeStartTime = 19;
+  const std::string text = read_file(directory_ + "stat").value_or("");
+  if (text.empty()) return std::nullopt;
+  std::string_view fields = std::string_view(text).substr(text.rfind(')') + 1);
+  for (int i = 0; i < kFieldsBeforeStartTime; ++i) take_word(fields);
+  const uint64_t step_ns = kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
+  const uint64_t since_boot_ns = (leading_number(take_word(fields)) + 1) * step_ns;
+  return since_boot_ns + monotonic_ns() - read_clock_ns(CLOCK_BOOTTIME);
 }
 
 char ThreadProbe::state() const {

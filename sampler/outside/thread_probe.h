@@ -35,6 +35,8 @@ class ThreadProbe {
   [[nodiscard]] std::optional<BlockedAt> blocked_at();
   // As `ps` shows it: R, S, D, T, Z and so on.
   [[nodiscard]] char state() const;
+  // When it started, on the monotonic clock, rounded up to 10 ms.
+  [[nodiscard]] std::optional<uint64_t> started_by_ns() const;
   // Whether blocked_at() was refused.
   [[nodiscard]] bool refused() const { return refused_; }
 

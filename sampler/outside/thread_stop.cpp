@@ -14,10 +14,8 @@
 namespace sprof::sampler {
 namespace {
 
-// Staying awake spares the stopped thread our wake-up. A thread in a long system call, or without
-// a CPU, takes longer.
+// Staying awake spares the stopped thread our wake-up.
 constexpr uint64_t kSpinNs = 200 * kNsPerUs;
-constexpr uint64_t kPatienceNs = 20 * kNsPerMs;
 constexpr timespec kNap = to_timespec(50 * kNsPerUs);
 // The kernel's own code for "restart, unless a signal handler runs".
 constexpr long kRestartUnlessHandled = -514;
@@ -29,7 +27,7 @@ std::set<int>& latecomers() {
 
 }  // namespace
 
-ThreadStop::ThreadStop(int tid) : tid_(tid) {
+ThreadStop::ThreadStop(int tid, uint64_t patience_ns) : tid_(tid) {
   if (latecomers().count(tid) != 0) return;
   if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
     error_ = errno;
@@ -38,7 +36,7 @@ ThreadStop::ThreadStop(int tid) : tid_(tid) {
   ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   for (const uint64_t start_ns = monotonic_ns(); check() == Progress::kPending;) {
     const uint64_t waited_ns = monotonic_ns() - start_ns;
-    if (waited_ns > kPatienceNs) {
+    if (waited_ns > patience_ns) {
       latecomers().insert(tid);
       return;
     }
@@ -90,6 +88,12 @@ void ThreadStop::release_latecomers() {
   }
 }
 
-bool ThreadStop::has_latecomers() { return !latecomers().empty(); }
+void ThreadStop::wait_for_latecomers() {
+  const uint64_t deadline_ns = monotonic_ns() + 5 * kNsPerSecond;
+  while (!latecomers().empty() && monotonic_ns() < deadline_ns) {
+    ::nanosleep(&kNap, nullptr);
+    release_latecomers();
+  }
+}
 
 }  // namespace sprof::sampler

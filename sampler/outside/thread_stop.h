@@ -12,7 +12,8 @@ namespace sprof::sampler {
 // we die, the kernel lets it go.
 class ThreadStop {
  public:
-  explicit ThreadStop(int tid);
+  // A thread in a long system call, or without a CPU, may not stop within `patience_ns`.
+  ThreadStop(int tid, uint64_t patience_ns);
   ThreadStop(const ThreadStop&) = delete;
   ThreadStop& operator=(const ThreadStop&) = delete;
   ~ThreadStop();
@@ -25,7 +26,8 @@ class ThreadStop {
 
   // Lets go of threads that stopped only after we gave up on them. Call it on SIGCHLD.
   static void release_latecomers();
-  [[nodiscard]] static bool has_latecomers();
+  // Before we stop watching for that signal. It gives up after some seconds.
+  static void wait_for_latecomers();
 
  private:
   enum class Progress { kPending, kStopped, kGone };

@@ -18,6 +18,8 @@ using recording::SampleKind;
 
 // Looking more often than this costs much and finds little more.
 constexpr uint64_t kShortestLookPeriodNs = 2 * kNsPerMs;
+constexpr uint64_t kSamplePatienceNs = 20 * kNsPerMs;
+constexpr uint64_t kSnapshotPatienceNs = kNsPerSecond;
 
 StackReader& stack_reader() {
   // Not value-initialized, which would make all of its buffers resident.
@@ -82,6 +84,13 @@ void ThreadWatcher::forget_program() {
     if (thread.handle.tid != process_.pid()) ended.push_back(inner_tid);
   }
   for (const uint32_t inner_tid : ended) end_thread(inner_tid, monotonic_ns(), std::nullopt);
+  if (ended.empty()) return;
+  // If another thread called exec, it has taken the first one's id and brought its own counters.
+  for (const auto& [inner_tid, thread] : threads_) {
+    process_.wall(inner_tid).finish(monotonic_ns(), std::nullopt,
+                                    process_.wall_emitter(inner_tid, monotonic_ns()));
+  }
+  start_over();
 }
 
 void ThreadWatcher::start_over() {
@@ -98,11 +107,14 @@ ThreadWatcher::Watched& ThreadWatcher::watch(int tid, uint32_t inner_tid,
       threads_
           .insert_or_assign(inner_tid, Watched{ThreadProbe(process_.pid(), tid), {tid, inner_tid}})
           .first->second;
-  // Without a start time, it is taken to have never been blocked so far.
-  const SchedulerCounters counters = thread.probe.counters().value_or(SchedulerCounters{});
-  process_.wall(inner_tid).start(
-      start_ns.value_or(monotonic_ns() - counters.running_ns - counters.runnable_ns), {},
-      look_period_ns(plan_));
+  if (!start_ns) {
+    // The kernel's own figure is coarse, but knows of a thread that has been blocked from the
+    // start.
+    const SchedulerCounters counters = thread.probe.counters().value_or(SchedulerCounters{});
+    start_ns = std::min(monotonic_ns() - counters.running_ns - counters.runnable_ns,
+                        thread.probe.started_by_ns().value_or(~0ULL));
+  }
+  process_.wall(inner_tid).start(*start_ns, {}, look_period_ns(plan_));
   next_due_ns_ = 0;
   return thread;
 }
@@ -177,7 +189,7 @@ bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image) {
   // The weight is the time that the thread has run since its last sample.
   const int64_t owed_ns = wall.running_owed_ns();
   if (plan_.attached && !at && owed_ns >= static_cast<int64_t>(plan_.period_ns / 4)) {
-    sample_running(thread, static_cast<uint64_t>(owed_ns), image);
+    sample_running(thread, static_cast<uint64_t>(owed_ns), kSamplePatienceNs, image);
   }
   return true;
 }
@@ -210,12 +222,13 @@ std::optional<std::shared_ptr<const Wait>> ThreadWatcher::read_wait(Watched& thr
   }
 }
 
-bool ThreadWatcher::sample_running(Watched& thread, uint64_t weight_ns, ProgramImage& image) {
+bool ThreadWatcher::sample_running(Watched& thread, uint64_t weight_ns, uint64_t patience_ns,
+                                   ProgramImage& image) {
   if (next_refresh_ns_ == 0) refresh(image);
   RawStack raw;
   uint64_t stopped_ns = 0;
   {
-    const ThreadStop stop(thread.handle.tid);
+    const ThreadStop stop(thread.handle.tid, patience_ns);
     if (stop.error() == EPERM && thread.probe.state() == 'R') {
       sink_.notice("some running threads cannot be sampled: " + explain_refusal(thread.handle.tid));
     }
@@ -266,13 +279,14 @@ void ThreadWatcher::snapshot(ProgramImage& image) {
   constexpr int kAttempts = 5;
   refresh(image);
   for (auto& [inner_tid, thread] : threads_) {
+    ThreadStop::release_latecomers();
     bool recorded = false;
     for (int attempt = 0; attempt < kAttempts && !recorded; ++attempt) {
       std::optional<SchedulerCounters> counters = thread.probe.counters();
       const std::optional<BlockedAt> at = thread.probe.blocked_at();
       if (!counters) break;
       if (!at) {
-        recorded = sample_running(thread, plan_.period_ns, image);
+        recorded = sample_running(thread, plan_.period_ns, kSnapshotPatienceNs, image);
       } else if (const auto wait = read_wait(thread, *at, *counters, image)) {
         process_.wall_emitter(inner_tid, monotonic_ns())(SampleKind::kBlocked, wait->get(), 1);
         recorded = true;

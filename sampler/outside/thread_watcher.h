@@ -45,7 +45,8 @@ class ThreadWatcher {
   std::optional<std::shared_ptr<const Wait>> read_wait(Watched& thread, const BlockedAt& at,
                                                        SchedulerCounters& counters,
                                                        ProgramImage& image);
-  bool sample_running(Watched& thread, uint64_t weight_ns, ProgramImage& image);
+  bool sample_running(Watched& thread, uint64_t weight_ns, uint64_t patience_ns,
+                      ProgramImage& image);
   void refresh(ProgramImage& image);
   void learn_stack_top(Watched& thread);
 

@@ -77,6 +77,25 @@ def test_attaching_causes_no_eintr(tracer):
     assert tracer.info()["samples"] > 100
 
 
+def test_a_thread_that_is_slow_to_stop_is_never_left_stopped(tracer):
+    # Filling that much memory is one long system call.
+    code = """
+import mmap
+for _ in range(15): mmap.mmap(-1, 300 << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+"""
+
+    def ignore_children():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    with running(tracer, SYSTEM_PYTHON, "-c", code) as job:
+        tracer.run("dump", "-p", job.pid)
+        with tracer.start("record", "-p", job.pid, preexec_fn=ignore_children) as recorder:
+            try:
+                assert job.wait(timeout=60) == 0
+            finally:
+                recorder.terminate()
+
+
 def test_attaching_across_pid_and_mount_namespaces(privileged):
     # The interpreter's path exists only inside.
     inside = privileged.directory / "private"

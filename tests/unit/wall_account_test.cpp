@@ -102,6 +102,19 @@ TEST_CASE("short waits get their time from the counters, in proportion", "[wall]
   CHECK(std::abs(thread.seconds["lock"] - 10) < 40 * 5 * std::sqrt(0.25 * 0.75 / 4000));
 }
 
+TEST_CASE("a longer wait that was missed is not put down to a short one", "[wall]") {
+  Simulation thread;
+  for (int round = 0; round < 200; ++round) {
+    thread.run(5 * kNsPerSecond + round * kNsPerMs);
+    thread.wait("pipe", 80 * kNsPerMs);
+    thread.run(200 * kNsPerMs);
+    thread.wait("sleep", 8 * kNsPerMs);
+  }
+  thread.finish();
+
+  CHECK(thread.seconds["sleep"] < 2 * 200 * 0.008);
+}
+
 TEST_CASE("waits that are never read are a row of their own, not part of a long wait", "[wall]") {
   Simulation thread;
   for (int round = 0; round < 5000; ++round) {
