@@ -123,6 +123,13 @@ WallAccount::Emit ProcessRecord::wall_emitter(uint32_t tid, uint64_t time_ns) {
   };
 }
 
+void ProcessRecord::note_lasting_wait(uint32_t tid, uint64_t time_ns) {
+  const Wait* wait = wall(tid).current_wait();
+  if (wait == nullptr || !wait->holds_gil || gil_waits_ns_.empty()) return;
+  sink_.add_held({}, wait->stack, {});
+  blame_gil_holder(thread(tid), time_ns);
+}
+
 // The sink's last stack held the GIL, and stands for whichever did while the others waited.
 void ProcessRecord::blame_gil_holder(uint32_t holder_id, uint64_t time_ns) {
   std::erase_if(gil_waits_ns_, [&](const auto& waiter) {

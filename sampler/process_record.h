@@ -46,6 +46,8 @@ class ProcessRecord {
 
   [[nodiscard]] WallAccount& wall(uint32_t tid) { return entry(tid, {}).wall; }
   [[nodiscard]] WallAccount::Emit wall_emitter(uint32_t tid, uint64_t time_ns);
+  // For a thread that is still in a wait, in which it may be holding the GIL.
+  void note_lasting_wait(uint32_t tid, uint64_t time_ns);
   // Threads that were last seen blocked, and have been sampled since.
   [[nodiscard]] bool has_woken_threads() const { return !woken_.empty(); }
   [[nodiscard]] std::set<uint32_t> take_woken_threads() { return std::exchange(woken_, {}); }

@@ -24,10 +24,11 @@ uint64_t longest_pause_ns(uint64_t period_ns) {
 // ru_maxrss would include whatever this process was before exec.
 uint64_t own_peak_bytes() {
   const std::string status = read_file("/proc/self/status").value_or("");
-  std::string_view rest =
-      std::string_view(status).substr(std::min(status.find("VmHWM"), status.size()));
-  take_until(rest, ':');
-  return leading_number(trim(rest)) * kKiB;
+  for (std::string_view lines = status; !lines.empty();) {
+    std::string_view line = take_until(lines, '\n');
+    if (take_until(line, ':') == "VmHWM") return leading_number(trim(line)) * kKiB;
+  }
+  return 0;
 }
 
 }  // namespace

@@ -50,6 +50,8 @@ class WallAccount {
   [[nodiscard]] bool in_wait(uint64_t switches) const {
     return is_blocked_ && switches == switches_;
   }
+  // Null unless it is blocked, with a stack.
+  [[nodiscard]] const Wait* current_wait() const { return wait_.get(); }
   [[nodiscard]] bool is_blocked() const { return is_blocked_; }
   [[nodiscard]] bool is_in_long_wait() const { return is_blocked_ && pause_ns() > period_ns_; }
   // How long the next look can be put off.

@@ -171,6 +171,7 @@ bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image) {
   uint64_t now_ns = monotonic_ns();
   if (wall.in_wait(counters->switches)) {
     wall.see_same_wait(now_ns, process_.wall_emitter(inner_tid, now_ns));
+    process_.note_lasting_wait(inner_tid, now_ns);
     return true;
   }
 

@@ -42,7 +42,11 @@ def test_layout_matches_the_headers(sprof, python):
 @pytest.mark.parametrize("perf_refused", [False, True], ids=["perf", "refused"])
 def test_phases_keep_their_native_code_and_their_shares(sprof, python, perf_refused):
     recorder = sprof.refusing("perf") if perf_refused else sprof
-    run = recorder.record(python, sprof.workload("phases"), "--rounds", 3000, options=FAST)
+    # Sleeps can put the phases in step with the scheduler's tick, and samples are then not
+    # independent. The benchmark measures shares with the sleeps.
+    run = recorder.record(
+        python, sprof.workload("phases"), "--rounds", 3000, "--no-wait", options=FAST
+    )
     stacks = sprof.stacks("--focus", r"^main \(.*phases")
     info = sprof.info()
 
