@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "base/clock.h"
 
@@ -11,24 +12,22 @@ namespace sprof::agent {
 // reprograms a hardware timer at each context switch. In some virtual machines those are slow.
 class PerfCost {
  public:
-  // `delay_ns` is how long after the overflow its handler began. Returns whether a verdict is due.
-  [[nodiscard]] bool add_sample(uint64_t delay_ns, uint64_t period_ns) noexcept {
+  // `delay_ns` is how long after the overflow its handler began. Returns whether to move.
+  [[nodiscard]] bool signals_are_slow(uint64_t delay_ns, uint64_t period_ns) noexcept {
     // The delay is about half of what the sample took: the way into the first interrupt and back
     // from the handler are not in it.
     constexpr uint64_t kPartsOfPeriodAllowed = 400;
     if (2 * delay_ns * kPartsOfPeriodAllowed > period_ns) ++slow_samples_;
-    return ++samples_ == kSamplesPerVerdict;
+    if (++samples_ < kSamplesPerVerdict) return false;
+    samples_ = 0;
+    return std::exchange(slow_samples_, 0) > kSamplesPerVerdict * 3 / 4;
   }
 
-  // Takes the thread's totals so far, and starts the next round.
-  [[nodiscard]] bool is_too_high(uint64_t switches, uint64_t cpu_ns) noexcept {
+  // Takes the thread's totals so far. One period is enough to tell.
+  [[nodiscard]] bool switches_too_often(uint64_t switches, uint64_t cpu_ns) noexcept {
     constexpr uint64_t kShortestAllowedRunNs = 200 * kNsPerUs;
-    const bool too_high = slow_samples_ > samples_ * 3 / 4 ||
-                          (switches - switches_) * kShortestAllowedRunNs > cpu_ns - cpu_ns_;
-    *this = {};
-    switches_ = switches;
-    cpu_ns_ = cpu_ns;
-    return too_high;
+    return (switches - std::exchange(switches_, switches)) * kShortestAllowedRunNs >
+           cpu_ns - std::exchange(cpu_ns_, cpu_ns);
   }
 
  private:

@@ -179,8 +179,8 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
              overflow_ns == std::exchange(last_overflow_ns_, overflow_ns)) {
     return;  // From the first period's event, whose last signal was still on its way.
   } else if (config.may_move_to_timer != 0 &&
-             perf_cost_.add_sample(now_ns - overflow_ns, period_ns) &&
-             perf_cost_.is_too_high(context_switches(), thread_cpu_ns())) {
+             (perf_cost_.signals_are_slow(now_ns - overflow_ns, period_ns) ||
+              perf_cost_.switches_too_often(context_switches(), thread_cpu_ns()))) {
     move_to_timer();
   }
   capture({SampleCause::kUserTime, period_ns, registers});

@@ -14,9 +14,11 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "start": overhead.start_and_end,
     "memory": overhead.memory,
     "shares": accuracy.shares,
+    "busy-shares": accuracy.shares_without_sleeps,
     "totals": accuracy.totals,
     "wall": waits.shares,
     "wait-costs": waits.costs,
+    "switching": waits.switching_costs,
     "long": long_run.measure,
 }
 

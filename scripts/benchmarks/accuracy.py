@@ -5,7 +5,7 @@ import re
 import resource
 from typing import Any
 
-from benchmarks.bench import PYTHON, Bench, print_table
+from benchmarks.bench import PYTHON, Bench, Command, print_table
 
 SAMPLES = 20_000
 
@@ -25,17 +25,8 @@ def worst_error(folded: str, truth: dict[str, float]) -> float:
 
 def shares(bench: Bench) -> None:
     phases = [PYTHON, bench.workload("phases"), "--rounds"]
-    round_s = sum(bench.truth(*phases, 2000)["cpu_s"].values()) / 2000
-    rows = []
-    for source, rate in [("perf", 999), ("timer", 249)]:
-        # With a margin, as a system-time sample may stand for several periods.
-        rounds = math.ceil(1.25 * SAMPLES / rate / round_s)
-        truth = bench.truth(*bench.record("--source", source, "-F", rate), *phases, rounds)
-        folded = bench.run(bench.sprof, "report", "--folded", "--unit", "us")
-        error = worst_error(folded, truth["cpu_s"])
-        rows.append((f"sprof `--source {source}`", rate, bench.info()["samples"], f"{error:.2f}"))
-
-    rounds = math.ceil(SAMPLES / 999 / round_s)
+    rows = sprof_rows(bench, phases)
+    rounds = math.ceil(SAMPLES / 999 / round_seconds(bench, phases))
     output = bench.directory / "peer.txt"
     spy = [bench.peer("py-spy"), "record", "-r", 999, "--nonblocking", "-f", "raw", "-o", output]
     for name, profiler in [
@@ -48,6 +39,28 @@ def shares(bench: Bench) -> None:
     print_table(
         "Largest error in a CPU share on phases.py", ["Profiler", "Hz", "Samples", "Points"], rows
     )
+
+
+def shares_without_sleeps(bench: Bench) -> None:
+    rows = sprof_rows(bench, [PYTHON, bench.workload("phases"), "--no-wait", "--rounds"])
+    print_table("The same with --no-wait", ["Profiler", "Hz", "Samples", "Points"], rows)
+
+
+def round_seconds(bench: Bench, phases: Command) -> float:
+    return float(sum(bench.truth(*phases, 2000)["cpu_s"].values()) / 2000)
+
+
+def sprof_rows(bench: Bench, phases: Command) -> list[tuple[str, int, object, str]]:
+    round_s = round_seconds(bench, phases)
+    rows = []
+    for source, rate in [("perf", 999), ("timer", 249)]:
+        # With a margin, as a system-time sample may stand for several periods.
+        rounds = math.ceil(1.25 * SAMPLES / rate / round_s)
+        truth = bench.truth(*bench.record("--source", source, "-F", rate), *phases, rounds)
+        folded = bench.run(bench.sprof, "report", "--folded", "--unit", "us")
+        error = worst_error(folded, truth["cpu_s"])
+        rows.append((f"sprof `--source {source}`", rate, bench.info()["samples"], f"{error:.2f}"))
+    return rows
 
 
 def children_cpu_seconds() -> float:

@@ -86,10 +86,14 @@ def idle_threads_percent(bench: Bench) -> float:
 
 
 def switching(bench: Bench) -> list[tuple[str, str]]:
+    work = 2000
+
     def loop(profiler: Command) -> tuple[float, float]:
-        truth = bench.truth(*profiler, PYTHON, bench.workload("ping_pong"))
+        truth = bench.truth(*profiler, PYTHON, bench.workload("ping_pong"), work)
         return truth["loop_s"], truth["switches_per_s"]
 
+    for _ in range(2):
+        work = round(work * loop([])[1] / 50_000)
     slowdowns: dict[str, list[float]] = {"auto": [], "perf": []}
     plain = [loop([])]
     for _ in range(bench.rounds // 2):
@@ -117,13 +121,16 @@ def attach_cost(bench: Bench) -> str:
     return mean_with_interval([stolen(True) - stolen(False) for _ in range(bench.rounds)])
 
 
+def switching_costs(bench: Bench) -> None:
+    print_table("A job that switches often", ["What", "Percent"], switching(bench))
+
+
 def costs(bench: Bench) -> None:
     print_table(
         "What waits and attaching cost",
         ["What", "Percent"],
         [
             ("500 idle threads, of a core", f"{idle_threads_percent(bench):.2f}"),
-            *switching(bench),
             ("Time taken from the job by attaching", attach_cost(bench)),
         ],
     )

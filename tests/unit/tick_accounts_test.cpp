@@ -107,9 +107,9 @@ TEST_CASE("time with the signal blocked is not charged to the code that unblocks
 TEST_CASE("perf events are too costly with slow interrupts or frequent switches", "[ticks]") {
   const auto verdict = [](uint64_t delay_ns, uint64_t switches) {
     PerfCost cost;
-    while (!cost.add_sample(delay_ns, kPeriodNs)) {
-    }
-    return cost.is_too_high(switches, 12 * kPeriodNs);
+    bool slow = false;
+    for (int i = 0; i < 12; ++i) slow |= cost.signals_are_slow(delay_ns, kPeriodNs);
+    return slow || cost.switches_too_often(switches, 12 * kPeriodNs);
   };
   CHECK_FALSE(verdict(6 * kNsPerUs, 100));
   CHECK(verdict(40 * kNsPerUs, 100));

@@ -1,10 +1,12 @@
-"""Two processes on one core pass a byte back and forth, with a little work between switches."""
+"""Two processes on one core pass a byte back and forth, summing argv[1] numbers each time."""
 
 import json
 import os
+import sys
 import time
 
 ROUNDS = 25000
+WORK = int(sys.argv[1])
 
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 there, back = os.pipe(), os.pipe()
@@ -15,7 +17,7 @@ if not is_child:
 start = time.perf_counter()
 for _ in range(ROUNDS):
     os.read(reader, 1)
-    sum(range(1000))
+    sum(range(WORK))
     os.write(writer, b"x")
 if not is_child:
     seconds = time.perf_counter() - start
