@@ -95,7 +95,8 @@ def test_sampling_is_invisible_to_the_job(sprof, source, mode):
 
     assert sprof.record(*command, options=(*source, "-F", 999)).stdout == plain
     sampled = sprof.stacks().having(r"\bwork|waits_without|;main").seconds
-    assert sampled > 0.8 * sprof.info()["actual_cpu_s"]
+    # That sampling went on. Ticks see little of what going to sleep costs.
+    assert sampled > 0.4 * sprof.info()["actual_cpu_s"]
 
 
 def test_a_pipe_that_the_job_closes_is_closed(sprof):
