@@ -1,5 +1,6 @@
 add_library(sprof_symbolizer STATIC
   address_space.cpp
+  cubin.cpp
   debug_file.cpp
   demangle.cpp
   elf_file.cpp

@@ -32,9 +32,13 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
 std::unique_ptr<ElfFile> ElfFile::own_vdso() {
   const auto* header = to_pointer<const Elf64_Ehdr>(::getauxval(AT_SYSINFO_EHDR));
   if (header == nullptr) return nullptr;
+  return from_image({reinterpret_cast<const char*>(header),
+                     header->e_shoff + size_t{header->e_shnum} * header->e_shentsize});
+}
+
+std::unique_ptr<ElfFile> ElfFile::from_image(std::string image) {
   std::unique_ptr<ElfFile> file(new ElfFile);
-  file->image_.assign(reinterpret_cast<const char*>(header),
-                      header->e_shoff + size_t{header->e_shnum} * header->e_shentsize);
+  file->image_ = std::move(image);
   elf_version(EV_CURRENT);
   file->elf_ = elf_memory(file->image_.data(), file->image_.size());
   return file->parse() ? std::move(file) : nullptr;

@@ -18,6 +18,7 @@ class ElfFile {
  public:
   // Null if it cannot be read or is no such file.
   static std::unique_ptr<ElfFile> open(const std::string& path);
+  static std::unique_ptr<ElfFile> from_image(std::string image);
   // The kernel maps the same vDSO into every process.
   static std::unique_ptr<ElfFile> own_vdso();
 
