@@ -1,0 +1,248 @@
+// The stand-in driver's streams, launches, copies, sets and graphs.
+
+#include "tests/cuda/driver.h"
+
+namespace standin {
+namespace {
+
+constexpr size_t kLaunchQueueDepth = 1024;
+
+CUstream resolve(CUstream stream) {
+  return stream != nullptr ? stream : &this_thread().current->streams.front();
+}
+
+uint32_t next_correlation_id() {
+  // The calls that a real program makes in between use up ids too.
+  constexpr int64_t kStep = 3;
+  const Lock held = lock();
+  int64_t& next = machine().settings.next_correlation_id;
+  return static_cast<uint32_t>(std::exchange(next, next + kStep));
+}
+
+// Runs `body`, which takes the correlation id, between the two callbacks of a driver call.
+template <typename Body>
+CUresult traced(CUpti_CallbackId id, const char* call, const void* parameters, CUfunction kernel,
+                Body body) {
+  CUresult result = check_context(call);
+  if (result != CUDA_SUCCESS) return result;
+  if (kernel != nullptr && !kernel->symbol) return CUDA_ERROR_INVALID_HANDLE;
+  const bool named = kernel != nullptr && !machine().settings.null_symbol_names;
+  uint64_t shared = ~0ULL;
+  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
+                          .functionName = call,
+                          .functionParams = parameters,
+                          .functionReturnValue = &result,
+                          .symbolName = named ? kernel->symbol->c_str() : nullptr,
+                          .context = this_thread().current,
+                          .contextUid = this_thread().current->id,
+                          .correlationData = &shared,
+                          .correlationId = next_correlation_id()};
+  Tool* tool = machine().tool;
+  if (tool != nullptr) tool->driver_call(id, data);
+  body(data.correlationId);
+  data.callbackSite = CUPTI_API_EXIT;
+  if (tool != nullptr) tool->driver_call(id, data);
+  return result;
+}
+
+// The caller waits while the queue is full.
+void enqueue(const Work& work, CUstream stream) {
+  for (;;) {
+    Lock held = lock();
+    const uint64_t now = now_ns();
+    retire(stream, now);
+    if (stream->in_flight.size() < kLaunchQueueDepth) return submit(work, stream, now);
+    const uint64_t room_at = stream->in_flight.front().end();
+    held.unlock();
+    spin_until(room_at);
+  }
+}
+
+// A kernel's one argument is how many nanoseconds it runs for.
+CUresult launch(CUpti_CallbackId id, const char* call, const void* parameters, CUfunction kernel,
+                CUstream stream, void** arguments) {
+  return traced(id, call, parameters, kernel, [&](uint32_t correlation_id) {
+    if (const int64_t cost = machine().settings.launch_cost_ns) spin_until(now_ns() + cost);
+    enqueue({.function = kernel,
+             .duration_ns = *static_cast<const uint64_t*>(arguments[0]),
+             .totals = kernel->totals,
+             .correlation_id = correlation_id},
+            resolve(stream));
+  });
+}
+
+CUresult launch_graph(CUpti_CallbackId id, const char* call, CUgraphExec exec, CUstream stream) {
+  const cuGraphLaunch_params parameters{exec, stream};
+  return traced(id, call, &parameters, nullptr, [&](uint32_t correlation_id) {
+    const auto* graph = reinterpret_cast<CUgraph>(exec);
+    uint64_t node_id = uint64_t{graph->id} << 32;
+    for (Work node : graph->nodes) {
+      node.correlation_id = correlation_id;
+      node.graph_id = graph->id;
+      node.graph_node_id = node_id++;
+      enqueue(node, resolve(stream));
+    }
+  });
+}
+
+struct Transfer {
+  CUpti_ActivityKind kind;
+  CUpti_ActivityMemcpyKind copy_kind;
+  const char* name;
+};
+constexpr Transfer kToDevice{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, "HtoD"};
+constexpr Transfer kToHost{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, "DtoH"};
+constexpr Transfer kOnDevice{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, "DtoD"};
+constexpr Transfer kSet{CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN, "set"};
+
+enum class Wait { kNo, kYes };
+
+// No memory is touched, and each byte takes a nanosecond.
+CUresult transfer(CUpti_CallbackId id, const char* call, const void* parameters,
+                  const Transfer& what, size_t bytes, CUstream stream, Wait wait) {
+  return traced(id, call, parameters, nullptr, [&](uint32_t correlation_id) {
+    Lock held = lock();
+    WorkTotals& totals =
+        machine().truth.devices[this_thread().current->device].transfers[what.name];
+    held.unlock();
+    enqueue({.kind = what.kind,
+             .copy_kind = what.copy_kind,
+             .bytes = bytes,
+             .duration_ns = bytes,
+             .totals = &totals,
+             .correlation_id = correlation_id},
+            resolve(stream));
+    if (wait == Wait::kYes) wait_for(resolve(stream));
+  });
+}
+
+}  // namespace
+
+void wait_for(CUstream stream) {
+  Lock held = lock();
+  if (stream->capture != nullptr) violation("synchronized a stream during its capture");
+  const uint64_t end = stream->free_at;
+  held.unlock();
+  spin_until(end);
+  held.lock();
+  retire(stream, end);
+}
+
+}  // namespace standin
+
+using namespace standin;
+
+// The first two arguments of traced(), for the driver function that this is used in.
+#define CALL(name) CUPTI_DRIVER_TRACE_CBID_##name, #name
+
+#define DEFINE_LAUNCH(name)                                                              \
+  CUresult name(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,    \
+                unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,   \
+                CUstream stream, void** arguments, void** extra) {                       \
+    const name##_params parameters{kernel,  grid_x, grid_y, grid_z,    block_x, block_y, \
+                                   block_z, shared, stream, arguments, extra};           \
+    return launch(CALL(name), &parameters, kernel, stream, arguments);                   \
+  }
+
+#define DEFINE_COOPERATIVE_LAUNCH(name)                                                \
+  CUresult name(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
+                unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, \
+                CUstream stream, void** arguments) {                                   \
+    const name##_params parameters{kernel,  grid_x,  grid_y, grid_z, block_x,          \
+                                   block_y, block_z, shared, stream, arguments};       \
+    return launch(CALL(name), &parameters, kernel, stream, arguments);                 \
+  }
+
+#define DEFINE_EXTENDED_LAUNCH(name)                                                               \
+  CUresult name(const CUlaunchConfig* config, CUfunction kernel, void** arguments, void** extra) { \
+    const name##_params parameters{config, kernel, arguments, extra};                              \
+    return launch(CALL(name), &parameters, kernel, config->hStream, arguments);                    \
+  }
+
+extern "C" {
+
+DEFINE_LAUNCH(cuLaunchKernel)
+DEFINE_LAUNCH(cuLaunchKernel_ptsz)
+DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel)
+DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel_ptsz)
+DEFINE_EXTENDED_LAUNCH(cuLaunchKernelEx)
+DEFINE_EXTENDED_LAUNCH(cuLaunchKernelEx_ptsz)
+
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  return launch_graph(CALL(cuGraphLaunch), graph, stream);
+}
+
+CUresult cuGraphLaunch_ptsz(CUgraphExec graph, CUstream stream) {
+  return launch_graph(CALL(cuGraphLaunch_ptsz), graph, stream);
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  const cuMemcpyHtoDAsync_v2_params parameters{to, from, bytes, stream};
+  return transfer(CALL(cuMemcpyHtoDAsync_v2), &parameters, kToDevice, bytes, stream, Wait::kNo);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  const cuMemcpyDtoHAsync_v2_params parameters{to, from, bytes, stream};
+  return transfer(CALL(cuMemcpyDtoHAsync_v2), &parameters, kToHost, bytes, stream, Wait::kNo);
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  const cuMemcpyDtoDAsync_v2_params parameters{to, from, bytes, stream};
+  return transfer(CALL(cuMemcpyDtoDAsync_v2), &parameters, kOnDevice, bytes, stream, Wait::kNo);
+}
+
+CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
+  const cuMemcpyDtoH_v2_params parameters{to, from, bytes};
+  return transfer(CALL(cuMemcpyDtoH_v2), &parameters, kToHost, bytes, nullptr, Wait::kYes);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  const cuMemsetD8Async_params parameters{to, value, bytes, stream};
+  return transfer(CALL(cuMemsetD8Async), &parameters, kSet, bytes, stream, Wait::kNo);
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  const cuStreamSynchronize_params parameters{stream};
+  return traced(CALL(cuStreamSynchronize), &parameters, nullptr,
+                [&](uint32_t) { wait_for(resolve(stream)); });
+}
+
+CUresult cuCtxSynchronize() {
+  return traced(CALL(cuCtxSynchronize), nullptr, nullptr, [](uint32_t) {
+    for (CUstream_st& stream : this_thread().current->streams) wait_for(&stream);
+  });
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  if (const CUresult result = check_context(__func__)) return result;
+  const Lock held = lock();
+  CUcontext context = this_thread().current;
+  *stream = &context->streams.emplace_back();
+  (*stream)->context = context;
+  (*stream)->id = context->streams.size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  if (const CUresult result = check_context(__func__)) return result;
+  if (stream == nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  const Lock held = lock();
+  stream->capture = &machine().graphs.emplace_back();
+  stream->capture->id = machine().graphs.size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  if (const CUresult result = check_context(__func__)) return result;
+  const Lock held = lock();
+  *graph = std::exchange(resolve(stream)->capture, nullptr);
+  return *graph != nullptr ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  *exec = reinterpret_cast<CUgraphExec>(graph);
+  return check_context(__func__);
+}
+
+}  // extern "C"

@@ -1,0 +1,137 @@
+#include "tests/cuda/sample_source.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace standin {
+namespace {
+
+constexpr std::string_view kStalled = "smsp__pcsamp_warps_issue_stalled_";
+constexpr uint32_t kFirstStall = 2;
+
+bool is_stall(uint32_t index) { return index >= kFirstStall && index % 2 == 0; }
+
+uint32_t index_of(const std::string& reason) {
+  const std::vector<std::string>& names = stall_reason_names();
+  const auto found = std::ranges::find(names, std::string(kStalled) + reason);
+  if (found != names.end()) return found - names.begin();
+  violation("the test named an unknown stall reason: " + reason);
+  return kFirstStall;
+}
+
+// The real name is on the heap and shared, and the client may leave it there.
+char* shared_name(CUfunction function) {
+  static auto* const names = new std::map<CUfunction, char*>;
+  char*& name = (*names)[function];
+  if (name == nullptr) name = ::strdup(function->name.c_str());
+  return name;
+}
+
+}  // namespace
+
+const std::vector<std::string>& stall_reason_names() {
+  static const auto* const names = [] {
+    auto* all = new std::vector<std::string>{"smsp__pcsamp_sample_count",
+                                             "smsp__pcsamp_samples_data_dropped"};
+    for (const char* reason :
+         {"barrier", "branch_resolving", "dispatch_stall", "drain", "imc_miss", "lg_throttle",
+          "long_scoreboard", "math_pipe_throttle", "membar", "mio_throttle", "misc",
+          "no_instructions", "not_selected", "selected", "short_scoreboard", "sleeping",
+          "tex_throttle", "wait", "warpgroup_arrive"}) {
+      all->push_back(std::string(kStalled) + reason);
+      all->push_back(std::string(kStalled) + reason + "_not_issued");
+    }
+    return all;
+  }();
+  return *names;
+}
+
+SampleSource::SampleSource(int device, uint32_t period, std::set<uint32_t> reasons)
+    : device_(device),
+      samples_per_ns_(kMultiprocessors * (kClockKilohertz / 1e6) / (uint64_t{1} << period)),
+      reasons_(std::move(reasons)) {}
+
+void SampleSource::observe(const Work& kernel) {
+  if (latest_.function != nullptr) kernels_[latest_.function].ns += latest_.duration_ns;
+  latest_ = kernel;
+}
+
+void SampleSource::decode(bool range_ended) {
+  if (range_ended) observe({});
+  for (auto& [kernel, progress] : kernels_) {
+    const auto due = static_cast<uint64_t>(progress.ns * samples_per_ns_);
+    if (due != progress.samples) add_samples(kernel, std::exchange(progress.samples, due), due);
+  }
+}
+
+// Each share is rounded on the running total, so that the errors never add up.
+void SampleSource::add_samples(CUfunction kernel, uint64_t from, uint64_t to) {
+  const auto share = [&](uint64_t weight, uint64_t of) {
+    return to * weight / of - from * weight / of;
+  };
+  dropped_ += share(machine().settings.dropped_samples_percent, 100);
+  non_user_ += share(machine().settings.non_user_samples_percent, 100);
+  const std::vector<Spot> first_instruction = {{kernel, 0, "wait", 1}};
+  const std::vector<Spot>& spots = kernel->spots.empty() ? first_instruction : kernel->spots;
+  uint64_t total_weight = 0;
+  for (const Spot& spot : spots) total_weight += spot.weight;
+  for (const Spot& spot : spots) {
+    const uint64_t samples = share(spot.weight, total_weight);
+    const uint32_t reason = index_of(spot.reason);
+    // Unequal parts, so that a client that adds the twins gets the shares wrong too.
+    const uint64_t not_issued = spot.reason == "long_scoreboard" ? samples * 9 / 10
+                                : spot.reason == "selected"      ? 0
+                                                                 : samples / 4;
+    for (const auto& [index, count] : {std::pair{reason, samples}, {reason + 1, not_issued}}) {
+      if (count != 0 && reasons_.contains(index))
+        pcs_[{spot.function, spot.offset}][index] += count;
+    }
+  }
+}
+
+void SampleSource::discard() {
+  decode(true);
+  pcs_.clear();
+  dropped_ = non_user_ = 0;
+}
+
+void SampleSource::show(CUpti_PCSamplingData& out, size_t most) const {
+  out.totalNumPcs = 0;
+  out.droppedSamples = dropped_;
+  out.nonUsrKernelsTotalSamples = non_user_;
+  out.totalSamples = dropped_ + non_user_;
+  out.hardwareBufferFull = 0;
+  for (const auto& [place, reasons] : pcs_) {
+    if (out.totalNumPcs == std::min(most, size_t{out.collectNumPcs})) break;
+    CUpti_PCSamplingPCData& pc = out.pPcData[out.totalNumPcs++];
+    pc.cubinCrc = place.first->module->crc;
+    pc.pcOffset = place.second;
+    pc.functionIndex = place.first->symbol_index;
+    pc.functionName = shared_name(place.first);
+    pc.correlationId = 0;
+    pc.stallReasonCount = 0;
+    for (auto each = reasons.rbegin(); each != reasons.rend(); ++each) {
+      pc.stallReason[pc.stallReasonCount++] = {each->first, each->second};
+      if (is_stall(each->first)) out.totalSamples += each->second;
+    }
+  }
+  out.remainingNumPcs = pcs_.size() - out.totalNumPcs;
+}
+
+void SampleSource::hand_over(CUpti_PCSamplingData& out, size_t most) {
+  show(out, most);
+  Truth& truth = machine().truth;
+  truth.counts["dropped_samples"] += std::exchange(dropped_, 0);
+  truth.counts["non_user_samples"] += std::exchange(non_user_, 0);
+  for (size_t i = 0; i < out.totalNumPcs; ++i) {
+    const auto node = pcs_.extract(pcs_.begin());
+    const auto [function, offset] = node.key();
+    for (const auto& [index, count] : node.mapped()) {
+      if (!is_stall(index)) continue;
+      const std::string reason = stall_reason_names()[index].substr(kStalled.size());
+      truth.devices[device_].samples[{function->name, offset, reason}] += count;
+    }
+  }
+}
+
+}  // namespace standin
