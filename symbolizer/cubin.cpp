@@ -134,7 +134,8 @@ class Cubin::Reader {
         if (names_are_right) row.function = intern(dwarf_linefunctionname(dwarf, entry));
         seen_inlining_ = true;
       }
-      rows.push_back(row);
+      // ptxas may write a callee's first row twice, and counts it once.
+      if (rows.size() == sequence_start || row != rows.back()) rows.push_back(row);
       if (ends) sequence_start = rows.size();
     }
   }

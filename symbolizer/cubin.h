@@ -45,6 +45,8 @@ class Cubin {
     uint32_t file;      // Index into `strings_`.
     uint32_t function;  // Index into `strings_`, of an inlined function.
     uint32_t caller;    // Index of the earlier row that it was inlined into, or kNoCaller.
+
+    bool operator==(const Row&) const = default;
   };
   static constexpr uint32_t kNoCaller = ~0U;
 
