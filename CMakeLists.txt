@@ -22,6 +22,7 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 
 add_subdirectory(base)
 add_subdirectory(recording)

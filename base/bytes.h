@@ -39,6 +39,20 @@ template <typename T>
   return bytes.subspan(offset, size < bytes.size() - offset ? size : bytes.size() - offset);
 }
 
+// Removes and returns the first `size` bytes, or as many as there are.
+inline Bytes take(Bytes& bytes, uint64_t size) noexcept {
+  const Bytes head = slice(bytes, 0, size);
+  bytes = slice(bytes, size);
+  return head;
+}
+
+// The same for up to `count` values. `bytes` is aligned for them.
+template <typename T>
+std::span<const T> take_array(Bytes& bytes, uint32_t count = ~0U) noexcept {
+  const Bytes head = take(bytes, count * sizeof(T));
+  return {reinterpret_cast<const T*>(head.data()), head.size() / sizeof(T)};
+}
+
 template <typename T>
 [[nodiscard]] Bytes bytes_of(const T& value) noexcept {
   return {reinterpret_cast<const std::byte*>(&value), sizeof(T)};

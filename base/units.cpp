@@ -60,6 +60,8 @@ std::string format_duration(uint64_t ns) {
   const double seconds = to_seconds(ns);
   if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
   if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
+  if (ns != 0 && seconds < 1e-3)
+    return fmt::format("{:.{}f} us", seconds * 1e6, seconds >= 1e-5 ? 0 : 1);
   return fmt::format("{:.{}f} ms", seconds * 1e3, seconds >= 0.01 ? 0 : 1);
 }
 

@@ -12,6 +12,11 @@ namespace sprof {
 // Such as 200M, 1.5GB or 1GiB; a bare number is bytes. K, M and G alone count in 1024s.
 [[nodiscard]] uint64_t parse_size(std::string_view text, std::string_view flag);
 
+// Zero if there is no whole.
+[[nodiscard]] constexpr double ratio(uint64_t part, uint64_t whole) {
+  return whole != 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
 [[nodiscard]] std::string format_duration(uint64_t ns);
 [[nodiscard]] std::string format_size(uint64_t bytes);
 // With thousands separators.

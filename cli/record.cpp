@@ -91,6 +91,11 @@ void check_target(const Arguments& arguments) {
   if (arguments.pid && (!options.event.empty() || arguments.source != "auto")) {
     throw Error("-e and --source need a job that sprof starts. Leave them out with -p.");
   }
+  if (arguments.pid && options.gpu != "auto" && options.gpu != "off") {
+    throw Error(
+        "--gpu {} needs a job that sprof starts, as CUDA loads profilers only when it begins.",
+        options.gpu);
+  }
 }
 
 int run(Arguments& arguments) {
@@ -142,6 +147,11 @@ Command add_record_command(CLI::App& app) {
       ->type_name("EVENT");
   parser->add_option("--source", arguments->source, "What triggers samples")
       ->check(CLI::IsMember({"auto", "perf", "timer"}))
+      ->capture_default_str();
+  parser
+      ->add_option("--gpu", options.gpu,
+                   "time: kernels and who launched them; pc: lines inside kernels too")
+      ->check(CLI::IsMember({"auto", "off", "time", "pc"}))
       ->capture_default_str();
   parser->add_option("-p,--pid", arguments->pid, "Attach to a running process and its descendants")
       ->type_name("PID");

@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "report/data_formats.h"
 #include "report/folded_format.h"
+#include "report/gpu/views.h"
 #include "report/loader.h"
 #include "report/quality.h"
 #include "report/resource_view.h"
@@ -27,6 +28,7 @@ constexpr View kViews[] = {
     {"--by-library", "Libraries and Python packages", report::by_library},
     {"--by-thread", "Threads", report::by_thread},
     {"--by-process", "Processes", report::by_process},
+    {"--by-kernel", "GPU kernels and copies, and how busy each device was", report::by_kernel},
     {"--tree", "The call tree, from the root down", report::call_tree},
 };
 
@@ -50,6 +52,10 @@ struct Arguments {
   bool full_names = false;
 };
 
+bool shows_kernels(const Arguments& arguments) {
+  return arguments.view != nullptr && arguments.view->build == report::by_kernel;
+}
+
 std::string choose_format(const Arguments& arguments) {
   if (!arguments.format.empty()) return arguments.format;
   for (const std::string& format : kFormats) {
@@ -59,12 +65,16 @@ std::string choose_format(const Arguments& arguments) {
 }
 
 report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
+  if (shows_kernels(arguments) && !arguments.metric.empty() && arguments.metric != "gpu") {
+    throw Error("--by-kernel shows GPU time only. Leave out --metric {}.", arguments.metric);
+  }
+  if (arguments.metric == "gpu" || shows_kernels(arguments)) return report::Metric::kGpu;
   if (arguments.metric == "cpu") return report::Metric::kCpu;
   if (arguments.metric == "wall") return report::Metric::kWall;
   const std::string& event = profile.session().event;
   if (!arguments.metric.empty() && arguments.metric != event) {
-    throw Error("--metric {}: this recording has only cpu{}.", arguments.metric,
-                event.empty() ? " and wall" : ", wall and " + event);
+    throw Error("--metric {}: this recording has only cpu, wall{}.", arguments.metric,
+                event.empty() ? " and gpu" : ", gpu and " + event);
   }
   for (const recording::Summary& summary : profile.recordings) {
     if (summary.session.event == event) continue;
@@ -82,6 +92,8 @@ report::LoadOptions load_options(const Arguments& arguments, const std::string& 
     throw Error("--to must come after --from. Both count from the start of the recording.");
   }
   options.full_names = arguments.full_names;
+  options.gpu_lines = arguments.metric == "gpu";
+  options.all_frames = arguments.filters.all_frames;
   options.native_lines =
       format != "folded" && arguments.view != nullptr && arguments.view->build == report::by_line;
   return options;
@@ -92,6 +104,7 @@ std::vector<report::Table> build_tables(const Arguments& arguments,
   std::vector<report::Table> tables;
   if (arguments.view != nullptr) {
     tables.push_back(arguments.view->build(selection));
+    if (shows_kernels(arguments)) tables.push_back(report::gpu_devices(selection));
     if (arguments.view->build == report::by_thread) {
       tables.push_back(report::gil_holding_lines(selection));
       tables.push_back(report::collecting_lines(selection));
@@ -126,7 +139,7 @@ void write_text(std::ostream& out, const Arguments& arguments, std::vector<repor
   write_text_header(out, selection, text_style(arguments));
   for (const report::Table& table : tables) {
     report::TextStyle style = text_style(arguments);
-    if (table.own_metric) {
+    if (table.own_metric && table.shows_weights) {
       style.row_limit = arguments.limit.value_or(kCompanionRows);
       // It is worth its lines only if it is a noticeable part of the run.
       const uint64_t duration_ns = selection.profile().recordings.front().statistics.duration_ns;
@@ -226,6 +239,7 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
   add("--thread", filters.threads, "THREAD", "main, all, a thread id, or a pattern for its name");
   add("--pid", filters.pids, "PID", "Only this process")->delimiter(',');
   add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")->delimiter(',');
+  add("--region", filters.regions, "NAME", "Only inside this sprof.region()");
   add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s");
   add("--to", arguments.to, "TIME", "Stop at this time, such as 2m");
   parser.add_flag("--python-only", filters.python_only, "Only Python frames")->group("Filters");
@@ -234,7 +248,7 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
 }
 
 void add_output_options(CLI::App& parser, Arguments& arguments) {
-  parser.add_option("--metric", arguments.metric, "cpu, wall, or the recorded event")
+  parser.add_option("--metric", arguments.metric, "cpu, wall, gpu, or the recorded event")
       ->type_name("METRIC");
   CLI::Option* format =
       parser.add_option("--format", arguments.format, "Default: text, or as -o ends")

@@ -38,7 +38,7 @@ namespace field {
 // clang-format off
 namespace record { enum : uint32_t {
   kSession = 1, kProcess, kThread, kString, kFunction, kFrame, kStack, kSample, kStatistics,
-  kNotice, kEnding, kResources }; }
+  kNotice, kEnding, kResources, kDevice, kProgress }; }
 namespace session { enum : uint32_t {
   kCommand = 1, kHost, kKernel, kSprofVersion, kSource, kEvent, kStartUnixNs, kPeriodNs }; }
 namespace process { enum : uint32_t {
@@ -49,7 +49,10 @@ namespace function { enum : uint32_t { kId = 1, kKind, kName, kFile, kBuildId, k
 namespace frame { enum : uint32_t { kId = 1, kFunction, kPosition }; }
 namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
 namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight,
-  kWallExcess, kHoldsGil }; }
+  kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs }; }
+namespace device { enum : uint32_t {
+  kId = 1, kUuid, kName, kFirstNs, kPcBufferBytes, kPcPeriodExponent }; }
+namespace progress { enum : uint32_t { kTimeNs = 1, kProcess, kRegion, kCount }; }
 namespace statistics { enum : uint32_t {
   kDurationNs = 1, kSamples, kLostSamples, kCutNativeStacks, kCutPythonStacks, kSampledCpuNs,
   kActualCpuNs, kAgentNs, kRecorderCpuNs, kRecorderPeakBytes, kProcesses, kThreads,

@@ -58,6 +58,18 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::resources::kDiskReadBytes, record.disk_read_bytes);
     visit(field::resources::kDiskWrittenBytes, record.disk_written_bytes);
     visit(field::resources::kThrottledNs, record.throttled_ns);
+  } else if constexpr (std::is_same_v<Type, Device>) {
+    visit(field::device::kId, record.id);
+    visit(field::device::kUuid, record.uuid);
+    visit(field::device::kName, record.name);
+    visit(field::device::kFirstNs, record.first_ns);
+    visit(field::device::kPcBufferBytes, record.pc_buffer_bytes);
+    visit(field::device::kPcPeriodExponent, record.pc_period_exponent);
+  } else if constexpr (std::is_same_v<Type, Progress>) {
+    visit(field::progress::kTimeNs, record.time_ns);
+    visit(field::progress::kProcess, record.process);
+    visit(field::progress::kRegion, record.region);
+    visit(field::progress::kCount, record.count);
   } else {
     visit(field::ending::kExitCode, record.exit_code);
     visit(field::ending::kSignal, record.signal);
@@ -124,6 +136,12 @@ void encode(std::string& chunk, const Ending& ending) {
 void encode(std::string& chunk, const Resources& resources) {
   encode_record(chunk, field::record::kResources, resources);
 }
+void encode(std::string& chunk, const Device& device) {
+  encode_record(chunk, field::record::kDevice, device);
+}
+void encode(std::string& chunk, const Progress& progress) {
+  encode_record(chunk, field::record::kProgress, progress);
+}
 
 Resources decode_resources(protozero::pbf_reader record) {
   return decode_record<Resources>(record);
@@ -134,6 +152,8 @@ Thread decode_thread(protozero::pbf_reader record) { return decode_record<Thread
 Statistics decode_statistics(protozero::pbf_reader record) {
   return decode_record<Statistics>(record);
 }
+Device decode_device(protozero::pbf_reader record) { return decode_record<Device>(record); }
+Progress decode_progress(protozero::pbf_reader record) { return decode_record<Progress>(record); }
 Ending decode_ending(protozero::pbf_reader record) { return decode_record<Ending>(record); }
 
 }  // namespace sprof::recording

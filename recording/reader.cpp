@@ -99,6 +99,12 @@ void Reader::read_records(const std::string& records, Visitor& visitor) {
       case bytes_field(field::record::kResources):
         visitor.on_resources(decode_resources(chunk.get_message()));
         break;
+      case bytes_field(field::record::kDevice):
+        visitor.on_device(decode_device(chunk.get_message()));
+        break;
+      case bytes_field(field::record::kProgress):
+        visitor.on_progress(decode_progress(chunk.get_message()));
+        break;
       case bytes_field(field::record::kSession):
         summary_.session = decode_session(chunk.get_message());
         break;
@@ -120,6 +126,10 @@ void Reader::read_records(const std::string& records, Visitor& visitor) {
   }
 }
 
+const std::string& Reader::string_at(uint64_t id) const {
+  return id < strings_.size() ? strings_[id] : kDamagedFunction.name;
+}
+
 void Reader::read_string(protozero::pbf_reader record) {
   const uint64_t id = read_numbers<field::string::kId>(record)[field::string::kId];
   if (record.next(field::string::kText, protozero::pbf_wire_type::length_delimited)) {
@@ -129,9 +139,7 @@ void Reader::read_string(protozero::pbf_reader record) {
 
 void Reader::read_function(protozero::pbf_reader record) {
   const auto numbers = read_numbers<field::function::kStart>(record);
-  const auto text = [&](uint32_t number) -> const std::string& {
-    return numbers[number] < strings_.size() ? strings_[numbers[number]] : kDamagedFunction.name;
-  };
+  const auto text = [&](uint32_t number) { return string_at(numbers[number]); };
   entry_at(segment_.functions, numbers[field::function::kId], kDamagedFunction) = {
       static_cast<FunctionKind>(numbers[field::function::kKind]), text(field::function::kName),
       text(field::function::kFile), text(field::function::kBuildId),
@@ -160,7 +168,7 @@ void Reader::read_stack(protozero::pbf_reader record) {
 }
 
 void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
-  const auto numbers = read_numbers<field::sample::kHoldsGil>(record);
+  const auto numbers = read_numbers<field::sample::kSpanNs>(record);
   time_us_ +=
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kTimeDeltaUs]));
   const uint64_t stack = numbers[field::sample::kStack];
@@ -170,7 +178,9 @@ void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
       {time_us_ * kNsPerUs, static_cast<uint32_t>(numbers[field::sample::kThread]),
        static_cast<SampleKind>(numbers[field::sample::kKind]), numbers[field::sample::kWeight],
        protozero::decode_zigzag64(numbers[field::sample::kWallExcess]),
-       numbers[field::sample::kHoldsGil] != 0},
+       numbers[field::sample::kHoldsGil] != 0, string_at(numbers[field::sample::kRegion]),
+       static_cast<uint32_t>(numbers[field::sample::kDevice]), numbers[field::sample::kCalls],
+       numbers[field::sample::kDurationNs], numbers[field::sample::kSpanNs]},
       static_cast<uint32_t>(stack), segment_);
 }
 

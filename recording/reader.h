@@ -36,9 +36,11 @@ class Visitor {
   virtual ~Visitor() = default;
   // Ids of stacks, frames and functions start over.
   virtual void on_segment() {}
-  // These two may repeat, and the last description holds.
+  // These three may repeat, and the last description holds.
   virtual void on_process(const Process& /*process*/) {}
   virtual void on_thread(const Thread& /*thread*/) {}
+  virtual void on_device(const Device& /*device*/) {}
+  virtual void on_progress(const Progress& /*progress*/) {}
   virtual void on_resources(const Resources& /*resources*/) {}
   // Every id that can be reached from `stack` is within the segment's tables.
   virtual void on_sample(const Sample& /*sample*/, uint32_t /*stack*/, const Segment& /*segment*/) {
@@ -76,6 +78,7 @@ class Reader {
  private:
   void begin_segment(uint32_t number);
   void read_records(const std::string& records, Visitor& visitor);
+  [[nodiscard]] const std::string& string_at(uint64_t id) const;
   void read_string(protozero::pbf_reader record);
   void read_function(protozero::pbf_reader record);
   void read_frame(protozero::pbf_reader record);

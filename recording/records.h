@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace sprof::recording {
@@ -17,6 +18,11 @@ enum class FunctionKind : uint32_t {
   kJit = 5,
   kMarker = 6,  // No code: stands for something that was lost, cut or not observed.
   kWait = 7,    // No code: why a thread was not running.
+  kGpuKernel = 8,
+  kGpuTransfer = 9,   // No code: a kind of copy or fill.
+  kGpuSource = 10,    // Code inside a kernel. Without a file, its positions are offsets.
+  kGpuStall = 11,     // No code: what a warp was doing, under CUPTI's name for it.
+  kModuleClass = 12,  // No code: the class of the nn.Module whose call follows.
 };
 
 enum class SampleKind : uint32_t {
@@ -28,6 +34,10 @@ enum class SampleKind : uint32_t {
   kBlocked = 5,
   kUnsampledWall = 6,  // Running time that no sample stands for.
   kGilContention = 7,  // The sample's thread waited for the GIL while this stack held it.
+  kGpuTime = 8,  // One kernel's share of a device's busy time. The stack is that kernel alone.
+  kGpuLaunch =
+      9,  // An estimate of the time of the kernel at the leaf, as launched from this stack.
+  kGpuInstruction = 10,  // A count of PC samples. The stack starts at the kernel.
 };
 
 [[nodiscard]] constexpr bool is_cpu_time(SampleKind kind) {
@@ -83,6 +93,31 @@ struct Sample {
   // For CPU time: what to add to the weight to get the wall time that the sample stands for.
   int64_t wall_excess_ns = 0;
   bool holds_gil = false;
+  // The open regions' names, outermost first, with slashes between. It lasts for the call only.
+  std::string_view region{};
+
+  // For GPU samples.
+  uint32_t device = 0;
+  uint64_t calls = 0;
+  uint64_t duration_ns = 0;  // With overlaps counted in full. For PC samples, an estimate.
+  uint64_t span_ns = 0;      // The weight is spread over this long, up to time_ns.
+};
+
+struct Device {
+  uint32_t id = 0;  // Unique in the recording, and not zero.
+  std::string uuid;
+  std::string name;
+  uint64_t first_ns = 0;         // When the job first used it.
+  uint64_t pc_buffer_bytes = 0;  // Device memory that PC sampling took.
+  uint32_t pc_period_exponent = 0;
+};
+
+// How often a process entered a region, or finished a step, since its last such record.
+struct Progress {
+  uint64_t time_ns = 0;
+  uint32_t process = 0;
+  std::string region;  // As in a sample. Empty for steps.
+  uint64_t count = 0;
 };
 
 // Of one process at one time. All but the resident size are running totals.

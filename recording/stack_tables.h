@@ -39,12 +39,12 @@ class StackTables {
  public:
   // The id of a stack, given root first. Appends the definitions that are new to `chunk`.
   uint32_t intern(std::span<const StackFrame> frames, std::string& chunk);
+  uint32_t intern_string(const std::string& text, std::string& chunk);
 
   // Whether it is time for a new segment. These caps bound the writer's and the reader's memory.
   [[nodiscard]] bool full() const;
 
  private:
-  uint32_t intern_string(const std::string& text, std::string& chunk);
   uint32_t intern_function(const Function& function, std::string& chunk);
   uint32_t intern_frame(const StackFrame& frame, std::string& chunk);
 

@@ -35,12 +35,18 @@ void Writer::describe(const Thread& thread) {
   if (entry.in_segment) encode(chunk_, thread);
 }
 
+void Writer::describe(const Device& device) {
+  devices_[device.id] = device;
+  encode(chunk_, device);
+}
+
 void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
   if (error() != 0) return;
   make_room();
   mention_thread(sample.thread);
   const uint32_t stack_id =
       tables_.intern(stack.last(std::min<size_t>(stack.size(), kMaxStackDepth)), chunk_);
+  const uint32_t region_id = tables_.intern_string(std::string(sample.region), chunk_);
   {
     const auto time_us = static_cast<int64_t>(sample.time_ns / kNsPerUs);
     protozero::pbf_writer records(chunk_);
@@ -50,10 +56,23 @@ void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
     record.add_uint32(field::sample::kThread, sample.thread);
     record.add_uint32(field::sample::kKind, static_cast<uint32_t>(sample.kind));
     record.add_uint64(field::sample::kWeight, sample.weight);
-    if (sample.wall_excess_ns != 0)
-      record.add_sint64(field::sample::kWallExcess, sample.wall_excess_ns);
-    if (sample.holds_gil) record.add_bool(field::sample::kHoldsGil, true);
+    const auto add_unless_zero = [&](uint32_t number, uint64_t value) {
+      if (value != 0) record.add_uint64(number, value);
+    };
+    add_unless_zero(field::sample::kWallExcess, protozero::encode_zigzag64(sample.wall_excess_ns));
+    add_unless_zero(field::sample::kHoldsGil, sample.holds_gil ? 1 : 0);
+    add_unless_zero(field::sample::kRegion, region_id);
+    add_unless_zero(field::sample::kDevice, sample.device);
+    add_unless_zero(field::sample::kCalls, sample.calls);
+    add_unless_zero(field::sample::kDurationNs, sample.duration_ns);
+    add_unless_zero(field::sample::kSpanNs, sample.span_ns);
   }
+}
+
+void Writer::add(const Progress& progress) {
+  make_room();
+  mention_process(progress.process);
+  encode(chunk_, progress);
 }
 
 void Writer::add(const Resources& resources) {
@@ -98,6 +117,7 @@ void Writer::begin_segment() {
   for (auto& [id, process] : processes_) process.in_segment = false;
   for (auto& [id, thread] : threads_) thread.in_segment = false;
   encode(chunk_, session_);
+  for (const auto& [id, device] : devices_) encode(chunk_, device);
   for (const std::string& notice : notices_) {
     protozero::pbf_writer(chunk_).add_string(field::record::kNotice, notice);
   }

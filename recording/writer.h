@@ -23,12 +23,14 @@ class Writer {
   // it, until it is forgotten.
   void describe(const Process& process);
   void describe(const Thread& thread);
+  void describe(const Device& device);
   void forget_process(uint32_t id) { processes_.erase(id); }
   void forget_thread(uint32_t id) { threads_.erase(id); }
 
   // `stack` is root first.
   void add(const Sample& sample, std::span<const StackFrame> stack);
   void add(const Resources& resources);
+  void add(const Progress& progress);
 
   // Something the reader of the profile should know. Returns false for a repeat.
   bool add_notice(const std::string& text);
@@ -61,6 +63,7 @@ class Writer {
   StackTables tables_;
   std::unordered_map<uint32_t, Described<Process>> processes_;
   std::unordered_map<uint32_t, Described<Thread>> threads_;
+  std::map<uint32_t, Device> devices_;
   std::vector<std::string> notices_;
   std::string chunk_;
   int64_t last_time_us_ = 0;

@@ -9,6 +9,7 @@ add_library(sprof_report STATIC
   naming.cpp
   plumbing.cpp
   profile_builder.cpp
+  profile_tables.cpp
   quality.cpp
   resource_view.cpp
   safe_text.cpp
@@ -18,5 +19,10 @@ add_library(sprof_report STATIC
   task_views.cpp
   text_format.cpp
   tree_view.cpp
+  gpu/host_calls.cpp
+  gpu/join.cpp
+  gpu/model.cpp
+  gpu/names.cpp
+  gpu/views.cpp
 )
 target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json)

@@ -12,14 +12,6 @@
 namespace sprof::report {
 namespace {
 
-constexpr std::string_view kKindNames[] = {"native", "python", "interpreter", "method",
-                                           "kernel", "jit",    "marker",      "wait"};
-
-std::string kind_name(FunctionKind kind) {
-  const auto index = static_cast<size_t>(kind);
-  return std::string(index < std::size(kKindNames) ? kKindNames[index] : "other");
-}
-
 // Every frame counts under the key that `keys` gives its function.
 Tally tally_functions(const Selection& selection, const std::vector<uint32_t>& keys) {
   std::vector<uint32_t> by_frame;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "report/naming.h"
 #include "report/quality.h"
 #include "report/safe_text.h"
 
@@ -40,6 +41,8 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection) 
   fields["total_cpu_s"] = to_seconds(row.total.cpu_ns);
   fields["self_wall_s"] = to_seconds(row.self.wall_ns);
   fields["total_wall_s"] = to_seconds(row.total.wall_ns);
+  fields["self_gpu_s"] = to_seconds(row.self.gpu_ns);
+  fields["total_gpu_s"] = to_seconds(row.total.gpu_ns);
   fields["total_runnable_s"] = to_seconds(row.total.runnable_ns);
   fields["total_blocked_s"] = to_seconds(row.total.blocked_ns);
   for (size_t i = 0; i < table.keys.size(); ++i) {
@@ -78,7 +81,7 @@ void write_json(std::ostream& out, std::span<const Table> tables, const Selectio
   const Table& table = tables.front();
   const bool counts = selection.metric() == Metric::kEvent;
   const std::string& event = selection.profile().session().event;
-  Json head = {{"metric", counts ? event : (selection.metric() == Metric::kWall ? "wall" : "cpu")},
+  Json head = {{"metric", metric_name(selection.metric(), selection.profile())},
                {"view", table.view},
                {"total_s", seconds_of(table.total, selection.metric())},
                {"wall_threads", selection.thread_count()}};

@@ -45,10 +45,6 @@ class InfoCollector final : public recording::Visitor {
   RecordingInfo& info_;
 };
 
-double ratio(uint64_t part, uint64_t whole) {
-  return whole != 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
-}
-
 double requested_hz(const RecordingInfo& info) {
   return ratio(kNsPerSecond, info.summary.session.period_ns);
 }

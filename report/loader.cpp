@@ -8,21 +8,22 @@
 namespace sprof::report {
 namespace {
 
-// Sums the entries that share a stack and a thread.
+// Sums the entries that differ only in their weights.
 class EntrySums {
  public:
   explicit EntrySums(std::vector<Entry>& entries) : entries_(entries) { entries_.clear(); }
 
   void add(const Entry& entry) {
     const auto [found, added] =
-        index_.try_emplace(pack(entry.stack, entry.thread), static_cast<uint32_t>(entries_.size()));
-    if (added) entries_.push_back({entry.stack, entry.thread, {}});
+        index_.try_emplace({pack(entry.stack, entry.thread), pack(entry.region, entry.slice)},
+                           static_cast<uint32_t>(entries_.size()));
+    if (added) entries_.push_back({entry.stack, entry.thread, {}, entry.region, entry.slice});
     entries_[found->second].weights += entry.weights;
   }
 
  private:
   std::vector<Entry>& entries_;
-  IntMap<uint32_t> index_;
+  IntPairMap<uint32_t> index_;
 };
 
 }  // namespace
@@ -30,15 +31,21 @@ class EntrySums {
 Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& options) {
   Profile profile;
   EntrySums sums(profile.entries);
-  const auto builder = ProfileBuilder::create(
-      profile, options, [&](uint64_t /*time_ns*/, const Entry& entry) { sums.add(entry); });
+  stream_profile(profile, paths, options,
+                 [&](uint64_t /*time_ns*/, const Entry& entry) { sums.add(entry); });
+  return profile;
+}
+
+void stream_profile(Profile& profile, const std::vector<std::string>& paths,
+                    const LoadOptions& options, const OnEntry& on_entry) {
+  const auto builder = ProfileBuilder::create(profile, options, on_entry);
   for (const std::string& path : paths) {
     recording::Reader reader(path);
     builder->begin_recording();
     reader.read(*builder);
     profile.recordings.push_back(reader.summary());
+    builder->end_recording();
   }
-  return profile;
 }
 
 LiveProfile::LiveProfile(std::string path, uint64_t window_ns)

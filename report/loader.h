@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 
 #include "report/model.h"
@@ -11,14 +12,28 @@ struct LoadOptions {
   // Only samples in this span, counted from the start of each recording.
   uint64_t from_ns = 0;
   uint64_t to_ns = ~0ULL;
+  // Ascending times that divide the span into slices, whose entries are kept apart.
+  std::vector<uint64_t> cuts_ns{};
   bool full_names = false;
   // Look up source lines for native stacks that have no Python frame to stand for them.
   bool native_lines = false;
+  // Divide each kernel's time among its lines and stall reasons, where there are PC samples.
+  bool gpu_lines = false;
+  // Keep the CUDA driver's inner frames.
+  bool all_frames = false;
 };
+
+// The entry stands for the time up to `time_ns`. Entries of GPU time come last in each recording,
+// with the time at which their slice ends.
+using OnEntry = std::function<void(uint64_t time_ns, const Entry& entry)>;
 
 // Merges recordings into one profile. Throws Error if one cannot be opened.
 [[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
                                    const LoadOptions& options);
+
+// Fills all of an empty profile but its entries, which go to `on_entry` one sample at a time.
+void stream_profile(Profile& profile, const std::vector<std::string>& paths,
+                    const LoadOptions& options, const OnEntry& on_entry);
 
 class ProfileBuilder;
 

@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "recording/reader.h"
+#include "report/gpu/model.h"
 #include "report/resource_history.h"
 
 namespace sprof::report {
 
 using recording::FunctionKind;
 
-enum class Metric { kCpu, kWall, kEvent, kGilContention };
+enum class Metric { kCpu, kWall, kGpu, kEvent, kGilContention };
 
 struct Weights {
   uint64_t cpu_ns = 0;
@@ -22,6 +23,7 @@ struct Weights {
   uint64_t blocked_ns = 0;
   uint64_t gil_held_ns = 0;
   uint64_t gil_contention_ns = 0;  // The entry's thread waited while its stack held the GIL.
+  uint64_t gpu_ns = 0;             // A share of a device's busy time.
   uint64_t events = 0;
 
   Weights& operator+=(const Weights& other) {
@@ -32,6 +34,7 @@ struct Weights {
     blocked_ns += other.blocked_ns;
     gil_held_ns += other.gil_held_ns;
     gil_contention_ns += other.gil_contention_ns;
+    gpu_ns += other.gpu_ns;
     events += other.events;
     return *this;
   }
@@ -41,6 +44,8 @@ struct Weights {
         return cpu_ns;
       case Metric::kWall:
         return wall_ns;
+      case Metric::kGpu:
+        return gpu_ns;
       case Metric::kEvent:
         return events;
       case Metric::kGilContention:
@@ -65,7 +70,18 @@ struct Function {
   bool is_users = false;     // Python code that is neither installed nor CPython's own.
 
   [[nodiscard]] bool is_code() const {
-    return kind != FunctionKind::kMarker && kind != FunctionKind::kWait;
+    return kind != FunctionKind::kMarker && kind != FunctionKind::kWait &&
+           kind != FunctionKind::kGpuStall && kind != FunctionKind::kModuleClass;
+  }
+  [[nodiscard]] bool is_on_gpu() const {
+    return kind >= FunctionKind::kGpuKernel && kind <= FunctionKind::kGpuStall;
+  }
+  [[nodiscard]] bool is_gpu_work() const {
+    return kind == FunctionKind::kGpuKernel || kind == FunctionKind::kGpuTransfer;
+  }
+  // Whether its frames' lines are in `file`.
+  [[nodiscard]] bool has_own_source() const {
+    return kind == FunctionKind::kPython || (kind == FunctionKind::kGpuSource && !file.empty());
   }
 };
 
@@ -91,6 +107,16 @@ struct Entry {
   uint32_t stack = 0;
   uint32_t thread = 0;
   Weights weights;
+  uint32_t region = 0;  // An index into Profile::regions.
+  uint32_t slice = 0;   // How many of LoadOptions::cuts_ns lie at or before it.
+};
+
+// How often a process entered a region. Region 0 counts its steps.
+struct ProgressCount {
+  uint32_t process = 0;
+  uint32_t region = 0;
+  uint32_t slice = 0;
+  uint64_t count = 0;
 };
 
 struct Profile {
@@ -101,8 +127,15 @@ struct Profile {
   std::vector<StackNode> stacks;
   std::vector<recording::Process> processes;
   std::vector<ResourceHistory> resources;  // By process.
+  std::vector<uint32_t> recording_of;      // By process: an index into `recordings`.
   std::vector<Thread> threads;
   std::vector<Entry> entries;
+  std::vector<std::string> regions;  // The first is empty, and stands for none.
+  std::vector<ProgressCount> progress;
+  GpuProfile gpu;
+  // The span that was loaded, counted from the start of each recording.
+  uint64_t from_ns = 0;
+  uint64_t to_ns = 0;
 
   // Frames that stand in where a stack has none of the wanted kind.
   uint32_t hidden_frame = 0;

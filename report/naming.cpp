@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "recording/markers.h"
+#include "report/gpu/names.h"
 #include "report/safe_text.h"
 #include "symbolizer/demangle.h"
 
@@ -82,6 +83,18 @@ Function describe_function(const recording::Function& recorded, bool full_names)
     case FunctionKind::kWait:
       function.library = function.name;
       break;
+    case FunctionKind::kGpuKernel:
+    case FunctionKind::kGpuTransfer:
+    case FunctionKind::kGpuSource:
+    case FunctionKind::kGpuStall:
+      function.name = gpu_name(recorded, full_names);
+      function.library = "[GPU]";
+      function.short_file = path_in_packages(recorded.file);
+      if (function.short_file.empty()) function.short_file = base_name(recorded.file);
+      break;
+    case FunctionKind::kModuleClass:
+      function.library = "Python: torch";
+      break;
     default:
       function.unnamed = recorded.name.empty();
       function.name = native_name(recorded, full_names);
@@ -90,10 +103,24 @@ Function describe_function(const recording::Function& recorded, bool full_names)
   return function;
 }
 
+std::string metric_name(Metric metric, const Profile& profile) {
+  if (metric == Metric::kEvent) return profile.session().event;
+  if (metric == Metric::kGpu) return "gpu";
+  return metric == Metric::kCpu ? "cpu" : "wall";
+}
+
+std::string kind_name(FunctionKind kind) {
+  constexpr std::string_view kNames[] = {
+      "native", "python",     "interpreter",  "method",     "kernel",    "jit",   "marker",
+      "wait",   "gpu-kernel", "gpu-transfer", "gpu-source", "gpu-stall", "module"};
+  const auto index = static_cast<size_t>(kind);
+  return std::string(index < std::size(kNames) ? kNames[index] : "other");
+}
+
 std::string frame_label(const Profile& profile, uint32_t frame) {
   const Function& function = profile.function_of(frame);
   const Frame& place = profile.frames[frame];
-  if (function.kind == FunctionKind::kPython) {
+  if (function.has_own_source()) {
     return fmt::format("{} ({}:{})", function.name, function.short_file, place.line);
   }
   if (place.line == 0) return function.name;
@@ -108,17 +135,16 @@ std::string brief_label(const Profile& profile, uint32_t frame) {
   const Function& function = profile.function_of(frame);
   const uint32_t line = profile.frames[frame].line;
   if (line == 0) return function.name;
-  const bool is_python = function.kind == FunctionKind::kPython;
-  const std::string file =
-      is_python ? brief_file(function) : std::string(base_name(source_file(profile, frame)));
+  const std::string file = function.has_own_source()
+                               ? brief_file(function)
+                               : std::string(base_name(source_file(profile, frame)));
   return fmt::format("{} ({}:{})", function.name, file, line);
 }
 
 const std::string& source_file(const Profile& profile, uint32_t frame) {
   const Function& function = profile.function_of(frame);
-  return function.kind == FunctionKind::kPython
-             ? function.file
-             : profile.sources[profile.frames[frame].native_source];
+  return function.has_own_source() ? function.file
+                                   : profile.sources[profile.frames[frame].native_source];
 }
 
 std::string command_line(const std::vector<std::string>& command) {

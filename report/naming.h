@@ -7,6 +7,10 @@ namespace sprof::report {
 
 [[nodiscard]] Function describe_function(const recording::Function& recorded, bool full_names);
 
+// As options and JSON spell them. An event goes by its own name.
+[[nodiscard]] std::string metric_name(Metric metric, const Profile& profile);
+[[nodiscard]] std::string kind_name(FunctionKind kind);
+
 // `qualname (path/file.py:LINE)` for Python code, and the function's name for the rest.
 [[nodiscard]] std::string frame_label(const Profile& profile, uint32_t frame);
 

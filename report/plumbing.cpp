@@ -45,6 +45,8 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
     case FunctionKind::kWait:
     case FunctionKind::kKernel:
       return Role::kMarker;
+    case FunctionKind::kModuleClass:
+      return Role::kCallHelper;
     case FunctionKind::kJit:
       // The trampolines of `python -X perf`.
       return function.name.starts_with("py::") ? Role::kCallHelper : Role::kLibrary;

@@ -1,10 +1,12 @@
 #include "report/profile_builder.h"
 
-#include <unordered_map>
+#include <fmt/core.h>
 
-#include "base/int_map.h"
 #include "recording/markers.h"
-#include "report/naming.h"
+#include "report/gpu/host_calls.h"
+#include "report/gpu/join.h"
+#include "report/profile_tables.h"
+#include "report/time_slices.h"
 #include "symbolizer/source_lines.h"
 
 namespace sprof::report {
@@ -15,28 +17,17 @@ using recording::Segment;
 
 constexpr uint32_t kUnmapped = ~0U;
 
-template <typename Item>
-uint32_t next_index(const std::vector<Item>& items) {
-  return static_cast<uint32_t>(items.size());
-}
-
 // The slot for `id` in a table that translates a segment's ids.
 uint32_t& slot_for(std::vector<uint32_t>& table, uint32_t id) {
   if (id >= table.size()) table.resize(std::max<size_t>(id + 1, 2 * table.size()), kUnmapped);
   return table[id];
 }
 
-// A wait is recorded at its end, so it may lie only partly within the span.
-uint64_t part_within(const recording::Sample& sample, const LoadOptions& options) {
-  if (sample.kind != SampleKind::kBlocked && sample.kind != SampleKind::kUnsampledWall) {
-    return sample.time_ns >= options.from_ns && sample.time_ns < options.to_ns ? sample.weight : 0;
-  }
-  const auto after = [&](uint64_t time_ns) {
-    return time_ns == 0
-               ? sample.weight
-               : std::min(sample.weight, sample.time_ns - std::min(sample.time_ns, time_ns));
-  };
-  return after(options.from_ns) - after(options.to_ns);
+// A wait is recorded at its end.
+uint64_t span_of(const recording::Sample& sample) {
+  return sample.kind == SampleKind::kBlocked || sample.kind == SampleKind::kUnsampledWall
+             ? sample.weight
+             : sample.span_ns;
 }
 
 std::optional<Weights> weights_of(const recording::Sample& sample, uint64_t weight) {
@@ -75,19 +66,27 @@ std::optional<Weights> weights_of(const recording::Sample& sample, uint64_t weig
 class Builder final : public ProfileBuilder {
  public:
   Builder(Profile& profile, const LoadOptions& options, OnEntry on_entry)
-      : profile_(profile), options_(options), on_entry_(std::move(on_entry)) {
-    profile_.stacks.emplace_back();
-    profile_.sources.emplace_back();
-    profile_.hidden_frame = marker_frame("[hidden]");
-    profile_.no_python_frame = marker_frame("[no Python frame]");
-    profile_.no_users_frame = marker_frame("[outside your code]");
-    under_python_.push_back(false);
+      : profile_(profile),
+        options_(options),
+        on_entry_(std::move(on_entry)),
+        tables_(profile, options.full_names),
+        host_calls_(tables_, options.all_frames),
+        gpu_(tables_, profile.gpu, options_) {
+    profile_.from_ns = profile_.to_ns = options.from_ns;
   }
 
   void begin_recording() override {
+    recording_ = next_index(profile_.recordings);
     processes_.clear();
     threads_.clear();
     on_segment();
+  }
+
+  void end_recording() override {
+    const uint64_t end_ns =
+        std::min(options_.to_ns, profile_.recordings.back().statistics.duration_ns);
+    profile_.to_ns = std::max(profile_.to_ns, end_ns);
+    gpu_.finish_recording(end_ns, on_entry_);
   }
 
   void on_segment() override {
@@ -106,17 +105,33 @@ class Builder final : public ProfileBuilder {
     profile_.threads[index] = {process_index(thread.process), thread.tid, thread.name, thread.main};
   }
 
+  void on_device(const recording::Device& device) override { gpu_.describe(device); }
+
   void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
-    if (const auto weights = weights_of(sample, part_within(sample, options_))) {
-      on_entry_(sample.time_ns,
-                {map_stack(stack, segment), thread_index(sample.thread, 0), *weights});
-    }
+    for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& part) {
+      const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));
+      if (!weights && !GpuJoin::takes(sample.kind)) return;
+      const Entry entry{map_stack(stack, segment), thread_index(sample.thread, 0),
+                        weights.value_or(Weights{}), tables_.region(sample.region), part.slice};
+      weights ? on_entry_(part.end_ns, entry) : gpu_.add(sample, part, entry);
+    });
   }
 
   void on_resources(const recording::Resources& resources) override {
     if (resources.time_ns < options_.from_ns || resources.time_ns >= options_.to_ns) return;
     const uint32_t index = process_index(resources.process);
     profile_.resources[index].add(resources);
+  }
+
+  void on_progress(const recording::Progress& progress) override {
+    for_each_slice_part(options_, progress.time_ns, 0, [&](const SlicePart& part) {
+      const ProgressCount key{process_index(progress.process), tables_.region(progress.region),
+                              part.slice};
+      const auto [entry, added] = progress_.try_emplace({pack(key.process, key.region), key.slice},
+                                                        next_index(profile_.progress));
+      if (added) profile_.progress.push_back(key);
+      profile_.progress[entry->second].count += progress.count;
+    });
   }
 
  private:
@@ -126,6 +141,7 @@ class Builder final : public ProfileBuilder {
     if (added) {
       profile_.processes.emplace_back();
       profile_.resources.emplace_back();
+      profile_.recording_of.push_back(recording_);
     }
     return entry->second;
   }
@@ -140,7 +156,7 @@ class Builder final : public ProfileBuilder {
   }
 
   uint32_t map_stack(uint32_t stack, const Segment& segment) {
-    if (stack == 0) return child_of(0, profile_.hidden_frame);
+    if (stack == 0) return tables_.child_of(0, profile_.hidden_frame);
     slot_for(segment_stacks_, stack);
     unmapped_.clear();
     uint32_t known = stack;
@@ -149,22 +165,24 @@ class Builder final : public ProfileBuilder {
     }
     uint32_t node = segment_stacks_[known];
     for (auto id = unmapped_.rbegin(); id != unmapped_.rend(); ++id) {
-      node = segment_stacks_[*id] = child_of(node, map_frame(segment.stacks[*id].frame, segment));
+      const uint32_t frame = map_frame(segment.stacks[*id].frame, segment);
+      node = segment_stacks_[*id] = host_calls_.extend(node, frame);
     }
-    if (!options_.native_lines || under_python_[node]) return node;
-    return child_of(profile_.stacks[node].parent,
-                    frame_with_line(segment.stacks[stack].frame, segment));
+    const uint32_t leaf = segment.stacks[stack].frame;
+    if (!options_.native_lines || is_under_python(node) ||
+        profile_.stacks[node].frame != map_frame(leaf, segment)) {
+      return node;
+    }
+    return tables_.child_of(profile_.stacks[node].parent, frame_with_line(leaf, segment));
   }
 
-  uint32_t child_of(uint32_t parent, uint32_t frame) {
-    const auto [entry, added] =
-        stacks_.try_emplace(pack(parent, frame), next_index(profile_.stacks));
-    if (added) {
-      profile_.stacks.push_back({parent, frame});
-      under_python_.push_back(under_python_[parent] ||
-                              profile_.function_of(frame).kind == FunctionKind::kPython);
+  bool is_under_python(uint32_t node) {
+    while (under_python_.size() <= node) {
+      const StackNode& next = profile_.stacks[under_python_.size()];
+      under_python_.push_back(under_python_[next.parent] ||
+                              profile_.function_of(next.frame).kind == FunctionKind::kPython);
     }
-    return entry->second;
+    return under_python_[node];
   }
 
   // Native frames lose their addresses, which makes most stacks repeat.
@@ -172,11 +190,16 @@ class Builder final : public ProfileBuilder {
     uint32_t& frame = slot_for(segment_frames_, id);
     if (frame != kUnmapped) return frame;
     const Segment::Frame& recorded = segment.frames[id];
+    const recording::Function& named = segment.functions[recorded.function];
+    if (named.kind == FunctionKind::kGpuSource && named.file.empty()) {
+      return frame = tables_.frame({tables_.function(
+                 {named.kind, fmt::format("{}+{:#x}", named.name, recorded.position)})});
+    }
     uint32_t& function = slot_for(segment_functions_, recorded.function);
-    if (function == kUnmapped) function = map_function(segment.functions[recorded.function]);
-    const bool is_python = profile_.functions[function].kind == FunctionKind::kPython;
+    if (function == kUnmapped) function = tables_.function(named);
+    const bool has_line = profile_.functions[function].has_own_source();
     return frame =
-               intern_frame({function, is_python ? static_cast<uint32_t>(recorded.position) : 0});
+               tables_.frame({function, has_line ? static_cast<uint32_t>(recorded.position) : 0});
   }
 
   uint32_t frame_with_line(uint32_t id, const Segment& segment) {
@@ -185,52 +208,21 @@ class Builder final : public ProfileBuilder {
     const auto line = source_lines_.find(function.file, function.build_id,
                                          function.start + segment.frames[id].position);
     if (!line) return plain;
-    const auto [source, added] = sources_.try_emplace(line->file, next_index(profile_.sources));
-    if (added) profile_.sources.push_back(line->file);
-    return intern_frame({profile_.frames[plain].function, line->line, source->second});
-  }
-
-  uint32_t intern_frame(const Frame& frame) {
-    const auto [entry, added] = frames_.try_emplace(
-        {pack(frame.function, frame.line), frame.native_source}, next_index(profile_.frames));
-    if (added) profile_.frames.push_back(frame);
-    return entry->second;
-  }
-
-  // Every segment repeats most names, and demangling is slow.
-  uint32_t map_function(const recording::Function& recorded) {
-    const auto key_of = [](FunctionKind kind, const std::string& name, const std::string& file) {
-      return std::to_string(static_cast<int>(kind)) + '\0' + name + '\0' + file;
-    };
-    const auto [known, is_new] = by_recorded_name_.try_emplace(key_of(
-        recorded.kind, recorded.name.empty() ? std::to_string(recorded.start) : recorded.name,
-        recorded.file));
-    if (!is_new) return known->second;
-    Function function = describe_function(recorded, options_.full_names);
-    const auto [entry, added] = by_shown_name_.try_emplace(
-        key_of(function.kind, function.name, function.file), next_index(profile_.functions));
-    if (added) profile_.functions.push_back(std::move(function));
-    return known->second = entry->second;
-  }
-
-  uint32_t marker_frame(const std::string& name) {
-    return intern_frame({map_function({FunctionKind::kMarker, name})});
+    return tables_.frame({profile_.frames[plain].function, line->line, tables_.source(line->file)});
   }
 
   Profile& profile_;
   LoadOptions options_;
   OnEntry on_entry_;
+  ProfileTables tables_;
+  GpuHostCalls host_calls_;
+  GpuJoin gpu_;
   symbolizer::SourceLines source_lines_;
-
-  // Indexes into the profile.
-  std::unordered_map<std::string, uint32_t> by_recorded_name_;
-  std::unordered_map<std::string, uint32_t> by_shown_name_;
-  std::unordered_map<std::string, uint32_t> sources_;
-  IntPairMap<uint32_t> frames_;
-  IntMap<uint32_t> stacks_;
-  std::vector<bool> under_python_;
+  std::vector<bool> under_python_ = {false};  // By stack.
+  IntPairMap<uint32_t> progress_;
 
   // From the ids of the current recording and segment.
+  uint32_t recording_ = 0;
   IntMap<uint32_t> processes_;
   IntMap<uint32_t> threads_;
   std::vector<uint32_t> segment_functions_;

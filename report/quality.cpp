@@ -43,7 +43,10 @@ std::vector<std::string> list_warnings(const Selection& selection) {
     }
   }
   warnings.insert(warnings.end(), selection.warnings().begin(), selection.warnings().end());
-  if (selection.unfiltered_total().of(selection.metric()) == 0) {
+  if (selection.metric() == Metric::kGpu && selection.profile().gpu.devices.empty()) {
+    warnings.emplace_back(
+        "this recording has no GPU time; `sprof record --gpu time` would say why");
+  } else if (selection.unfiltered_total().of(selection.metric()) == 0) {
     warnings.emplace_back("there are no samples in this span of the recording");
   }
   return warnings;

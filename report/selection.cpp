@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "recording/markers.h"
 #include "report/naming.h"
 
@@ -55,13 +56,13 @@ std::vector<bool> match_frames(const Profile& profile, const std::vector<std::st
     const std::regex pattern = compile(is_name ? "" : text, flag);
     for (uint32_t frame = 0; frame < matches.size(); ++frame) {
       const Function& function = profile.function_of(frame);
-      const bool is_python = function.kind == FunctionKind::kPython;
+      const bool has_source = function.has_own_source();
       matches[frame] =
           matches[frame] ||
           (is_name ? function.name == text
                    : std::regex_search(function.name, pattern) ||
                          std::regex_search(
-                             is_python ? frame_label(profile, frame) : function.library, pattern));
+                             has_source ? frame_label(profile, frame) : function.library, pattern));
     }
   }
   return matches;
@@ -82,12 +83,16 @@ std::vector<bool> stacks_in_users_code(const Profile& profile) {
 }
 
 Selection::Selection(const Profile& profile, const Filters& filters, Metric metric)
-    : profile_(profile), metric_(metric), python_only_(filters.python_only) {
+    : profile_(profile), metric_(metric), python_only_(filters.python_only), slice_(filters.slice) {
   if (!filters.all_frames && !python_only_) plumbing_.emplace(profile);
   if (!filters.hide.empty()) hidden_ = match(filters.hide, "--hide");
   const std::vector<bool> focused = stacks_with(profile, match(filters.focus, "--focus"));
   const std::vector<bool> ignored = stacks_with(profile, match(filters.ignore, "--ignore"));
-  const std::vector<bool> threads = select_threads(filters);
+  for (size_t id = 0; id < ignored.size(); ++id) {
+    stacks_.push_back(!ignored[id] && (filters.focus.empty() || focused[id]));
+  }
+  threads_ = select_threads(filters);
+  regions_ = select_regions(filters.regions);
   const std::vector<bool> in_users_code = stacks_in_users_code(profile);
   const auto is_idle_helper = [&](const Entry& entry) {
     const Thread& thread = profile.threads[entry.thread];
@@ -95,13 +100,11 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
            !profile.processes[thread.process].python_version.empty() &&
            profile.function_of(profile.stacks[entry.stack].frame).name != recording::wait::kGil;
   };
-  std::vector<bool> summed(threads.size());
+  std::vector<bool> summed(threads_.size());
   for (uint32_t index = 0; index < profile.entries.size(); ++index) {
     const Entry& entry = profile.entries[index];
     unfiltered_total_ += entry.weights;
-    if (!threads[entry.thread] || ignored[entry.stack] ||
-        (!filters.focus.empty() && !focused[entry.stack]))
-      continue;
+    if (!accepts(entry)) continue;
     if (filters.skip_idle_helpers && is_idle_helper(entry)) {
       skipped_idle_ns_ += entry.weights.wall_ns;
       continue;
@@ -143,20 +146,48 @@ std::vector<bool> Selection::select_threads(const Filters& filters) {
   return selected;
 }
 
+// A name selects the region wherever it is nested, with all that is nested in it.
+std::vector<bool> Selection::select_regions(const std::vector<std::string>& wanted) {
+  std::vector<bool> selected;
+  for (const std::string& path : profile_.regions) {
+    selected.push_back(wanted.empty() || std::ranges::any_of(wanted, [&](const std::string& name) {
+                         return contains('/' + path + '/', '/' + name + '/');
+                       }));
+  }
+  if (std::ranges::count(selected, true) == 0) {
+    warnings_.push_back(fmt::format("--region '{}' names no region; --by-region lists them",
+                                    fmt::join(wanted, "', '")));
+  }
+  return selected;
+}
+
 void Selection::for_each(const Visit& visit,
                          const std::function<bool(uint32_t)>& wants_leaf) const {
   std::vector<uint32_t> stack;
   for (const uint32_t index : entries_) {
     const Entry& entry = profile_.entries[index];
     if (wants_leaf && !wants_leaf(profile_.stacks[entry.stack].frame)) continue;
-    stack.clear();
-    for (uint32_t id = entry.stack; id != 0; id = profile_.stacks[id].parent) {
-      stack.push_back(profile_.stacks[id].frame);
-    }
-    std::ranges::reverse(stack);
-    hide_frames(stack);
+    expand(entry.stack, stack);
     visit(stack, entry);
   }
+}
+
+bool Selection::accepts(const Entry& entry) const {
+  // A recording that is still growing may name more than there was to select from.
+  const auto holds = [](const std::vector<bool>& set, uint32_t id) {
+    return id < set.size() && set[id];
+  };
+  return holds(stacks_, entry.stack) && holds(threads_, entry.thread) &&
+         holds(regions_, entry.region) && slice_.value_or(entry.slice) == entry.slice;
+}
+
+void Selection::expand(uint32_t stack_id, std::vector<uint32_t>& stack) const {
+  stack.clear();
+  for (uint32_t id = stack_id; id != 0; id = profile_.stacks[id].parent) {
+    stack.push_back(profile_.stacks[id].frame);
+  }
+  std::ranges::reverse(stack);
+  hide_frames(stack);
 }
 
 void Selection::hide_frames(std::vector<uint32_t>& stack) const {

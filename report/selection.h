@@ -17,6 +17,8 @@ struct Filters {
   std::vector<std::string> threads;
   std::vector<uint32_t> pids;
   std::vector<uint32_t> ranks;
+  std::vector<std::string> regions;
+  std::optional<uint32_t> slice;  // See LoadOptions::cuts_ns.
   bool python_only = false;
   bool all_frames = false;
   // Leaves out what would drown the rest of a table of wall time: the waits of a Python process's
@@ -46,6 +48,10 @@ class Selection {
   // `wants_leaf` may pass over stacks by their innermost frame, before the work of expanding them.
   void for_each(const Visit& visit, const std::function<bool(uint32_t)>& wants_leaf = {}) const;
 
+  // For entries that are streamed: whether the filters let one through, and its frames as shown.
+  [[nodiscard]] bool accepts(const Entry& entry) const;
+  void expand(uint32_t stack_id, std::vector<uint32_t>& stack) const;
+
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] Metric metric() const { return metric_; }
   [[nodiscard]] const Weights& total() const { return total_; }
@@ -59,6 +65,7 @@ class Selection {
  private:
   std::vector<bool> match(const std::vector<std::string>& patterns, std::string_view flag);
   std::vector<bool> select_threads(const Filters& filters);
+  std::vector<bool> select_regions(const std::vector<std::string>& wanted);
   void hide_frames(std::vector<uint32_t>& stack) const;
 
   const Profile& profile_;
@@ -67,6 +74,11 @@ class Selection {
   std::vector<std::string> warnings_;
   std::optional<PlumbingFilter> plumbing_;
   std::vector<bool> hidden_;  // By frame; empty if none is.
+  // What the filters let through.
+  std::vector<bool> stacks_;
+  std::vector<bool> threads_;
+  std::vector<bool> regions_;
+  std::optional<uint32_t> slice_;
   std::vector<uint32_t> entries_;
   Weights total_;
   Weights unfiltered_total_;

@@ -19,6 +19,7 @@ struct Row {
   std::string label{};               // In place of the name, if not empty.
   std::string remark{};              // Beside the name, where there is room.
   std::vector<std::string> below{};  // On lines of their own.
+  std::vector<std::string> cells{};  // Under the table's cell_headings.
   uint32_t indent = 0;
   bool is_users = false;
 };
@@ -30,6 +31,8 @@ struct Table {
   std::vector<std::string> keys{};  // Of the further columns in JSON and CSV.
   Weights total{};
   std::vector<Row> rows{};
+  std::vector<std::string> cell_headings{};  // Of further columns in text.
+  bool shows_weights = true;
   bool self_is_total = false;
   bool is_tree = false;
   // For a table that goes with another: what it measures, if not the selection's metric.

@@ -28,13 +28,17 @@ std::string paint(std::string_view text, std::string_view colour, const TextStyl
 
 size_t usable_width(const TextStyle& style) { return style.width != 0 ? style.width : kUnlimited; }
 
-double share(uint64_t part, uint64_t whole) {
-  return whole != 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
-}
-
 std::string format_weight(uint64_t weight, Metric metric) {
+  // A kernel's whole time may be microseconds.
+  if (metric == Metric::kGpu && weight != 0) return format_duration(weight);
   return metric == Metric::kEvent ? format_count(weight)
                                   : fmt::format("{:.2f}s", to_seconds(weight));
+}
+
+std::string_view heading_for(Metric metric) {
+  if (metric == Metric::kEvent) return "COUNT";
+  if (metric == Metric::kGpu) return "GPU";
+  return metric == Metric::kCpu ? "CPU" : "WALL";
 }
 
 struct Column {
@@ -54,18 +58,21 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
                        }});
     columns.push_back({"%", [=](const Row& row) {
                          return fmt::format("{:.1f}%",
-                                            100 * share((row.*weights).of(metric), whole));
+                                            100 * ratio((row.*weights).of(metric), whole));
                        }});
   };
   if (table.self_is_total) {
-    add_pair(metric == Metric::kEvent ? "COUNT" : (metric == Metric::kCpu ? "CPU" : "WALL"),
-             &Row::self);
+    if (table.shows_weights) add_pair(std::string(heading_for(metric)), &Row::self);
   } else if (table.is_tree) {
     add_pair("TOTAL", &Row::total);
     add_pair("SELF", &Row::self);
   } else {
     add_pair("SELF", &Row::self);
     add_pair("TOTAL", &Row::total);
+  }
+  for (size_t i = 0; i < table.cell_headings.size(); ++i) {
+    columns.push_back({table.cell_headings[i],
+                       [i](const Row& row) { return i < row.cells.size() ? row.cells[i] : ""; }});
   }
   if (table.own_metric || metric == Metric::kEvent || usable_width(style) < 70) return columns;
 
@@ -82,6 +89,8 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
   if (metric == Metric::kCpu && !has_leaf_rows && usable_width(style) >= 90)
     add_time("KERNEL", &Weights::system_ns);
   if (metric == Metric::kCpu) add_time("WALL", &Weights::wall_ns);
+  if (metric == Metric::kGpu && table.view != "by-kernel") add_time("WALL", &Weights::wall_ns);
+  if (metric != Metric::kGpu && selection.total().gpu_ns != 0) add_time("GPU", &Weights::gpu_ns);
   if (table.view == "by-thread" || table.view == "by-process") {
     add_time("RUNNABLE", &Weights::runnable_ns);
     add_time("BLOCKED", &Weights::blocked_ns);
@@ -93,7 +102,7 @@ std::vector<const Row*> choose_rows(const Table& table, Metric metric, const Tex
   std::vector<const Row*> rows;
   for (const Row& row : table.rows) {
     const bool shown = table.is_tree
-                           ? share(row.total.of(metric), table.total.of(metric)) >= kLeastTreeShare
+                           ? ratio(row.total.of(metric), table.total.of(metric)) >= kLeastTreeShare
                            : rows.size() < style.row_limit;
     if (shown || style.row_limit == 0) rows.push_back(&row);
   }
@@ -130,7 +139,7 @@ void write_omitted(std::ostream& out, const Table& table, const std::vector<cons
   const std::string text = fmt::format(
       "{} with {} ({:.1f}%) not shown; --limit 0 shows all",
       count_of(table.rows.size() - shown.size(), "smaller row"), format_weight(weight, metric),
-      100 * share(weight, (table.own_metric ? table.total : selection.total()).of(metric)));
+      100 * ratio(weight, (table.own_metric ? table.total : selection.total()).of(metric)));
   out << paint(shorten_end(text, usable_width(style)), kDim, style) << '\n';
 }
 
@@ -179,12 +188,21 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
                          (metric == Metric::kWall ? selection.skipped_idle_ns() : 0);
   std::string line = amount(selected) + (selected != whole ? " selected of " + amount(whole) : "");
   if (metric == Metric::kEvent) line += " " + profile.session().event;
-  if (metric != Metric::kEvent) line += metric == Metric::kWall ? " of wall time" : " of CPU time";
+  if (metric == Metric::kCpu) line += " of CPU time";
+  if (metric == Metric::kWall) line += " of wall time";
+  if (metric == Metric::kGpu) line += " of GPU busy time";
   write_wrapped(out,
                 fmt::format("{}; the recording has {} over {}", line, count_of(samples, "sample"),
                             format_duration(duration_ns)),
                 style);
-  if (metric == Metric::kEvent) return;
+  if (metric == Metric::kGpu) {
+    write_wrapped(out,
+                  profile.gpu.is_estimated ? "Times are estimated from the count of PC samples."
+                                           : "Each kernel's total is exact. Its division among "
+                                             "callers and lines is estimated from samples.",
+                  style);
+  }
+  if (metric == Metric::kEvent || metric == Metric::kGpu) return;
   line = fmt::format("Wall time is summed over {}", count_of(selection.thread_count(), "thread"));
   if (selection.skipped_idle_ns() != 0) {
     line +=

@@ -43,6 +43,13 @@ add_library(sprof_sampler STATIC
   session.cpp
   signal_relay.cpp
   wall_account.cpp
+  gpu/busy_timeline.cpp
+  gpu/feed.cpp
+  gpu/instruction_names.cpp
+  gpu/pc_totals.cpp
+  gpu/problems.cpp
+  gpu/session.cpp
+  gpu/setup.cpp
   outside/permissions.cpp
   outside/resource_meter.cpp
   outside/stack_reader.cpp

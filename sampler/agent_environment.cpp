@@ -16,9 +16,7 @@ namespace {
 constexpr std::string_view kPreloadSeparators = " :";
 
 std::string installed_agent() {
-  const std::string program = read_link("/proc/self/exe");
-  std::string path =
-      fmt::format("{}/lib/sprof/{}", directory_name(directory_name(program)), kAgentFileName);
+  std::string path = installed_path(kAgentFileName);
   if (::access(path.c_str(), R_OK) != 0) {
     throw Error("cannot read sprof's agent {}: {}. Build or install sprof again.", path,
                 errno_text(errno));
@@ -58,6 +56,11 @@ std::string extend_preload(std::string_view before, const std::string& agent) {
 }
 
 }  // namespace
+
+std::string installed_path(std::string_view library) {
+  const std::string program = read_link("/proc/self/exe");
+  return fmt::format("{}/lib/sprof/{}", directory_name(directory_name(program)), library);
+}
 
 std::vector<std::string> agent_environment(const agent::Config& config) {
   std::vector<std::string> environment;

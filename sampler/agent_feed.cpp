@@ -18,19 +18,6 @@ constexpr uint64_t kLongestWriteNs = 10 * kNsPerSecond;
 // Anything more comes from a job that has written over its ring.
 constexpr uint64_t kLargestWeight = 1ULL << 48;
 
-Bytes take(Bytes& bytes, uint64_t size) {
-  const Bytes head = slice(bytes, 0, size);
-  bytes = slice(bytes, size);
-  return head;
-}
-
-// Ring payloads and the messages at their start keep words aligned.
-template <typename T>
-std::span<const T> take_array(Bytes& bytes, uint64_t count) {
-  const Bytes head = take(bytes, count * sizeof(T));
-  return {reinterpret_cast<const T*>(head.data()), head.size() / sizeof(T)};
-}
-
 std::string_view name_of(const agent::ThreadName& name) { return c_string(bytes_of(name)); }
 
 uint64_t take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen) {
@@ -41,8 +28,8 @@ uint64_t take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen
 
 }  // namespace
 
-AgentFeed::AgentFeed(ProfileSink& sink, ProcessRecord& process, ThreadWatcher& watcher,
-                     ProgramImage& image, MappedRange shared,
+AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
+                     ThreadWatcher& watcher, ProgramImage& image, MappedRange shared,
                      std::optional<uint64_t> charged_before_ns)
     : sink_(sink),
       process_(process),
@@ -51,6 +38,7 @@ AgentFeed::AgentFeed(ProfileSink& sink, ProcessRecord& process, ThreadWatcher& w
       shared_(std::move(shared)),
       control_(*reinterpret_cast<agent::Control*>(shared_.bytes().data())),
       ring_(control_.cursors, shared_.bytes().subspan(agent::kRingOffset, agent::kRingSize)),
+      gpu_(sink, gpu, process),
       charged_before_ns_(charged_before_ns) {}
 
 AgentFeed::~AgentFeed() { control_.stop.store(1); }
@@ -79,6 +67,7 @@ uint64_t AgentFeed::drain(bool last) {
     control_.code_epoch.fetch_add(1);
   }
   read_counters();
+  if (last) gpu_.finish();
   return bytes;
 }
 
@@ -100,6 +89,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_code, payload);
     case MessageType::kSample:
       return dispatch(&AgentFeed::on_sample, payload);
+    case MessageType::kGpu:
+      return gpu_.handle(payload);
   }
 }
 
@@ -203,6 +194,10 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   raw.collecting = (message.flags & agent::SampleMessage::kCollecting) != 0;
   raw.in_kernel = sample.kind == SampleKind::kSystemCpu;
   raw.holds_gil = (message.flags & agent::SampleMessage::kHoldsGil) != 0;
+  if (message.cause == agent::SampleCause::kLaunch) {
+    sample.thread = process_.thread(message.tid, name_of(message.name));
+    return gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
+  }
   process_.add_cpu_sample(message.tid, name_of(message.name), sample, raw, image_);
 }
 

@@ -3,6 +3,7 @@
 #include "base/mapped_range.h"
 #include "base/ring_reader.h"
 #include "sampler/agent/protocol.h"
+#include "sampler/gpu/feed.h"
 #include "sampler/outside/thread_watcher.h"
 
 namespace sprof::sampler {
@@ -12,8 +13,8 @@ class AgentFeed {
  public:
   // `charged_before_ns` is the part of the main thread's CPU time that has been accounted for
   // before this agent started; nothing if that is not known.
-  AgentFeed(ProfileSink& sink, ProcessRecord& process, ThreadWatcher& watcher, ProgramImage& image,
-            MappedRange shared, std::optional<uint64_t> charged_before_ns);
+  AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process, ThreadWatcher& watcher,
+            ProgramImage& image, MappedRange shared, std::optional<uint64_t> charged_before_ns);
   AgentFeed(const AgentFeed&) = delete;
   AgentFeed& operator=(const AgentFeed&) = delete;
   ~AgentFeed();
@@ -48,6 +49,7 @@ class AgentFeed {
   MappedRange shared_;
   agent::Control& control_;
   RingReader ring_;
+  GpuFeed gpu_;
   std::optional<uint64_t> charged_before_ns_;
   uint64_t waiting_since_ns_ = 0;
 

@@ -71,7 +71,7 @@ void record_attached(int pid, const RecordOptions& options) {
   const Window window = window_for(options);
   ProfileSink sink(writer, window.begin_ns, options.notify);
   ProcessTree tree(sink, plan, pid, false);
-  RecordLoop loop(sink, tree, nullptr, window, plan.period_ns);
+  RecordLoop loop(sink, tree, window, plan.period_ns);
   loop.run(signals.get(), [&] { return handle_signals(signals); });
   ThreadStop::wait_for_latecomers();
   const recording::Ending ending{.unknown = true};

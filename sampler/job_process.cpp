@@ -44,7 +44,7 @@ JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, int pid, int
   }
 }
 
-void JobProcess::adopt_agent(MappedRange shared) {
+void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
   drop_agent();
   if (outside_cpu_) outside_cpu_->drain();
   std::optional<uint64_t> charged = handover_cpu_ns_;
@@ -54,7 +54,7 @@ void JobProcess::adopt_agent(MappedRange shared) {
   agentless_ = false;
   heard_ = true;
   image_.emplace(pid());
-  agent_.emplace(sink_, record_, watcher_, *image_, std::move(shared), charged);
+  agent_.emplace(sink_, gpu, record_, watcher_, *image_, std::move(shared), charged);
   agent_->set_paused(monotonic_ns() < sink_.start_ns());
 }
 

@@ -18,7 +18,7 @@ class JobProcess {
   [[nodiscard]] uint64_t cpu_ns() const { return cpu_ns_; }
 
   // An agent has started in it, for the first time or after an exec.
-  void adopt_agent(MappedRange shared);
+  void adopt_agent(MappedRange shared, GpuSession& gpu);
 
   // Takes in what was sampled. Returns the load: above 1, it should be called more often.
   double drain();

@@ -61,11 +61,11 @@ void ProcessTree::end_wall_time() {
   for (auto& [pid, process] : processes_) process.end_wall_time();
 }
 
-void ProcessTree::admit(AgentArrival arrival) {
+void ProcessTree::admit(AgentArrival arrival, GpuSession& gpu) {
   const auto known = processes_.find(arrival.pid);
-  if (known != processes_.end()) return known->second.adopt_agent(std::move(arrival.shared));
+  if (known != processes_.end()) return known->second.adopt_agent(std::move(arrival.shared), gpu);
   const auto status = read_status(arrival.pid);
-  add(arrival.pid, status ? status->parent_pid : 0).adopt_agent(std::move(arrival.shared));
+  add(arrival.pid, status ? status->parent_pid : 0).adopt_agent(std::move(arrival.shared), gpu);
 }
 
 double ProcessTree::drain() {

@@ -16,7 +16,7 @@ class ProcessTree {
   // Recording starts now, unless it has already.
   void begin();
 
-  void admit(AgentArrival arrival);
+  void admit(AgentArrival arrival, GpuSession& gpu);
   // Returns the highest load of any process; see JobProcess::drain.
   double drain();
   // Finds new processes and retires those that are gone.

@@ -45,9 +45,18 @@ recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image)
 
 void ProfileSink::add_held(recording::Sample sample, const recording::HeldStack& stack,
                            std::string_view leaf) {
+  restore(stack);
+  add_to_last_stack(sample, leaf);
+}
+
+void ProfileSink::add_named(const recording::Sample& sample, const recording::HeldStack& stack) {
+  restore(stack);
+  write(sample);
+}
+
+void ProfileSink::restore(const recording::HeldStack& stack) {
   stack_.clear();
   for (const auto& [symbol, position] : stack) stack_.push_back({&symbol, position});
-  add_to_last_stack(sample, leaf);
 }
 
 bool ProfileSink::reaches_root(const RawStack& raw, const ProgramImage& image) {

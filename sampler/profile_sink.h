@@ -39,6 +39,8 @@ class ProfileSink {
   // Where the last stack's root frame lies; nothing if it was not reached.
   [[nodiscard]] std::optional<uint64_t> stack_root_sp() const { return root_sp_; }
 
+  // For a stack that is whole as it is.
+  void add_named(const recording::Sample& sample, const recording::HeldStack& stack);
   void add_resources(recording::Resources resources);
   // For a weight that is known, but not where it was spent.
   void add_unobserved(recording::Sample sample, std::string_view marker);
@@ -60,6 +62,7 @@ class ProfileSink {
 
  private:
   void build_stack(const RawStack& raw, ProgramImage& image);
+  void restore(const recording::HeldStack& stack);
   void mark_collection();
   void write(recording::Sample sample);
 

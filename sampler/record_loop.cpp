@@ -33,11 +33,12 @@ uint64_t own_peak_bytes() {
 
 }  // namespace
 
-RecordLoop::RecordLoop(ProfileSink& sink, ProcessTree& tree, AgentListener* listener, Window window,
-                       uint64_t period_ns)
+RecordLoop::RecordLoop(ProfileSink& sink, ProcessTree& tree, Window window, uint64_t period_ns,
+                       AgentListener* listener, GpuSession* gpu)
     : sink_(sink),
       tree_(tree),
       listener_(listener),
+      gpu_(gpu),
       window_(window),
       longest_pause_ns_(longest_pause_ns(period_ns)),
       pause_ns_(kShortestPauseNs) {}
@@ -63,6 +64,7 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
     if (now_ns >= window_.begin_ns) next_look_ns = tree_.look();
     if (now_ns >= next_flush_ns) {
       tree_.record_resources();
+      if (gpu_ != nullptr) gpu_->settle();
       sink_.writer().flush(statistics(tree_.observed_cpu_ns()));
       next_flush_ns = now_ns + kFlushIntervalNs;
     }
@@ -101,7 +103,7 @@ bool RecordLoop::wait_until(uint64_t deadline_ns, int signal_fd) {
 bool RecordLoop::admit_arrivals() {
   if (listener_ == nullptr) return false;
   std::vector<AgentArrival> arrivals = listener_->take_arrivals();
-  for (AgentArrival& arrival : arrivals) tree_.admit(std::move(arrival));
+  for (AgentArrival& arrival : arrivals) tree_.admit(std::move(arrival), *gpu_);
   return !arrivals.empty();
 }
 

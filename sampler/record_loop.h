@@ -14,8 +14,8 @@ struct Window {
 class RecordLoop {
  public:
   // `listener` is null if the job has no agents.
-  RecordLoop(ProfileSink& sink, ProcessTree& tree, AgentListener* listener, Window window,
-             uint64_t period_ns);
+  RecordLoop(ProfileSink& sink, ProcessTree& tree, Window window, uint64_t period_ns,
+             AgentListener* listener = nullptr, GpuSession* gpu = nullptr);
 
   // Runs until the window closes, the root process ends, the file fails, or `on_signal`, which is
   // called whenever `signal_fd` is readable, returns true.
@@ -33,6 +33,7 @@ class RecordLoop {
   ProfileSink& sink_;
   ProcessTree& tree_;
   AgentListener* listener_;
+  GpuSession* gpu_;
   Window window_;
   uint64_t longest_pause_ns_;
   uint64_t pause_ns_;

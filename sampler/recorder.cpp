@@ -53,7 +53,9 @@ void wait_without_recording(const Job& job, SignalRelay& relay) {
 recording::Ending record(const RecordOptions& options) {
   const SamplingPlan plan = make_plan(options.frequency_hz, options.source, options.event);
   std::optional<AgentListener> listener(std::in_place);
-  const std::vector<std::string> environment = agent_environment(configure_agent(plan, *listener));
+  std::vector<std::string> environment = agent_environment(configure_agent(plan, *listener));
+  const GpuSetup gpu_setup(options.gpu);
+  gpu_setup.extend(environment);
   SignalRelay relay;
   OutputFile output(options.output);
   recording::Writer writer = open_writer(output, options.command, options, plan);
@@ -68,16 +70,18 @@ recording::Ending record(const RecordOptions& options) {
   std::optional<JobEnd> end;
   std::string failure;
   try {
+    GpuSession gpu(sink, gpu_setup);
     ProcessTree tree(sink, plan, job.pid(), options.delay_ns == 0);
-    RecordLoop loop(sink, tree, &*listener, window, plan.period_ns);
+    RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);
     loop.run(relay.fd(), [&] {
       relay.relay_pending();
       return job.has_ended();
     });
     if (job.has_ended()) end = job.wait();
     const recording::Ending ending = end ? end->ending : recording::Ending{.unknown = true};
-    writer.finish(loop.statistics(tree.finish(end ? std::optional(end->cpu_ns) : std::nullopt)),
-                  ending);
+    const uint64_t cpu_ns = tree.finish(end ? std::optional(end->cpu_ns) : std::nullopt);
+    gpu.finish();
+    writer.finish(loop.statistics(cpu_ns), ending);
     if (writer.error() == 0) options.on_complete({ending, sink.statistics(), writer.file_size()});
     if (writer.error() != 0) {
       failure = fmt::format("cannot write {}: {}", options.output, errno_text(writer.error()));

@@ -17,6 +17,7 @@ struct RecordOptions {
   double frequency_hz = 99;
   std::string event;
   SourceChoice source = SourceChoice::kAuto;
+  std::string gpu = "auto";
   uint64_t delay_ns = 0;
   std::optional<uint64_t> duration_ns;
   std::optional<uint64_t> max_size;

@@ -1,2 +1,5 @@
 add_subdirectory(programs)
 add_subdirectory(unit)
+if(TARGET dep::cupti_headers AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+  add_subdirectory(cuda)
+endif()

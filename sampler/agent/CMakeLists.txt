@@ -2,6 +2,7 @@ add_library(sprof-agent MODULE
   capture.cpp
   channel.cpp
   cpu_timer.cpp
+  gpu_link.cpp
   lifecycle.cpp
   module_watch.cpp
   own_memory.cpp

@@ -81,6 +81,7 @@ MemoryRange readable_part(Memory& memory, MemoryRange range, std::span<MemoryRan
 }
 
 void count_as_lost(const CaptureRequest& request) {
+  if (request.cause == SampleCause::kLaunch) return;  // Its kernel's total does not depend on it.
   Control& control = g_channel.control();
   control.lost_samples.fetch_add(1, std::memory_order_relaxed);
   (request.cause == SampleCause::kEvent ? control.lost_events : control.lost_cpu_ns)

@@ -77,6 +77,7 @@ enum class MessageType : uint32_t {
   kInterpreter,  // The payload is a python::Interpreter.
   kCode,
   kSample,
+  kGpu,  // See gpu/messages.h.
 };
 
 using ThreadName = std::array<char, 16>;
@@ -138,9 +139,10 @@ enum class SampleCause : uint32_t {
   kSystemTime,
   kEvent,
   kSignalBlocked,  // Time that passed while the thread could not be sampled. Has no stack.
+  kLaunch,         // The thread is launching GPU work. The weight is the launch's id.
 };
 
-constexpr size_t kSampleCauseCount = 4;
+constexpr size_t kSampleCauseCount = 5;
 
 // Followed by the Python frames, the kernel addresses, and the copy of the stack.
 struct SampleMessage {

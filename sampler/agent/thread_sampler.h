@@ -18,6 +18,9 @@ class ThreadSampler {
   void stop() noexcept;
 
   void on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept;
+  void capture_launch(uint32_t launch, const Registers& registers) noexcept {
+    capturer_.capture(thread_, {SampleCause::kLaunch, launch, registers});
+  }
   [[nodiscard]] static bool raised(const siginfo_t& signal) noexcept {
     return CpuTimer::raised(signal) || PerfEvent::raised(signal);
   }

@@ -1,0 +1,20 @@
+# Defines dep::cupti_headers if CUDA's and CUPTI's headers are found. Nothing of CUDA is linked.
+set(SPROF_CUDA_ROOT "" CACHE PATH "A CUDA toolkit, or NVIDIA's wheels unpacked")
+set(cuda_roots ${SPROF_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+find_path(CUPTI_INCLUDE_DIR cupti_pcsampling.h
+  HINTS ${cuda_roots} PATH_SUFFIXES include extras/CUPTI/include)
+find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${cuda_roots} PATH_SUFFIXES include)
+
+if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR)
+  file(STRINGS ${CUPTI_INCLUDE_DIR}/cupti_version.h cupti_version REGEX "define CUPTI_API_VERSION")
+  string(REGEX MATCH "[0-9]+" cupti_version "${cupti_version}")
+endif()
+
+# Version 22 is CUDA 12.4, whose structures every later one keeps.
+if(cupti_version GREATER_EQUAL 22)
+  add_library(dep::cupti_headers INTERFACE IMPORTED GLOBAL)
+  target_include_directories(dep::cupti_headers INTERFACE ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
+else()
+  message(WARNING "Building without GPU support: found no CUPTI headers of CUDA 12.4 or later. "
+    "Pass -DSPROF_CUDA_ROOT=DIR, or build with scripts/demo, which fetches them.")
+endif()

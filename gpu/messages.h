@@ -1,0 +1,144 @@
+// What the recorder and the GPU library tell each other. Both come from one build, so none of this
+// is a stable format. A message is its Kind, then its structure, then what that says follows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace sprof::gpu {
+
+constexpr const char* kLibraryFileName = "libsprof-gpu.so";
+// Holds "auto", "time" or "pc".
+constexpr const char* kModeVariable = "SPROF_GPU_MODE";
+// Names a directory, made on first use, for cubins with line tables: HASH.cubin, in hexadecimal.
+constexpr const char* kCubinDirectoryVariable = "SPROF_GPU_CUBINS";
+
+enum class Kind : uint64_t {
+  kStarted = 1,
+  kProblem,
+  kDevice,
+  kName,
+  kIntervals,
+  kLaunchTimes,
+  kPcSetup,
+  kStallName,
+  kPcSamples,
+};
+
+struct StartedMessage {
+  static constexpr Kind kKind = Kind::kStarted;
+};
+
+enum class Problem : uint32_t {
+  kNoCupti,
+  kOldCupti,  // The value is its version.
+  kOtherSubscriber,
+  kStartFailed,
+  kTracingFailed,
+  kFatalError,
+  kPcNotWithTracing,  // This and the next: CUPTI is too old to do both.
+  kTracingNotWithPc,
+  kPcNoPermission,
+  kPcBusy,
+  kPcOldDevice,
+  kPcNoReasons,
+  kPcFailed,
+  kPcBufferFull,
+  kPcSilent,
+  kRecordsStopped,  // The value says whether PC sampling was on.
+  kRecordsDropped,  // The value is a count, as for the next two.
+  kRecordsInvalid,
+  kClockJumped,
+  kCubinsNotSaved,
+  kExitTimedOut,
+};
+
+// Followed by the words of whatever failed.
+struct ProblemMessage {
+  static constexpr Kind kKind = Kind::kProblem;
+  Problem problem;
+  uint64_t value;
+};
+
+// Devices go by their ordinals in the process.
+constexpr uint32_t kMaxDevices = 64;
+
+struct DeviceMessage {
+  static constexpr Kind kKind = Kind::kDevice;
+  uint64_t first_ns;
+  uint32_t device;
+  std::array<uint8_t, 16> uuid;  // Zeros if unknown.
+  std::array<char, 96> name;
+};
+
+constexpr uint32_t kMaxNames = 1U << 15;
+
+// Followed by the name.
+struct NameMessage {
+  static constexpr Kind kKind = Kind::kName;
+  uint32_t id;
+  uint32_t is_transfer;
+};
+
+// A kernel, copy or fill, on the monotonic clock.
+struct Interval {
+  uint64_t start_ns;
+  uint64_t end_ns;
+  uint32_t name;
+  uint32_t device;
+};
+
+// Followed by Intervals, in no order.
+struct IntervalsMessage {
+  static constexpr Kind kKind = Kind::kIntervals;
+  uint64_t oldest_buffer_ns;  // When CUPTI took the oldest buffer that has yet to be read.
+};
+
+// What a launch whose stack was captured led to.
+struct LaunchTime {
+  uint64_t weight_ns;  // The duration, over the chance of capturing that stack.
+  uint32_t launch;
+  uint16_t name;
+  uint16_t more_may_follow;  // A graph's launch leads to many.
+};
+
+// Followed by LaunchTimes.
+struct LaunchTimesMessage {
+  static constexpr Kind kKind = Kind::kLaunchTimes;
+};
+
+struct PcSetupMessage {
+  static constexpr Kind kKind = Kind::kPcSetup;
+  uint32_t device;
+  uint32_t period_exponent;
+  uint64_t buffer_bytes;
+  uint64_t samples_per_second;  // When every multiprocessor is busy.
+};
+
+constexpr uint32_t kMaxStalls = 128;
+
+// Followed by the name, without CUPTI's prefix.
+struct StallNameMessage {
+  static constexpr Kind kKind = Kind::kStallName;
+  uint32_t device;
+  uint32_t stall;
+};
+
+struct PcCount {
+  uint64_t offset;
+  uint32_t stall;
+  uint32_t samples;
+};
+
+// Followed by `count` PcCounts and the function's name.
+struct PcSamplesMessage {
+  static constexpr Kind kKind = Kind::kPcSamples;
+  uint32_t device;
+  uint32_t count;
+  uint64_t cubin;  // Its hash; zero if it is not known, or was not saved.
+  // Samples that have no function.
+  uint64_t dropped;
+  uint64_t not_users;
+};
+
+}  // namespace sprof::gpu

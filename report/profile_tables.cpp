@@ -1,0 +1,68 @@
+#include "report/profile_tables.h"
+
+#include "report/naming.h"
+
+namespace sprof::report {
+namespace {
+
+uint32_t intern(std::unordered_map<std::string, uint32_t>& index, std::vector<std::string>& texts,
+                const std::string& text) {
+  const auto [entry, added] = index.try_emplace(text, next_index(texts));
+  if (added) texts.push_back(text);
+  return entry->second;
+}
+
+}  // namespace
+
+ProfileTables::ProfileTables(Profile& profile, bool full_names)
+    : profile_(profile), full_names_(full_names) {
+  profile_.stacks.emplace_back();
+  profile_.sources.emplace_back();
+  profile_.regions.emplace_back();
+  profile_.hidden_frame = marker_frame("[hidden]");
+  profile_.no_python_frame = marker_frame("[no Python frame]");
+  profile_.no_users_frame = marker_frame("[outside your code]");
+}
+
+// Every segment repeats most names, and demangling is slow.
+uint32_t ProfileTables::function(const recording::Function& recorded) {
+  const auto key_of = [](FunctionKind kind, const std::string& name, const std::string& file) {
+    return std::to_string(static_cast<int>(kind)) + '\0' + name + '\0' + file;
+  };
+  const auto [known, is_new] = by_recorded_name_.try_emplace(
+      key_of(recorded.kind, recorded.name.empty() ? std::to_string(recorded.start) : recorded.name,
+             recorded.file));
+  if (!is_new) return known->second;
+  Function function = describe_function(recorded, full_names_);
+  const auto [entry, added] = by_shown_name_.try_emplace(
+      key_of(function.kind, function.name, function.file), next_index(profile_.functions));
+  if (added) profile_.functions.push_back(std::move(function));
+  return known->second = entry->second;
+}
+
+uint32_t ProfileTables::frame(const Frame& frame) {
+  const auto [entry, added] = frames_.try_emplace(
+      {pack(frame.function, frame.line), frame.native_source}, next_index(profile_.frames));
+  if (added) profile_.frames.push_back(frame);
+  return entry->second;
+}
+
+uint32_t ProfileTables::marker_frame(std::string_view name) {
+  return frame({function({FunctionKind::kMarker, std::string(name)})});
+}
+
+uint32_t ProfileTables::child_of(uint32_t parent, uint32_t frame) {
+  const auto [entry, added] = stacks_.try_emplace(pack(parent, frame), next_index(profile_.stacks));
+  if (added) profile_.stacks.push_back({parent, frame});
+  return entry->second;
+}
+
+uint32_t ProfileTables::source(const std::string& file) {
+  return intern(sources_, profile_.sources, file);
+}
+
+uint32_t ProfileTables::region(std::string_view path) {
+  return path.empty() ? 0 : intern(regions_, profile_.regions, std::string(path));
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,44 @@
+#include "sampler/agent/gpu_link.h"
+
+#include <ucontext.h>
+
+#include "sampler/agent/channel.h"
+#include "sampler/agent/system.h"
+#include "sampler/agent/threads.h"
+
+namespace sprof::agent {
+namespace {
+
+uint64_t period_ns() noexcept { return g_channel.config().period_ns; }
+
+LinkState state() noexcept {
+  if (!g_channel.active()) return LinkState::kStopped;
+  return g_channel.control().paused.load(std::memory_order_relaxed) != 0 ? LinkState::kPaused
+                                                                         : LinkState::kRecording;
+}
+
+bool send(std::initializer_list<Bytes> parts) noexcept {
+  size_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  // Bulk data leaves a quarter of the ring to the CPU's samples.
+  return g_channel.active() && g_channel.has_room_for(size > kKiB ? kRingSize / 4 : size) &&
+         g_channel.send(MessageType::kGpu, parts);
+}
+
+void capture_launch(uint32_t launch) noexcept {
+  ThreadSampler* sampler = own_sampler();
+  if (sampler == nullptr || state() != LinkState::kRecording) return;
+  const int saved_errno = errno;
+  const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  ucontext_t context{};
+  ::getcontext(&context);
+  sampler->capture_launch(launch, Registers::from_context(context.uc_mcontext));
+  change_signal_mask(SIG_SETMASK, mask);
+  errno = saved_errno;
+}
+
+}  // namespace
+
+SPROF_EXPORT constinit const GpuLink sprof_gpu_link = {period_ns, state, send, capture_launch};
+
+}  // namespace sprof::agent

@@ -1,0 +1,96 @@
+#include "sampler/gpu/session.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "sampler/gpu/problems.h"
+
+namespace sprof::sampler {
+namespace {
+
+// Records of different streams are this far out of order at most.
+constexpr uint64_t kDisorderNs = kNsPerSecond;
+// A process that has sent no interval for this long holds the others back no more.
+constexpr uint64_t kSilenceNs = 10 * kNsPerSecond;
+
+}  // namespace
+
+GpuSession::Device& GpuSession::device(const std::string& uuid, const std::string& name,
+                                       uint64_t first_ns) {
+  if (const auto known = devices_.find(uuid); known != devices_.end()) return known->second;
+  const recording::Device record{static_cast<uint32_t>(devices_.size() + 1), uuid, name,
+                                 std::max(first_ns, sink_.start_ns()) - sink_.start_ns()};
+  sink_.writer().describe(record);
+  const auto emit = [this, id = record.id](recording::Sample sample,
+                                           const recording::Symbol& work) {
+    sample.kind = recording::SampleKind::kGpuTime;
+    sample.device = id;
+    sink_.add_named(sample, {{work, 0}});
+    has_time_ = true;
+  };
+  return devices_.emplace(uuid, Device{record, {sink_.start_ns(), emit}}).first->second;
+}
+
+void GpuSession::note_pc_sampling(Device& device, const gpu::PcSetupMessage& setup) {
+  device.record.pc_buffer_bytes = setup.buffer_bytes;
+  device.record.pc_period_exponent = setup.period_exponent;
+  sink_.writer().describe(device.record);
+  sink_.notice(fmt::format("PC sampling takes {} of each GPU's memory; --gpu time leaves it out",
+                           format_size(setup.buffer_bytes)));
+}
+
+void GpuSession::note_problem(gpu::Problem problem, uint64_t value, std::string_view detail) {
+  has_explained_ = true;
+  if (problem != gpu::Problem::kRecordsDropped && problem != gpu::Problem::kRecordsInvalid) {
+    return sink_.notice(describe_problem(problem, value, detail));
+  }
+  counts_[problem] += value;
+}
+
+void GpuSession::settle(Device& device) {
+  const uint64_t now_ns = monotonic_ns();
+  uint64_t horizon_ns = ~0ULL;
+  for (const auto& [source, progress] : device.sources) {
+    const auto [reached_ns, heard_ns] = progress;
+    if (now_ns - heard_ns > kSilenceNs) continue;
+    horizon_ns = std::min(horizon_ns, reached_ns - std::min(reached_ns, kDisorderNs));
+  }
+  device.timeline.settle(horizon_ns);
+}
+
+void GpuSession::settle() {
+  for (auto& [uuid, device] : devices_) settle(device);
+}
+
+void GpuSession::finish() {
+  uint64_t late_ns = 0;
+  for (auto& [uuid, device] : devices_) {
+    device.timeline.settle(~0ULL);
+    late_ns += device.timeline.late_ns();
+  }
+  for (const auto& [problem, count] : counts_) sink_.notice(describe_problem(problem, count, {}));
+  if (late_ns != 0) {
+    sink_.notice(fmt::format("GPU busy time may be up to {} too low, as some records came late",
+                             format_duration(late_ns)));
+  }
+  if (!has_time_ && !has_explained_) explain_silence();
+}
+
+void GpuSession::explain_silence() {
+  if (!setup_.obstacle().empty() && has_nvidia_driver()) {
+    sink_.notice("the GPU is not profiled: " + setup_.obstacle());
+  }
+  if (!setup_.is_explicit()) return;
+  const char* reason = "the job initialized CUDA, but ran nothing on a GPU";
+  if (!has_started_) {
+    reason = has_nvidia_driver()
+                 ? "no process of the job initialized CUDA. Move the model to the GPU, or check "
+                   "CUDA_VISIBLE_DEVICES"
+                 : "no process of the job initialized CUDA, and no NVIDIA driver is visible here. "
+                   "In Docker, add --gpus all";
+  }
+  sink_.notice(fmt::format("--gpu {} recorded nothing: {}", setup_.mode(), reason));
+}
+
+}  // namespace sprof::sampler

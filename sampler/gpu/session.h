@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include "gpu/messages.h"
+#include "sampler/gpu/busy_timeline.h"
+#include "sampler/gpu/instruction_names.h"
+#include "sampler/gpu/setup.h"
+#include "sampler/profile_sink.h"
+
+namespace sprof::sampler {
+
+// What the processes of a job share of their GPUs.
+class GpuSession {
+ public:
+  struct Device {
+    recording::Device record;
+    BusyTimeline timeline;
+    // For each process that uses it: how far its intervals have come, and when it said so.
+    std::map<const void*, std::pair<uint64_t, uint64_t>> sources{};
+  };
+
+  GpuSession(ProfileSink& sink, const GpuSetup& setup)
+      : sink_(sink), setup_(setup), instructions_(setup.cubin_directory()) {}
+
+  // The reference lasts as long as this object.
+  Device& device(const std::string& uuid, const std::string& name, uint64_t first_ns);
+  void note_library_started() { has_started_ = true; }
+  void note_pc_sampling(Device& device, const gpu::PcSetupMessage& setup);
+  // Those that are counts are told once, at the end.
+  void note_problem(gpu::Problem problem, uint64_t value, std::string_view detail);
+
+  // Writes the busy time that no later record can change.
+  void settle(Device& device);
+  void settle();
+  void finish();
+
+  [[nodiscard]] InstructionNames& instructions() { return instructions_; }
+
+ private:
+  void explain_silence();
+
+  ProfileSink& sink_;
+  const GpuSetup& setup_;
+  InstructionNames instructions_;
+  std::map<std::string, Device> devices_;  // By UUID.
+  std::map<gpu::Problem, uint64_t> counts_;
+  bool has_started_ = false;
+  bool has_explained_ = false;
+  bool has_time_ = false;
+};
+
+}  // namespace sprof::sampler

@@ -1,0 +1,75 @@
+#include "sampler/gpu/setup.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <random>
+
+#include "base/error.h"
+#include "gpu/messages.h"
+#include "sampler/agent_environment.h"
+
+namespace sprof::sampler {
+namespace {
+
+constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+
+std::string find_obstacle(const std::string& library) {
+  // An outer sprof gives way, as it does with its agent.
+  if (const char* other = std::getenv(kInjectionVariable);
+      other != nullptr && *other != '\0' &&
+      !std::string_view(other).ends_with(gpu::kLibraryFileName)) {
+    return fmt::format("{} already names another tool, {}; unset it", kInjectionVariable, other);
+  }
+  if (::access(library.c_str(), R_OK) != 0) {
+    return "this sprof was built without CUPTI's headers; build it with scripts/demo, which "
+           "fetches them";
+  }
+  return {};
+}
+
+std::string name_cubin_directory() {
+  std::error_code unusable;
+  const std::filesystem::path parent =
+      std::filesystem::absolute(std::filesystem::temp_directory_path(unusable), unusable);
+  std::random_device random;
+  return fmt::format("{}/sprof-cubins-{:08x}{:08x}", parent.empty() ? "/tmp" : parent.native(),
+                     random(), random());
+}
+
+}  // namespace
+
+GpuSetup::GpuSetup(std::string mode) : mode_(std::move(mode)) {
+  if (mode_ == "off") return;
+  const std::string library = installed_path(gpu::kLibraryFileName);
+  obstacle_ = find_obstacle(library);
+  if (!obstacle_.empty() && is_explicit()) throw Error("--gpu {}: {}.", mode_, obstacle_);
+  if (!obstacle_.empty()) return;
+  library_ = library;
+  cubin_directory_ = name_cubin_directory();
+}
+
+GpuSetup::~GpuSetup() {
+  std::error_code absent;
+  if (!cubin_directory_.empty()) std::filesystem::remove_all(cubin_directory_, absent);
+}
+
+void GpuSetup::extend(std::vector<std::string>& environment) const {
+  std::erase_if(environment, [&](std::string_view entry) {
+    const std::string_view name = entry.substr(0, entry.find('='));
+    return name == gpu::kModeVariable || name == gpu::kCubinDirectoryVariable ||
+           (name == kInjectionVariable &&
+            (!library_.empty() || entry.ends_with(gpu::kLibraryFileName)));
+  });
+  if (library_.empty()) return;
+  environment.push_back(fmt::format("{}={}", kInjectionVariable, library_));
+  environment.push_back(fmt::format("{}={}", gpu::kModeVariable, mode_));
+  environment.push_back(fmt::format("{}={}", gpu::kCubinDirectoryVariable, cubin_directory_));
+}
+
+bool has_nvidia_driver() {
+  // The second is WSL's.
+  return ::access("/dev/nvidiactl", F_OK) == 0 || ::access("/dev/dxg", F_OK) == 0;
+}
+
+}  // namespace sprof::sampler
