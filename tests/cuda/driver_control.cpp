@@ -17,7 +17,7 @@ bool standin_set(const char* name, int64_t value) {
 void standin_add_spot(CUfunction kernel, CUfunction function, uint64_t offset, const char* reason,
                       uint64_t weight) {
   const Lock held = lock();
-  kernel->spots.push_back({function, offset, reason, weight});
+  kernel->function->spots.push_back({function->function, offset, reason, weight});
 }
 
 const char* standin_truth() {

@@ -18,6 +18,8 @@ namespace {
 
 using sprof::load;
 
+constexpr size_t kDeviceBytes = 80 * 1024 * sprof::kMiB;
+
 CUuuid uuid_of(int device) {
   CUuuid uuid{};
   for (size_t i = 0; i < sizeof(uuid.bytes); ++i) uuid.bytes[i] = static_cast<char>(0xa0 + i);
@@ -80,19 +82,16 @@ uint32_t symbol_index(const std::string& cubin, std::string_view name) {
   return 0;
 }
 
-std::unique_ptr<std::string> make_symbol(const char* name) {
+CUfunction make_handle(Function& function) {
   constexpr size_t kUsualLength = 100;  // So that the next name is likely to fit in its place.
-  std::vector<std::unique_ptr<std::string>>& freed = machine().freed_symbols;
-  std::unique_ptr<std::string> symbol;
-  if (freed.empty()) {
-    symbol = std::make_unique<std::string>();
-    symbol->reserve(kUsualLength);
-  } else {
-    symbol = std::move(freed.back());
-    freed.pop_back();
-  }
-  symbol->assign(name);
-  return symbol;
+  std::vector<CUfunction>& freed = machine().freed_handles;
+  if (freed.empty()) freed.push_back(new CUfunc_st);
+  CUfunction handle = freed.back();
+  freed.pop_back();
+  handle->function = &function;
+  handle->symbol.reserve(kUsualLength);
+  handle->symbol.assign(function.name);
+  return handle;
 }
 
 }  // namespace
@@ -228,6 +227,22 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
+// The address is never used.
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  if (const CUresult result = check_context(__func__)) return result;
+  const Lock held = lock();
+  *address = kDeviceBytes + this_thread().current->allocated;
+  this_thread().current->allocated += bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  if (const CUresult result = check_context(__func__)) return result;
+  *total = kDeviceBytes;
+  *free = kDeviceBytes - this_thread().current->allocated;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   if (const CUresult result = check_context(__func__)) return result;
   if (std::memcmp(image, ELFMAG, SELFMAG) != 0) return CUDA_ERROR_INVALID_IMAGE;
@@ -248,8 +263,9 @@ CUresult cuModuleUnload(CUmodule module) {
   if (Tool* tool = machine().tool) tool->module_unloading(module);
   const Lock held = lock();
   std::ranges::fill(module->cubin, '\xdd');
-  for (CUfunc_st& function : module->functions) {
-    machine().freed_symbols.push_back(std::move(function.symbol));
+  for (const Function& function : module->functions) {
+    function.handle->function = nullptr;
+    machine().freed_handles.push_back(function.handle);
   }
   return CUDA_SUCCESS;
 }
@@ -259,15 +275,16 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   if (const CUresult result = check_context(__func__)) return result;
   constexpr uint32_t kPastRealSymbols = 1000;
   const Lock held = lock();
-  CUfunc_st& found = module->functions.emplace_back();
+  Function& found = module->functions.emplace_back();
   found.module = module;
   found.name = name;
   found.symbol_index = symbol_index(module->cubin, name);
   if (found.symbol_index == 0) found.symbol_index = kPastRealSymbols + module->functions.size();
-  found.symbol = make_symbol(name);
-  found.record_name = machine().settings.reuse_names ? found.symbol->c_str() : found.name.c_str();
+  found.handle = make_handle(found);
+  found.record_name =
+      machine().settings.reuse_names ? found.handle->symbol.c_str() : found.name.c_str();
   found.totals = &machine().truth.devices[module->context->device].kernels[name];
-  *function = &found;
+  *function = found.handle;
   return CUDA_SUCCESS;
 }
 

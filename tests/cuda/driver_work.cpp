@@ -1,6 +1,12 @@
-// The stand-in driver's streams, launches, copies, sets and graphs.
+// The stand-in driver's streams, launches, copies, sets, graphs and events.
 
 #include "tests/cuda/driver.h"
+
+#undef cuEventElapsedTime
+
+struct CUevent_st {
+  uint64_t time = 0;
+};
 
 namespace standin {
 namespace {
@@ -25,14 +31,14 @@ CUresult traced(CUpti_CallbackId id, const char* call, const void* parameters, C
                 Body body) {
   CUresult result = check_context(call);
   if (result != CUDA_SUCCESS) return result;
-  if (kernel != nullptr && !kernel->symbol) return CUDA_ERROR_INVALID_HANDLE;
+  if (kernel != nullptr && kernel->function == nullptr) return CUDA_ERROR_INVALID_HANDLE;
   const bool named = kernel != nullptr && !machine().settings.null_symbol_names;
   uint64_t shared = ~0ULL;
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
                           .functionName = call,
                           .functionParams = parameters,
                           .functionReturnValue = &result,
-                          .symbolName = named ? kernel->symbol->c_str() : nullptr,
+                          .symbolName = named ? kernel->symbol.c_str() : nullptr,
                           .context = this_thread().current,
                           .contextUid = this_thread().current->id,
                           .correlationData = &shared,
@@ -63,9 +69,9 @@ CUresult launch(CUpti_CallbackId id, const char* call, const void* parameters, C
                 CUstream stream, void** arguments) {
   return traced(id, call, parameters, kernel, [&](uint32_t correlation_id) {
     if (const int64_t cost = machine().settings.launch_cost_ns) spin_until(now_ns() + cost);
-    enqueue({.function = kernel,
+    enqueue({.function = kernel->function,
              .duration_ns = *static_cast<const uint64_t*>(arguments[0]),
-             .totals = kernel->totals,
+             .totals = kernel->function->totals,
              .correlation_id = correlation_id},
             resolve(stream));
   });
@@ -223,20 +229,41 @@ CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode /*mode*/) {
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  *event = new CUevent_st;
+  return check_context(__func__);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
   if (const CUresult result = check_context(__func__)) return result;
-  if (stream == nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   const Lock held = lock();
-  stream->capture = &machine().graphs.emplace_back();
-  stream->capture->id = machine().graphs.size();
+  event->time = std::max(now_ns(), resolve(stream)->free_at);
   return CUDA_SUCCESS;
 }
 
+CUresult cuEventElapsedTime(float* milliseconds, CUevent first, CUevent last) {
+  if (last->time > now_ns()) return CUDA_ERROR_NOT_READY;
+  *milliseconds = static_cast<float>(last->time - first->time) / 1e6F;
+  return check_context(__func__);
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+  if (stream == nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  const cuStreamBeginCapture_v2_params parameters{stream, mode};
+  return traced(CALL(cuStreamBeginCapture_v2), &parameters, nullptr, [&](uint32_t) {
+    const Lock held = lock();
+    stream->capture = &machine().graphs.emplace_back();
+    stream->capture->id = machine().graphs.size();
+  });
+}
+
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  if (const CUresult result = check_context(__func__)) return result;
-  const Lock held = lock();
-  *graph = std::exchange(resolve(stream)->capture, nullptr);
-  return *graph != nullptr ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+  if (stream == nullptr || stream->capture == nullptr) return CUDA_ERROR_ILLEGAL_STATE;
+  const cuStreamEndCapture_params parameters{stream, graph};
+  return traced(CALL(cuStreamEndCapture), &parameters, nullptr, [&](uint32_t) {
+    const Lock held = lock();
+    *graph = std::exchange(stream->capture, nullptr);
+  });
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph,

@@ -7,7 +7,6 @@
 #include <atomic>
 #include <deque>
 #include <list>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -21,9 +20,11 @@ namespace standin {
 constexpr int kMultiprocessors = 132;
 constexpr int kClockKilohertz = 1'980'000;
 
+struct Function;
+
 // A place where a kernel's samples fall, with its share of them.
 struct Spot {
-  CUfunction function;  // The kernel, or a device function that it calls.
+  Function* function;  // The kernel, or a device function that it calls.
   uint64_t offset;
   std::string reason;
   uint64_t weight;
@@ -33,7 +34,7 @@ struct Spot {
 struct Work {
   CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   CUpti_ActivityMemcpyKind copy_kind = CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN;
-  CUfunction function = nullptr;
+  Function* function = nullptr;
   uint64_t bytes = 0;
   uint64_t duration_ns = 0;
   WorkTotals* totals = nullptr;
@@ -61,6 +62,16 @@ class Tool {
   ~Tool() = default;
 };
 
+struct Function {
+  CUmodule module = nullptr;
+  CUfunction handle = nullptr;
+  std::string name;
+  uint32_t symbol_index = 0;
+  const char* record_name = nullptr;
+  WorkTotals* totals = nullptr;
+  std::vector<Spot> spots;
+};
+
 }  // namespace standin
 
 // What cuda.h's handles point to. None is ever freed, so that a stale one can be recognised.
@@ -82,17 +93,14 @@ struct CUctx_st {
   int device = 0;
   uint32_t id = 0;
   bool alive = true;
+  size_t allocated = 0;
   std::list<CUstream_st> streams;  // The first is the default stream.
 };
 
+// After an unload it is used again, for another function, as the real driver's memory is.
 struct CUfunc_st {
-  CUmodule module = nullptr;
-  std::string name;
-  uint32_t symbol_index = 0;
-  std::unique_ptr<std::string> symbol;  // Callbacks see it. Another function's after the unload.
-  const char* record_name = nullptr;
-  standin::WorkTotals* totals = nullptr;
-  std::vector<standin::Spot> spots;
+  standin::Function* function = nullptr;
+  std::string symbol;
 };
 
 struct CUmod_st {
@@ -100,7 +108,7 @@ struct CUmod_st {
   uint32_t id = 0;
   std::string cubin;  // Overwritten at the unload.
   uint64_t crc = 0;
-  std::list<CUfunc_st> functions;
+  std::list<standin::Function> functions;
 };
 
 namespace standin {
@@ -115,7 +123,7 @@ struct Machine {
   std::list<CUctx_st> contexts;
   std::list<CUmod_st> modules;
   std::list<CUgraph_st> graphs;
-  std::vector<std::unique_ptr<std::string>> freed_symbols;
+  std::vector<CUfunction> freed_handles;
 };
 
 struct ThreadState {

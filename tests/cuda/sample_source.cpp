@@ -20,8 +20,8 @@ uint32_t index_of(const std::string& reason) {
 }
 
 // The real name is on the heap and shared, and the client may leave it there.
-char* shared_name(CUfunction function) {
-  static auto* const names = new std::map<CUfunction, char*>;
+char* shared_name(Function* function) {
+  static auto* const names = new std::map<Function*, char*>;
   char*& name = (*names)[function];
   if (name == nullptr) name = ::strdup(function->name.c_str());
   return name;
@@ -65,7 +65,7 @@ void SampleSource::decode(bool range_ended) {
 }
 
 // Each share is rounded on the running total, so that the errors never add up.
-void SampleSource::add_samples(CUfunction kernel, uint64_t from, uint64_t to) {
+void SampleSource::add_samples(Function* kernel, uint64_t from, uint64_t to) {
   const auto share = [&](uint64_t weight, uint64_t of) {
     return to * weight / of - from * weight / of;
   };

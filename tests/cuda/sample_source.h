@@ -26,20 +26,20 @@ class SampleSource {
   void hand_over(CUpti_PCSamplingData& out, size_t most);
 
  private:
-  using Place = std::pair<CUfunction, uint64_t>;
+  using Place = std::pair<Function*, uint64_t>;
   using SamplesByReason = std::map<uint32_t, uint32_t>;
   struct Progress {
     uint64_t ns = 0;
     uint64_t samples = 0;  // Those decoded so far.
   };
 
-  void add_samples(CUfunction kernel, uint64_t from, uint64_t to);
+  void add_samples(Function* kernel, uint64_t from, uint64_t to);
 
   int device_;
   double samples_per_ns_;
   std::set<uint32_t> reasons_;
   Work latest_;
-  std::map<CUfunction, Progress> kernels_;
+  std::map<Function*, Progress> kernels_;
   std::map<Place, SamplesByReason> pcs_;
   uint64_t dropped_ = 0;
   uint64_t non_user_ = 0;

@@ -127,7 +127,9 @@ class Cuda:
 
     def copy(self, direction, ns, stream=None):
         """`direction` is HtoD, DtoH or DtoD. Each byte takes a nanosecond."""
-        check(getattr(self.driver, f"cuMemcpy{direction}Async_v2")(None, None, c_size_t(ns), stream))
+        check(
+            getattr(self.driver, f"cuMemcpy{direction}Async_v2")(None, None, c_size_t(ns), stream)
+        )
 
     def fill(self, ns, stream=None):
         check(self.driver.cuMemsetD8Async(None, 0, c_size_t(ns), stream))
