@@ -1,12 +1,15 @@
 add_executable(sprof
   background_recorder.cpp
   dump.cpp
+  export.cpp
   info.cpp
   list.cpp
   main.cpp
+  progress.cpp
   record.cpp
   report.cpp
   screen.cpp
+  source.cpp
   terminal.cpp
   top.cpp
 )

@@ -4,6 +4,10 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/export.h"
+#include "cli/progress.h"
+#include "cli/report_arguments.h"
+#include "cli/source.h"
 #include "cli/terminal.h"
 #include "report/data_formats.h"
 #include "report/folded_format.h"
@@ -16,11 +20,7 @@
 namespace sprof::cli {
 namespace {
 
-struct View {
-  const char* flag;
-  const char* help;
-  report::Table (*build)(const report::Selection&);
-};
+using Arguments = ReportArguments;
 
 constexpr View kViews[] = {
     {"--by-symbol", "Functions, Python and native", report::by_symbol},
@@ -32,36 +32,11 @@ constexpr View kViews[] = {
     {"--tree", "The call tree, from the root down", report::call_tree},
 };
 
-const std::vector<std::string> kFormats = {"text", "json", "csv", "folded"};
 constexpr size_t kOverviewRows = 10;
 constexpr size_t kCompanionRows = 5;
 
-struct Arguments {
-  std::vector<std::string> files;
-  const View* view = nullptr;
-  std::optional<std::string> callers;
-  bool resources = false;
-  report::Filters filters;
-  std::string from;
-  std::string to;
-  std::string metric;
-  std::string format;
-  std::string unit = "samples";
-  std::string output;
-  std::optional<size_t> limit;
-  bool full_names = false;
-};
-
 bool shows_kernels(const Arguments& arguments) {
   return arguments.view != nullptr && arguments.view->build == report::by_kernel;
-}
-
-std::string choose_format(const Arguments& arguments) {
-  if (!arguments.format.empty()) return arguments.format;
-  for (const std::string& format : kFormats) {
-    if (arguments.output.ends_with("." + format)) return format;
-  }
-  return "text";
 }
 
 report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
@@ -91,6 +66,7 @@ report::LoadOptions load_options(const Arguments& arguments, const std::string& 
   if (options.from_ns >= options.to_ns) {
     throw Error("--to must come after --from. Both count from the start of the recording.");
   }
+  options.on_read = show_reading;
   options.full_names = arguments.full_names;
   options.gpu_lines = arguments.metric == "gpu";
   options.all_frames = arguments.filters.all_frames;
@@ -174,11 +150,18 @@ int run(Arguments& arguments) {
       throw Error("-o {} would overwrite the recording. Choose another name.", arguments.output);
     }
   }
-  const std::string format = choose_format(arguments);
-  if (format == "folded" && arguments.callers)
-    arguments.filters.focus.push_back(*arguments.callers);
+  const std::string format = choose_format(arguments.format, arguments.output);
+  // Formats that hold whole stacks keep those that the view would be about.
+  const bool holds_stacks = format == "folded" || is_export(format);
+  for (const auto& pattern : {arguments.callers, arguments.source}) {
+    if (holds_stacks && pattern) arguments.filters.focus.push_back(*pattern);
+  }
+  const ReportRequest request{arguments, format, load_options(arguments, format),
+                              [&](const auto& loaded) { return choose_metric(arguments, loaded); }};
+  if (is_export(format)) return run_export(request);
+  if (arguments.source && !holds_stacks) return run_source(request);
   arguments.filters.skip_idle_helpers = skips_idle_helpers(arguments, format);
-  const report::Profile profile = load_profile(arguments.files, load_options(arguments, format));
+  const report::Profile profile = load_profile(arguments.files, request.options);
   const report::Selection selection(profile, arguments.filters, choose_metric(arguments, profile));
   for (const std::string& warning : list_warnings(selection)) say(warning);
 
@@ -211,6 +194,10 @@ void add_views(CLI::App& parser, Arguments& arguments) {
   options.push_back(parser
                         .add_option("--callers", arguments.callers,
                                     "The lines of your code that lead to a symbol")
+                        ->type_name("REGEX"));
+  options.push_back(parser
+                        .add_option("--source", arguments.source,
+                                    "The source of matching functions or files, line by line")
                         ->type_name("REGEX"));
   options.push_back(parser.add_flag("--resources", arguments.resources,
                                     "Memory, CPU, I/O and throttling over time"));
@@ -252,7 +239,7 @@ void add_output_options(CLI::App& parser, Arguments& arguments) {
       ->type_name("METRIC");
   CLI::Option* format =
       parser.add_option("--format", arguments.format, "Default: text, or as -o ends")
-          ->check(CLI::IsMember(kFormats));
+          ->check(CLI::IsMember(format_names()));
   parser
       .add_flag_callback(
           "--folded", [&arguments] { arguments.format = "folded"; }, "Stacks for a flame graph")
@@ -263,6 +250,7 @@ void add_output_options(CLI::App& parser, Arguments& arguments) {
   parser.add_option("-n,--limit", arguments.limit, "Rows of text; 0 for all")->type_name("ROWS");
   parser.add_flag("--full-names", arguments.full_names,
                   "Keep C++ template arguments and parameters");
+  parser.add_flag("--no-source", arguments.no_source, "Leave source text out of an HTML page");
 }
 
 }  // namespace
@@ -280,7 +268,8 @@ Command add_report_command(CLI::App& app) {
       "  sprof report --by-line --from 10s\n"
       "  sprof report --by-line --metric wall --thread main\n"
       "  sprof report --callers pickle\n"
-      "  sprof report --folded | flamegraph.pl > train.svg");
+      "  sprof report --source train_step\n"
+      "  sprof report -o profile.html");
   return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }};
 }
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/progress.h"
 #include "report/safe_text.h"
 
 namespace sprof::cli {
@@ -23,6 +24,7 @@ std::string_view variable(const char* name) {
 }  // namespace
 
 void say(const std::string& message) {
+  clear_progress();
   // One write, so that it does not mix with the job's output.
   std::ignore = write_all(STDERR_FILENO, "sprof: " + report::printable(message) + "\n");
 }
@@ -44,8 +46,9 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   std::ofstream file;
   if (!to_stdout) file.open(path, std::ios::binary);
   std::ostream& out = to_stdout ? std::cout : file;
+  clear_progress();
   if (out) write(out);
-  if (out.flush() || errno == EPIPE) return;
+  if (out.flush() || errno == EPIPE) return clear_progress();
   throw Error("cannot write {}: {}. Choose another place with -o.", to_stdout ? "the output" : path,
               errno_text(errno));
 }

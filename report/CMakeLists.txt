@@ -26,3 +26,7 @@ add_library(sprof_report STATIC
   gpu/views.cpp
 )
 target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json)
+
+add_subdirectory(exports)
+add_subdirectory(html)
+add_subdirectory(source)

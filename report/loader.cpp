@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/int_map.h"
+#include "base/units.h"
 #include "report/profile_builder.h"
 
 namespace sprof::report {
@@ -36,6 +37,17 @@ Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& o
   return profile;
 }
 
+Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& options,
+                     const OnEntry& on_entry) {
+  Profile profile;
+  EntrySums sums(profile.entries);
+  stream_profile(profile, paths, options, [&](uint64_t time_ns, const Entry& entry) {
+    on_entry(time_ns, entry);
+    sums.add({entry.stack, entry.thread, entry.weights, entry.region});
+  });
+  return profile;
+}
+
 void stream_profile(Profile& profile, const std::vector<std::string>& paths,
                     const LoadOptions& options, const OnEntry& on_entry) {
   const auto builder = ProfileBuilder::create(profile, options, on_entry);
@@ -45,6 +57,7 @@ void stream_profile(Profile& profile, const std::vector<std::string>& paths,
     reader.read(*builder);
     profile.recordings.push_back(reader.summary());
     builder->end_recording();
+    if (options.on_read) options.on_read(ratio(profile.recordings.size(), paths.size()));
   }
 }
 

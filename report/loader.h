@@ -17,10 +17,14 @@ struct LoadOptions {
   bool full_names = false;
   // Look up source lines for native stacks that have no Python frame to stand for them.
   bool native_lines = false;
+  // Look them up for every native frame, and add the calls that were inlined.
+  bool every_native_line = false;
   // Divide each kernel's time among its lines and stall reasons, where there are PC samples.
   bool gpu_lines = false;
   // Keep the CUDA driver's inner frames.
   bool all_frames = false;
+  // Told now and then what share of the files has been read.
+  std::function<void(double share)> on_read{};
 };
 
 // The entry stands for the time up to `time_ns`. Entries of GPU time come last in each recording,
@@ -30,6 +34,10 @@ using OnEntry = std::function<void(uint64_t time_ns, const Entry& entry)>;
 // Merges recordings into one profile. Throws Error if one cannot be opened.
 [[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
                                    const LoadOptions& options);
+
+// The same, but only `on_entry` sees slices: the profile's entries are summed over them.
+[[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
+                                   const LoadOptions& options, const OnEntry& on_entry);
 
 // Fills all of an empty profile but its entries, which go to `on_entry` one sample at a time.
 void stream_profile(Profile& profile, const std::vector<std::string>& paths,

@@ -1,0 +1,18 @@
+// The formats that hold whole stacks for another program, or for a browser.
+#pragma once
+
+#include "cli/report_arguments.h"
+
+namespace sprof::cli {
+
+// Of all that `sprof report` writes.
+[[nodiscard]] std::vector<std::string> format_names();
+
+// `wanted` if it is given, or else what the name of the output implies.
+[[nodiscard]] std::string choose_format(const std::string& wanted, const std::string& output);
+
+[[nodiscard]] bool is_export(std::string_view format);
+
+int run_export(const ReportRequest& request);
+
+}  // namespace sprof::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "report/loader.h"
+#include "report/selection.h"
+#include "report/table.h"
+
+namespace sprof::cli {
+
+struct View {
+  const char* flag;
+  const char* help;
+  report::Table (*build)(const report::Selection&);
+};
+
+struct ReportArguments {
+  std::vector<std::string> files;
+  const View* view = nullptr;
+  std::optional<std::string> callers;
+  std::optional<std::string> source;
+  bool resources = false;
+  report::Filters filters;
+  std::string from;
+  std::string to;
+  std::string metric;
+  std::string format;
+  std::string unit = "samples";
+  std::string output;
+  std::optional<size_t> limit;
+  bool full_names = false;
+  bool no_source = false;
+};
+
+// What `sprof report` has made of its arguments, for the outputs that load a profile their own way.
+struct ReportRequest {
+  const ReportArguments& arguments;
+  std::string format;
+  report::LoadOptions options;
+  std::function<report::Metric(const report::Profile&)> choose_metric;
+};
+
+}  // namespace sprof::cli
