@@ -62,8 +62,9 @@ size_t size_of_image(const void* image) {
                   header.e_phoff + size_t{header.e_phnum} * header.e_phentsize);
 }
 
-// 0 if the cubin has no such symbol.
-uint32_t symbol_index(const std::string& cubin, std::string_view name) {
+// Leaves `function` as it is if its cubin has no such symbol.
+void find_symbol(Function& function) {
+  const std::string& cubin = function.module->cubin;
   const sprof::Bytes bytes = sprof::text_bytes(cubin);
   const auto header = load<Elf64_Ehdr>(cubin.data());
   const auto section = [&](size_t index) {
@@ -76,10 +77,11 @@ uint32_t symbol_index(const std::string& cubin, std::string_view name) {
     const sprof::Bytes names = sprof::slice(bytes, section(section(i).sh_link).sh_offset);
     for (uint32_t n = 0;
          const auto symbol = sprof::try_load<Elf64_Sym>(symbols, n * sizeof(Elf64_Sym)); ++n) {
-      if (sprof::c_string(sprof::slice(names, symbol->st_name)) == name) return n;
+      if (sprof::c_string(sprof::slice(names, symbol->st_name)) != function.name) continue;
+      function.symbol_index = n;
+      function.size = symbol->st_size;
     }
   }
-  return 0;
 }
 
 CUfunction make_handle(Function& function) {
@@ -278,8 +280,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   Function& found = module->functions.emplace_back();
   found.module = module;
   found.name = name;
-  found.symbol_index = symbol_index(module->cubin, name);
-  if (found.symbol_index == 0) found.symbol_index = kPastRealSymbols + module->functions.size();
+  found.symbol_index = kPastRealSymbols + module->functions.size();
+  find_symbol(found);
   found.handle = make_handle(found);
   found.record_name =
       machine().settings.reuse_names ? found.handle->symbol.c_str() : found.name.c_str();

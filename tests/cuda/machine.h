@@ -19,6 +19,7 @@ namespace standin {
 
 constexpr int kMultiprocessors = 132;
 constexpr int kClockKilohertz = 1'980'000;
+constexpr uint64_t kInstructionBytes = 16;
 
 struct Function;
 
@@ -67,9 +68,10 @@ struct Function {
   CUfunction handle = nullptr;
   std::string name;
   uint32_t symbol_index = 0;
+  uint64_t size = kInstructionBytes;
   const char* record_name = nullptr;
   WorkTotals* totals = nullptr;
-  std::vector<Spot> spots;
+  std::vector<Spot> spots;  // With none, every instruction gets an equal share.
 };
 
 }  // namespace standin

@@ -71,8 +71,10 @@ void SampleSource::add_samples(Function* kernel, uint64_t from, uint64_t to) {
   };
   dropped_ += share(machine().settings.dropped_samples_percent, 100);
   non_user_ += share(machine().settings.non_user_samples_percent, 100);
-  const std::vector<Spot> first_instruction = {{kernel, 0, "wait", 1}};
-  const std::vector<Spot>& spots = kernel->spots.empty() ? first_instruction : kernel->spots;
+  std::vector<Spot> spots = kernel->spots;
+  for (uint64_t at = 0; kernel->spots.empty() && at < kernel->size; at += kInstructionBytes) {
+    spots.push_back({kernel, at, "wait", 1});
+  }
   uint64_t total_weight = 0;
   for (const Spot& spot : spots) total_weight += spot.weight;
   for (const Spot& spot : spots) {

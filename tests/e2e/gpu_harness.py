@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import textwrap
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from conftest import TESTS, lacks
 from harness import SYSTEM_PYTHON
 
 KERNELS_SOURCE = TESTS / "cuda/kernels.cu"
+TRANSFER_NAMES = {"HtoD": "", "DtoH": "", "DtoD": "", "set": ""}
+MISSING = re.compile("GPU(?!'s memory)|PC samples|CUPTI")
 
 
 def standin_folder(sprof):
@@ -70,3 +73,75 @@ def write_job(sprof, program):
 
 def truths(output):
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A job on the stand-in: what it did, and what sprof made of it."""
+
+    truths: list  # One for each process.
+    stderr: str
+    table: dict  # --by-kernel
+
+    @property
+    def truth(self):
+        [only] = self.truths
+        return only
+
+    @property
+    def counts(self):
+        return Counter(self.truth["counts"])
+
+    @property
+    def rows(self):
+        return {row["name"]: row for row in self.table["rows"]}
+
+    @property
+    def samples(self):
+        return [each for truth in self.truths for d in truth["devices"] for each in d["samples"]]
+
+    def true_totals(self, prefix=""):
+        """Calls and nanoseconds by name. With "delivered_", of valid records only."""
+        calls, ns = Counter(), Counter()
+        for device in (device for truth in self.truths for device in truth["devices"]):
+            transfers = {TRANSFER_NAMES[name]: each for name, each in device["transfers"].items()}
+            for name, totals in (device["kernels"] | transfers).items():
+                calls[name] += totals[f"{prefix}calls"]
+                ns[name] += totals[f"{prefix}ns"]
+        return {name: (calls[name], ns[name]) for name in calls if calls[name]}
+
+    def totals(self):
+        timed = (row for row in self.table["rows"] if row["calls"])
+        return {row["name"]: (row["calls"], to_ns(row["duration_s"])) for row in timed}
+
+    def assert_exact(self):
+        assert self.totals() == self.true_totals() != {}
+
+    def assert_samples_exact(self):
+        true = Counter()
+        for each in self.samples:
+            true[each["function"]] += each["count"]
+        sampled = {n: row["pc_samples"] for n, row in self.rows.items() if row["pc_samples"]}
+        assert {n: count for n, count in sampled.items() if "PC samples" not in n} == true != {}
+
+    def assert_says(self, words):
+        """Both at once and in the report."""
+        assert words in self.stderr
+        assert any(words in warning for warning in self.table["warnings"])
+
+    def assert_nothing_missing(self):
+        assert [each for each in self.table["warnings"] if MISSING.search(each)] == []
+
+
+def to_ns(seconds):
+    return round(seconds * 1e9)
+
+
+def record(sprof, program, *options, status=0, **variables):
+    """Records as an unprivileged user, and fails for any misuse of CUDA or CUPTI."""
+    command, environment = write_job(sprof, program)
+    user = sprof.unprivileged()
+    result = user.record(*command, options=options, env=environment | variables, status=status)
+    assert "stand-in violation" not in result.stderr
+    table = user.table("--by-kernel", "--full-names")
+    return Recorded(truths(result.stdout), result.stderr, table)
