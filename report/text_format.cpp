@@ -30,7 +30,11 @@ size_t usable_width(const TextStyle& style) { return style.width != 0 ? style.wi
 
 std::string format_weight(uint64_t weight, Metric metric) {
   // A kernel's whole time may be microseconds.
-  if (metric == Metric::kGpu && weight != 0) return format_duration(weight);
+  if (metric == Metric::kGpu && weight != 0 && weight < 100 * kNsPerMs) {
+    std::string text = format_duration(weight);
+    std::erase(text, ' ');
+    return text;
+  }
   return metric == Metric::kEvent ? format_count(weight)
                                   : fmt::format("{:.2f}s", to_seconds(weight));
 }

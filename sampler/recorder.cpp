@@ -70,7 +70,7 @@ recording::Ending record(const RecordOptions& options) {
   std::optional<JobEnd> end;
   std::string failure;
   try {
-    GpuSession gpu(sink, gpu_setup);
+    GpuSession gpu(sink, gpu_setup, options.notify);
     ProcessTree tree(sink, plan, job.pid(), options.delay_ns == 0);
     RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);
     loop.run(relay.fd(), [&] {

@@ -1,5 +1,5 @@
 add_subdirectory(programs)
 add_subdirectory(unit)
-if(TARGET dep::cupti_headers AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+if(TARGET dep::cupti_headers)
   add_subdirectory(cuda)
 endif()

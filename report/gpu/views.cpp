@@ -148,6 +148,9 @@ Table gpu_devices(const Selection& selection) {
                    fmt::format("{:.0f}%", 100 * ratio(busy.gpu_ns, device.wall_ns)),
                    format_duration(idle_ns), format_count(std::llround(rate)),
                    format_duration(std::llround(mean_ns))}});
+    if (const uint64_t bytes = device.record.pc_buffer_bytes) {
+      table.rows.back().below.push_back("PC sampling took " + format_size(bytes) + " of it");
+    }
   }
   return table;
 }

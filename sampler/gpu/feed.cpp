@@ -11,7 +11,7 @@ namespace {
 using recording::FunctionKind;
 
 // A launch that is captured into a graph never runs by itself.
-constexpr uint64_t kLongestQueueNs = 30 * kNsPerSecond;
+constexpr uint64_t kLongestQueueNs = 120 * kNsPerSecond;
 constexpr uint64_t kLongestGraphNs = 3 * kNsPerSecond;
 constexpr size_t kMaxLaunches = 4096;
 

@@ -36,8 +36,9 @@ void GpuSession::note_pc_sampling(Device& device, const gpu::PcSetupMessage& set
   device.record.pc_buffer_bytes = setup.buffer_bytes;
   device.record.pc_period_exponent = setup.period_exponent;
   sink_.writer().describe(device.record);
-  sink_.notice(fmt::format("PC sampling takes {} of each GPU's memory; --gpu time leaves it out",
-                           format_size(setup.buffer_bytes)));
+  if (std::exchange(has_told_of_buffer_, true)) return;
+  notify_(fmt::format("PC sampling takes {} of each GPU's memory; --gpu time leaves it out",
+                      format_size(setup.buffer_bytes)));
 }
 
 void GpuSession::note_problem(gpu::Problem problem, uint64_t value, std::string_view detail) {

@@ -20,8 +20,12 @@ class GpuSession {
     std::map<const void*, std::pair<uint64_t, uint64_t>> sources{};
   };
 
-  GpuSession(ProfileSink& sink, const GpuSetup& setup)
-      : sink_(sink), setup_(setup), instructions_(setup.cubin_directory()) {}
+  // `notify` is for what matters while the job runs, and not in reports.
+  GpuSession(ProfileSink& sink, const GpuSetup& setup, ProfileSink::Notify notify)
+      : sink_(sink),
+        setup_(setup),
+        notify_(std::move(notify)),
+        instructions_(setup.cubin_directory()) {}
 
   // The reference lasts as long as this object.
   Device& device(const std::string& uuid, const std::string& name, uint64_t first_ns);
@@ -42,12 +46,14 @@ class GpuSession {
 
   ProfileSink& sink_;
   const GpuSetup& setup_;
+  ProfileSink::Notify notify_;
   InstructionNames instructions_;
   std::map<std::string, Device> devices_;  // By UUID.
   std::map<gpu::Problem, uint64_t> counts_;
   bool has_started_ = false;
   bool has_explained_ = false;
   bool has_time_ = false;
+  bool has_told_of_buffer_ = false;
 };
 
 }  // namespace sprof::sampler

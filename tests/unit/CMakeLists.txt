@@ -5,7 +5,7 @@ if(NOT Catch2_FOUND)
 endif()
 
 file(GLOB unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${unit_test_sources})
+add_executable(unit_tests ${unit_test_sources} ${PROJECT_SOURCE_DIR}/gpu/launch_sampler.cpp)
 target_link_libraries(unit_tests PRIVATE sprof_report sprof_sampler dep::protozero)
 target_compile_options(unit_tests PRIVATE -O0)
 if(Catch2_VERSION VERSION_LESS 3)

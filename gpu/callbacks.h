@@ -1,0 +1,12 @@
+// What CUPTI calls on the job's threads: launches, contexts and modules.
+#pragma once
+
+namespace sprof::gpu {
+
+// These report why, if they fail. There can be only one subscriber in a process.
+[[nodiscard]] bool subscribe() noexcept;
+[[nodiscard]] bool enable_callbacks() noexcept;
+
+void disable_launch_callbacks() noexcept;
+
+}  // namespace sprof::gpu

@@ -1,0 +1,49 @@
+#include "gpu/devices.h"
+
+#include "base/clock.h"
+#include "gpu/cupti_api.h"
+#include "gpu/outbox.h"
+
+namespace sprof::gpu {
+namespace {
+
+constinit std::array<std::atomic<uint64_t>, kMaxDevices> g_first_ns{};
+constinit std::array<std::atomic<bool>, kMaxDevices> g_announced{};
+
+}  // namespace
+
+void note_device(uint32_t device) noexcept {
+  uint64_t unset = 0;
+  if (device < kMaxDevices) g_first_ns[device].compare_exchange_strong(unset, monotonic_ns());
+}
+
+void announce_device(uint32_t device) noexcept {
+  if (device >= kMaxDevices || g_announced[device].load(std::memory_order_relaxed)) return;
+  note_device(device);
+  DeviceMessage message{g_first_ns[device].load(), device, {}, {"GPU"}};
+  const auto handle = static_cast<CUdevice>(device);
+  if (CUuuid uuid{};
+      g_api.device_uuid != nullptr && g_api.device_uuid(&uuid, handle) == CUDA_SUCCESS) {
+    std::memcpy(message.uuid.data(), &uuid, message.uuid.size());
+  }
+  if (g_api.device_name != nullptr) {
+    g_api.device_name(message.name.data(), static_cast<int>(message.name.size()), handle);
+  }
+  if (send(message)) g_announced[device].store(true);
+}
+
+void announce_noted_devices() noexcept {
+  for (uint32_t device = 0; device < kMaxDevices; ++device) {
+    if (g_first_ns[device].load() != 0) announce_device(device);
+  }
+}
+
+uint64_t device_attribute(uint32_t device, CUdevice_attribute attribute) noexcept {
+  int value = 0;
+  if (g_api.device_attribute != nullptr) {
+    g_api.device_attribute(&value, attribute, static_cast<CUdevice>(device));
+  }
+  return value > 0 ? static_cast<uint64_t>(value) : 0;
+}
+
+}  // namespace sprof::gpu

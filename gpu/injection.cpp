@@ -1,0 +1,65 @@
+// The GPU library's start and end in a process.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/clock.h"
+#include "gpu/activity.h"
+#include "gpu/callbacks.h"
+#include "gpu/cubins.h"
+#include "gpu/cupti_api.h"
+#include "gpu/outbox.h"
+#include "gpu/settings.h"
+#include "gpu/worker.h"
+
+namespace sprof::gpu {
+namespace {
+
+// Launch stacks a second, for each CPU sample a second that was asked for.
+constexpr double kStacksPerSample = 2;
+
+constinit pid_t g_pid = 0;
+
+void end() {
+  if (::getpid() == g_pid) finish_worker();
+}
+
+void start() {
+  if (!connect_to_agent()) return;
+  send(StartedMessage{});
+  if (!load_cupti() || !subscribe()) return;
+  choose_settings();
+  g_pid = ::getpid();
+  g_launch_sampler.start(monotonic_ns() * static_cast<uint64_t>(g_pid),
+                         kStacksPerSample / to_seconds(agent_link().period_ns()));
+  // Neither CUPTI's threads nor ours exist in a child, such as a DataLoader's worker.
+  ::pthread_atfork(nullptr, nullptr, [] { g_api.usable.store(false); });
+
+  if (g_settings.times_kernels) g_settings.times_kernels = register_buffers(wake_worker);
+  if (g_settings.samples_pcs) {
+    load_counter_library();
+    register_cubin_hash();
+  }
+  if (!enable_callbacks()) return g_api.usable.store(false);
+  if (g_settings.times_kernels) g_settings.times_kernels = enable_tracing();
+  if (!start_worker()) {
+    report(Problem::kStartFailed, 0, "no thread could be started");
+    if (g_settings.times_kernels) disable_tracing();
+    return g_api.usable.store(false);
+  }
+  std::atexit(end);
+}
+
+}  // namespace
+}  // namespace sprof::gpu
+
+// The driver calls this while CUDA initializes, so it makes no CUDA call.
+extern "C" __attribute__((visibility("default"))) int InitializeInjection() noexcept {
+  constinit static std::atomic<bool> started = false;
+  const int saved_errno = errno;
+  if (!started.exchange(true)) sprof::gpu::start();
+  errno = saved_errno;
+  return 1;
+}
