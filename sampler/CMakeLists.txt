@@ -7,6 +7,7 @@ target_link_libraries(sprof_in_job_flags INTERFACE dep::xxhash)
 
 # One Python walk serves the agent and the recorder.
 add_library(sprof_python_walk STATIC
+  python/class_reader.cpp
   python/code_objects.cpp
   python/dynamic_symbols.cpp
   python/frame_chain.cpp
@@ -14,6 +15,7 @@ add_library(sprof_python_walk STATIC
   python/layout.cpp
   python/stack_walker.cpp
   python/thread_states.cpp
+  python/torch_code.cpp
 )
 target_link_libraries(sprof_python_walk PRIVATE sprof_in_job_flags)
 

@@ -87,6 +87,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_interpreter, payload);
     case MessageType::kCode:
       return dispatch(&AgentFeed::on_code, payload);
+    case MessageType::kClass:
+      return dispatch(&AgentFeed::on_class, payload);
     case MessageType::kSample:
       return dispatch(&AgentFeed::on_sample, payload);
     case MessageType::kGpu:
@@ -174,6 +176,8 @@ void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
                    message.file_character_size, take(rest, message.line_table_size)},
                   image_.interpreter.layout.minor, process_.directory());
 }
+
+void AgentFeed::on_class(const python::ClassName& name, Bytes /*rest*/) { image_.code.add(name); }
 
 void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   if (message.weight >= kLargestWeight) return;

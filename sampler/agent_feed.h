@@ -39,6 +39,7 @@ class AgentFeed {
   void on_module(const agent::ModuleMessage& message, Bytes rest);
   void on_interpreter(const python::Interpreter& interpreter, Bytes rest);
   void on_code(const agent::CodeMessage& message, Bytes rest);
+  void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
   void read_counters();
 

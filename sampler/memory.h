@@ -47,6 +47,24 @@ class Memory {
     return gather({ranges, size > in_page ? 2U : 1U}, out);
   }
 
+  // Like gather(), but goes on past the bytes that cannot be read, and puts zeros for them.
+  void gather_or_zero(std::span<const MemoryRange> ranges, void* out) noexcept {
+    auto* next = static_cast<std::byte*>(out);
+    while (!ranges.empty()) {
+      size_t copied = gather(ranges, next);
+      for (; !ranges.empty() && copied >= ranges.front().size; ranges = ranges.subspan(1)) {
+        copied -= ranges.front().size;
+        next += ranges.front().size;
+      }
+      if (ranges.empty()) break;
+      const MemoryRange failed = ranges.front();
+      const size_t readable = read_some(failed.address, next, failed.size);
+      std::memset(next + readable, 0, failed.size - readable);
+      next += failed.size;
+      ranges = ranges.subspan(1);
+    }
+  }
+
  protected:
   ~Memory() = default;
 };

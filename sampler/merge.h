@@ -19,6 +19,7 @@ struct NamedNativeFrame {
 struct NamedPythonFrame {
   recording::StackFrame frame;  // A null symbol leaves the frame out.
   uint64_t anchor = 0;          // An address in its eval call's stack frame, or zero.
+  const recording::Symbol* module_class = nullptr;  // Goes just root-side of the frame.
 };
 
 struct StackHalves {

@@ -91,7 +91,8 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
   python_.clear();
   for (const python::Frame& frame : raw.python_frames) {
     const auto known = image.code.resolve(frame);
-    python_.push_back({known ? *known : names_.marker(marker::kUnknownPython), frame.anchor});
+    python_.push_back({known ? *known : names_.marker(marker::kUnknownPython), frame.anchor,
+                       image.code.module_class(frame)});
   }
 
   stack_.clear();

@@ -43,21 +43,29 @@ bool describe(Memory& memory, const python::Layout& layout, const python::CodeOb
   return copied;
 }
 
+// `send` returns whether the recorder got the description.
+template <typename Send>
+void describe_once(uint64_t identity, Send send) {
+  if (identity == 0) return;
+  // Two slots each, so that a pair of hot functions cannot keep evicting one another.
+  const size_t slot = (identity >> 32) % g_described.size();
+  const uint64_t key = identity + g_channel.control().code_epoch.load(std::memory_order_relaxed) +
+                       g_fork_salt.load(std::memory_order_relaxed);
+  const uint64_t first = g_described[slot].load(std::memory_order_acquire);
+  if (first == key || g_described[slot ^ 1].load(std::memory_order_acquire) == key) return;
+  if (!send()) return;
+  if (first != 0) g_described[slot ^ 1].store(first, std::memory_order_release);
+  g_described[slot].store(key, std::memory_order_release);
+}
+
 // The recorder cannot look for itself: by then the object, or the process, may be gone.
-void describe_new_code(Memory& memory, const python::Layout& layout,
-                       std::span<const python::CodeObject> codes) {
-  const uint64_t salt = g_channel.control().code_epoch.load(std::memory_order_relaxed) +
-                        g_fork_salt.load(std::memory_order_relaxed);
-  for (const python::CodeObject& code : codes) {
-    if (code.identity == 0) continue;
-    // Two slots each, so that a pair of hot functions cannot keep evicting one another.
-    const size_t slot = (code.identity >> 32) % g_described.size();
-    const uint64_t key = code.identity + salt;
-    const uint64_t first = g_described[slot].load(std::memory_order_acquire);
-    if (first == key || g_described[slot ^ 1].load(std::memory_order_acquire) == key) continue;
-    if (!describe(memory, layout, code)) continue;
-    if (first != 0) g_described[slot ^ 1].store(first, std::memory_order_release);
-    g_described[slot].store(key, std::memory_order_release);
+void describe_new_code(Memory& memory, const python::Layout& layout, const python::Stack& stack) {
+  for (const python::CodeObject& code : stack.codes) {
+    describe_once(code.identity, [&] { return describe(memory, layout, code); });
+  }
+  for (const python::ClassName& name : stack.classes) {
+    describe_once(name.identity,
+                  [&] { return g_channel.send(MessageType::kClass, {bytes_of(name)}); });
   }
 }
 
@@ -112,7 +120,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   if (const python::Interpreter* interpreter = current_interpreter();
       interpreter != nullptr && wants_stack) {
     python_stack = walker_.walk(replay_, *interpreter, finder_, thread.pthread, live);
-    describe_new_code(memory, interpreter->layout, python_stack.codes);
+    describe_new_code(memory, interpreter->layout, python_stack);
   }
 
   std::byte* const payload = g_channel.reserve(

@@ -77,7 +77,8 @@ enum class MessageType : uint32_t {
   kInterpreter,  // The payload is a python::Interpreter.
   kCode,
   kSample,
-  kGpu,  // See gpu/messages.h.
+  kGpu,    // See gpu/messages.h.
+  kClass,  // The payload is a python::ClassName.
 };
 
 using ThreadName = std::array<char, 16>;

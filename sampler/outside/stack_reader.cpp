@@ -42,6 +42,7 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
   RawStack raw{registers, {sp, {stack_.data(), size}}};
   gil_ = 0;
   new_code_.clear();
+  classes_ = {};
   if (!image.interpreter.readable()) return raw;
 
   const bool is_same_thread = std::exchange(last_tid_, thread.tid) == thread.tid;
@@ -59,6 +60,7 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
       walker_.walk(memory, image.interpreter, thread.finder, thread.pthread, {sp, size});
   read_new_code(remote, image, stack.codes);
   gil_ = stack.gil;
+  classes_ = stack.classes;
   raw.python_frames = stack.frames;
   raw.python_complete = stack.complete;
   raw.collecting = stack.collecting;
@@ -85,6 +87,7 @@ void StackReader::read_new_code(Memory& memory, const ProgramImage& image,
 }
 
 void StackReader::keep_code(ProgramImage& image, const std::string& directory) const {
+  for (const python::ClassName& name : classes_) image.code.add(name);
   for (const NewCode& code : new_code_) {
     const uint64_t name_size = code.name.range.size;
     const uint64_t file_size = code.file.range.size;

@@ -41,6 +41,7 @@ class StackReader {
   int last_tid_ = 0;
   uint64_t last_runtime_ = 0;
   std::vector<NewCode> new_code_;
+  std::span<const python::ClassName> classes_;
   ReplayMemory replay_;
   python::StackWalker walker_;
   std::array<std::byte, 1 * kMiB> stack_;

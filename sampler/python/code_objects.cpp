@@ -43,7 +43,7 @@ void CodeReader::read_headers(Memory& memory, const Layout& layout,
                               std::span<CodeObject> codes) noexcept {
   const size_t size = layout.code_size();
   for (size_t i = 0; i < codes.size(); ++i) ranges_[i] = {codes[i].address, size};
-  gather_all(memory, codes.size());
+  memory.gather_or_zero({ranges_.data(), codes.size()}, buffer_.data());
 
   const std::byte* header = buffer_.data();
   for (CodeObject& code : codes) {
@@ -56,6 +56,7 @@ void CodeReader::read_headers(Memory& memory, const Layout& layout,
     code.bytecode_size = 2 * field(layout.object_size());
     code.thread_bytecodes = field(layout.code_thread_bytecodes);
     code.first_line = load<int32_t>(header, layout.code_first_line);
+    code.flags = load<uint32_t>(header, layout.code_flags());
     const std::array<uint64_t, 5> traits = {
         code.address, code.file, code.name, code.line_table,
         field(layout.code_version) << 32 | static_cast<uint32_t>(code.first_line)};
@@ -79,7 +80,7 @@ void CodeReader::mix_in_contents(Memory& memory, const Layout& layout,
     ranges_[count++] = {code.name, kProbeSize};
     ranges_[count++] = {code.line_table, kProbeSize};
   }
-  gather_all(memory, count);
+  memory.gather_or_zero({ranges_.data(), count}, buffer_.data());
 
   const std::byte* next = buffer_.data();
   uint64_t file_hash = 0;
@@ -106,25 +107,6 @@ bool CodeReader::is_code_type(Memory& memory, const Layout& layout, uint64_t typ
     if (name == std::array{'c', 'o', 'd', 'e', '\0'}) code_type_ = type;
   }
   return type != 0 && type == code_type_;
-}
-
-// Fills the buffer from the ranges, with zeros for the bytes that cannot be read.
-void CodeReader::gather_all(Memory& memory, size_t range_count) noexcept {
-  std::span<const MemoryRange> rest(ranges_.data(), range_count);
-  std::byte* out = buffer_.data();
-  while (!rest.empty()) {
-    size_t copied = memory.gather(rest, out);
-    for (; !rest.empty() && copied >= rest.front().size; rest = rest.subspan(1)) {
-      copied -= rest.front().size;
-      out += rest.front().size;
-    }
-    if (rest.empty()) break;
-    const MemoryRange failed = rest.front();
-    const size_t readable = memory.read_some(failed.address, out, failed.size);
-    std::memset(out + readable, 0, failed.size - readable);
-    out += failed.size;
-    rest = rest.subspan(1);
-  }
 }
 
 Contents locate_string(Memory& memory, const Layout& layout, uint64_t string,

@@ -17,6 +17,7 @@ struct CodeObject {
   uint64_t bytecode_size;
   uint64_t thread_bytecodes;
   int32_t first_line;
+  uint32_t flags;
 };
 
 // Reads code objects in batches. Async-signal-safe.
@@ -30,7 +31,6 @@ class CodeReader {
   void read_headers(Memory& memory, const Layout& layout, std::span<CodeObject> codes) noexcept;
   void mix_in_contents(Memory& memory, const Layout& layout, std::span<CodeObject> codes) noexcept;
   [[nodiscard]] bool is_code_type(Memory& memory, const Layout& layout, uint64_t type) noexcept;
-  void gather_all(Memory& memory, size_t range_count) noexcept;
 
   static constexpr size_t kBatchSize = 32;
   static constexpr size_t kFileProbeSize = 256;

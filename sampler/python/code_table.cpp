@@ -48,13 +48,31 @@ void CodeTable::add(const CodeDescription& description, uint32_t minor,
            minor, hidden, -1, first_line});
 }
 
+void CodeTable::add(const ClassName& name) {
+  if (knows(name.identity)) return;
+  newer_bytes_ += sizeof(Code) + sizeof(name);
+  newer_[name.identity] = std::make_unique<Code>(
+      Code{recording::Symbol({recording::FunctionKind::kModuleClass, std::string(name.name())}),
+           {},
+           0,
+           false});
+}
+
+CodeTable::Code* CodeTable::find(uint64_t identity) {
+  if (const auto entry = newer_.find(identity); entry != newer_.end()) return entry->second.get();
+  const auto entry = older_.find(identity);
+  return entry != older_.end() ? entry->second.get() : nullptr;
+}
+
+const recording::Symbol* CodeTable::module_class(const Frame& frame) {
+  const Code* known = frame.module_class != 0 ? find(frame.module_class) : nullptr;
+  return known != nullptr ? &known->symbol : nullptr;
+}
+
 std::optional<recording::StackFrame> CodeTable::resolve(const Frame& frame) {
-  auto entry = newer_.find(frame.code);
-  if (entry == newer_.end()) {
-    entry = older_.find(frame.code);
-    if (entry == older_.end()) return std::nullopt;
-  }
-  Code& code = *entry->second;
+  Code* const known = find(frame.code);
+  if (known == nullptr) return std::nullopt;
+  Code& code = *known;
   if (frame.offset != code.last_offset) {
     code.last_offset = frame.offset;
     code.last_line = line_at(code.minor, code.line_table,

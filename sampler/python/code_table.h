@@ -27,17 +27,22 @@ struct CodeDescription {
 // undecodable bytes in a path become those bytes again.
 [[nodiscard]] std::string to_utf8(Bytes characters, uint32_t character_size);
 
-// The code objects of one process, by identity. It holds two generations, so that a process that
-// keeps making code cannot fill the recorder's memory.
+// The code objects and module classes of one process, by identity. It holds two generations, so
+// that a process that keeps making code cannot fill the recorder's memory.
 class CodeTable {
  public:
   // `minor` is the Python version; `directory` is what relative source paths start from.
   void add(const CodeDescription& description, uint32_t minor, const std::string& directory);
 
+  void add(const ClassName& name);
+
   [[nodiscard]] bool knows(uint64_t identity) const { return newer_.count(identity) != 0; }
 
   // Nothing for unknown code; a null symbol for a frame that CPython itself would hide.
   [[nodiscard]] std::optional<recording::StackFrame> resolve(const Frame& frame);
+
+  // Null unless a call of a module of a known class begins with this frame.
+  [[nodiscard]] const recording::Symbol* module_class(const Frame& frame);
 
   [[nodiscard]] bool is_full() const { return newer_bytes_ > 4 * kMiB; }
   // Drops the older generation. Whoever describes code must start describing it anew.
@@ -54,6 +59,7 @@ class CodeTable {
     uint32_t last_line = 0;
   };
 
+  Code* find(uint64_t identity);
   const SourceScopes& scopes_of(const std::string& path);
 
   IntMap<std::unique_ptr<Code>> newer_;

@@ -4,7 +4,6 @@ namespace sprof::python {
 namespace {
 
 constexpr uint8_t kFirstNonPythonOwner = 3;
-constexpr uint64_t kTagBits = 3;
 
 struct CFrame {
   uint64_t frame;
@@ -41,7 +40,11 @@ bool FrameChain::append_objects(const Source& source, uint64_t frame) noexcept {
         count_ < kScatteredDepth ? fetch_alone(source, frame) : fetch(source, frame);
     if (bytes == nullptr || count_ == kMaxFrames) return false;
     frames_[count_++] = {load<uint64_t>(bytes, layout.frame_code),
-                         static_cast<uint64_t>(load<int32_t>(bytes, layout.frame_position)), 0, 0};
+                         static_cast<uint64_t>(load<int32_t>(bytes, layout.frame_position)),
+                         0,
+                         0,
+                         frame,
+                         0};
     frame = load<uint64_t>(bytes, layout.frame_previous);
   }
   return true;
@@ -83,9 +86,12 @@ bool FrameChain::append_eval_call(const Source& source, uint64_t& frame, uint64_
       return true;
     }
     frames_[count_++] = {
-        load<uint64_t>(bytes, layout.frame_code) & ~kTagBits,
-        load<uint64_t>(bytes, layout.frame_position), anchor,
-        layout.frame_bytecode_index != 0 ? load<uint32_t>(bytes, layout.frame_bytecode_index) : 0};
+        load<uint64_t>(bytes, layout.frame_code) & ~Layout::kTagBits,
+        load<uint64_t>(bytes, layout.frame_position),
+        anchor,
+        layout.frame_bytecode_index != 0 ? load<uint32_t>(bytes, layout.frame_bytecode_index) : 0,
+        address,
+        load<uint64_t>(bytes, layout.frame_locals) & ~Layout::kTagBits};
     if (flagged && entry != 0) return true;
   }
   return false;

@@ -13,6 +13,8 @@ struct RawFrame {
   uint64_t position;  // An instruction's address, or f_lasti before 3.11.
   uint64_t anchor;    // An address in the C stack frame of the eval call running it, or zero.
   uint32_t bytecode_index;
+  uint64_t address;
+  uint64_t first_local;  // Zero before 3.11, where it lies too far into the frame.
 };
 
 // Follows a thread's linked frames, leaf first, trusting no pointer. Async-signal-safe.

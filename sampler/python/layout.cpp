@@ -37,6 +37,10 @@ constexpr Layout fixed_layout(uint32_t minor) {
     layout.frame_previous = 24;
     layout.frame_code = 32;
     layout.frame_position = minor == 10 ? 96 : 104;
+    layout.frame_locals = minor == 10 ? 352 : 360;
+    layout.code_local_count = 28;
+    layout.code_cell_names = 88;
+    layout.code_cell_arguments = 96;
     layout.code_first_line = 40;
     layout.code_file = 104;
     layout.code_name = 112;
@@ -46,6 +50,7 @@ constexpr Layout fixed_layout(uint32_t minor) {
   layout.runtime_interpreters = 40;
   layout.thread_top = 56;
   layout.frame_position = 56;
+  layout.frame_locals = 72;
   layout.code_file = 112;
   layout.code_name = 128;
   layout.code_line_table = 136;
@@ -99,6 +104,7 @@ std::optional<Layout> published_layout(uint32_t minor, Bytes runtime) {
   layout.frame_previous = word(at.frame + 1);
   layout.frame_code = word(at.frame + 2);
   layout.frame_position = word(at.frame + 3);
+  layout.frame_locals = word(at.frame + 4);
   layout.frame_entry = word(at.frame + 5);
   layout.object_type = word(at.object_type);
   layout.code_file = word(at.code + 1);
@@ -124,7 +130,7 @@ std::optional<Layout> published_layout(uint32_t minor, Bytes runtime) {
       layout.string_ascii_data == layout.string_state + 8;
   const uint32_t last_frame_field =
       std::max({layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_entry,
-                layout.frame_bytecode_index});
+                layout.frame_bytecode_index, layout.frame_locals});
   const uint32_t last_code_field =
       std::max({layout.code_file, layout.code_name, layout.code_line_table, layout.code_first_line,
                 layout.code_version, layout.code_thread_bytecodes});
@@ -140,7 +146,7 @@ std::optional<Layout> published_layout(uint32_t minor, Bytes runtime) {
 uint32_t Layout::frame_size() const noexcept {
   if (frame_model == FrameModel::kObjects) return frame_position + 8;
   return std::max({frame_previous + 8, frame_code + 8, frame_position + 8, frame_entry + 1,
-                   frame_bytecode_index + 4});
+                   frame_bytecode_index + 4, frame_locals + 8});
 }
 
 uint32_t Layout::code_size() const noexcept {

@@ -42,6 +42,7 @@ struct Layout {
   uint32_t frame_position = 0;
   uint32_t frame_entry = 0;  // is_entry in 3.11, then owner.
   uint32_t frame_bytecode_index = 0;
+  uint32_t frame_locals = 0;
 
   uint32_t object_type = 8;  // In objects of variable size, the size follows it.
 
@@ -52,6 +53,9 @@ struct Layout {
   uint32_t code_line_table = 0;
   uint32_t code_bytecode = 0;
   uint32_t code_thread_bytecodes = 0;
+  uint32_t code_local_count = 0;  // These three are needed only before 3.11.
+  uint32_t code_cell_names = 0;
+  uint32_t code_cell_arguments = 0;
 
   uint32_t string_state = 32;
   uint32_t string_kind_shift = 2;  // Three bits of kind, then "compact", then "ascii".
@@ -61,6 +65,10 @@ struct Layout {
   static constexpr uint32_t kGilHolder = 8;
   static constexpr uint32_t kGilLocked = 16;
   static constexpr uint32_t kGilSize = 208;
+  // The flags of a function that takes *args and **kwargs.
+  static constexpr uint32_t kCodeTakesAnyArguments = 0xc;
+  // From 3.14, a frame's references to objects use their low bits.
+  static constexpr uint64_t kTagBits = 3;
   // The walk reads this much of a frame and of a code object.
   static constexpr uint32_t kMaxFrameSize = 112;
   static constexpr uint32_t kMaxCodeSize = 240;
@@ -68,6 +76,8 @@ struct Layout {
   [[nodiscard]] uint32_t object_size() const noexcept { return object_type + 8; }
   [[nodiscard]] uint32_t type_name() const noexcept { return object_type + 16; }
   [[nodiscard]] uint32_t bytes_data() const noexcept { return object_type + 24; }
+  [[nodiscard]] uint32_t cell_contents() const noexcept { return object_type + 8; }
+  [[nodiscard]] uint32_t code_flags() const noexcept { return minor <= 10 ? 36 : object_type + 40; }
   [[nodiscard]] uint32_t frame_size() const noexcept;
   [[nodiscard]] uint32_t code_size() const noexcept;
 };

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "sampler/python/class_reader.h"
 #include "sampler/python/code_objects.h"
 #include "sampler/python/frame_chain.h"
 #include "sampler/python/thread_states.h"
+#include "sampler/python/torch_code.h"
 
 namespace sprof::python {
 
@@ -10,12 +12,15 @@ struct Frame {
   uint64_t code;    // A CodeObject's identity.
   uint64_t anchor;  // See RawFrame.
   int64_t offset;   // In the bytecode, in bytes. Negative if the frame has not started.
+  // A ClassName's identity if a call of an nn.Module begins with this frame, and else zero.
+  uint64_t module_class;
 };
 
 // The spans last until the next walk.
 struct Stack {
   std::span<const Frame> frames;  // Leaf first.
   std::span<const CodeObject> codes;
+  std::span<const ClassName> classes;
   bool complete = true;
   uint64_t gil = 0;  // The address of its GIL, if it has one.
   bool holds_gil = false;
@@ -35,8 +40,21 @@ class StackWalker {
 
  private:
   std::span<CodeObject> list_codes(std::span<const RawFrame> frames) noexcept;
+  void note_module_call(Memory& memory, const Layout& layout, const RawFrame& raw,
+                        const CodeObject& code, size_t frame) noexcept;
+  std::span<const ClassName> name_module_calls(Memory& memory, const Layout& layout) noexcept;
+
+  struct ModuleCall {
+    uint16_t frame;
+    bool is_wrapper;
+  };
 
   CodeReader code_reader_;
+  TorchCode torch_code_;
+  ClassReader class_reader_;
+  size_t call_count_ = 0;
+  std::array<ModuleCall, ClassReader::kMaxInstances> calls_;  // Leaf first.
+  std::array<Instance, ClassReader::kMaxInstances> modules_;  // Of those calls.
   FrameChain chain_;
   std::array<uint16_t, kMaxFrames> code_index_;
   std::array<CodeObject, kMaxFrames> codes_;

@@ -30,7 +30,9 @@ void print(const sprof::python::Layout& layout) {
   PRINT(type_name()), PRINT(bytes_data()), PRINT(code_first_line), PRINT(code_version);
   PRINT(code_file), PRINT(code_name), PRINT(code_line_table), PRINT(code_bytecode);
   PRINT(code_thread_bytecodes), PRINT(string_state), PRINT(string_kind_shift);
-  PRINT(string_ascii_data), PRINT(string_compact_data);
+  PRINT(string_ascii_data), PRINT(string_compact_data), PRINT(frame_locals), PRINT(code_flags());
+  PRINT(code_local_count), PRINT(code_cell_names), PRINT(code_cell_arguments);
+  PRINT(cell_contents()), PRINT(kCodeTakesAnyArguments);
   if (layout.free_threaded == 0) PRINT(kGilHolder), PRINT(kGilLocked), PRINT(kGilSize);
 }
 
