@@ -8,6 +8,7 @@
 #include "cli/terminal.h"
 #include "sampler/attach.h"
 #include "sampler/job.h"
+#include "sampler/output_name.h"
 #include "sampler/recorder.h"
 
 namespace sprof::cli {
@@ -44,14 +45,14 @@ int end_like(const recording::Ending& ending) {
   return 128 + signal;
 }
 
-void summarize(const sampler::RecordOptions& options, const sampler::RecordResult& result) {
+void summarize(const sampler::RecordResult& result) {
   const recording::Statistics& totals = result.statistics;
   const std::string lost =
       totals.lost_samples != 0 ? fmt::format(", {} lost", format_count(totals.lost_samples)) : "";
-  const bool is_default = options.output == sampler::RecordOptions().output;
-  say(fmt::format("wrote {} ({}{}, {} of CPU time, {}). Next: sprof report{}", options.output,
+  const bool is_default = result.output == sampler::RecordOptions().output;
+  say(fmt::format("wrote {} ({}{}, {} of CPU time, {}). Next: sprof report{}", result.output,
                   count_of(totals.samples, "sample"), lost, format_duration(totals.actual_cpu_ns),
-                  format_size(result.file_size), is_default ? "" : " " + options.output));
+                  format_size(result.file_size), is_default ? "" : " " + result.output));
 }
 
 // The dashes may be left out. Any that follow then belong to the job.
@@ -98,6 +99,18 @@ void check_target(const Arguments& arguments) {
   }
 }
 
+void choose_output(sampler::RecordOptions& options) {
+  const sampler::OutputName name =
+      sampler::name_output(options.output, options.output == sampler::RecordOptions().output,
+                           sampler::RecorderPlace::of_this_process());
+  options.output = name.path;
+  if (name.rank_was_added) {
+    options.notify(fmt::format(
+        "this is one of several tasks, so its recording is {}; -o with %r chooses the name",
+        name.path));
+  }
+}
+
 int run(Arguments& arguments) {
   sampler::RecordOptions& options = arguments.options;
   check_target(arguments);
@@ -114,8 +127,9 @@ int run(Arguments& arguments) {
     if (!quiet) say(text);
   };
   options.on_complete = [&](const sampler::RecordResult& result) {
-    if (!arguments.quiet) summarize(options, result);
+    if (!arguments.quiet) summarize(result);
   };
+  choose_output(options);
   if (arguments.pid) {
     sampler::record_attached(*arguments.pid, options);
     return 0;
@@ -135,7 +149,9 @@ Command add_record_command(CLI::App& app) {
   sampler::RecordOptions& options = arguments->options;
   CLI::App* parser = app.add_subcommand("record", "Run a command and record where its time goes");
   parser
-      ->add_option("-o,--output", options.output, "The recording; an existing one becomes FILE.old")
+      ->add_option("-o,--output", options.output,
+                   "The recording, with %h for host, %p for pid, %r for rank; an existing one "
+                   "becomes FILE.old")
       ->type_name("FILE")
       ->capture_default_str();
   parser
@@ -171,6 +187,7 @@ Command add_record_command(CLI::App& app) {
       "  sprof record -- python train.py --epochs 1\n"
       "  sprof record -p 1234 --duration 30s\n"
       "  sprof record -F 999 -o short.data -- python step.py\n"
+      "  srun sprof record -o run.%r.data -- python train.py\n"
       "  sprof record -e page-faults -- torchrun --nproc-per-node 2 train.py");
   const auto run_parsed = [arguments, parser](const std::vector<std::string>& from_dashes) {
     arguments->options.command = job_command(parser->remaining(), from_dashes);

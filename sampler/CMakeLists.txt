@@ -32,6 +32,8 @@ add_library(sprof_sampler STATIC
   job_process.cpp
   merge.cpp
   output_file.cpp
+  output_lock.cpp
+  output_name.cpp
   perf_ring.cpp
   proc_files.cpp
   process_record.cpp

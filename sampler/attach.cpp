@@ -62,7 +62,7 @@ void record_attached(int pid, const RecordOptions& options) {
   raise_descriptor_limit();
   const SamplingPlan plan = attach_plan(options.frequency_hz);
   const UniqueFd signals = watch_signals();
-  OutputFile output(options.output);
+  OutputFile output(options.output, options.warn);
   recording::Writer writer = open_writer(output, read_command(pid), options, plan);
   output.keep();
   options.notify(
@@ -77,10 +77,10 @@ void record_attached(int pid, const RecordOptions& options) {
   const recording::Ending ending{.unknown = true};
   writer.finish(loop.statistics(tree.finish(std::nullopt)), ending);
   if (writer.error() != 0) {
-    throw Error("cannot write {}: {}. What was recorded so far can be read.", options.output,
+    throw Error("cannot write {}: {}. What was recorded so far can be read.", output.name(),
                 errno_text(writer.error()));
   }
-  options.on_complete({ending, sink.statistics(), writer.file_size()});
+  options.on_complete({ending, sink.statistics(), writer.file_size(), output.name()});
 }
 
 void write_snapshot(int pid, UniqueFd file) {

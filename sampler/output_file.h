@@ -1,21 +1,27 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
-#include "base/unique_fd.h"
+#include "sampler/output_lock.h"
 
 namespace sprof::sampler {
 
 // The file that a recording goes to. Unless keep() is called, whatever was there is put back.
 class OutputFile {
  public:
-  // Throws Error if it cannot be created.
-  explicit OutputFile(const std::string& path);
+  // Takes another name if a recorder is writing `wanted`, and tells `warn`. Throws Error if the
+  // file cannot be created.
+  OutputFile(const std::string& wanted, const std::function<void(const std::string&)>& warn);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
   [[nodiscard]] UniqueFd take_descriptor() { return std::move(fd_); }
+  // As the user knows it.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  // With links followed.
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool is_regular() const { return created_; }
 
@@ -23,8 +29,11 @@ class OutputFile {
   void keep();
 
  private:
+  std::string claim();
   void undo();
 
+  std::optional<OutputLock> lock_;
+  std::string name_;
   std::string path_;
   std::string set_aside_;
   bool created_ = false;

@@ -57,7 +57,7 @@ recording::Ending record(const RecordOptions& options) {
   const GpuSetup gpu_setup(options.gpu);
   gpu_setup.extend(environment);
   SignalRelay relay;
-  OutputFile output(options.output);
+  OutputFile output(options.output, options.warn);
   recording::Writer writer = open_writer(output, options.command, options, plan);
   const Window window = window_for(options);
   ProfileSink sink(writer, window.begin_ns, options.notify);
@@ -82,9 +82,11 @@ recording::Ending record(const RecordOptions& options) {
     const uint64_t cpu_ns = tree.finish(end ? std::optional(end->cpu_ns) : std::nullopt);
     gpu.finish();
     writer.finish(loop.statistics(cpu_ns), ending);
-    if (writer.error() == 0) options.on_complete({ending, sink.statistics(), writer.file_size()});
+    if (writer.error() == 0) {
+      options.on_complete({ending, sink.statistics(), writer.file_size(), output.name()});
+    }
     if (writer.error() != 0) {
-      failure = fmt::format("cannot write {}: {}", options.output, errno_text(writer.error()));
+      failure = fmt::format("cannot write {}: {}", output.name(), errno_text(writer.error()));
     }
   } catch (const std::exception& error) {
     failure = error.what();

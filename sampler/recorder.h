@@ -24,7 +24,7 @@ struct RecordOptions {
   std::string sprof_version;
   // Shows the user something that affects the profile.
   std::function<void(const std::string&)> notify;
-  // Shows the user that recording has stopped early.
+  // Shows the user that recording has stopped early, or goes to another file.
   std::function<void(const std::string&)> warn;
   // Called when the file is complete, which may be before the job ends.
   std::function<void(const RecordResult&)> on_complete;
@@ -34,6 +34,7 @@ struct RecordResult {
   recording::Ending ending;
   recording::Statistics statistics;
   uint64_t file_size = 0;
+  std::string output;  // Not the one asked for, if another recorder was writing that.
 };
 
 // Runs the command to its end, and records it. Throws Error or LaunchError only before it starts.

@@ -30,7 +30,7 @@ recording::Writer open_writer(OutputFile& output, const std::vector<std::string>
   recording::Writer writer(output.take_descriptor(), describe_session(command, options, plan));
   if (writer.error() != 0) {
     throw Error("cannot write {}: {}. Free some space, or choose another file with -o.",
-                options.output, errno_text(writer.error()));
+                output.name(), errno_text(writer.error()));
   }
   if (options.max_size) writer.limit_size(output.path(), *options.max_size);
   return writer;
