@@ -350,7 +350,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 
 // It keeps the first client's buffers that it is handed, as it does not know them.
 void standin_start_other_profiler() {
-  static std::set<uint8_t*> own;
+  static auto& own = *new std::set<uint8_t*>;
   const Lock held = lock();
   state().request = [](uint8_t** bytes, size_t* size, size_t* /*most_records*/) {
     *size = sprof::kMiB;

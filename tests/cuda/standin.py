@@ -64,9 +64,9 @@ class Cuda:
     def truth(self):
         return json.loads(self.driver.standin_truth())
 
-    def exit_abruptly(self):
+    def print_truth(self):
+        """For a process that will not get to exit."""
         print(json.dumps(self.truth()), flush=True)
-        os._exit(0)
 
     def create(self, call, *arguments):
         handle = c_void_p()

@@ -12,7 +12,12 @@ from conftest import TESTS, lacks
 from harness import SYSTEM_PYTHON
 
 KERNELS_SOURCE = TESTS / "cuda/kernels.cu"
-TRANSFER_NAMES = {"HtoD": "", "DtoH": "", "DtoD": "", "set": ""}
+TRANSFER_NAMES = {
+    "HtoD": "[copy: host to device]",
+    "DtoH": "[copy: device to host]",
+    "DtoD": "[copy: on the device]",
+    "set": "[memory set]",
+}
 MISSING = re.compile("GPU(?!'s memory)|PC samples|CUPTI")
 
 
@@ -80,6 +85,7 @@ class Recorded:
     """A job on the stand-in: what it did, and what sprof made of it."""
 
     truths: list  # One for each process.
+    stdout: str
     stderr: str
     table: dict  # --by-kernel
 
@@ -115,22 +121,23 @@ class Recorded:
         return {row["name"]: (row["calls"], to_ns(row["duration_s"])) for row in timed}
 
     def assert_exact(self):
-        assert self.totals() == self.true_totals() != {}
+        assert self.totals() == self.true_totals() != {}, (self.totals(), self.true_totals())
 
     def assert_samples_exact(self):
         true = Counter()
         for each in self.samples:
             true[each["function"]] += each["count"]
         sampled = {n: row["pc_samples"] for n, row in self.rows.items() if row["pc_samples"]}
-        assert {n: count for n, count in sampled.items() if "PC samples" not in n} == true != {}
+        in_functions = {n: count for n, count in sampled.items() if "PC samples" not in n}
+        assert in_functions == true != {}, (sampled, true)
 
     def assert_says(self, words):
         """Both at once and in the report."""
-        assert words in self.stderr
-        assert any(words in warning for warning in self.table["warnings"])
+        assert words in self.stderr, self.stderr
+        assert any(words in warning for warning in self.table["warnings"]), self.table["warnings"]
 
     def assert_nothing_missing(self):
-        assert [each for each in self.table["warnings"] if MISSING.search(each)] == []
+        assert [each for each in self.table["warnings"] if MISSING.search(each)] == [], self.stderr
 
 
 def to_ns(seconds):
@@ -142,6 +149,6 @@ def record(sprof, program, *options, status=0, **variables):
     command, environment = write_job(sprof, program)
     user = sprof.unprivileged()
     result = user.record(*command, options=options, env=environment | variables, status=status)
-    assert "stand-in violation" not in result.stderr
+    assert "stand-in violation" not in result.stderr, result.stderr
     table = user.table("--by-kernel", "--full-names")
-    return Recorded(truths(result.stdout), result.stderr, table)
+    return Recorded(truths(result.stdout), result.stdout, result.stderr, table)
