@@ -47,6 +47,7 @@ class ChunkReader {
 
   [[nodiscard]] const Damage& damage() const { return damage_; }
   [[nodiscard]] uint32_t version() const { return version_; }
+  [[nodiscard]] uint64_t offset() const { return offset_; }
   [[nodiscard]] uint64_t file_size() const;
   [[nodiscard]] bool is_at(const std::string& path) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "recording/format.h"
 #include "recording/markers.h"
 #include "recording/metadata_codec.h"
@@ -42,7 +43,7 @@ Reader::Reader(const std::string& path) : chunks_(path) {
   begin_segment(0);
 }
 
-void Reader::read(Visitor& visitor) {
+void Reader::read(Visitor& visitor, const std::function<void(double)>& on_read) {
   while (const std::optional<Chunk> chunk = chunks_.next()) {
     if (chunk->segment != segment_.number) {
       if (segment_.number == 0) starts_late_ = chunk->segment > 1 && chunks_.damage().places == 0;
@@ -56,6 +57,7 @@ void Reader::read(Visitor& visitor) {
       ++malformed_.places;
       malformed_.bytes += chunk->records.size();
     }
+    if (on_read) on_read(ratio(chunks_.offset(), chunks_.file_size()));
   }
   summary_.file_size = chunks_.file_size();
   summary_.damage = chunks_.damage();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -67,8 +68,9 @@ class Reader {
   // Throws Error if the file is unreadable, foreign or too new.
   explicit Reader(const std::string& path);
 
-  // Visits all that is in the file and was not visited by an earlier call.
-  void read(Visitor& visitor);
+  // Visits all that is in the file and was not visited by an earlier call. `on_read` is told the
+  // share of the file that is done.
+  void read(Visitor& visitor, const std::function<void(double)>& on_read = {});
 
   // Whether the path now names another file, as after the recorder has dropped old data.
   [[nodiscard]] bool was_replaced() const { return !chunks_.is_at(summary_.path); }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/int_map.h"
-#include "base/units.h"
 #include "report/profile_builder.h"
 
 namespace sprof::report {
@@ -54,10 +53,12 @@ void stream_profile(Profile& profile, const std::vector<std::string>& paths,
   for (const std::string& path : paths) {
     recording::Reader reader(path);
     builder->begin_recording();
-    reader.read(*builder);
+    reader.read(*builder, [&](double share) {
+      const auto done = static_cast<double>(profile.recordings.size());
+      if (options.on_read) options.on_read((done + share) / static_cast<double>(paths.size()));
+    });
     profile.recordings.push_back(reader.summary());
     builder->end_recording();
-    if (options.on_read) options.on_read(ratio(profile.recordings.size(), paths.size()));
   }
 }
 

@@ -92,6 +92,7 @@ class Builder final : public ProfileBuilder {
   void on_segment() override {
     segment_functions_.clear();
     segment_frames_.clear();
+    segment_inlined_.clear();
     segment_stacks_.assign(1, 0);
   }
 
@@ -165,8 +166,7 @@ class Builder final : public ProfileBuilder {
     }
     uint32_t node = segment_stacks_[known];
     for (auto id = unmapped_.rbegin(); id != unmapped_.rend(); ++id) {
-      const uint32_t frame = map_frame(segment.stacks[*id].frame, segment);
-      node = segment_stacks_[*id] = host_calls_.extend(node, frame);
+      node = segment_stacks_[*id] = extend(node, segment.stacks[*id].frame, segment);
     }
     const uint32_t leaf = segment.stacks[stack].frame;
     if (!options_.native_lines || is_under_python(node) ||
@@ -174,6 +174,32 @@ class Builder final : public ProfileBuilder {
       return node;
     }
     return tables_.child_of(profile_.stacks[node].parent, frame_with_line(leaf, segment));
+  }
+
+  uint32_t extend(uint32_t node, uint32_t id, const Segment& segment) {
+    if (!options_.every_native_line) return host_calls_.extend(node, map_frame(id, segment));
+    for (const uint32_t frame : inlined_frames(id, segment)) node = host_calls_.extend(node, frame);
+    return node;
+  }
+
+  // The frame with its line, and then the calls that were inlined there.
+  const std::vector<uint32_t>& inlined_frames(uint32_t id, const Segment& segment) {
+    std::vector<uint32_t>& frames = segment_inlined_[id];
+    if (!frames.empty()) return frames;
+    const uint32_t plain = map_frame(id, segment);
+    const recording::Function& holder = segment.functions[segment.frames[id].function];
+    if (holder.kind == FunctionKind::kNative || holder.kind == FunctionKind::kMethod) {
+      const uint64_t address = holder.start + segment.frames[id].position;
+      for (const auto& [name, place] :
+           source_lines_.find_calls(holder.file, holder.build_id, address)) {
+        const uint32_t function =
+            frames.empty() ? profile_.frames[plain].function
+                           : tables_.function({FunctionKind::kNative, name, holder.file});
+        frames.push_back(tables_.frame({function, place.line, tables_.source(place.file)}));
+      }
+    }
+    if (frames.empty()) frames.push_back(plain);
+    return frames;
   }
 
   bool is_under_python(uint32_t node) {
@@ -227,6 +253,7 @@ class Builder final : public ProfileBuilder {
   IntMap<uint32_t> threads_;
   std::vector<uint32_t> segment_functions_;
   std::vector<uint32_t> segment_frames_;
+  IntMap<std::vector<uint32_t>> segment_inlined_;
   std::vector<uint32_t> segment_stacks_;
   std::vector<uint32_t> unmapped_;
 };
