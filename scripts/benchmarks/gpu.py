@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.bench import MIB, PYTHON, ROOT, Bench, Command, mean_with_interval, print_table
 
 LONG_RUN_LAUNCHES = 50_000_000
-COST_LAUNCHES = 3_000_000
+COST_LAUNCHES = 10_000_000
 COST_ROUNDS = 6
 
 # The launcher is far faster than a real one, so it waits for a buffer where CUPTI would drop.
