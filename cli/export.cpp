@@ -6,12 +6,34 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/units.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
+#include "report/exports/chrome.h"
 #include "report/exports/pprof.h"
+#include "report/exports/speedscope.h"
+#include "report/exports/svg.h"
 #include "report/quality.h"
 
 namespace sprof::cli {
 namespace {
+
+// Beyond this, a file with every sample is hundreds of megabytes, which a browser cannot parse.
+constexpr uint64_t kMostOrderedSamples = 500'000;
+
+bool writes_to_terminal(const ReportRequest& request) {
+  const std::string& output = request.arguments.output;
+  return (output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0;
+}
+
+report::TimedProfile load_timed(const ReportRequest& request, const report::LoadOptions& options) {
+  report::TimedProfile timed(request.arguments.files, options);
+  // Whatever reads standard output may be writing to the terminal.
+  if (!request.arguments.output.empty() && request.arguments.output != "-") {
+    timed.watch_replays([](double share) { show_progress("writing", share); });
+  }
+  return timed;
+}
 
 report::Selection select(const ReportRequest& request, const report::Profile& profile,
                          report::Metric metric) {
@@ -21,13 +43,56 @@ report::Selection select(const ReportRequest& request, const report::Profile& pr
 }
 
 void export_pprof(const ReportRequest& request) {
-  const std::string& output = request.arguments.output;
-  if ((output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0) {
+  if (writes_to_terminal(request)) {
     throw Error("pprof's format is binary, and this is a terminal. Add -o profile.pb.gz.");
   }
   const report::Profile profile = load_profile(request.arguments.files, request.options);
   const report::Selection selection = select(request, profile, request.choose_metric(profile));
-  write_output(output, [&](std::ostream& out) { write_pprof(out, selection); });
+  write_output(request.arguments.output, [&](std::ostream& out) { write_pprof(out, selection); });
+}
+
+void export_svg(const ReportRequest& request) {
+  const report::Profile profile = load_profile(request.arguments.files, request.options);
+  const report::Selection selection = select(request, profile, request.choose_metric(profile));
+  write_output(request.arguments.output, [&](std::ostream& out) { write_svg(out, selection); });
+}
+
+void export_speedscope(const ReportRequest& request) {
+  const report::TimedProfile timed = load_timed(request, request.options);
+  const report::Selection selection =
+      select(request, timed.profile(), request.choose_metric(timed.profile()));
+  const uint64_t samples = timed.count(selection);
+  const bool merges = samples > kMostOrderedSamples;
+  if (merges) {
+    say(fmt::format(
+        "speedscope could not open {} in order of time, so equal stacks are merged; a shorter "
+        "span (--from, --to) or fewer threads would keep the order",
+        count_of(samples, "sample")));
+  }
+  write_output(request.arguments.output, [&](std::ostream& out) {
+    merges ? write_merged_speedscope(out, selection) : write_speedscope(out, timed, selection);
+  });
+}
+
+void export_chrome(const ReportRequest& request) {
+  const report::TimedProfile timed = load_timed(request, request.options);
+  // A timeline without its waits would be mostly gaps.
+  const report::Metric metric = request.arguments.metric.empty()
+                                    ? report::Metric::kWall
+                                    : request.choose_metric(timed.profile());
+  if (metric == report::Metric::kEvent) {
+    throw Error("a trace shows time, not {}. Leave out --metric, or use --format pprof.",
+                request.arguments.metric);
+  }
+  const report::Selection selection = select(request, timed.profile(), metric);
+  if (const uint64_t samples = timed.count(selection); samples > kMostOrderedSamples) {
+    say(fmt::format(
+        "a trace of {} may be too large for its viewer; --from, --to, --thread and --python-only "
+        "make it smaller",
+        count_of(samples, "sample")));
+  }
+  write_output(request.arguments.output,
+               [&](std::ostream& out) { write_chrome(out, timed, selection); });
 }
 
 struct Format {
@@ -39,6 +104,9 @@ struct Format {
 // The first that fits a file's name wins, so JSON comes after its dialects.
 const Format kFormats[] = {
     {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, export_pprof},
+    {"speedscope", {".speedscope", ".speedscope.json", "/speedscope.json"}, export_speedscope},
+    {"chrome", {".chrome", ".chrome.json", ".trace", ".trace.json", "/trace.json"}, export_chrome},
+    {"svg", {".svg"}, export_svg},
     {"text", {}},
     {"json", {".json"}},
     {"csv", {".csv"}},
