@@ -1,11 +1,44 @@
 #include "cli/source.h"
 
 #include "base/error.h"
+#include "cli/terminal.h"
+#include "report/data_formats.h"
+#include "report/quality.h"
+#include "report/source/listing.h"
 
 namespace sprof::cli {
 
-int run_source(const ReportRequest& /*request*/) {
-  throw Error("this build has no --source. Use --by-line.");
+int run_source(const ReportRequest& request) {
+  const ReportArguments& arguments = request.arguments;
+  if (arguments.no_source) throw Error("--source shows source text. Leave out --no-source.");
+  const std::string pattern = arguments.source.value_or("");
+  report::LoadOptions options = request.options;
+  options.every_native_line = options.gpu_lines = true;
+  const report::Profile profile = load_profile(arguments.files, options);
+  const std::vector<bool> matches = match_source(profile, pattern);
+  const report::Selection selection(profile, arguments.filters,
+                                    arguments.metric.empty() && is_gpu_code(profile, matches)
+                                        ? report::Metric::kGpu
+                                        : request.choose_metric(profile));
+  for (const std::string& warning : list_warnings(selection)) say(warning);
+  const report::Annotation annotation = annotate(selection, matches);
+  if (annotation.files.empty()) {
+    say(fmt::format("--source '{}' {}", pattern, explain_no_lines(profile, matches)));
+  }
+
+  write_output(arguments.output, [&](std::ostream& out) {
+    if (request.format != "text") {
+      const report::Table table = source_table(annotation, selection);
+      return request.format == "csv" ? write_csv(out, table, selection)
+                                     : write_json(out, {&table, 1}, selection);
+    }
+    const bool to_stdout = arguments.output.empty() || arguments.output == "-";
+    report::TextStyle style = to_stdout ? stdout_style() : report::TextStyle{};
+    style.row_limit = arguments.limit.value_or(style.row_limit);
+    write_text_header(out, selection, style);
+    write_listing(out, annotation, selection, style);
+  });
+  return 0;
 }
 
 }  // namespace sprof::cli

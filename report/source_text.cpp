@@ -1,36 +1,107 @@
 #include "report/source_text.h"
 
+#include <iconv.h>
 #include <sys/stat.h>
+
+#include <regex>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 
 namespace sprof::report {
+namespace {
 
-std::string SourceText::line(const std::string& file, uint32_t number) {
-  const auto [entry, added] = files_.try_emplace(file);
-  std::vector<std::string>& lines = entry->second;
-  if (added) {
-    const std::string source = read_source(file);
-    std::string_view rest = source;
-    if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
-    while (!rest.empty()) lines.emplace_back(trim(take_until(rest, '\n')));
-  }
-  return number - 1 < lines.size() ? lines[number - 1] : std::string();
+constexpr size_t kMaxSourceSize = 4 * kMiB;
+constexpr size_t kTabWidth = 8;
+
+// PEP 263: a comment on one of the first two lines may name the encoding.
+std::string declared_encoding(const std::string& bytes) {
+  static const std::regex kDeclaration(
+      R"(^(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+))");
+  const std::string head = bytes.substr(0, 512);
+  std::smatch match;
+  if (!std::regex_search(head, match, kDeclaration)) return {};
+  // Python's spellings that iconv lacks.
+  static const std::regex kLatin(R"((?:iso[-_])?latin[-_]?(\d+).*)", std::regex::icase);
+  std::string name = std::regex_replace(match.str(1), kLatin, "latin$1");
+  std::ranges::replace(name, '_', '-');
+  return name;
 }
 
-std::string SourceText::read_source(const std::string& file) const {
-  constexpr size_t kMaxSourceSize = 4 * kMiB;
-  const bool relative = !file.starts_with('/') && !profile_.processes.empty();
-  const std::string path = relative ? profile_.processes.front().directory + "/" + file : file;
-  // A file that was edited since would show the wrong line with full confidence.
+// Bytes that cannot be converted are left for printable() to replace.
+std::string to_utf8(std::string bytes, const std::string& encoding) {
+  iconv_t converter = ::iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1) return bytes;
+  std::string text(4 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  ::iconv(converter, &in, &in_left, &out, &out_left);
+  ::iconv_close(converter);
+  text.resize(text.size() - out_left);
+  return text.append(in, in_left);
+}
+
+SourceFile read_source(const std::string& path, const recording::Summary& summary) {
   struct stat status {};
-  if (::stat(path.c_str(), &status) != 0 ||
-      to_ns(status.st_mtim) > profile_.session().start_unix_ns) {
+  if (::stat(path.c_str(), &status) != 0 || static_cast<size_t>(status.st_size) > kMaxSourceSize) {
     return {};
   }
-  return read_file(path, kMaxSourceSize).value_or("");
+  std::optional<std::string> bytes = read_file(path, kMaxSourceSize);
+  if (!bytes) return {};
+  SourceFile file{SourceFile::Age::kBefore, to_ns(status.st_mtim),
+                  decode_source(std::move(*bytes))};
+  const uint64_t start_ns = summary.session.start_unix_ns;
+  if (file.written_unix_ns > start_ns) file.age = SourceFile::Age::kDuring;
+  if (file.written_unix_ns > start_ns + summary.statistics.duration_ns) {
+    file.age = SourceFile::Age::kAfter;
+  }
+  return file;
+}
+
+}  // namespace
+
+std::vector<std::string> decode_source(std::string bytes) {
+  if (bytes.starts_with("\xef\xbb\xbf")) {
+    bytes.erase(0, 3);
+  } else if (const std::string encoding = declared_encoding(bytes); !encoding.empty()) {
+    bytes = to_utf8(std::move(bytes), encoding);
+  }
+  std::vector<std::string> lines(1);
+  char previous = '\0';
+  for (const char letter : bytes) {
+    if (std::exchange(previous, letter) == '\r' && letter == '\n') continue;
+    if (letter == '\r' || letter == '\n') {
+      lines.emplace_back();
+    } else if (letter == '\t') {
+      lines.back().append(kTabWidth - lines.back().size() % kTabWidth, ' ');
+    } else {
+      lines.back() += letter;
+    }
+  }
+  if (lines.back().empty()) lines.pop_back();
+  return lines;
+}
+
+const SourceFile& SourceText::file(const std::string& name) {
+  const auto [entry, added] = files_.try_emplace(name);
+  SourceFile& found = entry->second;
+  if (!added || name.empty()) return found;
+  if (name.starts_with('/')) return found = read_source(name, profile_.recordings.front());
+  for (size_t i = 0; i < profile_.processes.size() && found.age == SourceFile::Age::kMissing; ++i) {
+    found = read_source(profile_.processes[i].directory + "/" + name,
+                        profile_.recordings[profile_.recording_of[i]]);
+  }
+  return found;
+}
+
+std::string SourceText::line(const std::string& name, uint32_t number) {
+  const SourceFile& source = file(name);
+  // A file that was edited since would show the wrong line with full confidence.
+  if (source.age != SourceFile::Age::kBefore || number - 1 >= source.lines.size()) return {};
+  return std::string(trim(source.lines[number - 1]));
 }
 
 }  // namespace sprof::report

@@ -6,19 +6,31 @@
 
 namespace sprof::report {
 
-// Lines of source files, as they are on this machine now.
+struct SourceFile {
+  // When it was last written, as seen from the recording.
+  enum class Age { kMissing, kBefore, kDuring, kAfter };
+
+  Age age = Age::kMissing;
+  uint64_t written_unix_ns = 0;
+  std::vector<std::string> lines;
+};
+
+// The lines of a file as Python counts them, in UTF-8 and with spaces for tabs.
+[[nodiscard]] std::vector<std::string> decode_source(std::string bytes);
+
+// Source files, as they are on this machine now.
 class SourceText {
  public:
   explicit SourceText(const Profile& profile) : profile_(profile) {}
 
+  [[nodiscard]] const SourceFile& file(const std::string& name);
+
   // Without its indentation. Empty if the file is missing, or newer than the recording.
-  [[nodiscard]] std::string line(const std::string& file, uint32_t number);
+  [[nodiscard]] std::string line(const std::string& name, uint32_t number);
 
  private:
-  [[nodiscard]] std::string read_source(const std::string& file) const;
-
   const Profile& profile_;
-  std::map<std::string, std::vector<std::string>> files_;
+  std::map<std::string, SourceFile> files_;
 };
 
 }  // namespace sprof::report
