@@ -60,7 +60,7 @@ def check(args: argparse.Namespace, folder: Path) -> bool:
         text, passed = summarize(machine, outcomes)
         (args.output / "results.md").write_text(text)
         print(f"{text}\nThis, the logs and the recordings are in {args.output}")
-    return passed
+    return passed and all(run.is_optional or not outcomes[run.name].not_run for run in runs)
 
 
 def main() -> int:

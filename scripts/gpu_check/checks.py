@@ -24,7 +24,7 @@ class Check:
     judge: Callable[..., Verdict]  # Takes the outcomes of `runs`.
 
     def result(self, outcomes: Mapping[str, Outcome]) -> tuple[str, str]:
-        needed = {name: outcomes.get(name, Outcome(not_run="not reached")) for name in self.runs}
+        needed = {name: outcomes.get(name, Outcome(not_run="left out")) for name in self.runs}
         for name, outcome in needed.items():
             if outcome.failure:
                 return FAIL, f"{name}: {outcome.failure}"

@@ -43,6 +43,11 @@ class Run:
         return self.job in TORCH_COMMANDS
 
     @property
+    def is_optional(self) -> bool:
+        """Whether a sound machine may be unable to make it."""
+        return self.job == "nccl" or self.unprivileged
+
+    @property
     def arguments(self) -> tuple[object, ...]:
         return TORCH_COMMANDS.get(self.job, (*NATIVE, self.job, self.seconds))
 

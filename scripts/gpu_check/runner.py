@@ -75,7 +75,7 @@ class Runner:
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         self.hangs: Counter[str | None] = Counter()
-        self.no_torch = "it was left out"
+        self.has_torch = False
         self.gpu: Mapping[str, Any] = {}
 
     def step(self, name: str, *command: object) -> Outcome:
@@ -115,17 +115,17 @@ class Runner:
 
     def probe_torch(self) -> str:
         probe = self.step("torch", sys.executable, JOBS / "torch_probe.py")
-        self.no_torch = probe.failure
+        self.has_torch = not probe.failure
         if probe.failure:
-            return "unusable"
+            return f"unusable ({probe.failure})"
         # The jobs without PyTorch then test the same library.
         if probe.printed["cupti"]:
             self.environment.setdefault("SPROF_CUPTI", probe.printed["cupti"])
         return str(probe.printed["version"])
 
     def obstacle(self, run: Run) -> str:
-        if run.needs_torch and self.no_torch:
-            return f"needs PyTorch on the GPU: {self.no_torch}"
+        if run.needs_torch and not self.has_torch:
+            return "needs PyTorch on the GPU; set PYTHON"
         if run.job == "nccl" and self.gpu["count"] < 2:
             return "needs two GPUs"
         if self.hangs[run.mode] >= HANGS_TO_GIVE_UP:

@@ -35,7 +35,6 @@ find_library(REAL_CUPTI NAMES libcupti.so.13 libcupti.so.12
   HINTS ${CUPTI_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
 if(REAL_CUPTI)
   file(WRITE ${out}/real_cupti.txt ${REAL_CUPTI})
-  file(WRITE ${out}/cupti_version.txt ${cupti_version})
 endif()
 
 find_program(NVCC nvcc HINTS ${CUDA_INCLUDE_DIR}/../bin)

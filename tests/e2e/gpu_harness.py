@@ -1,5 +1,6 @@
 """Runs Python programs against the stand-in CUDA driver of tests/cuda."""
 
+import functools
 import json
 import re
 import subprocess
@@ -31,8 +32,20 @@ def found_by_the_build(sprof, name, what):
     return note.read_text() if note.exists() else lacks(what)
 
 
+@functools.cache
+def cupti_version(library):
+    """None if the call crashes, as it does in 13.2 with no driver."""
+    program = (
+        "import ctypes, sys; version = ctypes.c_uint();"
+        "ctypes.CDLL(sys.argv[1]).cuptiGetVersion(ctypes.byref(version)); print(version.value)"
+    )
+    result = subprocess.run([SYSTEM_PYTHON, "-c", program, library], capture_output=True)
+    return int(result.stdout) if result.returncode == 0 else None
+
+
 def real_cupti(sprof):
-    return found_by_the_build(sprof, "real_cupti", "NVIDIA's libcupti")
+    library = found_by_the_build(sprof, "real_cupti", "NVIDIA's libcupti")
+    return library if cupti_version(library) else lacks("a libcupti that works with no driver")
 
 
 def nvcc(sprof):

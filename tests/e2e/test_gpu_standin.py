@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from gpu_harness import real_cupti, standin_folder, truths, write_job
+from gpu_harness import cupti_version, real_cupti, standin_folder, truths, write_job
 
 JOB = """
     cuda = Cuda(cupti=HERE / "libcupti.so.13", **{settings})
@@ -73,9 +73,8 @@ def test_overlapping_streams_are_busy_once(sprof):
 
 
 def test_the_real_cupti_walks_its_buffers(sprof):
-    # The walker's version is the one to play, and some crash in cuptiGetVersion with no driver.
     cupti = real_cupti(sprof)
-    version = int((standin_folder(sprof) / "cupti_version.txt").read_text())
+    version = cupti_version(cupti)
 
     def walked(played):
         settings = {"version": played, "shuffle_records": 1}
