@@ -42,6 +42,7 @@ add_library(sprof_sampler STATIC
   program_image.cpp
   record_loop.cpp
   recorder.cpp
+  region_reader.cpp
   ring_sampler.cpp
   sampling_plan.cpp
   session.cpp

@@ -15,6 +15,7 @@ using recording::SampleKind;
 constexpr uint64_t kDeferralsWorthANotice = 100;
 // No writer takes this long over a record, unless it was stopped or the ring was overwritten.
 constexpr uint64_t kLongestWriteNs = 10 * kNsPerSecond;
+constexpr uint64_t kProgressIntervalNs = 80 * kNsPerMs;
 // Anything more comes from a job that has written over its ring.
 constexpr uint64_t kLargestWeight = 1ULL << 48;
 
@@ -39,9 +40,15 @@ AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
       control_(*reinterpret_cast<agent::Control*>(shared_.bytes().data())),
       ring_(control_.cursors, shared_.bytes().subspan(agent::kRingOffset, agent::kRingSize)),
       gpu_(sink, gpu, process),
-      charged_before_ns_(charged_before_ns) {}
+      regions_(control_.regions),
+      charged_before_ns_(charged_before_ns) {
+  process_.set_regions(&regions_);
+}
 
-AgentFeed::~AgentFeed() { control_.stop.store(1); }
+AgentFeed::~AgentFeed() {
+  control_.stop.store(1);
+  process_.set_regions(nullptr);
+}
 
 uint64_t AgentFeed::drain(bool last) {
   // A burst makes much of the ring resident here too.
@@ -67,6 +74,7 @@ uint64_t AgentFeed::drain(bool last) {
     control_.code_epoch.fetch_add(1);
   }
   read_counters();
+  if (last || monotonic_ns() >= next_progress_ns_) write_progress();
   if (last) gpu_.finish();
   return bytes;
 }
@@ -123,7 +131,7 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
 void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes /*rest*/) {
   std::ignore = process_.thread(message.tid, name_of(message.name));
   watcher_.add_thread(message.tid, std::min(message.time_ns, monotonic_ns()), message.pthread,
-                      message.stack_top);
+                      message.stack_top, message.region_address);
   if (message.perf_error != 0) {
     sink_.notice(fmt::format("some threads got no perf event ({}), so CPU timers sample them",
                              message.perf_error == ENOMEM
@@ -183,14 +191,19 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   if (message.weight >= kLargestWeight) return;
   recording::Sample sample{std::min(message.time_ns, monotonic_ns()), 0, SampleKind::kUserCpu,
                            message.weight};
+  const bool paused = (message.flags & agent::SampleMessage::kPaused) != 0;
   if (message.cause == agent::SampleCause::kSignalBlocked) {
     return process_.add_unsampled(process_.thread(message.tid), sample.time_ns, sample.weight,
-                                  marker::kSignalBlocked);
+                                  paused ? marker::kPaused : marker::kSignalBlocked);
   }
   if (message.cause == agent::SampleCause::kSystemTime) sample.kind = SampleKind::kSystemCpu;
   if (message.cause == agent::SampleCause::kEvent) sample.kind = SampleKind::kEvent;
 
+  const std::string region = regions_.text_of(static_cast<agent::RegionId>(message.region));
+  sample.region = region;
+
   RawStack raw{message.registers, {}};
+  raw.paused = paused;
   raw.python_frames = take_array<python::Frame>(rest, message.python_frame_count);
   raw.kernel_chain = take_array<uint64_t>(rest, message.kernel_frame_count);
   raw.stack = {message.stack_address, take(rest, message.stack_size)};
@@ -203,6 +216,15 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     return gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
   }
   process_.add_cpu_sample(message.tid, name_of(message.name), sample, raw, image_);
+}
+
+void AgentFeed::write_progress() {
+  for (recording::Progress& progress : regions_.take_progress()) {
+    progress.time_ns = std::min(progress.time_ns, monotonic_ns());
+    progress.process = process_.id();
+    sink_.add_progress(std::move(progress));
+  }
+  next_progress_ns_ = monotonic_ns() + kProgressIntervalNs;
 }
 
 void AgentFeed::read_counters() {

@@ -42,6 +42,7 @@ class AgentFeed {
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
   void read_counters();
+  void write_progress();
 
   ProfileSink& sink_;
   ProcessRecord& process_;
@@ -51,6 +52,8 @@ class AgentFeed {
   agent::Control& control_;
   RingReader ring_;
   GpuFeed gpu_;
+  RegionReader regions_;
+  uint64_t next_progress_ns_ = 0;
   std::optional<uint64_t> charged_before_ns_;
   uint64_t waiting_since_ns_ = 0;
 

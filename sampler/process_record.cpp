@@ -93,9 +93,9 @@ void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, recordin
   sample.holds_gil = raw.holds_gil;
   sink_.add_sample(sample, raw, image);
   sink_.add_to_last_stack({sample.time_ns, sample.thread, SampleKind::kRunnable,
-                           thread.wall.take_preempted_ns(), 0, raw.holds_gil},
-                          wait::kCpu);
-  if (raw.holds_gil) blame_gil_holder(sample.thread, sample.time_ns);
+                           thread.wall.take_preempted_ns(), 0, raw.holds_gil, sample.region},
+                          raw.paused ? std::string_view() : wait::kCpu);
+  if (raw.holds_gil) blame_gil_holder(sample.thread, sample.time_ns, sample.region);
   if (thread.wall.is_in_long_wait()) woken_.insert(tid);
 }
 
@@ -108,33 +108,56 @@ void ProcessRecord::add_unsampled(uint32_t thread_id, uint64_t time_ns, uint64_t
 
 WallAccount::Emit ProcessRecord::wall_emitter(uint32_t tid, uint64_t time_ns) {
   return [this, id = thread(tid), time_ns](SampleKind kind, const Wait* wait, uint64_t ns) {
-    if (ns == 0) return;
-    const recording::Sample sample{
-        time_ns, id, kind,
-        ns,      0,  wait != nullptr && wait->holds_gil && kind == SampleKind::kBlocked};
-    if (kind == SampleKind::kUnsampledWall)
-      return sink_.add_unobserved(sample, recording::marker::kRemainder);
-    const std::string_view reason = wait != nullptr ? wait->reason : wait::kUnread;
-    const std::string_view leaf = kind == SampleKind::kRunnable ? wait::kCpu : reason;
-    if (wait == nullptr) return sink_.add_held(sample, {}, leaf);
-    sink_.add_held(sample, wait->stack, leaf);
-    if (leaf == wait::kGil) gil_waits_ns_[id] += ns;
-    if (sample.holds_gil) blame_gil_holder(id, time_ns);
+    if (ns != 0) add_wall_time({time_ns, id, kind, ns}, ObservedWait::from(wait));
   };
 }
 
-void ProcessRecord::note_lasting_wait(uint32_t tid, uint64_t time_ns) {
-  const Wait* wait = wall(tid).current_wait();
-  if (wait == nullptr || !wait->holds_gil || gil_waits_ns_.empty()) return;
+bool ProcessRecord::is_paused() const {
+  return regions_ != nullptr && regions_->pause_clock().is_paused();
+}
+
+void ProcessRecord::add_wall_time(recording::Sample sample, const ObservedWait* wait) {
+  recording::Sample paused = sample;
+  if (wait != nullptr) {
+    paused.weight = wait->paused.take_part_of(sample.weight);
+  } else if (!is_paused()) {
+    paused.weight = 0;
+  }
+  sink_.add_unobserved(paused, recording::marker::kPaused);
+  sample.weight -= paused.weight;
+  if (sample.weight == 0) return;
+
+  if (sample.kind == SampleKind::kUnsampledWall) {
+    return sink_.add_unobserved(sample, recording::marker::kRemainder);
+  }
+  const std::string_view reason = wait != nullptr ? wait->reason : wait::kUnread;
+  const std::string_view leaf = sample.kind == SampleKind::kRunnable ? wait::kCpu : reason;
+  if (wait == nullptr) return sink_.add_held(sample, {}, leaf);
+  sample.holds_gil = wait->holds_gil && sample.kind == SampleKind::kBlocked;
+  sample.region = wait->region;
+  sink_.add_held(sample, wait->stack, leaf);
+  if (leaf == wait::kGil) gil_waits_ns_[sample.thread] += sample.weight;
+  if (sample.holds_gil) blame_gil_holder(sample.thread, sample.time_ns, sample.region);
+}
+
+void ProcessRecord::see_same_wait(uint32_t tid, uint64_t time_ns) {
+  const ObservedWait* wait = ObservedWait::from(wall(tid).current_wait());
+  if (wait != nullptr && regions_ != nullptr) {
+    wait->paused.see_again(time_ns, regions_->pause_clock().read_ns(time_ns));
+  }
+  wall(tid).see_same_wait(time_ns, wall_emitter(tid, time_ns));
+  if (wait == nullptr || !wait->holds_gil || gil_waits_ns_.empty() || is_paused()) return;
   sink_.add_held({}, wait->stack, {});
-  blame_gil_holder(thread(tid), time_ns);
+  blame_gil_holder(thread(tid), time_ns, wait->region);
 }
 
 // The sink's last stack held the GIL, and stands for whichever did while the others waited.
-void ProcessRecord::blame_gil_holder(uint32_t holder_id, uint64_t time_ns) {
+void ProcessRecord::blame_gil_holder(uint32_t holder_id, uint64_t time_ns,
+                                     std::string_view region) {
   std::erase_if(gil_waits_ns_, [&](const auto& waiter) {
     if (waiter.first == holder_id) return false;
-    sink_.add_to_last_stack({time_ns, waiter.first, SampleKind::kGilContention, waiter.second}, {});
+    sink_.add_to_last_stack(
+        {time_ns, waiter.first, SampleKind::kGilContention, waiter.second, 0, false, region}, {});
     return true;
   });
 }

@@ -3,8 +3,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "sampler/observed_wait.h"
 #include "sampler/profile_sink.h"
-#include "sampler/wall_account.h"
+#include "sampler/region_reader.h"
 
 namespace sprof::sampler {
 
@@ -29,6 +30,10 @@ class ProcessRecord {
   // Gives a notice if its frames cannot be read.
   void set_interpreter(const python::Interpreter& interpreter);
 
+  // Null while it has no agent.
+  void set_regions(const RegionReader* regions) { regions_ = regions; }
+  [[nodiscard]] const RegionReader* regions() const { return regions_; }
+
   // The recording's id for a thread, by its tid in the process's own pid namespace. An empty name
   // leaves the known one.
   [[nodiscard]] uint32_t thread(uint32_t tid, std::string_view name = {});
@@ -47,7 +52,7 @@ class ProcessRecord {
   [[nodiscard]] WallAccount& wall(uint32_t tid) { return entry(tid, {}).wall; }
   [[nodiscard]] WallAccount::Emit wall_emitter(uint32_t tid, uint64_t time_ns);
   // For a thread that is still in a wait, in which it may be holding the GIL.
-  void note_lasting_wait(uint32_t tid, uint64_t time_ns);
+  void see_same_wait(uint32_t tid, uint64_t time_ns);
   // Threads that were last seen blocked, and have been sampled since.
   [[nodiscard]] bool has_woken_threads() const { return !woken_.empty(); }
   [[nodiscard]] std::set<uint32_t> take_woken_threads() { return std::exchange(woken_, {}); }
@@ -59,11 +64,14 @@ class ProcessRecord {
   };
 
   Thread& entry(uint32_t tid, std::string_view name);
-  void blame_gil_holder(uint32_t holder_id, uint64_t time_ns);
+  [[nodiscard]] bool is_paused() const;
+  void add_wall_time(recording::Sample sample, const ObservedWait* wait);
+  void blame_gil_holder(uint32_t holder_id, uint64_t time_ns, std::string_view region);
 
   ProfileSink& sink_;
   recording::Process process_;
   uint32_t inner_pid_;
+  const RegionReader* regions_ = nullptr;
   std::unordered_map<uint32_t, Thread> threads_;
   std::set<uint32_t> woken_;
   // By thread id: waits for the GIL that have yet to be put down to a holder.

@@ -17,7 +17,7 @@ void ProfileSink::add_sample(recording::Sample sample, const RawStack& raw, Prog
   build_stack(raw, image);
   ++statistics_.samples;
   if (sample.kind != SampleKind::kEvent) statistics_.sampled_cpu_ns += sample.weight;
-  statistics_.cut_native_stacks += root_sp_ ? 0 : 1;
+  statistics_.cut_native_stacks += root_sp_ || raw.paused ? 0 : 1;
   statistics_.cut_python_stacks += raw.python_complete ? 0 : 1;
   write(sample);
   // What is added to this stack later was not spent in the kernel.
@@ -69,6 +69,12 @@ void ProfileSink::add_resources(recording::Resources resources) {
   writer_.add(resources);
 }
 
+void ProfileSink::add_progress(recording::Progress progress) {
+  if (progress.time_ns < start_ns_) return;
+  progress.time_ns -= start_ns_;
+  writer_.add(progress);
+}
+
 void ProfileSink::add_unobserved(recording::Sample sample, std::string_view marker) {
   if (sample.weight == 0) return;
   stack_.assign(1, names_.marker(marker));
@@ -82,6 +88,7 @@ void ProfileSink::notice(const std::string& text) {
 void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
   modules_.limit_memory();
   names_.limit_memory();
+  if (raw.paused) return stack_.assign(1, names_.marker(marker::kPaused));
   const bool native_complete = reaches_root(raw, image);
   root_sp_ = native_complete ? std::optional(unwound_.back().sp) : std::nullopt;
   native_.clear();

@@ -18,6 +18,7 @@ struct RawStack {
   bool collecting = false;
   bool in_kernel = false;
   bool native_only = false;
+  bool paused = false;  // Nothing was captured.
 };
 
 // Where every source delivers: it unwinds, names and merges stacks, writes them, and keeps count.
@@ -42,6 +43,7 @@ class ProfileSink {
   // For a stack that is whole as it is.
   void add_named(const recording::Sample& sample, const recording::HeldStack& stack);
   void add_resources(recording::Resources resources);
+  void add_progress(recording::Progress progress);
   // For a weight that is known, but not where it was spent.
   void add_unobserved(recording::Sample sample, std::string_view marker);
 

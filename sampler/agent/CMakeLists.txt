@@ -7,6 +7,7 @@ add_library(sprof-agent MODULE
   module_watch.cpp
   own_memory.cpp
   perf_event.cpp
+  regions.cpp
   signal_handler.cpp
   signal_mask.cpp
   signal_stack.cpp
@@ -20,3 +21,10 @@ target_link_options(sprof-agent PRIVATE
 set_target_properties(sprof-agent PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sprof)
 install(TARGETS sprof-agent DESTINATION lib/sprof)
+
+# The Python package that calls the agent goes beside it.
+file(GLOB package_files CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/python/sprof/*.py ${PROJECT_SOURCE_DIR}/python/sprof/py.typed)
+file(COPY ${package_files} DESTINATION ${PROJECT_BINARY_DIR}/lib/sprof/python/sprof)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${package_files})
+install(FILES ${package_files} DESTINATION lib/sprof/python/sprof)

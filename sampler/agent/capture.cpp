@@ -8,6 +8,7 @@
 #include "sampler/agent/channel.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/own_memory.h"
+#include "sampler/agent/regions.h"
 #include "sampler/agent/system.h"
 
 namespace sprof::agent {
@@ -96,6 +97,16 @@ void count_as_lost(const CaptureRequest& request) {
       .fetch_add(request.weight, std::memory_order_relaxed);
 }
 
+void send_paused(const ThreadIdentity& thread, const CaptureRequest& request) {
+  SampleMessage message{};
+  message.time_ns = monotonic_ns();
+  message.weight = request.weight;
+  message.tid = static_cast<uint32_t>(thread.tid);
+  message.cause = request.cause;
+  message.flags = SampleMessage::kPaused;
+  if (!g_channel.send(MessageType::kSample, {bytes_of(message)})) count_as_lost(request);
+}
+
 std::byte* append(std::byte* out, Bytes bytes) {
   if (!bytes.empty()) std::memcpy(out, bytes.data(), bytes.size());
   return out + bytes.size();
@@ -106,6 +117,7 @@ std::byte* append(std::byte* out, Bytes bytes) {
 void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
   const bool wants_stack = request.cause != SampleCause::kSignalBlocked;
   if (!g_channel.has_room_for(kForeignStackCopy)) return count_as_lost(request);
+  if (g_channel.control().regions.pause_clock.is_paused()) return send_paused(thread, request);
   OwnMemory memory(thread.tid);
   replay_.begin(memory);
   const MemoryRange live =
@@ -141,6 +153,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
       .kernel_frame_count = static_cast<uint32_t>(request.kernel_chain.size()),
       .stack_size = static_cast<uint32_t>(memory.gather({&copied, 1}, next)),
       .stack_address = copied.address,
+      .region = own_region(),
       .name = samples_++ % kSamplesPerNameCheck == 0 ? own_thread_name() : ThreadName{},
       .registers = request.registers};
   append(payload, bytes_of(message));

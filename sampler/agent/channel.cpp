@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <utility>
+
 #include "base/clock.h"
+#include "sampler/agent/regions.h"
 #include "sampler/agent/socket_address.h"
 #include "sampler/agent/system.h"
 
@@ -80,6 +83,14 @@ bool Channel::open(const Config& config) noexcept {
 void Channel::abandon() noexcept {
   if (control_ != nullptr) system_call(SYS_munmap, control_, kSharedSize);
   control_ = nullptr;
+}
+
+bool Channel::reopen_in_child() noexcept {
+  const bool was_active = active();
+  Control* const parents = std::exchange(control_, nullptr);
+  if (was_active && open(config_)) inherit_regions(parents->regions, control_->regions);
+  if (parents != nullptr) system_call(SYS_munmap, parents, kSharedSize);
+  return control_ != nullptr;
 }
 
 bool Channel::belongs_to_caller() const noexcept {

@@ -11,8 +11,9 @@ class Channel {
  public:
   // Creates the shared memory and hands it to the recorder. False if there is no recorder.
   [[nodiscard]] bool open(const Config& config) noexcept;
-  // For a forked child, which must not write to its parent's ring.
   void abandon() noexcept;
+  // For a forked child, which must not write to its parent's ring. False if it gets none.
+  [[nodiscard]] bool reopen_in_child() noexcept;
 
   // Whether samples are wanted.
   [[nodiscard]] bool active() const noexcept {

@@ -77,11 +77,9 @@ void describe_process() {
 void restart_in_child() {
   const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   g_fork_gate.after_fork_in_child();
-  const bool was_active = g_channel.active();
-  g_channel.abandon();
   forget_announced_modules();
   forget_described_code();
-  if (was_active && g_channel.open(g_channel.config())) describe_process();
+  if (g_channel.reopen_in_child()) describe_process();
   restart_thread_after_fork();
   change_signal_mask(SIG_SETMASK, mask);
 }

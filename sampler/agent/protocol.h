@@ -9,6 +9,7 @@
 
 #include "base/registers.h"
 #include "base/ring.h"
+#include "sampler/agent/region_board.h"
 
 namespace sprof::agent {
 
@@ -60,13 +61,13 @@ struct Control {
   std::atomic<uint64_t> handler_ns;
   std::atomic<uint64_t> threads_moved_to_timer;
   std::atomic<uint64_t> exec_cpu_ns;  // The CPU clock of a thread that is in exec, else zero.
+  alignas(64) RegionBoard regions;
 };
 
-constexpr size_t kRingOffset = kPageSize;
+constexpr size_t kRingOffset = round_up(sizeof(Control), kPageSize);
 constexpr size_t kRingSize = 8 * kMiB;
 constexpr size_t kSharedSize = kRingOffset + kRingSize;
 constexpr size_t kMaxStackCopy = 1 * kMiB;
-static_assert(sizeof(Control) <= kRingOffset);
 
 enum class MessageType : uint32_t {
   kProcess = 1,
@@ -95,6 +96,7 @@ struct ThreadStartMessage {
   uint64_t time_ns;
   uint64_t pthread;
   uint64_t stack_top;
+  uint64_t region_address;  // Where it keeps its RegionId.
   uint32_t tid;
   uint32_t perf_error;  // The errno that moved this thread to the timer, or zero.
   uint32_t timer_error;
@@ -150,6 +152,7 @@ struct SampleMessage {
   static constexpr uint32_t kPythonCut = 1;
   static constexpr uint32_t kHoldsGil = 2;
   static constexpr uint32_t kCollecting = 4;
+  static constexpr uint32_t kPaused = 8;  // By the job. It has no stack.
 
   uint64_t time_ns;
   uint64_t weight;
@@ -160,6 +163,7 @@ struct SampleMessage {
   uint32_t kernel_frame_count;
   uint32_t stack_size;
   uint64_t stack_address;
+  uint64_t region;  // A RegionId.
   ThreadName name;
   Registers registers;
 };

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/fork_gate.h"
+#include "sampler/agent/regions.h"
 #include "sampler/agent/system.h"
 #include "sampler/perf_attributes.h"
 
@@ -69,6 +70,7 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
   message.time_ns = monotonic_ns();
   message.pthread = thread_.pthread;
   message.stack_top = stack.address + stack.size;
+  message.region_address = region_address_of(thread_.pthread);
   message.tid = static_cast<uint32_t>(thread_.tid);
   message.name = own_thread_name();
   g_channel.send(MessageType::kThreadStart, {bytes_of(message)});

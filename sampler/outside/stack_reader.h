@@ -9,8 +9,9 @@ namespace sprof::sampler {
 struct ThreadHandle {
   int tid = 0;
   uint32_t inner_tid = 0;
-  uint64_t pthread = 0;    // Zero until known.
-  uint64_t stack_top = 0;  // Zero until known.
+  uint64_t pthread = 0;         // Zero until known.
+  uint64_t stack_top = 0;       // Zero until known.
+  uint64_t region_address = 0;  // Zero without an agent.
   python::ThreadStateFinder finder{};
 };
 

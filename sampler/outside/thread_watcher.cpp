@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "recording/markers.h"
 #include "sampler/outside/permissions.h"
+#include "sampler/outside/remote_memory.h"
 #include "sampler/outside/thread_stop.h"
 #include "sampler/outside/wait_reason.h"
 
@@ -50,11 +51,11 @@ ThreadWatcher::ThreadWatcher(ProfileSink& sink, ProcessRecord& process, const Sa
 }
 
 void ThreadWatcher::add_thread(uint32_t inner_tid, uint64_t start_ns, uint64_t pthread,
-                               uint64_t stack_top) {
+                               uint64_t stack_top, uint64_t region_address) {
   const auto known = threads_.find(inner_tid);
   Watched& thread =
       known != threads_.end() ? known->second : watch(outer_tid(inner_tid), inner_tid, start_ns);
-  thread.handle = {thread.handle.tid, inner_tid, pthread, stack_top};
+  thread.handle = {thread.handle.tid, inner_tid, pthread, stack_top, region_address};
 }
 
 void ThreadWatcher::end_thread(uint32_t inner_tid, uint64_t end_ns,
@@ -170,8 +171,7 @@ bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image) {
   if (!counters) return false;
   uint64_t now_ns = monotonic_ns();
   if (wall.in_wait(counters->switches)) {
-    wall.see_same_wait(now_ns, process_.wall_emitter(inner_tid, now_ns));
-    process_.note_lasting_wait(inner_tid, now_ns);
+    process_.see_same_wait(inner_tid, now_ns);
     return true;
   }
 
@@ -204,23 +204,35 @@ std::optional<std::shared_ptr<const Wait>> ThreadWatcher::read_wait(Watched& thr
   registers.values[Registers::kPc] = at.pc;
   for (bool is_retry = false;; is_retry = true) {
     const RawStack raw = stack_reader().read(thread.handle, registers, image);
+    ObservedWait wait;
+    note_region_and_pause(thread.handle, wait);
     const std::optional<SchedulerCounters> after = thread.probe.counters();
     if (!after || after->switches != counters.switches) return std::nullopt;
     counters = *after;
     if (raw.stack.bytes.empty()) return nullptr;
 
     stack_reader().keep_code(image, process_.directory());
-    recording::HeldStack stack = sink_.hold(raw, image);
+    wait.stack = sink_.hold(raw, image);
     if (!sink_.stack_root_sp() && !is_retry && monotonic_ns() >= next_refresh_ns_) {
       refresh(image);
       continue;
     }
     learn_stack_top(thread);
-    return std::make_shared<const Wait>(
-        Wait{std::move(stack),
-             wait_reason(thread.handle.tid, at, thread.probe.state(), stack_reader().gil()),
-             raw.holds_gil});
+    wait.reason = wait_reason(thread.handle.tid, at, thread.probe.state(), stack_reader().gil());
+    wait.holds_gil = raw.holds_gil;
+    return std::make_shared<const ObservedWait>(std::move(wait));
   }
+}
+
+void ThreadWatcher::note_region_and_pause(const ThreadHandle& thread, ObservedWait& wait) const {
+  const RegionReader* regions = process_.regions();
+  if (regions == nullptr) return;
+  const uint64_t now_ns = monotonic_ns();
+  wait.paused = {now_ns, regions->pause_clock().read_ns(now_ns),
+                 regions->pause_clock().is_paused()};
+  if (!regions->has_regions()) return;
+  wait.region = regions->text_of(
+      RemoteMemory(thread.tid).read<agent::RegionId>(thread.region_address).value_or(0));
 }
 
 bool ThreadWatcher::sample_running(Watched& thread, uint64_t weight_ns, uint64_t patience_ns,

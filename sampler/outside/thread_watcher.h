@@ -15,7 +15,8 @@ class ThreadWatcher {
   ThreadWatcher(ProfileSink& sink, ProcessRecord& process, const SamplingPlan& plan);
 
   // As the agent reports them.
-  void add_thread(uint32_t inner_tid, uint64_t start_ns, uint64_t pthread, uint64_t stack_top);
+  void add_thread(uint32_t inner_tid, uint64_t start_ns, uint64_t pthread, uint64_t stack_top,
+                  uint64_t region_address);
   void end_thread(uint32_t inner_tid, uint64_t end_ns, std::optional<uint64_t> running_ns);
   // For a process without an agent.
   void list_threads();
@@ -45,6 +46,7 @@ class ThreadWatcher {
   std::optional<std::shared_ptr<const Wait>> read_wait(Watched& thread, const BlockedAt& at,
                                                        SchedulerCounters& counters,
                                                        ProgramImage& image);
+  void note_region_and_pause(const ThreadHandle& thread, ObservedWait& wait) const;
   bool sample_running(Watched& thread, uint64_t weight_ns, uint64_t patience_ns,
                       ProgramImage& image);
   void refresh(ProgramImage& image);
