@@ -13,6 +13,7 @@
 #include "report/exports/pprof.h"
 #include "report/exports/speedscope.h"
 #include "report/exports/svg.h"
+#include "report/html/page.h"
 #include "report/quality.h"
 
 namespace sprof::cli {
@@ -95,6 +96,21 @@ void export_chrome(const ReportRequest& request) {
                [&](std::ostream& out) { write_chrome(out, timed, selection); });
 }
 
+void export_page(const ReportRequest& request) {
+  if (writes_to_terminal(request)) {
+    throw Error("a page is for a browser, and this is a terminal. Add -o profile.html.");
+  }
+  report::LoadOptions options = request.options;
+  options.gpu_lines = true;
+  options.native_lines = false;
+  const report::TimedProfile timed = load_timed(request, options);
+  const report::Selection selection =
+      select(request, timed.profile(), request.choose_metric(timed.profile()));
+  write_output(request.arguments.output, [&](std::ostream& out) {
+    write_page(out, timed, selection, {.with_source = !request.arguments.no_source});
+  });
+}
+
 struct Format {
   std::string_view name;
   std::vector<std::string_view> endings;
@@ -107,6 +123,7 @@ const Format kFormats[] = {
     {"speedscope", {".speedscope", ".speedscope.json", "/speedscope.json"}, export_speedscope},
     {"chrome", {".chrome", ".chrome.json", ".trace", ".trace.json", "/trace.json"}, export_chrome},
     {"svg", {".svg"}, export_svg},
+    {"html", {".html", ".htm"}, export_page},
     {"text", {}},
     {"json", {".json"}},
     {"csv", {".csv"}},

@@ -4,11 +4,13 @@
 
 #include "base/units.h"
 #include "report/naming.h"
+#include "report/safe_text.h"
 
 namespace sprof::report {
 namespace {
 
 constexpr uint64_t kMostSlices = 600;
+constexpr size_t kLongestCommand = 100;
 constexpr uint64_t kSamplesPerReport = 1 << 12;
 // Of the time that loading takes.
 constexpr double kSurveyShare = 0.25;
@@ -85,8 +87,8 @@ uint64_t TimedProfile::count(const Selection& selection) const {
 }
 
 std::string process_title(const recording::Process& process) {
-  return fmt::format("{} (pid {}{})", brief_command(process.command), process.pid,
-                     process.rank.empty() ? "" : ", rank " + process.rank);
+  return fmt::format("{}pid {}: {}", process.rank.empty() ? "" : "rank " + process.rank + ", ",
+                     process.pid, shorten_end(printable(command_line(process.command)), kLongestCommand));
 }
 
 std::string thread_title(const Thread& thread) {

@@ -34,7 +34,7 @@ class TimedProfile {
   std::function<void(double)> on_replay_;
 };
 
-// Such as "python train.py (pid 7, rank 0)" and "pt_autograd_0 (tid 9)".
+// Such as "rank 0, pid 7: python train.py" and "pt_autograd_0 (tid 9)".
 [[nodiscard]] std::string process_title(const recording::Process& process);
 [[nodiscard]] std::string thread_title(const Thread& thread);
 

@@ -1,0 +1,42 @@
+// The weights in a page: one cell for each stack that a lane had in a slice of time.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace sprof::report::html {
+
+// As web/data.js numbers them. An idle helper is blocked too.
+enum class CellState : uint8_t { kRunning, kRunnable, kBlocked, kGpu, kEvent, kIdleHelper };
+
+struct PageSample {
+  uint32_t lane;
+  uint32_t slice;
+  uint32_t region;
+  CellState state;
+  uint32_t stack;
+  uint64_t amount;  // As in a TimedSample.
+  uint64_t wall_ns;
+};
+
+// Gives all samples, with those of one lane and slice together.
+using Replay = std::function<void(const std::function<void(const PageSample&)>&)>;
+
+// About how many cells there are if 1, 2, 4 and so on neighbouring slices are joined, up to all.
+[[nodiscard]] std::vector<uint64_t> count_cells(const Replay& replay, size_t stack_count,
+                                                uint32_t slice_count);
+
+// Varints in four runs, as like numbers compress best together: five for each block of cells
+// (lane, slice, region, state, cell count), each cell's step in stack number, each cell's amount,
+// and each running cell's wall time less its CPU time. GPU time is in ns, and other time in us.
+struct Cells {
+  std::string bytes;
+  uint64_t block_count = 0;
+  uint64_t cell_count = 0;
+};
+
+[[nodiscard]] Cells encode_cells(const Replay& replay, uint32_t slice_shift);
+
+}  // namespace sprof::report::html

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/html/json.h"
+#include "report/selection.h"
+
+namespace sprof::report::html {
+
+// Adds the timeline's processes, threads and devices to `page`, and returns each thread's lane.
+[[nodiscard]] std::vector<uint32_t> describe_lanes(Json& page, const Selection& selection);
+
+}  // namespace sprof::report::html

@@ -1,0 +1,97 @@
+// The toolbar, the theme and the keys that work anywhere.
+
+const CHECKBOXES = { focus: "focus", "python-only": "pythonOnly", idle: "idle", invert: "invert" };
+
+class Controls {
+  constructor(app, data) {
+    Object.assign(this, { app, data });
+    for (const [metric, title] of Object.entries(data.metrics)) {
+      const onclick = () => app.update({ metric });
+      byId("metrics").append(element("button", { value: metric, onclick }, title));
+    }
+    for (const [id, key] of Object.entries(CHECKBOXES)) {
+      byId(id).onchange = ({ target }) => app.update({ [key]: target.checked });
+    }
+    for (const id of ["lines", "widths"]) {
+      byId(id).onchange = ({ target }) => app.update({ [id]: target.value });
+    }
+    byId("lines").hidden = data.compares;
+    byId("widths").hidden = !data.compares;
+    byId("search").oninput = ({ target }) => app.update({ search: target.value });
+    addEventListener("keydown", (event) => this.press(event));
+
+    const system = matchMedia("(prefers-color-scheme: dark)");
+    const setTheme = (dark) => {
+      document.documentElement.classList.toggle("dark", dark);
+      byId("theme").textContent = dark ? "Light" : "Dark";
+    };
+    setTheme(system.matches);
+    system.onchange = byId("theme").onclick = (event) => {
+      setTheme(event.matches ?? !isDark());
+      app.update({});
+    };
+  }
+
+  show({ state, pattern, now, before }) {
+    for (const button of byId("metrics").children) button.ariaPressed = button.value === state.metric;
+    for (const [id, key] of Object.entries(CHECKBOXES)) byId(id).checked = state[key];
+    byId("focus").parentElement.hidden = !pattern;
+    byId("idle").parentElement.hidden = state.metric !== "wall" || !this.data.hasIdleHelpers || !!state.threads;
+    if (byId("search").value !== state.search) byId("search").value = state.search;
+    byId("search").ariaInvalid = state.search !== "" && !pattern;
+
+    const show = (weight) => formatWeight(weight, state.metric);
+    const name = { cpu: "CPU time", wall: "wall time", gpu: "GPU time" }[state.metric] ?? this.data.event;
+    byId("total").textContent = before
+      ? `${show(before.total)} → ${show(now.total)} of ${name}`
+      : `${show(now.total)} of ${name}`;
+    let matched = state.search && "Not a regular expression";
+    if (pattern) matched = state.focus ? "" : `${show(now.matched)} matched, ${formatPercent(now.matched, now.total)}`;
+    byId("matched").textContent = matched;
+    this.showChips(state);
+  }
+
+  // One for each thing that narrows the views, to undo it.
+  showChips({ range, threads, region, finding }) {
+    const { timeAt, regions, overview } = this.data;
+    const texts = {
+      range: range?.map((slice) => formatMoment(timeAt(slice))).join(" to "),
+      threads: threads?.name,
+      region: region !== null && (regions[region] || "outside any region"),
+      finding: finding !== null && overview.findings[finding].id,
+    };
+    const chip = ([key, text]) =>
+      element("button.clip", { title: "Remove this filter", onclick: () => this.app.update({ [key]: null }) }, `× ${text}`);
+    byId("chips").replaceChildren(...Object.entries(texts).filter(([, text]) => text).map(chip));
+  }
+
+  press(event) {
+    const { app } = this;
+    const search = byId("search");
+    let actions = {
+      "/": () => {
+        search.focus();
+        search.select();
+      },
+      n: () => app.flame.nextMatch(1),
+      N: () => app.flame.nextMatch(-1),
+      i: () => app.update({ invert: !app.state.invert }),
+      p: () => app.update({ pythonOnly: !app.state.pythonOnly }),
+      Escape: () => (app.flame.zoomed.parent ? app.flame.reset() : app.update(UNNARROWED)),
+    };
+    Object.keys(this.data.metrics).forEach((metric, i) => (actions[i + 1] = () => app.update({ metric })));
+    if (event.target === search) {
+      actions = {
+        Enter: () => app.flame.nextMatch(event.shiftKey ? -1 : 1),
+        Escape: () => {
+          app.update({ search: "" });
+          search.blur();
+        },
+      };
+    }
+    const isTyping = event.target.matches?.("select, [type=number]");
+    if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
+    event.preventDefault();
+    actions[event.key]();
+  }
+}
