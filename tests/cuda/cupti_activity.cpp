@@ -58,6 +58,8 @@ size_t record_size(CUpti_ActivityKind kind) {
              8 * ((version >= kCupti13_0) + (version >= kCupti13_1) + (version >= kCupti13_3));
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return sizeof(CUpti_ActivityMemcpy5) + (version >= kCupti12_8 ? 8 : 0);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return sizeof(CUpti_ActivityMemcpyPtoP4);
     case CUPTI_ACTIVITY_KIND_MEMSET:
       return sizeof(CUpti_ActivityMemset4);
     default:
@@ -91,6 +93,13 @@ void write_record(uint8_t* at, const Work& work, uint64_t start, uint64_t end) {
     };
     copy.srcKind = memory(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
     copy.dstKind = memory(CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
+  } else if (work.kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
+    auto& copy = write_common<CUpti_ActivityMemcpyPtoP4>(at, work, start, end);
+    copy.copyKind = work.copy_kind;
+    copy.bytes = work.bytes;
+    copy.srcKind = copy.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    copy.srcDeviceId = copy.deviceId;
+    copy.dstDeviceId = copy.deviceId + 1;
   } else if (work.kind == CUPTI_ACTIVITY_KIND_MEMSET) {
     write_common<CUpti_ActivityMemset4>(at, work, start, end).bytes = work.bytes;
   } else {
@@ -214,8 +223,9 @@ bool may_trace_while_sampling() {
 void activity::record(const Work& work, uint64_t now) {
   const Settings& settings = machine().settings;
   if (!state().kinds.contains(work.kind) || settings.records_stop) return;
-  if (work.graph_id != 0 && state().kinds.size() < 3) {
-    violation("traced a graph without all of kernels, copies and sets, which leaks");
+  if (work.graph_id != 0 && !(state().kinds.contains(CUPTI_ACTIVITY_KIND_MEMCPY) &&
+                              state().kinds.contains(CUPTI_ACTIVITY_KIND_MEMSET))) {
+    violation("traced a graph without its copies and sets, which leaks");
   }
   if (work.function != nullptr && sampling::is_enabled(work.stream->context)) {
     if (!may_trace_while_sampling()) {

@@ -193,6 +193,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   created.streams.emplace_back().context = &created;
   *context = &created;
   held.unlock();
+  spin_until(now_ns() + machine().settings.context_creation_ns);
   CUcontext before = std::exchange(this_thread().current, &created);
   if (Tool* tool = machine().tool) tool->context_created(&created);
   this_thread().current = before;

@@ -99,6 +99,7 @@ struct Transfer {
 constexpr Transfer kToDevice{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, "HtoD"};
 constexpr Transfer kToHost{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, "DtoH"};
 constexpr Transfer kOnDevice{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, "DtoD"};
+constexpr Transfer kToPeer{CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, "PtoP"};
 constexpr Transfer kSet{CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN, "set"};
 
 enum class Wait { kNo, kYes };
@@ -195,6 +196,12 @@ CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   const cuMemcpyDtoDAsync_v2_params parameters{to, from, bytes, stream};
   return transfer(CALL(cuMemcpyDtoDAsync_v2), &parameters, kOnDevice, bytes, stream, Wait::kNo);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t bytes, CUstream stream) {
+  const cuMemcpyPeerAsync_params parameters{to, to_context, from, from_context, bytes, stream};
+  return transfer(CALL(cuMemcpyPeerAsync), &parameters, kToPeer, bytes, stream, Wait::kNo);
 }
 
 CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {

@@ -67,6 +67,7 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* bytes, siz
   for (CUpti_Activity* record = nullptr; next_record(bytes, valid, &record) == CUPTI_SUCCESS;) {
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) count<CUpti_ActivityKernel9>(record);
     if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) count<CUpti_ActivityMemcpy5>(record);
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) count<CUpti_ActivityMemcpyPtoP4>(record);
     if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) count<CUpti_ActivityMemset4>(record);
   }
   if (mistake.empty()) delete[] bytes;
@@ -77,6 +78,7 @@ void enable_kinds() {
                                                     : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   if (mistake == "kernels_alone") return;
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY);
+  cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET);
 }
 

@@ -11,6 +11,7 @@ namespace standin {
   X(devices, 1)                  \
   X(first_uuid, 0)               \
   X(compute_capability, 90)      \
+  X(context_creation_ns, 0)      \
   X(launch_cost_ns, 0)           \
   X(next_correlation_id, 1)      \
   X(clock_shift_ns, 0)           \

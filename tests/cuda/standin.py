@@ -131,6 +131,9 @@ class Cuda:
             getattr(self.driver, f"cuMemcpy{direction}Async_v2")(None, None, c_size_t(ns), stream)
         )
 
+    def copy_to_peer(self, ns, stream=None):
+        check(self.driver.cuMemcpyPeerAsync(None, None, None, None, c_size_t(ns), stream))
+
     def fill(self, ns, stream=None):
         check(self.driver.cuMemsetD8Async(None, 0, c_size_t(ns), stream))
 

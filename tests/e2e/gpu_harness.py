@@ -17,6 +17,7 @@ TRANSFER_NAMES = {
     "HtoD": "[copy: host to device]",
     "DtoH": "[copy: device to host]",
     "DtoD": "[copy: on the device]",
+    "PtoP": "[copy: between devices]",
     "set": "[memory set]",
 }
 MISSING = re.compile("GPU(?!'s memory)|PC samples|CUPTI")

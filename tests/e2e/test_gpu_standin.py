@@ -16,13 +16,14 @@ JOB = """
         cuda.copy("DtoD", 200, stream)
     for _ in range(10):
         cuda.launch(kernel, 100_000)
-        cuda.fill(30)
+        cuda.fill(20)
+        cuda.copy_to_peer(10)
         cuda.copy("HtoD", 4)
         cuda.replay(graph)
         cuda.launch(kernel, 100_000, call="cuLaunchKernelEx")
     cuda.synchronize()
 """
-JOB_RECORDS, JOB_NS = 60, 10 * 201_234
+JOB_RECORDS, JOB_NS = 70, 10 * 201_234
 
 
 def run_client(sprof, program=JOB, settings=None, **variables):

@@ -115,6 +115,20 @@ def test_devices_and_processes_are_told_apart_by_uuid(sprof):
         assert to_ns(own) == sum(device["busy_ns"] for device in truth["devices"])
 
 
+def test_copies_between_devices_count_where_they_ran(sprof):
+    program = """
+        cuda = Cuda(devices=2)
+        for _ in range(10):
+            cuda.copy_to_peer(1_000_000)  # line: copy
+        cuda.synchronize()
+    """
+    job = record(sprof, program, "--gpu", "time")
+
+    job.assert_exact()
+    assert_busy_exact(job)
+    assert sprof.stacks("--metric", "gpu").having(line_of(program, "copy")).seconds == 0.01
+
+
 def test_processes_that_share_a_device_overlap(sprof):
     program = """
         child = os.fork()
