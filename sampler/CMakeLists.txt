@@ -7,6 +7,7 @@ target_link_libraries(sprof_in_job_flags INTERFACE dep::xxhash)
 
 # One Python walk serves the agent and the recorder.
 add_library(sprof_python_walk STATIC
+  python/backward_finder.cpp
   python/class_reader.cpp
   python/code_objects.cpp
   python/dynamic_symbols.cpp
@@ -31,9 +32,12 @@ add_library(sprof_sampler STATIC
   job.cpp
   job_process.cpp
   merge.cpp
+  openmp_symbols.cpp
   output_file.cpp
   output_lock.cpp
   output_name.cpp
+  parallel_frames.cpp
+  parallel_guide.cpp
   perf_ring.cpp
   proc_files.cpp
   process_record.cpp

@@ -10,6 +10,7 @@ namespace {
 
 namespace marker = recording::marker;
 using agent::MessageType;
+using agent::SampleCause;
 using recording::SampleKind;
 
 constexpr uint64_t kDeferralsWorthANotice = 100;
@@ -27,6 +28,25 @@ uint64_t take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen
   return increase < kLargestWeight ? increase : 0;
 }
 
+RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
+  using Message = agent::SampleMessage;
+  const auto has = [&](uint32_t flag) { return (message.flags & flag) != 0; };
+  RawStack raw{message.registers, {}};
+  raw.python_frames = take_array<python::Frame>(rest, message.python_frame_count);
+  raw.kernel_chain = take_array<uint64_t>(rest, message.kernel_frame_count);
+  raw.stack = {message.stack_address, take(rest, message.stack_size)};
+  raw.python_complete = !has(Message::kPythonCut);
+  raw.collecting = has(Message::kCollecting);
+  raw.in_kernel = message.cause == SampleCause::kSystemTime;
+  raw.holds_gil = has(Message::kHoldsGil);
+  raw.paused = has(Message::kPaused);
+  raw.entry_address = message.entry_address;
+  raw.opens_region = message.cause == SampleCause::kRegionOwner;
+  raw.closes_region = has(Message::kClosesRegion);
+  raw.python_only = message.cause == SampleCause::kBackwardCaller;
+  return raw;
+}
+
 }  // namespace
 
 AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
@@ -41,6 +61,7 @@ AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
       ring_(control_.cursors, shared_.bytes().subspan(agent::kRingOffset, agent::kRingSize)),
       gpu_(sink, gpu, process),
       regions_(control_.regions),
+      parallel_(control_.parallel),
       charged_before_ns_(charged_before_ns) {
   process_.set_regions(&regions_);
 }
@@ -153,23 +174,28 @@ void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes 
 }
 
 void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*rest*/) {
+  owners_.erase(message.tid);
+  parallel_.end_thread(message.tid);
   watcher_.end_thread(message.tid, std::min(message.time_ns, monotonic_ns()),
                       std::min(message.cpu_ns, kLargestWeight));
 }
 
 void AgentFeed::on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes /*rest*/) {
   image_.modules.keep_only(message.generation);
+  parallel_.complete_modules(message.generation);
 }
 
 void AgentFeed::on_module(const agent::ModuleMessage& message, Bytes rest) {
   const std::string path(as_text(rest));
   const std::string build_id = to_hex(slice(message.build_id, 0, message.build_id_size));
-  image_.modules.add(
-      {message.start, message.end, message.bias,
-       path.starts_with("linux-vdso")
-           ? sink_.modules().vdso()
-           : sink_.modules().get({path, build_id, message.program_headers_hash}, process_.pid()),
-       message.generation});
+  const symbolizer::Mapping mapping{
+      message.start, message.end, message.bias,
+      path.starts_with("linux-vdso")
+          ? sink_.modules().vdso()
+          : sink_.modules().get({path, build_id, message.program_headers_hash}, process_.pid()),
+      message.generation};
+  image_.modules.add(mapping);
+  parallel_.add_module(mapping);
 }
 
 void AgentFeed::on_interpreter(const python::Interpreter& interpreter, Bytes /*rest*/) {
@@ -188,34 +214,48 @@ void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
 void AgentFeed::on_class(const python::ClassName& name, Bytes /*rest*/) { image_.code.add(name); }
 
 void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
-  if (message.weight >= kLargestWeight) return;
+  if (message.weight >= kLargestWeight || message.time_ns < sink_.start_ns()) return;
   recording::Sample sample{std::min(message.time_ns, monotonic_ns()), 0, SampleKind::kUserCpu,
                            message.weight};
-  const bool paused = (message.flags & agent::SampleMessage::kPaused) != 0;
-  if (message.cause == agent::SampleCause::kSignalBlocked) {
+  RawStack raw = raw_stack_of(message, rest);
+  if (message.cause == SampleCause::kSignalBlocked) {
     return process_.add_unsampled(process_.thread(message.tid), sample.time_ns, sample.weight,
-                                  paused ? marker::kPaused : marker::kSignalBlocked);
+                                  raw.paused ? marker::kPaused : marker::kSignalBlocked);
   }
-  if (message.cause == agent::SampleCause::kSystemTime) sample.kind = SampleKind::kSystemCpu;
-  if (message.cause == agent::SampleCause::kEvent) sample.kind = SampleKind::kEvent;
+  if (message.cause == SampleCause::kSystemTime) sample.kind = SampleKind::kSystemCpu;
+  if (message.cause == SampleCause::kEvent) sample.kind = SampleKind::kEvent;
 
-  const std::string region = regions_.text_of(static_cast<agent::RegionId>(message.region));
+  std::string region = regions_.text_of(static_cast<agent::RegionId>(message.region));
+  const std::optional<Owner> owner = take_owner(message, raw);
+  if (owner) {
+    raw.owner = &owner->stack;
+    region = owner->region + (owner->region.empty() || region.empty() ? "" : "/") + region;
+  }
+  if (raw.opens_region || raw.python_only) {
+    owners_[message.tid] = {sink_.hold(raw, image_), std::move(region), raw.python_only};
+    return;
+  }
   sample.region = region;
-
-  RawStack raw{message.registers, {}};
-  raw.paused = paused;
-  raw.python_frames = take_array<python::Frame>(rest, message.python_frame_count);
-  raw.kernel_chain = take_array<uint64_t>(rest, message.kernel_frame_count);
-  raw.stack = {message.stack_address, take(rest, message.stack_size)};
-  raw.python_complete = (message.flags & agent::SampleMessage::kPythonCut) == 0;
-  raw.collecting = (message.flags & agent::SampleMessage::kCollecting) != 0;
-  raw.in_kernel = sample.kind == SampleKind::kSystemCpu;
-  raw.holds_gil = (message.flags & agent::SampleMessage::kHoldsGil) != 0;
-  if (message.cause == agent::SampleCause::kLaunch) {
+  if (message.cause == SampleCause::kLaunch) {
     sample.thread = process_.thread(message.tid, name_of(message.name));
-    return gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
+    gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
+  } else {
+    process_.add_cpu_sample(message.tid, name_of(message.name), sample, raw, image_);
   }
-  process_.add_cpu_sample(message.tid, name_of(message.name), sample, raw, image_);
+  if (sink_.stack_serves_autograd()) parallel_.add_autograd_thread(message.tid);
+}
+
+std::optional<AgentFeed::Owner> AgentFeed::take_owner(const agent::SampleMessage& message,
+                                                      const RawStack& raw) {
+  auto owner = owners_.extract(message.tid);
+  if (!owner || (message.flags & agent::SampleMessage::kHasOwner) == 0) return std::nullopt;
+  // The agent goes by a thread's name too, which the threads that it starts inherit.
+  if (owner.mapped().waits_in_backward && !raw.opens_region &&
+      !parallel_.is_autograd_thread(message.tid)) {
+    std::ignore = sink_.hold(raw, image_);
+    if (!sink_.stack_serves_autograd()) return std::nullopt;
+  }
+  return std::move(owner.mapped());
 }
 
 void AgentFeed::write_progress() {

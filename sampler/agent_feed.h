@@ -5,6 +5,7 @@
 #include "sampler/agent/protocol.h"
 #include "sampler/gpu/feed.h"
 #include "sampler/outside/thread_watcher.h"
+#include "sampler/parallel_guide.h"
 
 namespace sprof::sampler {
 
@@ -29,6 +30,13 @@ class AgentFeed {
   [[nodiscard]] uint64_t exec_cpu_ns() const { return control_.exec_cpu_ns.load(); }
 
  private:
+  // The stack that a thread's next sample goes under.
+  struct Owner {
+    recording::HeldStack stack;
+    std::string region;
+    bool waits_in_backward = false;
+  };
+
   void handle(agent::MessageType type, Bytes payload);
   template <typename Message>
   void dispatch(void (AgentFeed::*handler)(const Message&, Bytes), Bytes payload);
@@ -41,6 +49,7 @@ class AgentFeed {
   void on_code(const agent::CodeMessage& message, Bytes rest);
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
+  std::optional<Owner> take_owner(const agent::SampleMessage& message, const RawStack& raw);
   void read_counters();
   void write_progress();
 
@@ -53,6 +62,8 @@ class AgentFeed {
   RingReader ring_;
   GpuFeed gpu_;
   RegionReader regions_;
+  ParallelGuide parallel_;
+  std::map<uint32_t, Owner> owners_;  // By the worker's tid.
   uint64_t next_progress_ns_ = 0;
   std::optional<uint64_t> charged_before_ns_;
   uint64_t waiting_since_ns_ = 0;

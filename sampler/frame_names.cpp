@@ -1,6 +1,36 @@
 #include "sampler/frame_names.h"
 
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "sampler/agent_environment.h"
+#include "sampler/openmp_symbols.h"
+
 namespace sprof::sampler {
+namespace {
+
+Library library_of(std::string_view path) {
+  constexpr std::string_view kSystemNames[] = {"libc.so", "libc-2", "libpthread", "[vdso]"};
+  if (is_openmp_runtime(path)) return Library::kOpenMp;
+  if (path.ends_with(kAgentFileName)) return Library::kAgent;
+  const auto is_its_name = [&](std::string_view name) { return base_name(path).starts_with(name); };
+  return std::ranges::any_of(kSystemNames, is_its_name) ? Library::kSystem : Library::kOther;
+}
+
+bool waits_for_team(std::string_view name) {
+  return name == "GOMP_barrier" || name == "GOMP_loop_end" || name == "GOMP_sections_end" ||
+         name == "GOMP_parallel_end" || name == "__kmpc_barrier" ||
+         name.starts_with("gomp_team_barrier_wait") || name == "__kmp_api_GOMP_barrier";
+}
+
+// Engine::thread_init or Engine::reentrant_thread_init.
+bool starts_autograd_thread(std::string_view name) {
+  return name.starts_with("_ZN5torch8autograd") && contains(name, "Engine") &&
+         contains(name, "thread_init");
+}
+
+}  // namespace
 
 using recording::FunctionKind;
 
@@ -12,11 +42,10 @@ NamedNativeFrame FrameNames::native(const symbolizer::NativeFrame& frame, Progra
   symbolizer::Module& module = *frame.mapping->module;
   Named& named = functions_[{module.serial(), frame.function}];
   if (!named.symbol) named = name_function(module, frame.function);
-  return {{named.symbol.get(), frame.address - frame.mapping->bias - frame.function},
-          frame.sp,
-          named.in_interpreter,
-          named.is_eval,
-          named.is_collector};
+  NamedNativeFrame result = named.traits;
+  result.frame = {named.symbol.get(), frame.address - frame.mapping->bias - frame.function};
+  result.sp = frame.sp;
+  return result;
 }
 
 FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t start) {
@@ -24,16 +53,20 @@ FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t
   recording::Function function{
       roles.is_interpreter() ? FunctionKind::kInterpreter : FunctionKind::kNative,
       start != 0 ? module.name_at(start) : "", module.path(), module.build_id(), start};
-  const bool is_eval = roles.is_eval(start, function.name);
-  const bool is_collector = roles.is_collector(start, function.name);
+  const NamedNativeFrame traits{.frame = {},
+                                .in_interpreter = roles.is_interpreter(),
+                                .is_eval = roles.is_eval(start, function.name),
+                                .is_collector = roles.is_collector(start, function.name),
+                                .library = library_of(module.path()),
+                                .is_barrier = waits_for_team(function.name),
+                                .starts_autograd_thread = starts_autograd_thread(function.name)};
   if (const std::string_view method = roles.method_name(start); !method.empty()) {
     function.kind = FunctionKind::kMethod;
     function.name = method;
   } else if (function.name.empty() && module.is_plt(start)) {
     function.name = "[PLT]";
   }
-  return {std::make_unique<recording::Symbol>(std::move(function)), roles.is_interpreter(), is_eval,
-          is_collector};
+  return {std::make_unique<recording::Symbol>(std::move(function)), traits};
 }
 
 recording::StackFrame FrameNames::kernel(uint64_t address) {

@@ -24,9 +24,7 @@ class FrameNames {
  private:
   struct Named {
     std::unique_ptr<recording::Symbol> symbol;
-    bool in_interpreter = false;
-    bool is_eval = false;
-    bool is_collector = false;
+    NamedNativeFrame traits;
   };
 
   Named name_function(symbolizer::Module& module, uint64_t start);

@@ -8,12 +8,17 @@
 
 namespace sprof::sampler {
 
+enum class Library : uint8_t { kOther, kSystem, kAgent, kOpenMp };
+
 struct NamedNativeFrame {
   recording::StackFrame frame;
   uint64_t sp = 0;
   bool in_interpreter = false;
   bool is_eval = false;
   bool is_collector = false;
+  Library library = Library::kOther;
+  bool is_barrier = false;  // Of an OpenMP runtime.
+  bool starts_autograd_thread = false;
 };
 
 struct NamedPythonFrame {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "recording/markers.h"
+#include "sampler/parallel_frames.h"
 
 namespace sprof::sampler {
 
@@ -14,7 +15,7 @@ ProfileSink::ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify no
     : writer_(writer), start_ns_(start_ns), notify_(std::move(notify)) {}
 
 void ProfileSink::add_sample(recording::Sample sample, const RawStack& raw, ProgramImage& image) {
-  build_stack(raw, image);
+  build_stack(raw, image, true);
   ++statistics_.samples;
   if (sample.kind != SampleKind::kEvent) statistics_.sampled_cpu_ns += sample.weight;
   statistics_.cut_native_stacks += root_sp_ || raw.paused ? 0 : 1;
@@ -35,7 +36,7 @@ void ProfileSink::add_to_last_stack(recording::Sample sample, std::string_view l
 }
 
 recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image) {
-  build_stack(raw, image);
+  build_stack(raw, image, false);
   recording::HeldStack held;
   held.reserve(stack_.size());
   for (const recording::StackFrame& frame : stack_)
@@ -85,37 +86,64 @@ void ProfileSink::notice(const std::string& text) {
   if (writer_.add_notice(text)) notify_(text);
 }
 
-void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image) {
+void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image, bool is_running) {
   modules_.limit_memory();
   names_.limit_memory();
+  serves_autograd_ = false;
   if (raw.paused) return stack_.assign(1, names_.marker(marker::kPaused));
-  const bool native_complete = reaches_root(raw, image);
-  root_sp_ = native_complete ? std::optional(unwound_.back().sp) : std::nullopt;
-  native_.clear();
-  for (const symbolizer::NativeFrame& frame : unwound_) {
-    native_.push_back(names_.native(frame, image));
+  const bool one_eval_per_frame =
+      image.interpreter.layout.frame_model == python::FrameModel::kObjects;
+  bool native_complete = name_halves(raw, image);
+  serves_autograd_ = std::ranges::any_of(native_, &NamedNativeFrame::starts_autograd_thread);
+  const bool spins = is_running && is_spinning(native_, native_complete, raw.closes_region);
+  if (raw.opens_region) keep_above_region(native_, python_, one_eval_per_frame && native_complete);
+  if (raw.owner != nullptr && keep_share(native_, raw.entry_address)) native_complete = true;
+  hide_wrappers(native_);
+
+  stack_.clear();
+  if (spins) {
+    stack_.push_back(names_.marker(marker::kParallelSpin));
+  } else {
+    add_kernel_frames(raw);
   }
+  const bool whole = native_complete && raw.python_complete;
+  merge_stacks({native_, python_, native_complete, raw.python_complete, one_eval_per_frame,
+                whole ? recording::StackFrame{} : names_.marker(marker::kCut)},
+               stack_);
+  if (raw.collecting) mark_collection();
+  if (raw.native_only) stack_.push_back(names_.marker(marker::kNativeOnly));
+  if (raw.owner != nullptr) {
+    stack_.push_back(names_.marker(marker::kParallelWorker));
+    for (auto frame = raw.owner->rbegin(); frame != raw.owner->rend(); ++frame) {
+      stack_.push_back({&frame->first, frame->second});
+    }
+  }
+  std::ranges::reverse(stack_);
+}
+
+bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image) {
   python_.clear();
   for (const python::Frame& frame : raw.python_frames) {
     const auto known = image.code.resolve(frame);
     python_.push_back({known ? *known : names_.marker(marker::kUnknownPython), frame.anchor,
                        image.code.module_class(frame)});
   }
+  native_.clear();
+  if (raw.python_only) return true;
+  const bool complete = reaches_root(raw, image);
+  root_sp_ = complete ? std::optional(unwound_.back().sp) : std::nullopt;
+  for (const symbolizer::NativeFrame& frame : unwound_) {
+    native_.push_back(names_.native(frame, image));
+  }
+  return complete;
+}
 
-  stack_.clear();
+void ProfileSink::add_kernel_frames(const RawStack& raw) {
   for (size_t i = 0; i < raw.kernel_chain.size(); ++i) {
     const recording::StackFrame frame = names_.kernel(raw.kernel_chain[i] - (i == 0 ? 0 : 1));
     if (frame.symbol != nullptr) stack_.push_back(frame);
   }
   if (raw.in_kernel) stack_.push_back(names_.marker(marker::kKernel));
-  const bool whole = native_complete && raw.python_complete;
-  merge_stacks({native_, python_, native_complete, raw.python_complete,
-                image.interpreter.layout.frame_model == python::FrameModel::kObjects,
-                whole ? recording::StackFrame{} : names_.marker(marker::kCut)},
-               stack_);
-  if (raw.collecting) mark_collection();
-  if (raw.native_only) stack_.push_back(names_.marker(marker::kNativeOnly));
-  std::ranges::reverse(stack_);
 }
 
 // The interpreter's flag says that some thread is collecting, and the collector's frame says which.

@@ -19,6 +19,13 @@ struct RawStack {
   bool in_kernel = false;
   bool native_only = false;
   bool paused = false;  // Nothing was captured.
+
+  // The stack that this thread works for, and where on its own the work begins, if that is known.
+  const recording::HeldStack* owner = nullptr;
+  uint64_t entry_address = 0;
+  bool opens_region = false;  // It is an owner, as it was when it opened a parallel region.
+  bool closes_region = false;
+  bool python_only = false;
 };
 
 // Where every source delivers: it unwinds, names and merges stacks, writes them, and keeps count.
@@ -39,6 +46,9 @@ class ProfileSink {
   [[nodiscard]] bool reaches_root(const RawStack& raw, const ProgramImage& image);
   // Where the last stack's root frame lies; nothing if it was not reached.
   [[nodiscard]] std::optional<uint64_t> stack_root_sp() const { return root_sp_; }
+
+  // Whether the last stack was that of a thread that runs the autograd engine for others.
+  [[nodiscard]] bool stack_serves_autograd() const { return serves_autograd_; }
 
   // For a stack that is whole as it is.
   void add_named(const recording::Sample& sample, const recording::HeldStack& stack);
@@ -63,7 +73,10 @@ class ProfileSink {
   [[nodiscard]] uint64_t charged_cpu_ns() const { return charged_cpu_ns_; }
 
  private:
-  void build_stack(const RawStack& raw, ProgramImage& image);
+  void build_stack(const RawStack& raw, ProgramImage& image, bool is_running);
+  // Returns whether the native frames are complete.
+  bool name_halves(const RawStack& raw, ProgramImage& image);
+  void add_kernel_frames(const RawStack& raw);
   void restore(const recording::HeldStack& stack);
   void mark_collection();
   void write(recording::Sample sample);
@@ -74,6 +87,7 @@ class ProfileSink {
   recording::Statistics statistics_;
   uint64_t charged_cpu_ns_ = 0;
   std::optional<uint64_t> root_sp_;
+  bool serves_autograd_ = false;
   symbolizer::ModuleCache modules_;
   FrameNames names_;
   // Kept between samples for their capacity.

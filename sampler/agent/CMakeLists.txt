@@ -1,12 +1,15 @@
 add_library(sprof-agent MODULE
+  calls_x86_64.cpp
   capture.cpp
   channel.cpp
   cpu_timer.cpp
   gpu_link.cpp
   lifecycle.cpp
   module_watch.cpp
+  openmp.cpp
   own_memory.cpp
   perf_event.cpp
+  redirect.cpp
   regions.cpp
   signal_handler.cpp
   signal_mask.cpp

@@ -3,11 +3,12 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/module_watch.h"
-#include "sampler/agent/own_memory.h"
 #include "sampler/agent/regions.h"
 #include "sampler/agent/system.h"
 
@@ -97,14 +98,13 @@ void count_as_lost(const CaptureRequest& request) {
       .fetch_add(request.weight, std::memory_order_relaxed);
 }
 
-void send_paused(const ThreadIdentity& thread, const CaptureRequest& request) {
+SampleMessage message_for(long tid, SampleCause cause, uint64_t weight) {
   SampleMessage message{};
   message.time_ns = monotonic_ns();
-  message.weight = request.weight;
-  message.tid = static_cast<uint32_t>(thread.tid);
-  message.cause = request.cause;
-  message.flags = SampleMessage::kPaused;
-  if (!g_channel.send(MessageType::kSample, {bytes_of(message)})) count_as_lost(request);
+  message.weight = weight;
+  message.tid = static_cast<uint32_t>(tid);
+  message.cause = cause;
+  return message;
 }
 
 std::byte* append(std::byte* out, Bytes bytes) {
@@ -112,52 +112,144 @@ std::byte* append(std::byte* out, Bytes bytes) {
   return out + bytes.size();
 }
 
+// False if the ring is full.
+bool send(Memory& memory, SampleMessage message, const python::Stack& python_stack,
+          std::span<const uint64_t> kernel_chain, MemoryRange stack) {
+  std::byte* const payload = g_channel.reserve(
+      MessageType::kSample, sizeof(SampleMessage) + python_stack.frames.size_bytes() +
+                                kernel_chain.size_bytes() + stack.size);
+  if (payload == nullptr) return false;
+  std::byte* next = append(payload + sizeof(SampleMessage), std::as_bytes(python_stack.frames));
+  next = append(next, std::as_bytes(kernel_chain));
+  message.flags |= (python_stack.complete ? 0 : SampleMessage::kPythonCut) |
+                   (python_stack.holds_gil ? SampleMessage::kHoldsGil : 0) |
+                   (python_stack.collecting ? SampleMessage::kCollecting : 0);
+  message.python_frame_count = static_cast<uint32_t>(python_stack.frames.size());
+  message.kernel_frame_count = static_cast<uint32_t>(kernel_chain.size());
+  message.stack_size = static_cast<uint32_t>(memory.gather({&stack, 1}, next));
+  message.stack_address = stack.address;
+  append(payload, bytes_of(message));
+  RingWriter::commit(payload);
+  return true;
+}
+
+bool was_seen_in_autograd(long tid) {
+  return std::ranges::any_of(g_channel.control().parallel.autograd_tids, [&](const auto& known) {
+    return known.load(std::memory_order_relaxed) == tid;
+  });
+}
+
 }  // namespace
 
 void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
-  const bool wants_stack = request.cause != SampleCause::kSignalBlocked;
   if (!g_channel.has_room_for(kForeignStackCopy)) return count_as_lost(request);
-  if (g_channel.control().regions.pause_clock.is_paused()) return send_paused(thread, request);
+  SampleMessage message = message_for(thread.tid, request.cause, request.weight);
   OwnMemory memory(thread.tid);
+  if (g_channel.control().regions.pause_clock.is_paused()) {
+    message.flags = SampleMessage::kPaused;
+    if (!send(memory, message, {}, {}, {})) count_as_lost(request);
+    return;
+  }
+  if (samples_ % kSamplesPerNameCheck == 0 || std::has_single_bit(samples_)) {
+    message.name = own_thread_name();
+    has_autograd_name_ = c_string(bytes_of(message.name)).starts_with("pt_autograd_");
+  }
+  ++samples_;
   replay_.begin(memory);
-  const MemoryRange live =
-      readable_part(replay_, live_stack(thread, request.registers.sp()), probes_);
+  announce_modules(replay_, memory);
+
+  python::Stack python_stack;
+  MemoryRange copied{};
+  if (request.cause != SampleCause::kSignalBlocked) {
+    const Share share = own_share();
+    message.flags = (send_owners(memory, thread, share) ? SampleMessage::kHasOwner : 0) |
+                    (is_closing_region() ? SampleMessage::kClosesRegion : 0);
+    message.entry_address = share.entry_address;
+    const MemoryRange live = open_stack(memory, thread, request.registers.sp());
+    copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
+    python_stack = walk(memory, finder_, thread.pthread, live);
+  }
+  message.region = own_region();
+  message.registers = request.registers;
+  if (!send(memory, message, python_stack, request.kernel_chain, copied)) count_as_lost(request);
+}
+
+// Returns the live stack of a thread whose frames stand still, and has it read without the kernel.
+MemoryRange Capturer::open_stack(OwnMemory& memory, const ThreadIdentity& thread,
+                                 uint64_t sp) noexcept {
+  memory.read_directly({});
+  replay_.bypass({});
+  const MemoryRange live = readable_part(replay_, live_stack(thread, sp), probes_);
   memory.read_directly(live);
   replay_.bypass(live);
-  MemoryRange copied{};
-  if (wants_stack)
-    copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
-  announce_modules(replay_, memory);
-  python::Stack python_stack;
-  if (const python::Interpreter* interpreter = current_interpreter();
-      interpreter != nullptr && wants_stack) {
-    python_stack = walker_.walk(replay_, *interpreter, finder_, thread.pthread, live);
-    describe_new_code(memory, interpreter->layout, python_stack);
-  }
+  return live;
+}
 
-  std::byte* const payload = g_channel.reserve(
-      MessageType::kSample, sizeof(SampleMessage) + python_stack.frames.size_bytes() +
-                                request.kernel_chain.size_bytes() + copied.size);
-  if (payload == nullptr) return count_as_lost(request);
-  std::byte* next = append(payload + sizeof(SampleMessage), std::as_bytes(python_stack.frames));
-  next = append(next, std::as_bytes(request.kernel_chain));
-  const SampleMessage message{
-      .time_ns = monotonic_ns(),
-      .weight = request.weight,
-      .tid = static_cast<uint32_t>(thread.tid),
-      .cause = request.cause,
-      .flags = (python_stack.complete ? 0 : SampleMessage::kPythonCut) |
-               (python_stack.holds_gil ? SampleMessage::kHoldsGil : 0) |
-               (python_stack.collecting ? SampleMessage::kCollecting : 0),
-      .python_frame_count = static_cast<uint32_t>(python_stack.frames.size()),
-      .kernel_frame_count = static_cast<uint32_t>(request.kernel_chain.size()),
-      .stack_size = static_cast<uint32_t>(memory.gather({&copied, 1}, next)),
-      .stack_address = copied.address,
-      .region = own_region(),
-      .name = samples_++ % kSamplesPerNameCheck == 0 ? own_thread_name() : ThreadName{},
-      .registers = request.registers};
-  append(payload, bytes_of(message));
-  RingWriter::commit(payload);
+python::Stack Capturer::walk(OwnMemory& memory, python::ThreadStateFinder& finder, uint64_t pthread,
+                             MemoryRange live) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return {};
+  const python::Stack stack = walker_.walk(replay_, *interpreter, finder, pthread, live);
+  describe_new_code(memory, interpreter->layout, stack);
+  return stack;
+}
+
+python::ThreadStateFinder& Capturer::OwnerFinder::of(uint64_t owner) noexcept {
+  if (std::exchange(pthread, owner) != owner) finder = {};
+  return finder;
+}
+
+bool Capturer::send_owners(OwnMemory& memory, const ThreadIdentity& thread, Share share) noexcept {
+  std::array<const ParallelRegion*, kMaxNesting> regions{};
+  size_t count = 0;
+  const ThreadIdentity* outermost = &thread;
+  for (; share.region != nullptr; share = share.region->owners_share) {
+    outermost = share.region->owner;
+    if (count == regions.size() || outermost == nullptr) return false;
+    regions[count++] = share.region;
+  }
+  bool sent = ((count == 0 && has_autograd_name_) || was_seen_in_autograd(outermost->tid)) &&
+              send_backward_caller(memory, thread.tid, outermost->pthread);
+  for (; count != 0; --count) {
+    sent = send_region_owner(memory, thread.tid, *regions[count - 1], count, sent);
+  }
+  return sent;
+}
+
+bool Capturer::send_region_owner(OwnMemory& memory, long tid, const ParallelRegion& region,
+                                 size_t depth, bool has_owner) noexcept {
+  const ThreadIdentity& owner = *region.owner;
+  const MemoryRange live = open_stack(memory, owner, region.registers.sp());
+  if (live.size == 0) return false;
+  const python::Stack stack =
+      walk(memory, owner_finders_[depth].of(owner.pthread), owner.pthread, live);
+  // The owner's own share may call Python code, whose frames then move while they are read.
+  const python::Interpreter* interpreter = current_interpreter();
+  if (!stack.complete || (stack.state != 0 && interpreter != nullptr &&
+                          memory.word(stack.state + interpreter->layout.thread_top) != stack.top)) {
+    return false;
+  }
+  SampleMessage message = message_for(tid, SampleCause::kRegionOwner, 0);
+  message.flags = has_owner ? SampleMessage::kHasOwner : 0;
+  message.region = region.named_region;
+  message.entry_address = region.owners_share.entry_address;
+  message.registers = region.registers;
+  return send(memory, message, stack, {}, live);
+}
+
+bool Capturer::send_backward_caller(OwnMemory& memory, long tid, uint64_t worker) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return false;
+  if (!backward_finder_) backward_finder_.emplace();
+  const auto caller = backward_finder_->find(replay_, *interpreter, worker);
+  if (!caller) return false;
+  const python::Stack stack =
+      walk(memory, owner_finders_[0].of(caller->pthread), caller->pthread, {});
+  SampleMessage message = message_for(tid, SampleCause::kBackwardCaller, 0);
+  message.region = replay_.read<RegionId>(region_address_of(caller->pthread)).value_or(0);
+  // A thread gives up the GIL before it enters the engine.
+  return stack.complete && !stack.holds_gil && stack.state == caller->state &&
+         caller->still_waits(memory, interpreter->layout) && send(memory, message, stack, {}, {});
 }
 
 void forget_described_code() noexcept { g_fork_salt.fetch_add(1ULL << 32); }

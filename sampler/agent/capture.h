@@ -1,6 +1,9 @@
 #pragma once
 
+#include "sampler/agent/openmp.h"
+#include "sampler/agent/own_memory.h"
 #include "sampler/agent/protocol.h"
+#include "sampler/python/backward_finder.h"
 #include "sampler/python/stack_walker.h"
 #include "sampler/replay_memory.h"
 
@@ -22,7 +25,7 @@ struct CaptureRequest {
 };
 
 // Copies an interrupted thread's registers, stack and Python frames into the ring, or counts the
-// sample as lost.
+// sample as lost. The stacks of the threads that it works for go before it, outermost first.
 //
 // Async-signal-safe: the thread may hold the malloc lock, the loader lock or the GIL. Not
 // reentrant: each thread has its own, and signals are blocked while it runs.
@@ -31,11 +34,33 @@ class Capturer {
   void capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept;
 
  private:
+  static constexpr size_t kMaxNesting = 4;
+
+  struct OwnerFinder {
+    uint64_t pthread = 0;
+    python::ThreadStateFinder finder;
+
+    python::ThreadStateFinder& of(uint64_t owner) noexcept;
+  };
+
+  MemoryRange open_stack(OwnMemory& memory, const ThreadIdentity& thread, uint64_t sp) noexcept;
+  python::Stack walk(OwnMemory& memory, python::ThreadStateFinder& finder, uint64_t pthread,
+                     MemoryRange live) noexcept;
+  // These return whether an owner was sent.
+  bool send_owners(OwnMemory& memory, const ThreadIdentity& thread, Share share) noexcept;
+  bool send_region_owner(OwnMemory& memory, long tid, const ParallelRegion& region, size_t depth,
+                         bool has_owner) noexcept;
+  bool send_backward_caller(OwnMemory& memory, long tid, uint64_t worker) noexcept;
+
   uint32_t samples_ = 0;
+  bool has_autograd_name_ = false;
+  std::array<OwnerFinder, kMaxNesting + 1> owner_finders_;
   python::ThreadStateFinder finder_;
   std::array<MemoryRange, kMaxStackPages> probes_;
   ReplayMemory replay_;
   python::StackWalker walker_;
+  // Made on first use, so that other threads never touch its pages.
+  std::optional<python::BackwardFinder> backward_finder_;
 };
 
 // For a forked child, whose recorder knows nothing of it yet.

@@ -11,6 +11,7 @@
 #include "sampler/agent/channel.h"
 #include "sampler/agent/fork_gate.h"
 #include "sampler/agent/module_watch.h"
+#include "sampler/agent/openmp.h"
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
@@ -79,6 +80,7 @@ void restart_in_child() {
   g_fork_gate.after_fork_in_child();
   forget_announced_modules();
   forget_described_code();
+  forget_share();
   if (g_channel.reopen_in_child()) describe_process();
   restart_thread_after_fork();
   change_signal_mask(SIG_SETMASK, mask);

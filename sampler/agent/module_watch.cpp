@@ -10,6 +10,7 @@
 #include "base/build_id.h"
 #include "base/hash.h"
 #include "sampler/agent/channel.h"
+#include "sampler/agent/redirect.h"
 #include "sampler/agent/system.h"
 
 namespace sprof::agent {
@@ -40,6 +41,8 @@ struct Watch {
 constinit Watch g_watch;
 constinit std::atomic<bool> g_busy = false;
 constinit std::atomic<uint64_t> g_unloads = 0;
+constinit std::atomic<int> g_closing = 0;  // Threads in dlclose.
+constinit std::atomic<bool> g_redirecting = false;
 constinit std::atomic<const python::Interpreter*> g_interpreter = nullptr;
 constinit NextFunction<int(void*)> g_next_dlclose("dlclose");
 
@@ -154,11 +157,20 @@ void announce_from(Memory& memory, uint64_t address) {
                  {bytes_of(ModulesCompleteMessage{g_watch.generation})});
 }
 
+void redirect_while_loaded(Memory& memory) {
+  g_redirecting.store(true);
+  if (g_closing.load() == 0 && g_unloads.load() == g_watch.unloads_seen) {
+    redirect_openmp_calls(memory, g_watch.generation);
+  }
+  g_redirecting.store(false);
+}
+
 }  // namespace
 
 void announce_modules(Memory& routine, Memory& memory) noexcept {
   if (g_busy.exchange(true, std::memory_order_acquire)) return;  // Another thread is doing it.
   if (const uint64_t first = first_new_link(routine)) announce_from(memory, first);
+  redirect_while_loaded(memory);
   g_busy.store(false, std::memory_order_release);
 }
 
@@ -169,14 +181,23 @@ const python::Interpreter* current_interpreter() noexcept {
 void forget_announced_modules() noexcept {
   g_watch.last_address = 0;
   g_busy.store(false);
+  g_redirecting.store(false);
+  g_closing.store(0);
 }
 
 void prepare_module_watch() noexcept { g_next_dlclose.get(); }
 
 // dlopen is not wrapped, as it resolves $ORIGIN from its caller's address.
 SPROF_EXPORT int dlclose(void* handle) noexcept {
+  // Another thread may be about to write to the library. That takes it microseconds and no lock.
+  g_closing.fetch_add(1);
+  const timespec moment{0, 20'000};
+  while (g_redirecting.load() && g_channel.belongs_to_caller()) {
+    system_call(SYS_nanosleep, &moment, nullptr);
+  }
   const int result = g_next_dlclose.get()(handle);
   g_unloads.fetch_add(1, std::memory_order_release);
+  g_closing.fetch_sub(1);
   return result;
 }
 

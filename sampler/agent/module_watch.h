@@ -6,8 +6,8 @@
 namespace sprof::agent {
 
 // Tells the recorder of libraries that were loaded or unloaded since the last call, and looks for
-// Python among them. Async-signal-safe: it follows the loader's list without the loader's lock.
-// The check that is made every time reads from `routine`.
+// Python and OpenMP calls among them. Async-signal-safe: it follows the loader's list without the
+// loader's lock. The check that is made every time reads from `routine`.
 void announce_modules(Memory& routine, Memory& memory) noexcept;
 
 // Null until a Python whose frames can be read is loaded.

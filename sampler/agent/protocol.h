@@ -9,6 +9,7 @@
 
 #include "base/registers.h"
 #include "base/ring.h"
+#include "sampler/agent/parallel_links.h"
 #include "sampler/agent/region_board.h"
 
 namespace sprof::agent {
@@ -52,6 +53,7 @@ struct Control {
   alignas(64) std::atomic<uint32_t> stop;
   std::atomic<uint32_t> paused;
   std::atomic<uint32_t> code_epoch;  // When it changes, code objects are described anew.
+  ParallelLinks parallel;
 
   // Written by the agent.
   alignas(64) std::atomic<uint64_t> lost_samples;
@@ -143,16 +145,21 @@ enum class SampleCause : uint32_t {
   kEvent,
   kSignalBlocked,  // Time that passed while the thread could not be sampled. Has no stack.
   kLaunch,         // The thread is launching GPU work. The weight is the launch's id.
+  // These two are no samples, but the stack that the thread's next message goes under.
+  kRegionOwner,     // The stack of another thread, in a call that opened a parallel region.
+  kBackwardCaller,  // The Python frames of another thread, which waits in backward.
 };
 
-constexpr size_t kSampleCauseCount = 5;
+constexpr size_t kSampleCauseCount = 7;
 
 // Followed by the Python frames, the kernel addresses, and the copy of the stack.
 struct SampleMessage {
   static constexpr uint32_t kPythonCut = 1;
   static constexpr uint32_t kHoldsGil = 2;
   static constexpr uint32_t kCollecting = 4;
-  static constexpr uint32_t kPaused = 8;  // By the job. It has no stack.
+  static constexpr uint32_t kPaused = 8;     // By the job. It has no stack.
+  static constexpr uint32_t kHasOwner = 16;  // It goes under the thread's last message.
+  static constexpr uint32_t kClosesRegion = 32;
 
   uint64_t time_ns;
   uint64_t weight;
@@ -163,7 +170,8 @@ struct SampleMessage {
   uint32_t kernel_frame_count;
   uint32_t stack_size;
   uint64_t stack_address;
-  uint64_t region;  // A RegionId.
+  uint64_t region;         // A RegionId.
+  uint64_t entry_address;  // Of a worker's Share; else zero.
   ThreadName name;
   Registers registers;
 };

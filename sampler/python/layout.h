@@ -73,6 +73,9 @@ struct Layout {
   static constexpr uint32_t kMaxFrameSize = 112;
   static constexpr uint32_t kMaxCodeSize = 240;
 
+  [[nodiscard]] bool has_cframes() const noexcept {
+    return frame_model == FrameModel::kEntryFlag || frame_model == FrameModel::kEntryCFrames;
+  }
   [[nodiscard]] uint32_t object_size() const noexcept { return object_type + 8; }
   [[nodiscard]] uint32_t type_name() const noexcept { return object_type + 16; }
   [[nodiscard]] uint32_t bytes_data() const noexcept { return object_type + 24; }

@@ -28,6 +28,10 @@ Stack StackWalker::walk(Memory& memory, const Interpreter& interpreter, ThreadSt
   Stack result;
   chain_.clear();
   for (const ThreadState& state : finder.find(memory, interpreter, thread_id)) {
+    if (result.state == 0) {
+      result.state = state.address;
+      result.top = state.top;
+    }
     if (result.gil == 0) result.gil = state.gil;
     result.holds_gil |= state.holds_gil;
     result.collecting |= state.collecting;

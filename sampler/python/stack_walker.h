@@ -22,6 +22,8 @@ struct Stack {
   std::span<const CodeObject> codes;
   std::span<const ClassName> classes;
   bool complete = true;
+  uint64_t state = 0;  // The thread state of the top frame, and that state's top.
+  uint64_t top = 0;
   uint64_t gil = 0;  // The address of its GIL, if it has one.
   bool holds_gil = false;
   bool collecting = false;  // Some thread of its interpreter is collecting garbage.

@@ -9,15 +9,10 @@ namespace {
 constexpr int kMaxInterpreters = 256;
 constexpr int kMaxThreads = 16384;
 
-bool has_cframes(const Layout& layout) {
-  return layout.frame_model == FrameModel::kEntryFlag ||
-         layout.frame_model == FrameModel::kEntryCFrames;
-}
-
 // An idle state's cframe is the root cframe, which lies inside the state itself.
 bool runs_code(const Layout& layout, const ThreadState& state) {
   constexpr uint64_t kStateSize = 512;
-  return state.top != 0 && !(has_cframes(layout) && state.top - state.address < kStateSize);
+  return state.top != 0 && !(layout.has_cframes() && state.top - state.address < kStateSize);
 }
 
 uint64_t find_gil(Memory& memory, const Interpreter& interpreter, uint64_t interpreter_state) {

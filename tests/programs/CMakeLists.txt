@@ -32,3 +32,25 @@ target_link_libraries(encode_event PRIVATE sprof_sampler)
 
 add_executable(print_progress print_progress.cpp)
 target_link_libraries(print_progress PRIVATE sprof_recording)
+
+add_library(autograd_engine MODULE autograd_engine.cpp)
+
+# The program binds lazily, and the libraries at once into read-only slots.
+add_executable(openmp_lazy openmp_gnu.c)
+target_compile_options(openmp_lazy PRIVATE -fopenmp)
+target_link_options(openmp_lazy PRIVATE -Wl,-z,lazy)
+target_link_libraries(openmp_lazy PRIVATE gomp ${CMAKE_DL_LIBS})
+
+function(add_openmp_library name source runtime)
+  add_library(${name} MODULE ${source})
+  target_compile_options(${name} PRIVATE -fopenmp ${ARGN})
+  target_link_options(${name} PRIVATE -Wl,-z,now,-z,relro)
+  target_link_libraries(${name} PRIVATE ${runtime} ${CMAKE_DL_LIBS})
+endfunction()
+
+add_openmp_library(openmp_gnu openmp_gnu.c gomp -fno-plt)
+find_library(LLVM_OPENMP NAMES libomp.so.5)
+if(LLVM_OPENMP)
+  add_openmp_library(openmp_gnu_on_llvm openmp_gnu.c ${LLVM_OPENMP})
+  add_openmp_library(openmp_llvm openmp_llvm.c ${LLVM_OPENMP})
+endif()

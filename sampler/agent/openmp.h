@@ -1,0 +1,43 @@
+// Stands between the job and its OpenMP runtimes, to learn whose region a worker is running.
+#pragma once
+
+#include "base/registers.h"
+#include "sampler/agent/parallel_links.h"
+#include "sampler/agent/region_board.h"
+
+namespace sprof::agent {
+
+struct ThreadIdentity;
+struct ParallelRegion;
+
+// A worker's part in a region.
+struct Share {
+  const ParallelRegion* region = nullptr;
+  uint64_t entry_address = 0;  // On the worker's stack. The frames of the share lie below.
+};
+
+// It lives in the stack frame of the call that opened it. That call cannot return while a worker
+// is inside its share, so until then this, and all of the owner's stack above, stands still.
+struct ParallelRegion {
+  uint64_t function;
+  const void* arguments;
+  size_t argument_count;
+  const ThreadIdentity* owner;
+  Share owners_share;  // If the owner is itself a worker.
+  RegionId named_region;
+  Registers registers;  // The owner's, in that frame.
+};
+
+// These two are about the calling thread, and are async-signal-safe.
+[[nodiscard]] Share own_share() noexcept;
+// Whether it has done its part of a region that it opened, and waits for the workers.
+[[nodiscard]] bool is_closing_region() noexcept;
+
+// For a forked child, where the owner does not exist.
+void forget_share() noexcept;
+
+// The address of a function that does what `entry` does, and notes the region. Zero if there are
+// too many. One thread at a time may call this.
+[[nodiscard]] uint64_t wrapper_for(uint64_t entry, OpenMpAbi abi) noexcept;
+
+}  // namespace sprof::agent

@@ -1,0 +1,73 @@
+#include "sampler/agent/redirect.h"
+
+#include <linux/futex.h>
+
+#include <algorithm>
+
+#include "sampler/agent/channel.h"
+#include "sampler/agent/openmp.h"
+#include "sampler/agent/system.h"
+
+namespace sprof::agent {
+namespace {
+
+// A lazily bound slot gets its function only at its first call, so all are looked at again.
+constexpr uint32_t kSamplesPerLook = 8;
+
+constinit uint32_t g_samples = 0;
+constinit uint32_t g_imports_seen = 0;
+
+// Has the kernel add zero to the word, atomically.
+bool is_writable(uint64_t address) {
+  uint32_t unused = 0;
+  return system_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, address,
+                     FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_NE, 0)) != -EFAULT;
+}
+
+uint64_t wrapper_if_entry(const ParallelLinks& links, uint64_t function) {
+  const size_t count = std::min<size_t>(links.entries.count, links.entries.items.size());
+  for (const uint64_t entry : std::span(links.entries.items).first(count)) {
+    if (entry >> 1 != function) continue;
+    return wrapper_for(function, (entry & 1) != 0 ? OpenMpAbi::kLlvm : OpenMpAbi::kGnu);
+  }
+  return 0;
+}
+
+void replace(uint64_t slot, bool ends_read_only, uint64_t function, uint64_t wrapper) {
+  const uint64_t page = slot - slot % kPageSize;
+  // Until the loader has protected the page it is still writing there, and we may not protect it.
+  if (is_writable(slot) == ends_read_only) return;
+  if (ends_read_only && system_call(SYS_mprotect, page, kPageSize, PROT_READ | PROT_WRITE) != 0) {
+    return;
+  }
+  std::atomic_ref(*to_pointer<uint64_t>(slot)).compare_exchange_strong(function, wrapper);
+  if (ends_read_only) system_call(SYS_mprotect, page, kPageSize, PROT_READ);
+}
+
+}  // namespace
+
+void redirect_openmp_calls(Memory& memory, uint64_t generation) noexcept {
+  const ParallelLinks& links = g_channel.control().parallel;
+  constexpr size_t kMax = decltype(links.imports)::kMax;
+  if (links.generation != generation) return;
+  const uint32_t count = std::min<uint32_t>(links.imports.count, kMax);
+  if (count == 0 || (count == g_imports_seen && ++g_samples % kSamplesPerLook != 0)) return;
+  g_imports_seen = count;
+
+  // Static, as the handler may be on a small stack of the job's.
+  constinit static std::array<uint64_t, kMax> imports{};
+  constinit static std::array<MemoryRange, kMax> slots{};
+  constinit static std::array<uint64_t, kMax> functions{};
+  for (size_t i = 0; i < count; ++i) {
+    imports[i] = links.imports.items[i];
+    slots[i] = {imports[i] >> 1, sizeof(uint64_t)};
+  }
+  memory.gather_or_zero({slots.data(), count}, functions.data());
+  for (size_t i = 0; i < count; ++i) {
+    if (const uint64_t wrapper = functions[i] != 0 ? wrapper_if_entry(links, functions[i]) : 0) {
+      replace(slots[i].address, (imports[i] & 1) != 0, functions[i], wrapper);
+    }
+  }
+}
+
+}  // namespace sprof::agent

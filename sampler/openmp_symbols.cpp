@@ -1,0 +1,99 @@
+#include "sampler/openmp_symbols.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+
+namespace sprof::sampler {
+namespace {
+
+using symbolizer::ElfFile;
+
+// GOMP_parallel_reductions looks into the argument that a wrapper would replace, and the
+// GOMP_parallel_start of GCC before 4.9 returns while its region is open.
+constexpr std::string_view kGnuEntries[] = {"GOMP_parallel",
+                                            "GOMP_parallel_sections",
+                                            "GOMP_parallel_loop_static",
+                                            "GOMP_parallel_loop_dynamic",
+                                            "GOMP_parallel_loop_guided",
+                                            "GOMP_parallel_loop_runtime",
+                                            "GOMP_parallel_loop_nonmonotonic_dynamic",
+                                            "GOMP_parallel_loop_nonmonotonic_guided",
+                                            "GOMP_parallel_loop_nonmonotonic_runtime",
+                                            "GOMP_parallel_loop_maybe_nonmonotonic_runtime"};
+constexpr size_t kLongestName = 64;
+
+std::optional<agent::OpenMpAbi> abi_of(std::string_view name) {
+  if (name == "__kmpc_fork_call") return agent::OpenMpAbi::kLlvm;
+  if (std::ranges::count(kGnuEntries, name) != 0) return agent::OpenMpAbi::kGnu;
+  return std::nullopt;
+}
+
+// Undefined symbols come before those that are hashed.
+size_t count_unhashed(const ElfFile& file) {
+  const Elf64_Shdr* table = file.section(".gnu.hash");
+  const auto first = table != nullptr ? try_load<uint32_t>(file.contents(*table), 4) : std::nullopt;
+  return first.value_or(~0U);
+}
+
+// The loader protects whole pages only.
+bool ends_read_only(const ElfFile& file, uint64_t address) {
+  return std::ranges::any_of(file.segments(), [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_GNU_RELRO && address / kPageSize >= segment.p_vaddr / kPageSize &&
+           address / kPageSize < (segment.p_vaddr + segment.p_memsz) / kPageSize;
+  });
+}
+
+void find_slots(const ElfFile& file, const Elf64_Shdr& table, std::span<const size_t> symbols,
+                std::vector<OpenMpSymbols::Import>& imports) {
+  // In pieces, as libtorch has megabytes of relocations.
+  std::vector<Elf64_Rela> piece(2048);
+  const auto buffer = std::as_writable_bytes(std::span(piece));
+  for (uint64_t done = 0; done < table.sh_size; done += buffer.size()) {
+    const size_t size = file.read(table.sh_offset + done,
+                                  buffer.first(std::min(buffer.size(), table.sh_size - done)));
+    if (size == 0) return;
+    for (const Elf64_Rela& entry : std::span(piece).first(size / sizeof(Elf64_Rela))) {
+      const uint64_t type = ELF64_R_TYPE(entry.r_info);
+      if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && entry.r_offset % 8 == 0 &&
+          std::ranges::count(symbols, ELF64_R_SYM(entry.r_info)) != 0) {
+        imports.push_back({entry.r_offset, ends_read_only(file, entry.r_offset)});
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool is_openmp_runtime(std::string_view path) {
+  const std::string_view name = base_name(path);
+  const std::string_view stem = name.substr(0, name.find_first_of(".-"));
+  return stem == "libgomp" || stem == "libomp" || stem == "libiomp5";
+}
+
+OpenMpSymbols::OpenMpSymbols(symbolizer::Module& module) {
+  const ElfFile* file = module.file();
+  const Elf64_Shdr* table = file != nullptr ? file->section(".dynsym") : nullptr;
+  if (table == nullptr || table->sh_link >= file->sections().size()) return;
+  const bool is_runtime = is_openmp_runtime(module.path());
+  const Bytes names = file->contents(file->sections()[table->sh_link]);
+  const size_t count = is_runtime ? ~0U : count_unhashed(*file);
+  std::vector<size_t> imported;
+  for (size_t index = 0; index < count; ++index) {
+    const auto symbol = try_load<Elf64_Sym>(file->contents(*table), index * sizeof(Elf64_Sym));
+    if (!symbol) break;
+    if ((symbol->st_shndx != SHN_UNDEF) != is_runtime) continue;
+    const auto abi = abi_of(c_string(slice(names, symbol->st_name, kLongestName)));
+    if (abi && is_runtime) entries.push_back({symbol->st_value, *abi});
+    if (abi && !is_runtime) imported.push_back(index);
+  }
+  file->drop_resident_pages();
+  if (imported.empty()) return;
+  for (const Elf64_Shdr& section : file->sections()) {
+    if (section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC) != 0) {
+      find_slots(*file, section, imported, imports);
+    }
+  }
+}
+
+}  // namespace sprof::sampler
