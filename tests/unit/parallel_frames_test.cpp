@@ -1,0 +1,76 @@
+#include "sampler/parallel_frames.h"
+
+#include "sampler/openmp_symbols.h"
+#include "tests/unit/support.h"
+
+namespace sprof::sampler {
+namespace {
+
+// Leaf first, 0x100 apart: a for the agent, b for a barrier, e for an eval call, o for the OpenMP
+// runtime, s for libc, and u for the user's code.
+NativeFrames frames_of(std::string_view letters) {
+  NativeFrames frames;
+  for (const char letter : letters) {
+    NamedNativeFrame& frame = frames.emplace_back();
+    frame.frame.position = static_cast<uint64_t>(letter);
+    frame.sp = 0x100 * frames.size();
+    frame.is_barrier = letter == 'b';
+    frame.is_eval = letter == 'e';
+    if (letter == 'a') frame.library = Library::kAgent;
+    if (letter == 's') frame.library = Library::kSystem;
+    if (letter == 'o' || letter == 'b') frame.library = Library::kOpenMp;
+  }
+  return frames;
+}
+
+std::string letters_of(const NativeFrames& frames) {
+  std::string letters;
+  for (const NamedNativeFrame& frame : frames) letters += static_cast<char>(frame.frame.position);
+  return letters;
+}
+
+TEST_CASE("spinning is waiting in the runtime, and not its other work", "[parallel]") {
+  CHECK(is_spinning(frames_of("sooass"), true, false));
+  CHECK(is_spinning(frames_of("ooau"), true, true));
+  CHECK(is_spinning(frames_of("obuaoass"), true, false));
+
+  CHECK_FALSE(is_spinning(frames_of("oo"), false, false));
+  CHECK_FALSE(is_spinning(frames_of("boau"), true, false));  // Starting a team.
+  CHECK_FALSE(is_spinning(frames_of("uooau"), true, true));  // A task, run at the barrier.
+  CHECK_FALSE(is_spinning(frames_of("sass"), true, false));
+}
+
+TEST_CASE("a worker keeps the frames below its entry, unless they are cut", "[parallel]") {
+  NativeFrames frames = frames_of("uuaaoass");
+  CHECK_FALSE(keep_share(frames, 0x900));
+  CHECK(letters_of(frames) == "uuaaoass");
+  CHECK(keep_share(frames, 0x408));
+  CHECK(letters_of(frames) == "uu");
+}
+
+TEST_CASE("only the agent's frames beside a runtime are hidden", "[parallel]") {
+  NativeFrames frames = frames_of("auaaoauas");
+  hide_wrappers(frames);
+  CHECK(letters_of(frames) == "auouas");
+}
+
+TEST_CASE("an owner loses the Python frames of its own share", "[parallel]") {
+  const bool by_order = GENERATE(false, true);
+  NativeFrames native = frames_of("aues");
+  std::vector<NamedPythonFrame> python = {{{nullptr, 2}, by_order ? 0U : 0x80U},
+                                          {{nullptr, 1}, by_order ? 0U : 0x308U}};
+  keep_above_region(native, python, by_order);
+
+  CHECK(letters_of(native) == "ues");
+  REQUIRE(python.size() == 1);
+  CHECK(python[0].frame.position == 1);
+}
+
+TEST_CASE("runtimes are known by their files", "[parallel]") {
+  CHECK(is_openmp_runtime("/site/scikit_learn.libs/libgomp-a34b3233.so.1.0.0"));
+  CHECK(is_openmp_runtime("/opt/lib/libiomp5.so"));
+  CHECK_FALSE(is_openmp_runtime("/opt/libomp.d/libomptarget.so"));
+}
+
+}  // namespace
+}  // namespace sprof::sampler
