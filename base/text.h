@@ -14,6 +14,12 @@ namespace sprof {
   return text.find(part) != std::string_view::npos;
 }
 
+template <typename Texts>
+[[nodiscard]] bool starts_with_any(std::string_view text, const Texts& prefixes) {
+  return std::ranges::any_of(prefixes,
+                             [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
 // Removes and returns the text up to `separator`, which is dropped too.
 inline std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view head = text.substr(0, text.find(separator));

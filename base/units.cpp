@@ -80,6 +80,8 @@ std::string format_count(uint64_t count) {
 }
 
 std::string count_of(uint64_t count, std::string_view noun) {
+  if (count != 1 && noun.ends_with("ry"))
+    return fmt::format("{} {}ies", format_count(count), noun.substr(0, noun.size() - 1));
   const char* plural = noun.ends_with('s') ? "es" : "s";
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : plural);
 }

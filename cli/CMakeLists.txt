@@ -1,5 +1,6 @@
 add_executable(sprof
   background_recorder.cpp
+  diff.cpp
   dump.cpp
   export.cpp
   info.cpp
@@ -12,8 +13,9 @@ add_executable(sprof
   source.cpp
   terminal.cpp
   top.cpp
+  views.cpp
 )
-target_link_libraries(sprof PRIVATE sprof_report sprof_sampler dep::cli11)
+target_link_libraries(sprof PRIVATE sprof_report sprof_sampler dep::cli11 dep::json)
 target_compile_definitions(sprof PRIVATE SPROF_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and nothing here is hot.
 target_compile_options(sprof PRIVATE -O1)

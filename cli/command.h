@@ -21,6 +21,7 @@ struct Command {
 
 Command add_record_command(CLI::App& app);
 Command add_report_command(CLI::App& app);
+Command add_diff_command(CLI::App& app);
 Command add_top_command(CLI::App& app);
 Command add_dump_command(CLI::App& app);
 Command add_info_command(CLI::App& app);

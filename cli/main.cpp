@@ -21,9 +21,9 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "sprof " SPROF_VERSION);
   app.require_subcommand(0, 1);
   app.footer("Example:\n  sprof record -- python train.py\n  sprof report");
-  const Command commands[] = {add_record_command(app), add_report_command(app),
-                              add_top_command(app),    add_dump_command(app),
-                              add_info_command(app),   add_list_command(app)};
+  const Command commands[] = {
+      add_record_command(app), add_report_command(app), add_diff_command(app), add_top_command(app),
+      add_dump_command(app),   add_info_command(app),   add_list_command(app)};
   const auto chosen = [&]() -> const Command* {
     for (const Command& command : commands) {
       if (command.parser->parsed()) return &command;

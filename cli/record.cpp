@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "report/overview/formats.h"
 #include "sampler/attach.h"
 #include "sampler/job.h"
 #include "sampler/output_name.h"
@@ -45,7 +46,25 @@ int end_like(const recording::Ending& ending) {
   return 128 + signal;
 }
 
+// A longer recording would keep the user waiting.
+void tell_overview(const sampler::RecordResult& result) {
+  constexpr uint64_t kLargestSize = 4 * kMiB;
+  constexpr uint64_t kLeastDurationNs = kNsPerSecond / 2;
+  if (result.file_size > kLargestSize || result.statistics.duration_ns < kLeastDurationNs) return;
+  try {
+    const auto in_cpu_time = [](const report::Profile& /*profile*/) {
+      return report::Metric::kCpu;
+    };
+    for (const std::string& line :
+         summarize(report::make_overview({result.output}, {}, {}, in_cpu_time)))
+      say(line);
+  } catch (const std::exception&) {
+    // It went to a pipe or a device, or has been moved.
+  }
+}
+
 void summarize(const sampler::RecordResult& result) {
+  tell_overview(result);
   const recording::Statistics& totals = result.statistics;
   const std::string lost =
       totals.lost_samples != 0 ? fmt::format(", {} lost", format_count(totals.lost_samples)) : "";

@@ -26,7 +26,7 @@ constinit std::add_pointer_t<void()> g_on_filled = nullptr;
 constinit std::atomic<uint64_t> g_requested_ns = 0;
 constinit std::atomic<size_t> g_record_limit = kFewestRecords;
 constinit std::atomic<uint32_t> g_last_launch = 0;
-constinit std::atomic<bool> g_module_was_unloaded = false;
+constinit std::atomic<bool> g_modules_changed = false;
 
 // Notices when launches go on and records do not.
 class GapWatch {
@@ -62,8 +62,8 @@ class GapWatch {
 class RecordReader {
  public:
   void read(std::span<uint8_t> buffer) {
-    if (g_module_was_unloaded.exchange(false)) names_.forget_addresses();
-    if (!has_offset_) follow_clock();
+    if (g_modules_changed.exchange(false)) names_.forget_addresses();
+    follow_clock();
     for (CUpti_Activity* next = nullptr;
          !buffer.empty() && g_api.usable.load(std::memory_order_relaxed) &&
          g_api.cuptiActivityGetNextRecord(buffer.data(), buffer.size(), &next) == CUPTI_SUCCESS;) {
@@ -77,6 +77,8 @@ class RecordReader {
     constexpr int64_t kDriftNs = kNsPerMs;
     constexpr int64_t kJumpNs = 100 * kNsPerMs;
     uint64_t best_gap_ns = ~0ULL;
+    now_ns_ = monotonic_ns();
+    if (!g_api.usable.load()) return;
     uint64_t offset_ns = 0;
     for (int attempt = 0; attempt < 3; ++attempt) {
       uint64_t theirs_ns = 0;
@@ -89,6 +91,7 @@ class RecordReader {
     const int64_t change_ns = std::abs(static_cast<int64_t>(offset_ns - offset_ns_));
     if (has_offset_ && change_ns < kDriftNs + static_cast<int64_t>(best_gap_ns)) return;
     if (has_offset_ && change_ns > kJumpNs) report(Problem::kClockJumped);
+    former_offset_ns_ = has_offset_ ? offset_ns_ : offset_ns;
     offset_ns_ = offset_ns;
     has_offset_ = true;
   }
@@ -99,7 +102,8 @@ class RecordReader {
 
  private:
   void add(const ActivityRecord& record) {
-    gaps.note_record(record.launch);
+    // Copies may go on where kernel records have stopped.
+    if (!record.is_transfer || record.is_in_graph) gaps.note_record(record.launch);
     if (record.start_ns == 0 || record.end_ns < record.start_ns || record.device >= kMaxDevices) {
       ++invalid;
       return;
@@ -108,14 +112,24 @@ class RecordReader {
     const uint32_t name = names_.id_of(record.name, record.is_transfer);
     const uint64_t duration_ns = record.end_ns - record.start_ns;
     kernel_ns += record.is_transfer ? 0 : duration_ns;
-    intervals_[interval_count_++] = {record.start_ns + offset_ns_, record.end_ns + offset_ns_, name,
-                                     record.device};
+    const uint64_t start_ns = own_time(record.start_ns);
+    intervals_[interval_count_++] = {start_ns, start_ns + duration_ns, name, record.device};
     if (const std::optional<uint64_t> weight_ns =
             g_launch_sampler.weigh(record.launch, duration_ns)) {
       times_[time_count_++] = {*weight_ns, record.launch, static_cast<uint16_t>(name),
-                               record.may_be_in_graph};
+                               record.is_in_graph};
     }
     if (interval_count_ == kBatchSize) send_batch();
+  }
+
+  // After a jump, the record may be from either side of it. The recent past is the likelier.
+  [[nodiscard]] uint64_t own_time(uint64_t theirs_ns) const {
+    const auto age_by = [&](uint64_t offset_ns) {
+      return now_ns_ + kNsPerMs - (theirs_ns + offset_ns);
+    };
+    const bool is_older = age_by(former_offset_ns_) + kNsPerSecond < age_by(offset_ns_) &&
+                          age_by(former_offset_ns_) < age_by(offset_ns_);
+    return theirs_ns + (is_older ? former_offset_ns_ : offset_ns_);
   }
 
   // A graph runs the same kernel many times over.
@@ -147,6 +161,8 @@ class RecordReader {
 
   KernelNames names_;
   uint64_t offset_ns_ = 0;
+  uint64_t former_offset_ns_ = 0;
+  uint64_t now_ns_ = 0;
   bool has_offset_ = false;
   size_t interval_count_ = 0;
   size_t time_count_ = 0;
@@ -207,10 +223,12 @@ bool enable_tracing() noexcept {
       return false;
     }
   }
+  g_api.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
   return true;
 }
 
 void disable_tracing() noexcept {
+  g_api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
   for (const CUpti_ActivityKind kind : kKinds) g_api.cuptiActivityDisable(kind);
 }
 
@@ -218,7 +236,7 @@ void note_launch(uint32_t launch) noexcept {
   g_last_launch.store(launch, std::memory_order_relaxed);
 }
 
-void note_module_unloaded() noexcept { g_module_was_unloaded.store(true); }
+void note_modules_changed() noexcept { g_modules_changed.store(true); }
 
 void read_buffers() noexcept {
   // Bounded, so that a job that fills them as fast cannot keep us from our other work.
@@ -233,7 +251,6 @@ void flush_activity(bool forced) noexcept {
   g_api.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   read_buffers();
   if (!g_api.usable.load()) return;
-  g_reader.follow_clock();
   size_t dropped = 0;
   g_api.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
   dropped += (g_pool.take_sacrificed_bytes() + kTypicalRecordSize - 1) / kTypicalRecordSize;

@@ -16,7 +16,7 @@ void disable_tracing() noexcept;
 
 // On any thread.
 void note_launch(uint32_t launch) noexcept;
-void note_module_unloaded() noexcept;
+void note_modules_changed() noexcept;
 
 // The rest is for our thread.
 

@@ -15,7 +15,7 @@ struct ActivityRecord {
   uint32_t device;
   uint32_t launch;
   bool is_transfer;
-  bool may_be_in_graph;
+  bool is_in_graph;
 };
 
 [[nodiscard]] constexpr const char* copy_name(uint8_t kind) noexcept {
@@ -38,14 +38,14 @@ struct ActivityRecord {
 // Records grow from version to version, but these offsets have stood since CUDA 12.4. Nothing for
 // a record of another kind.
 [[nodiscard]] inline std::optional<ActivityRecord> decode(const CUpti_Activity* record) noexcept {
-  const auto transfer = [&](const char* name, size_t launch_offset) {
+  const auto transfer = [&](const char* name, size_t launch_offset, size_t graph_offset) {
     return ActivityRecord{load<uint64_t>(record, 16),
                           load<uint64_t>(record, 24),
                           name,
                           load<uint32_t>(record, 32),
                           load<uint32_t>(record, launch_offset),
                           true,
-                          true};
+                          load<uint32_t>(record, graph_offset) != 0};
   };
   switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
@@ -54,11 +54,11 @@ struct ActivityRecord {
                             load<uint32_t>(record, 92),      false,
                             load<uint32_t>(record, 156) != 0};
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return transfer(copy_name(load<uint8_t>(record, 4)), 44);
+      return transfer(copy_name(load<uint8_t>(record, 4)), 44, 72);
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return transfer(copy_name(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP), 60);
+      return transfer(copy_name(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP), 60, 80);
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      return transfer("[memory set]", 44);
+      return transfer("[memory set]", 44, 72);
     default:
       return std::nullopt;
   }

@@ -8,7 +8,7 @@
 namespace sprof::gpu {
 
 bool BufferPool::create() noexcept {
-  memory_ = static_cast<uint8_t*>(map_zeros(kCount * kBufferSize));
+  memory_ = static_cast<uint8_t*>(map_zeros((kCount + 1) * kBufferSize));
   return memory_ != nullptr;
 }
 
@@ -23,7 +23,11 @@ uint8_t* BufferPool::lend(bool insists) noexcept {
       slot = claim_any(kCount, State::kFree);
     }
   }
-  if (slot == nullptr) return insists ? static_cast<uint8_t*>(map_zeros(kBufferSize)) : nullptr;
+  if (slot == nullptr && !insists) return nullptr;
+  if (slot == nullptr) {
+    // Nothing reads it, so any number of borrowers can share it.
+    return memory_ + kCount * kBufferSize;
+  }
   slot->lent_ns.store(monotonic_ns());
   slot->state.store(State::kLent);
   return memory_of(*slot);
@@ -31,6 +35,7 @@ uint8_t* BufferPool::lend(bool insists) noexcept {
 
 void BufferPool::take_back(uint8_t* buffer, size_t used) noexcept {
   const uint64_t offset = address_of(buffer) - address_of(memory_);
+  if (offset == kCount * kBufferSize) sacrificed_bytes_.fetch_add(used);
   if (offset >= kCount * kBufferSize || offset % kBufferSize != 0) return;
   Slot& slot = slots_[offset / kBufferSize];
   if (!claim(slot, State::kLent)) return;

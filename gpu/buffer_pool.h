@@ -18,7 +18,8 @@ class BufferPool {
   [[nodiscard]] bool create() noexcept;
 
   // A zeroed buffer; null if none is free. If the caller cannot take no for an answer, unread
-  // records are sacrificed, and after that the pool's reserve.
+  // records are sacrificed, after that the pool's reserve is lent, and at last a buffer whose
+  // records are all lost.
   [[nodiscard]] uint8_t* lend(bool insists) noexcept;
   // Ignores a buffer that is not ours.
   void take_back(uint8_t* buffer, size_t used) noexcept;

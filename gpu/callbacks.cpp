@@ -98,10 +98,8 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   const int saved_errno = errno;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) on_context_created(data.context);
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) stop_pc_sampling(data.context);
-  if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    note_module_unloaded();
-    note_module_change(data.context, true);
-  }
+  note_modules_changed();
+  if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) note_module_change(data.context, true);
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && is_sampling_pcs()) {
     const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
     if (module != nullptr && module->pCubin != nullptr) {

@@ -23,6 +23,7 @@ enum class FunctionKind : uint32_t {
   kGpuSource = 10,    // Code inside a kernel. Without a file, its positions are offsets.
   kGpuStall = 11,     // No code: what a warp was doing, under CUPTI's name for it.
   kModuleClass = 12,  // No code: the class of the nn.Module whose call follows.
+  kOperator = 13,     // Never stored: reports tell it from native code by its name.
 };
 
 enum class SampleKind : uint32_t {

@@ -2,15 +2,19 @@ add_library(sprof_report STATIC
   callers_view.cpp
   code_views.cpp
   data_formats.cpp
+  diff.cpp
+  diff_formats.cpp
   dump.cpp
   folded_format.cpp
   info.cpp
+  json_text.cpp
   loader.cpp
   naming.cpp
   plumbing.cpp
   profile_builder.cpp
   profile_tables.cpp
   quality.cpp
+  region_view.cpp
   resource_view.cpp
   safe_text.cpp
   selection.cpp
@@ -19,11 +23,29 @@ add_library(sprof_report STATIC
   task_views.cpp
   text_format.cpp
   tree_view.cpp
+  findings/evidence.cpp
+  findings/gpu_rules.cpp
+  findings/input_rules.cpp
+  findings/machine_rules.cpp
+  findings/model_rules.cpp
+  findings/python_rules.cpp
+  findings/rules.cpp
   gpu/host_calls.cpp
   gpu/join.cpp
   gpu/model.cpp
   gpu/names.cpp
   gpu/views.cpp
+  overview/formats.cpp
+  overview/overview.cpp
+  overview/steady_state.cpp
+  pytorch/code_roles.cpp
+  pytorch/leads.cpp
+  pytorch/module_view.cpp
+  pytorch/names.cpp
+  pytorch/op_view.cpp
+  pytorch/rank_view.cpp
+  pytorch/ranks.cpp
+  pytorch/stack_facts.cpp
 )
 target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json)
 

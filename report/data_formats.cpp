@@ -3,24 +3,18 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "report/json_text.h"
 #include "report/naming.h"
 #include "report/quality.h"
-#include "report/safe_text.h"
 
 namespace sprof::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 double seconds_of(const Weights& weights, Metric metric) {
   return to_seconds(weights.of(metric == Metric::kEvent ? Metric::kCpu : metric));
 }
 
-Json row_fields(const Row& row, const Table& table, const Selection& selection) {
+Json row_fields(const Row& row, const Table& table, const Selection& selection, uint64_t per) {
   const Metric metric = table.own_metric.value_or(selection.metric());
   const auto percent = [&](const Weights& weights) {
     const auto whole =
@@ -45,6 +39,10 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection) 
   fields["total_gpu_s"] = to_seconds(row.total.gpu_ns);
   fields["total_runnable_s"] = to_seconds(row.total.runnable_ns);
   fields["total_blocked_s"] = to_seconds(row.total.blocked_ns);
+  if (per != 0) {
+    fields["self_ms_per"] = 1e3 * seconds_of(row.self, metric) / static_cast<double>(per);
+    fields["total_ms_per"] = 1e3 * seconds_of(row.total, metric) / static_cast<double>(per);
+  }
   for (size_t i = 0; i < table.keys.size(); ++i) {
     Json& field = fields[table.keys[i]];
     if (i < row.values.size()) std::visit([&](const auto& value) { field = value; }, row.values[i]);
@@ -54,30 +52,19 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection) 
 
 // One row a line, and never the whole table in memory twice.
 void write_rows(std::ostream& out, const Table& table, const Selection& selection) {
+  const uint64_t per = selection.per().count;
   out << '[';
   for (const Row& row : table.rows) {
-    out << (&row == table.rows.data() ? "\n" : ",\n") << dump(row_fields(row, table, selection));
+    out << (&row == table.rows.data() ? "\n" : ",\n")
+        << json_text(row_fields(row, table, selection, per));
   }
   out << "\n]";
 }
 
-std::string csv_cell(const Json& value) {
-  if (!value.is_string()) return dump(value);
-  std::string text = printable(value.get<std::string>());
-  // A spreadsheet would run these as formulas.
-  if (const size_t first = text.find_first_not_of(' ');
-      first != std::string::npos && text.find_first_of("=+-@") == first) {
-    text.insert(0, "'");
-  }
-  if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
 }  // namespace
 
-void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection) {
+void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection,
+                const Json* further) {
   const Table& table = tables.front();
   const bool counts = selection.metric() == Metric::kEvent;
   const std::string& event = selection.profile().session().event;
@@ -89,27 +76,24 @@ void write_json(std::ostream& out, std::span<const Table> tables, const Selectio
     head["total"] = table.total.events;
     head["unit"] = event;
   }
+  if (const Per per = selection.per(); per.count != 0)
+    head["per"] = {{"count", per.count}, {"unit", per.unit}};
+  if (further != nullptr) head.update(*further);
   head["warnings"] = list_warnings(selection);
-  std::string text = dump(head);
+  std::string text = json_text(head);
   text.pop_back();
   out << text;
   for (const Table& each : tables) {
-    out << ',' << dump(&each == &table ? "rows" : each.view) << ':';
+    out << ',' << json_text(&each == &table ? "rows" : each.view) << ':';
     write_rows(out, each, selection);
   }
   out << "}\n";
 }
 
 void write_csv(std::ostream& out, const Table& table, const Selection& selection) {
-  const auto write_line = [&](const Json& fields, bool names) {
-    const char* separator = "";
-    for (const auto& field : fields.items()) {
-      out << std::exchange(separator, ",") << (names ? field.key() : csv_cell(field.value()));
-    }
-    out << '\n';
-  };
-  write_line(row_fields({}, table, selection), true);
-  for (const Row& row : table.rows) write_line(row_fields(row, table, selection), false);
+  const uint64_t per = selection.per().count;
+  write_csv_names(out, row_fields({}, table, selection, per));
+  for (const Row& row : table.rows) write_csv_values(out, row_fields(row, table, selection, per));
 }
 
 }  // namespace sprof::report

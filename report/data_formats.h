@@ -3,13 +3,16 @@
 
 #include <ostream>
 
+#include "report/json_text.h"
 #include "report/selection.h"
 #include "report/table.h"
 
 namespace sprof::report {
 
-// Further tables go under their views' names, beside the first one's keys.
-void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection);
+// Further tables go under their views' names, beside the first one's keys, as do those of
+// `further`.
+void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection,
+                const Json* further = nullptr);
 
 void write_csv(std::ostream& out, const Table& table, const Selection& selection);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <map>
 
 #include "base/clock.h"
@@ -46,21 +47,22 @@ struct Pieces {
   }
 };
 
-uint64_t weight_per_count(const Selection& selection, FoldedUnit unit) {
-  if (selection.metric() == Metric::kEvent) return 1;
-  if (unit == FoldedUnit::kMicroseconds) return kNsPerUs;
-  // Of recordings at different rates, the fastest sets the scale.
-  uint64_t period_ns = 0;
-  for (const recording::Summary& summary : selection.profile().recordings) {
-    const uint64_t other_ns = summary.session.period_ns;
-    if (other_ns != 0 && (period_ns == 0 || other_ns < period_ns)) period_ns = other_ns;
-  }
-  return period_ns != 0 ? period_ns : kNsPerSecond / 99;  // Damage has taken the rate.
-}
-
 }  // namespace
 
+uint64_t folded_weight_per_count(const Selection& selection, FoldedUnit unit) {
+  if (selection.metric() == Metric::kEvent) return 1;
+  return unit == FoldedUnit::kMicroseconds ? kNsPerUs : sampling_period_ns(selection.profile());
+}
+
 void write_folded(std::ostream& out, const Selection& selection, FoldedUnit unit) {
+  for_each_folded_line(selection, static_cast<double>(folded_weight_per_count(selection, unit)),
+                       [&](const std::string& stack, uint64_t count) {
+                         return static_cast<bool>(out << stack << count << '\n');
+                       });
+}
+
+void for_each_folded_line(const Selection& selection, double weight_per_count,
+                          const VisitFoldedLine& visit) {
   const Pieces pieces(selection.profile());
   std::map<std::vector<uint32_t>, uint64_t> lines;
   std::vector<uint32_t> line;
@@ -72,15 +74,18 @@ void write_folded(std::ostream& out, const Selection& selection, FoldedUnit unit
   });
 
   // What rounding takes from one line goes to the next, so the counts add up to the total.
-  const uint64_t scale = weight_per_count(selection, unit);
-  uint64_t carried = scale / 2;
+  uint64_t weight_so_far = 0;
+  uint64_t count_so_far = 0;
+  std::string text;
   for (const auto& [ranks, weight] : lines) {
-    const uint64_t count = (carried + weight) / scale;
-    carried = (carried + weight) % scale;
+    weight_so_far += weight;
+    const auto reached =
+        static_cast<uint64_t>(std::llround(static_cast<double>(weight_so_far) / weight_per_count));
+    const uint64_t count = reached - std::exchange(count_so_far, reached);
     if (count == 0) continue;
-    for (const uint32_t rank : ranks) out << pieces.text[rank];
-    out << count << '\n';
-    if (!out) return;
+    text.clear();
+    for (const uint32_t rank : ranks) text += pieces.text[rank];
+    if (!visit(text, count)) return;
   }
 }
 

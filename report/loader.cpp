@@ -4,6 +4,7 @@
 
 #include "base/int_map.h"
 #include "report/profile_builder.h"
+#include "report/pytorch/names.h"
 
 namespace sprof::report {
 namespace {
@@ -60,6 +61,7 @@ void stream_profile(Profile& profile, const std::vector<std::string>& paths,
     profile.recordings.push_back(reader.summary());
     builder->end_recording();
   }
+  name_fused_kernels(profile);
 }
 
 LiveProfile::LiveProfile(std::string path, uint64_t window_ns)

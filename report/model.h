@@ -63,11 +63,13 @@ struct Weights {
 struct Function {
   FunctionKind kind = FunctionKind::kNative;
   std::string name;
-  std::string file{};        // A source file for Python code, otherwise a library.
-  std::string short_file{};  // Without the prefix that says where a package is installed.
-  std::string library{};     // What --by-library groups by.
-  bool unnamed = false;      // Native code without a symbol.
-  bool is_users = false;     // Python code that is neither installed nor CPython's own.
+  std::string file{};           // A source file for Python code, otherwise a library.
+  std::string short_file{};     // Without the prefix that says where a package is installed.
+  std::string library{};        // What --by-library groups by.
+  bool unnamed = false;         // Native code without a symbol.
+  bool is_users = false;        // Python code that is neither installed nor CPython's own.
+  bool is_dispatcher = false;   // It only passes a call of a PyTorch operator on.
+  std::string operator_name{};  // Such as aten::addmm or MulBackward0.
 
   [[nodiscard]] bool is_code() const {
     return kind != FunctionKind::kMarker && kind != FunctionKind::kWait &&
@@ -101,6 +103,9 @@ struct Thread {
   uint32_t tid = 0;
   std::string name;
   bool main = false;
+  // The span of its samples.
+  uint64_t first_ns = ~0ULL;
+  uint64_t last_ns = 0;
 };
 
 struct Entry {
@@ -117,6 +122,7 @@ struct ProgressCount {
   uint32_t region = 0;
   uint32_t slice = 0;
   uint64_t count = 0;
+  uint64_t first_ns = ~0ULL;
 };
 
 struct Profile {
@@ -148,5 +154,15 @@ struct Profile {
   // Of the first recording.
   [[nodiscard]] const recording::Session& session() const { return recordings.front().session; }
 };
+
+// Of recordings at different rates, the fastest one's.
+[[nodiscard]] inline uint64_t sampling_period_ns(const Profile& profile) {
+  uint64_t period_ns = 0;
+  for (const recording::Summary& summary : profile.recordings) {
+    const uint64_t other_ns = summary.session.period_ns;
+    if (other_ns != 0 && (period_ns == 0 || other_ns < period_ns)) period_ns = other_ns;
+  }
+  return period_ns != 0 ? period_ns : kNsPerSecond / 99;  // Damage has taken the rate.
+}
 
 }  // namespace sprof::report

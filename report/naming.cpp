@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "recording/markers.h"
 #include "report/gpu/names.h"
+#include "report/pytorch/names.h"
 #include "report/safe_text.h"
 #include "symbolizer/demangle.h"
 
@@ -36,6 +37,7 @@ std::string_view path_in_standard_library(std::string_view path) {
 }
 
 void place_python_function(Function& function) {
+  if (recognize_compiled(function)) return;
   if (const std::string_view path = path_in_packages(function.file); !path.empty()) {
     function.short_file = path;
     function.library = "Python: " + std::string(path.substr(0, path.find_first_of("/.")));
@@ -66,7 +68,7 @@ std::string native_name(const recording::Function& recorded, bool full_names) {
 
 }  // namespace
 
-Function describe_function(const recording::Function& recorded, bool full_names) {
+Function describe_function(const recording::Function& recorded, NameStyle style) {
   Function function{recorded.kind, recorded.name, recorded.file};
   switch (recorded.kind) {
     case FunctionKind::kPython:
@@ -87,7 +89,7 @@ Function describe_function(const recording::Function& recorded, bool full_names)
     case FunctionKind::kGpuTransfer:
     case FunctionKind::kGpuSource:
     case FunctionKind::kGpuStall:
-      function.name = gpu_name(recorded, full_names);
+      function.name = gpu_name(recorded, style.keeps_templates);
       function.library = "[GPU]";
       function.short_file = path_in_packages(recorded.file);
       if (function.short_file.empty()) function.short_file = base_name(recorded.file);
@@ -97,10 +99,21 @@ Function describe_function(const recording::Function& recorded, bool full_names)
       break;
     default:
       function.unnamed = recorded.name.empty();
-      function.name = native_name(recorded, full_names);
+      function.name = native_name(recorded, false);
       function.short_file = function.library = base_name(recorded.file);
+      if (function.kind == FunctionKind::kNative) recognize_native(function, function.name);
+      if (style.keeps_templates) function.name = native_name(recorded, true);
+      if (!style.keeps_symbols && !function.operator_name.empty())
+        function.name = function.operator_name;
   }
   return function;
+}
+
+bool is_c_library(std::string_view library) {
+  constexpr std::string_view kPrefixes[] = {"libc.so", "libc-2",         "libm.so",
+                                            "libm-2",  "libpthread",     "ld-linux",
+                                            "ld-2",    "libsprof-agent", "[vdso]"};
+  return starts_with_any(library, kPrefixes);
 }
 
 std::string metric_name(Metric metric, const Profile& profile) {
@@ -111,8 +124,8 @@ std::string metric_name(Metric metric, const Profile& profile) {
 
 std::string kind_name(FunctionKind kind) {
   constexpr std::string_view kNames[] = {
-      "native", "python",     "interpreter",  "method",     "kernel",    "jit",   "marker",
-      "wait",   "gpu-kernel", "gpu-transfer", "gpu-source", "gpu-stall", "module"};
+      "native", "python",     "interpreter",  "method",     "kernel",    "jit",    "marker",
+      "wait",   "gpu-kernel", "gpu-transfer", "gpu-source", "gpu-stall", "module", "operator"};
   const auto index = static_cast<size_t>(kind);
   return std::string(index < std::size(kNames) ? kNames[index] : "other");
 }

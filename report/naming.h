@@ -5,7 +5,15 @@
 
 namespace sprof::report {
 
-[[nodiscard]] Function describe_function(const recording::Function& recorded, bool full_names);
+struct NameStyle {
+  bool keeps_templates = false;
+  bool keeps_symbols = false;  // Of operators, which otherwise get PyTorch's names.
+};
+
+[[nodiscard]] Function describe_function(const recording::Function& recorded, NameStyle style);
+
+// libc, the loader and the like.
+[[nodiscard]] bool is_c_library(std::string_view library);
 
 // As options and JSON spell them. An event goes by its own name.
 [[nodiscard]] std::string metric_name(Metric metric, const Profile& profile);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/naming.h"
 
 namespace sprof::report {
 namespace {
@@ -18,13 +19,6 @@ bool is_call_helper(std::string_view name) {
       "slot_tp_call",   "wrapperdescr_call",      "object_vacall"};
   return std::ranges::any_of(kParts, [&](std::string_view part) { return contains(name, part); }) ||
          std::ranges::count(kNames, name) != 0;
-}
-
-bool is_runtime(std::string_view library) {
-  constexpr std::string_view kPrefixes[] = {"libc.so", "libc-2",         "libm.so",
-                                            "libm-2",  "libpthread",     "ld-linux",
-                                            "ld-2",    "libsprof-agent", "[vdso]"};
-  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return library.starts_with(prefix); });
 }
 
 }  // namespace
@@ -46,12 +40,16 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
     case FunctionKind::kKernel:
       return Role::kMarker;
     case FunctionKind::kModuleClass:
-      return Role::kCallHelper;
+      return Role::kDispatcher;
+    case FunctionKind::kOperator:
+      return Role::kOperator;
     case FunctionKind::kJit:
       // The trampolines of `python -X perf`.
       return function.name.starts_with("py::") ? Role::kCallHelper : Role::kLibrary;
     default:
-      return is_runtime(function.library) ? Role::kRuntime : Role::kLibrary;
+      if (function.is_dispatcher) return Role::kDispatcher;
+      if (function.name.starts_with("torch::autograd::THPVariable_")) return Role::kBinding;
+      return is_c_library(function.library) ? Role::kRuntime : Role::kLibrary;
   }
 }
 
@@ -64,7 +62,7 @@ PlumbingFilter::PlumbingFilter(const Profile& profile) {
 void PlumbingFilter::apply(std::vector<uint32_t>& stack) const {
   const auto is_python = [&](uint32_t frame) { return roles_[frame] == Role::kPython; };
   const auto first_python = std::ranges::find_if(stack, is_python);
-  if (first_python == stack.end()) return;
+  const bool has_python = first_python != stack.end();
 
   // From the leaf up, moving the frames that stay toward the end.
   auto kept = stack.end();
@@ -78,10 +76,15 @@ void PlumbingFilter::apply(std::vector<uint32_t>& stack) const {
     if (role == Role::kUnnamed) hide = leads_to_python || leads_to_named_call;
     if (role == Role::kInterpreter) hide = leads_to_python;
     if (role == Role::kRuntime) hide = frame < first_python;
-    if (!hide) *--kept = *frame;
+    hide &= has_python;
+    const bool leads_to_operator = kept != stack.end() && roles_[*kept] == Role::kOperator;
+    if (role == Role::kBinding) hide = leads_to_operator;
+    // An operator has a frame for each of its passes through the dispatcher.
+    if (role == Role::kOperator) hide = leads_to_operator && *kept == *frame;
+    if (!hide && role != Role::kDispatcher) *--kept = *frame;
 
     leads_to_python |= role == Role::kPython;
-    if (role == Role::kMethod || role == Role::kLibrary) leads_to_named_call = true;
+    if (role == Role::kMethod || role >= Role::kLibrary) leads_to_named_call = true;
     if (role == Role::kInterpreter) leads_to_named_call = false;
     is_leaf &= role == Role::kMarker;
   }

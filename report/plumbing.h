@@ -4,8 +4,9 @@
 
 namespace sprof::report {
 
-// Hides the frames by which the interpreter gets from one call to the next. Its work at the leaf
-// stays, as do the C methods that Python code calls by name.
+// Hides the frames by which the interpreter gets from one call to the next, and those of PyTorch's
+// dispatcher. The interpreter's work at the leaf stays, as do the C methods that Python code calls
+// by name.
 class PlumbingFilter {
  public:
   explicit PlumbingFilter(const Profile& profile);
@@ -22,7 +23,10 @@ class PlumbingFilter {
     kInterpreter,  // Other interpreter code.
     kRuntime,      // libc and the loader.
     kMarker,       // Also the kernel, and waits.
-    kLibrary,
+    kLibrary,      // This and the rest are native code of some library.
+    kOperator,
+    kBinding,  // From Python to an operator.
+    kDispatcher,
   };
 
   static Role role_of(const Function& function);

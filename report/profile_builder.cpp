@@ -69,7 +69,7 @@ class Builder final : public ProfileBuilder {
       : profile_(profile),
         options_(options),
         on_entry_(std::move(on_entry)),
-        tables_(profile, options.full_names),
+        tables_(profile, {options.full_names, options.full_names || options.all_frames}),
         host_calls_(tables_, options.all_frames),
         gpu_(tables_, profile.gpu, options_) {
     profile_.from_ns = profile_.to_ns = options.from_ns;
@@ -103,7 +103,9 @@ class Builder final : public ProfileBuilder {
 
   void on_thread(const recording::Thread& thread) override {
     const uint32_t index = thread_index(thread.id, thread.process);
-    profile_.threads[index] = {process_index(thread.process), thread.tid, thread.name, thread.main};
+    const uint32_t process = process_index(thread.process);
+    Thread& known = profile_.threads[index];
+    known = {process, thread.tid, thread.name, thread.main, known.first_ns, known.last_ns};
   }
 
   void on_device(const recording::Device& device) override { gpu_.describe(device); }
@@ -114,6 +116,10 @@ class Builder final : public ProfileBuilder {
       if (!weights && !GpuJoin::takes(sample.kind)) return;
       const Entry entry{map_stack(stack, segment), thread_index(sample.thread, 0),
                         weights.value_or(Weights{}), tables_.region(sample.region), part.slice};
+      Thread& thread = profile_.threads[entry.thread];
+      thread.first_ns =
+          std::min(thread.first_ns, part.end_ns - std::min(part.end_ns, entry.weights.blocked_ns));
+      thread.last_ns = std::max(thread.last_ns, part.end_ns);
       weights ? on_entry_(part.end_ns, entry) : gpu_.add(sample, part, entry);
     });
   }
@@ -131,7 +137,9 @@ class Builder final : public ProfileBuilder {
       const auto [entry, added] = progress_.try_emplace({pack(key.process, key.region), key.slice},
                                                         next_index(profile_.progress));
       if (added) profile_.progress.push_back(key);
-      profile_.progress[entry->second].count += progress.count;
+      ProgressCount& count = profile_.progress[entry->second];
+      count.count += progress.count;
+      count.first_ns = std::min(count.first_ns, progress.time_ns);
     });
   }
 

@@ -1,7 +1,5 @@
 #include "report/profile_tables.h"
 
-#include "report/naming.h"
-
 namespace sprof::report {
 namespace {
 
@@ -14,8 +12,7 @@ uint32_t intern(std::unordered_map<std::string, uint32_t>& index, std::vector<st
 
 }  // namespace
 
-ProfileTables::ProfileTables(Profile& profile, bool full_names)
-    : profile_(profile), full_names_(full_names) {
+ProfileTables::ProfileTables(Profile& profile, NameStyle style) : profile_(profile), style_(style) {
   profile_.stacks.emplace_back();
   profile_.sources.emplace_back();
   profile_.regions.emplace_back();
@@ -33,7 +30,7 @@ uint32_t ProfileTables::function(const recording::Function& recorded) {
       key_of(recorded.kind, recorded.name.empty() ? std::to_string(recorded.start) : recorded.name,
              recorded.file));
   if (!is_new) return known->second;
-  Function function = describe_function(recorded, full_names_);
+  Function function = describe_function(recorded, style_);
   const auto [entry, added] = by_shown_name_.try_emplace(
       key_of(function.kind, function.name, function.file), next_index(profile_.functions));
   if (added) profile_.functions.push_back(std::move(function));

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/int_map.h"
-#include "report/model.h"
+#include "report/naming.h"
 
 namespace sprof::report {
 
@@ -15,7 +15,7 @@ template <typename Item>
 // Adds functions, frames, stacks and regions to a profile, each once. All return indexes into it.
 class ProfileTables {
  public:
-  ProfileTables(Profile& profile, bool full_names);
+  ProfileTables(Profile& profile, NameStyle style);
 
   uint32_t function(const recording::Function& recorded);
   uint32_t frame(const Frame& frame);
@@ -30,7 +30,7 @@ class ProfileTables {
   using Index = std::unordered_map<std::string, uint32_t>;
 
   Profile& profile_;
-  bool full_names_;
+  NameStyle style_;
   Index by_recorded_name_;
   Index by_shown_name_;
   Index sources_;

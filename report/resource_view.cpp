@@ -7,13 +7,13 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "report/json_text.h"
 #include "report/naming.h"
 #include "report/safe_text.h"
 
 namespace sprof::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using recording::Resources;
 
 std::set<uint32_t> selected_processes(const Selection& selection) {
@@ -91,17 +91,10 @@ void write_resources_json(std::ostream& out, const Selection& selection) {
 
 void write_resources_csv(std::ostream& out, const Selection& selection) {
   const Profile& profile = selection.profile();
-  const auto write_line = [&](const Json& fields, bool names) {
-    const char* separator = "";
-    for (const auto& field : fields.items()) {
-      out << std::exchange(separator, ",") << (names ? field.key() : field.value().dump());
-    }
-    out << '\n';
-  };
-  write_line(fields_of(0, {}), true);
+  write_csv_names(out, fields_of(0, {}));
   for (const uint32_t index : selected_processes(selection)) {
     for (const Resources& point : profile.resources[index].points()) {
-      write_line(fields_of(profile.processes[index].pid, point), false);
+      write_csv_values(out, fields_of(profile.processes[index].pid, point));
     }
   }
 }

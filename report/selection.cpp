@@ -83,7 +83,11 @@ std::vector<bool> stacks_in_users_code(const Profile& profile) {
 }
 
 Selection::Selection(const Profile& profile, const Filters& filters, Metric metric)
-    : profile_(profile), metric_(metric), python_only_(filters.python_only), slice_(filters.slice) {
+    : profile_(profile),
+      metric_(metric),
+      python_only_(filters.python_only),
+      region_names_(filters.regions),
+      given_per_(filters.per) {
   if (!filters.all_frames && !python_only_) plumbing_.emplace(profile);
   if (!filters.hide.empty()) hidden_ = match(filters.hide, "--hide");
   const std::vector<bool> focused = stacks_with(profile, match(filters.focus, "--focus"));
@@ -93,6 +97,10 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
   }
   threads_ = select_threads(filters);
   regions_ = select_regions(filters.regions);
+  processes_.resize(profile.processes.size());
+  for (size_t id = 0; id < threads_.size(); ++id) {
+    if (threads_[id]) processes_[profile.threads[id].process] = true;
+  }
   const std::vector<bool> in_users_code = stacks_in_users_code(profile);
   const auto is_idle_helper = [&](const Entry& entry) {
     const Thread& thread = profile.threads[entry.thread];
@@ -100,7 +108,6 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
            !profile.processes[thread.process].python_version.empty() &&
            profile.function_of(profile.stacks[entry.stack].frame).name != recording::wait::kGil;
   };
-  std::vector<bool> summed(threads_.size());
   for (uint32_t index = 0; index < profile.entries.size(); ++index) {
     const Entry& entry = profile.entries[index];
     unfiltered_total_ += entry.weights;
@@ -110,10 +117,46 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
       continue;
     }
     entries_.push_back(index);
+  }
+  sum_entries();
+}
+
+void Selection::sum_entries() {
+  total_ = {};
+  std::vector<bool> summed(threads_.size());
+  for_each_entry([&](const Entry& entry) {
     total_ += entry.weights;
     if (entry.weights.wall_ns != 0) summed[entry.thread] = true;
-  }
+  });
   thread_count_ = static_cast<size_t>(std::ranges::count(summed, true));
+}
+
+Selection Selection::narrowed(Metric metric, const std::function<bool(const Entry&)>& keeps) const {
+  Selection part = *this;
+  part.metric_ = metric;
+  std::erase_if(part.entries_, [&](uint32_t index) { return !keeps(profile_.entries[index]); });
+  part.sum_entries();
+  return part;
+}
+
+Selection Selection::in_slice(uint32_t slice) const {
+  Selection part = narrowed(metric_, [slice](const Entry& entry) { return entry.slice == slice; });
+  part.slice_ = slice;
+  return part;
+}
+
+Per Selection::per() const {
+  if (given_per_ != 0) return {given_per_, "step"};
+  const bool counts_entries = region_names_.size() == 1;
+  Per per{0, counts_entries ? "entry" : "step"};
+  for (const ProgressCount& count : profile_.progress) {
+    const bool is_wanted =
+        counts_entries ? ('/' + profile_.regions[count.region]).ends_with('/' + region_names_[0])
+                       : count.region == 0;
+    if (is_wanted && processes_[count.process] && slice_.value_or(count.slice) == count.slice)
+      per.count += count.count;
+  }
+  return per;
 }
 
 std::vector<bool> Selection::match(const std::vector<std::string>& patterns,

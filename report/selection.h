@@ -11,14 +11,14 @@ namespace sprof::report {
 
 // Values of one filter are alternatives; different filters must all hold.
 struct Filters {
-  std::vector<std::string> focus;
-  std::vector<std::string> ignore;
-  std::vector<std::string> hide;
-  std::vector<std::string> threads;
-  std::vector<uint32_t> pids;
-  std::vector<uint32_t> ranks;
-  std::vector<std::string> regions;
-  std::optional<uint32_t> slice;  // See LoadOptions::cuts_ns.
+  std::vector<std::string> focus{};
+  std::vector<std::string> ignore{};
+  std::vector<std::string> hide{};
+  std::vector<std::string> threads{};
+  std::vector<uint32_t> pids{};
+  std::vector<uint32_t> ranks{};
+  std::vector<std::string> regions{};
+  uint64_t per = 0;  // The number of steps, if it is not to be taken from the recording.
   bool python_only = false;
   bool all_frames = false;
   // Leaves out what would drown the rest of a table of wall time: the waits of a Python process's
@@ -36,6 +36,12 @@ struct Filters {
 [[nodiscard]] std::vector<bool> stacks_through(const Profile& profile, std::string_view name);
 [[nodiscard]] std::vector<bool> stacks_in_users_code(const Profile& profile);
 
+// What a table's times are divided by.
+struct Per {
+  uint64_t count = 0;  // Zero if nothing was counted.
+  std::string_view unit;
+};
+
 // A profile seen through filters. Every view and export reads from one of these.
 class Selection {
  public:
@@ -48,6 +54,18 @@ class Selection {
   // `wants_leaf` may pass over stacks by their innermost frame, before the work of expanding them.
   void for_each(const Visit& visit, const std::function<bool(uint32_t)>& wants_leaf = {}) const;
 
+  // Without the work of expanding stacks.
+  template <typename VisitEntry>
+  void for_each_entry(VisitEntry visit) const {
+    for (const uint32_t index : entries_) visit(profile_.entries[index]);
+  }
+
+  // A part of this selection. accepts() does not know of `keeps`.
+  [[nodiscard]] Selection narrowed(Metric metric,
+                                   const std::function<bool(const Entry&)>& keeps) const;
+  // See LoadOptions::cuts_ns.
+  [[nodiscard]] Selection in_slice(uint32_t slice) const;
+
   // For entries that are streamed: whether the filters let one through, and its frames as shown.
   [[nodiscard]] bool accepts(const Entry& entry) const;
   void expand(uint32_t stack_id, std::vector<uint32_t>& stack) const;
@@ -59,6 +77,9 @@ class Selection {
   [[nodiscard]] uint64_t skipped_idle_ns() const { return skipped_idle_ns_; }
   // Of the threads whose wall time is summed.
   [[nodiscard]] size_t thread_count() const { return thread_count_; }
+  [[nodiscard]] bool has_process(uint32_t process) const { return processes_[process]; }
+  // Entries into the region if one is selected, and else steps. Those of all processes are summed.
+  [[nodiscard]] Per per() const;
   // The filters that matched nothing.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -66,6 +87,7 @@ class Selection {
   std::vector<bool> match(const std::vector<std::string>& patterns, std::string_view flag);
   std::vector<bool> select_threads(const Filters& filters);
   std::vector<bool> select_regions(const std::vector<std::string>& wanted);
+  void sum_entries();
   void hide_frames(std::vector<uint32_t>& stack) const;
 
   const Profile& profile_;
@@ -79,6 +101,9 @@ class Selection {
   std::vector<bool> threads_;
   std::vector<bool> regions_;
   std::optional<uint32_t> slice_;
+  std::vector<bool> processes_;
+  std::vector<std::string> region_names_;
+  uint64_t given_per_;
   std::vector<uint32_t> entries_;
   Weights total_;
   Weights unfiltered_total_;

@@ -15,6 +15,8 @@ struct Row {
   Weights total{};
   std::vector<Value> values{};  // One for each of the table's keys.
 
+  std::string identity{};  // By which another run's row is the same one, if not by its label.
+
   // For people only.
   std::string label{};               // In place of the name, if not empty.
   std::string remark{};              // Beside the name, where there is room.
@@ -35,6 +37,8 @@ struct Table {
   bool shows_weights = true;
   bool self_is_total = false;
   bool is_tree = false;
+  bool indents_every_level = false;  // A tree of calls indents only where it branches.
+  bool shows_all_rows = false;
   // For a table that goes with another: what it measures, if not the selection's metric.
   std::optional<Metric> own_metric{};
 };

@@ -66,6 +66,8 @@ Table by_thread(const Selection& selection) {
                .values = {process.pid, thread.tid, thread.name, thread.main,
                           to_seconds(times[key].gil_held_ns), to_seconds(times[key].gil_wait_ns),
                           to_seconds(times[key].collecting_ns)},
+               .identity = fmt::format("{} ({}{})", thread.name, thread.main ? "main" : "others",
+                                       process.rank.empty() ? "" : ", rank " + process.rank),
                .remark = rank_remark(process),
                .below = describe(times[key])};
   });
@@ -92,6 +94,8 @@ Table by_process(const Selection& selection) {
                .values = {process.pid, process.parent_pid, command, process.python_version,
                           process.rank, history.peak_resident_bytes(), history.last().read_bytes,
                           history.last().written_bytes, to_seconds(history.last().throttled_ns)},
+               .identity = brief_command(process.command) +
+                           (process.rank.empty() ? "" : " (rank " + process.rank + ")"),
                .label = fmt::format("{} {}", process.pid, command),
                .remark = rank_remark(process),
                .below = describe(history)};

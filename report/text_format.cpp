@@ -74,6 +74,14 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
     add_pair("SELF", &Row::self);
     add_pair("TOTAL", &Row::total);
   }
+  if (const Per per = selection.per();
+      per.count != 0 && table.shows_weights && metric != Metric::kEvent) {
+    columns.push_back({fmt::format("{}/{}", table.is_tree ? "TOTAL" : "SELF", per.unit),
+                       [=, of_total = table.is_tree](const Row& row) {
+                         return format_duration((of_total ? row.total : row.self).of(metric) /
+                                                per.count);
+                       }});
+  }
   for (size_t i = 0; i < table.cell_headings.size(); ++i) {
     columns.push_back({table.cell_headings[i],
                        [i](const Row& row) { return i < row.cells.size() ? row.cells[i] : ""; }});
@@ -108,13 +116,13 @@ std::vector<const Row*> choose_rows(const Table& table, Metric metric, const Tex
     const bool shown = table.is_tree
                            ? ratio(row.total.of(metric), table.total.of(metric)) >= kLeastTreeShare
                            : rows.size() < style.row_limit;
-    if (shown || style.row_limit == 0) rows.push_back(&row);
+    if (shown || style.row_limit == 0 || table.shows_all_rows) rows.push_back(&row);
   }
   return rows;
 }
 
 // An only child stands under its parent, so that a deep chain of calls stays on the screen.
-std::vector<std::string> tree_prefixes(const std::vector<const Row*>& rows) {
+std::vector<std::string> tree_prefixes(const std::vector<const Row*>& rows, bool every_level) {
   std::vector<size_t> parents(rows.size());
   std::vector<size_t> child_counts(rows.size() + 1);
   std::vector<size_t> path = {rows.size()};
@@ -128,8 +136,8 @@ std::vector<std::string> tree_prefixes(const std::vector<const Row*>& rows) {
   for (size_t i = 0; i < rows.size(); ++i) {
     const bool branches = child_counts[parents[i]] > 1;
     levels[i] = levels[parents[i]] + (branches ? 1 : 0);
-    prefixes.emplace_back(2 * levels[i], ' ');
-    if (branches) prefixes.back()[2 * levels[i] - 2] = '+';
+    prefixes.emplace_back(2 * (every_level ? rows[i]->indent : levels[i]), ' ');
+    if (branches && !every_level) prefixes.back()[2 * levels[i] - 2] = '+';
   }
   return prefixes;
 }
@@ -169,15 +177,22 @@ void write_wrapped(std::ostream& out, std::string_view text, const TextStyle& st
   out << line.substr(0, line.size() - 1) << '\n';
 }
 
-void write_text_header(std::ostream& out, const Selection& selection, const TextStyle& style) {
-  const Profile& profile = selection.profile();
-  const Metric metric = selection.metric();
+std::string paint_heading(std::string_view text, const TextStyle& style) {
+  return paint(text, kBold, style);
+}
+
+void write_title(std::ostream& out, const Profile& profile, const TextStyle& style) {
   std::string title = command_line(profile.session().command);
   if (profile.recordings.size() > 1) {
     title += fmt::format(" and {}", count_of(profile.recordings.size() - 1, "other recording"));
   }
   out << paint(shorten_end(printable(title), usable_width(style)), kBold, style) << '\n';
+}
 
+void write_text_header(std::ostream& out, const Selection& selection, const TextStyle& style) {
+  const Profile& profile = selection.profile();
+  const Metric metric = selection.metric();
+  write_title(out, profile, style);
   uint64_t samples = 0;
   uint64_t duration_ns = 0;
   for (const recording::Summary& summary : profile.recordings) {
@@ -195,6 +210,8 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
   if (metric == Metric::kCpu) line += " of CPU time";
   if (metric == Metric::kWall) line += " of wall time";
   if (metric == Metric::kGpu) line += " of GPU busy time";
+  if (const Per per = selection.per(); per.count != 0)
+    line += " in " + count_of(per.count, per.unit);
   write_wrapped(out,
                 fmt::format("{}; the recording has {} over {}", line, count_of(samples, "sample"),
                             format_duration(duration_ns)),
@@ -220,13 +237,15 @@ void write_text_table(std::ostream& out, const Table& table, const Selection& se
                       const TextStyle& style) {
   const std::vector<const Row*> rows =
       choose_rows(table, table.own_metric.value_or(selection.metric()), style);
-  const std::vector<std::string> prefixes =
-      table.is_tree ? tree_prefixes(rows) : std::vector<std::string>(rows.size());
+  const std::vector<std::string> prefixes = table.is_tree
+                                                ? tree_prefixes(rows, table.indents_every_level)
+                                                : std::vector<std::string>(rows.size());
   std::vector<Column> columns = choose_columns(table, selection, style);
   std::string heading;
   for (Column& column : columns) {
     column.width = column.heading.size();
-    for (const Row* row : rows) column.width = std::max(column.width, column.cell(*row).size());
+    for (const Row* row : rows)
+      column.width = std::max(column.width, display_width(column.cell(*row)));
     heading += fmt::format("{:>{}}  ", column.heading, column.width);
   }
   const size_t margin = heading.size();

@@ -21,6 +21,7 @@ namespace sprof::report {
 
 [[nodiscard]] Table by_thread(const Selection& selection);
 [[nodiscard]] Table by_process(const Selection& selection);
+[[nodiscard]] Table by_region(const Selection& selection);
 
 [[nodiscard]] Table call_tree(const Selection& selection);
 

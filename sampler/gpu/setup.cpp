@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <random>
+#include <regex>
 
 #include "base/error.h"
 #include "gpu/messages.h"
@@ -28,6 +29,18 @@ std::string find_obstacle(const std::string& library) {
   return {};
 }
 
+void check_tuning() {
+  const auto check = [](const char* name, const char* pattern, const char* expected) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0' || std::regex_match(value, std::regex(pattern))) return;
+    throw Error("{}={} is not valid. Give {}, or unset it.", name, value, expected);
+  };
+  check("SPROF_GPU_PC_PERIOD", "[5-9]|[12][0-9]|3[01]", "a number from 5 to 31");
+  check("SPROF_GPU_PC_BUFFER_MIB", "[1-9][0-9]{0,2}|[1-3][0-9]{3}", "a number from 1 to 3999");
+  check("SPROF_GPU_PARTS", "(kernels|stacks|pc)(,(kernels|stacks|pc))*",
+        "some of kernels,stacks,pc");
+}
+
 std::string name_cubin_directory() {
   std::error_code unusable;
   const std::filesystem::path parent =
@@ -41,6 +54,7 @@ std::string name_cubin_directory() {
 
 GpuSetup::GpuSetup(std::string mode) : mode_(std::move(mode)) {
   if (mode_ == "off") return;
+  check_tuning();
   const std::string library = installed_path(gpu::kLibraryFileName);
   obstacle_ = find_obstacle(library);
   if (!obstacle_.empty() && is_explicit()) throw Error("--gpu {}: {}.", mode_, obstacle_);

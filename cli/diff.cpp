@@ -1,0 +1,132 @@
+#include "report/diff.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "base/error.h"
+#include "cli/export.h"
+#include "cli/terminal.h"
+#include "cli/views.h"
+#include "report/quality.h"
+
+namespace sprof::cli {
+namespace {
+
+constexpr int kRegressed = 1;
+constexpr int kTrouble = 2;
+
+struct Arguments {
+  ReportArguments report;
+  std::vector<uint64_t> per;
+  std::string threshold;
+};
+
+double parse_share(const std::string& text) {
+  double percent = -1;
+  const char* end = text.data() + text.size() - (text.ends_with('%') ? 1 : 0);
+  if (std::from_chars(text.data(), end, percent).ptr != end || !(percent >= 0)) {
+    throw Error("--threshold: '{}' is not a percentage. Write it like 5%.", text);
+  }
+  return percent / 100;
+}
+
+struct Run {
+  report::Profile profile;
+  report::Selection selection;
+
+  Run(const ReportArguments& arguments, const std::string& file, const std::string& format)
+      : profile(load_profile({file}, load_options(arguments, format))),
+        selection(profile, arguments.filters, choose_metric(arguments, profile)) {
+    for (const std::string& warning : list_warnings(selection)) say(file + ": " + warning);
+  }
+};
+
+// Returns the unit by which the runs are compared; empty for whole runs.
+std::string normalize(const Arguments& arguments, report::DiffSide& before,
+                      report::DiffSide& after) {
+  std::array per = {before.selection.per(), after.selection.per()};
+  if (!arguments.per.empty())
+    per = {{{arguments.per.front(), "step"}, {arguments.per.back(), "step"}}};
+  if (per[0].count == 0 || per[1].count == 0 || per[0].unit != per[1].unit) {
+    if (per[0].count + per[1].count != 0)
+      say("only one run counts steps, so whole runs are compared; see --per");
+    return {};
+  }
+  before.scale = 1 / static_cast<double>(per[0].count);
+  after.scale = 1 / static_cast<double>(per[1].count);
+  return per[0].count == 1 && per[1].count == 1 ? "" : std::string(per[0].unit);
+}
+
+int run(Arguments& arguments) {
+  ReportArguments& shared = arguments.report;
+  protect_recordings(shared);
+  const double threshold = arguments.threshold.empty() ? 0 : parse_share(arguments.threshold);
+  const std::string format = choose_format(shared.format, shared.output);
+  if (is_export(format) && format != "html") {
+    throw Error("a diff cannot be written as {}. Choose text, json, csv, folded or html.", format);
+  }
+  const bool holds_stacks = format == "folded" || format == "html";
+  if (holds_stacks && shared.callers) shared.filters.focus.push_back(*shared.callers);
+  shared.filters.skip_idle_helpers = skips_idle_helpers(shared, format);
+  const Run first(shared, shared.files[0], format);
+  const Run second(shared, shared.files[1], format);
+  if (first.selection.metric() != second.selection.metric() ||
+      (first.selection.metric() == report::Metric::kEvent &&
+       first.profile.session().event != second.profile.session().event)) {
+    throw Error("{} and {} count different events. Add --metric cpu.", shared.files[0],
+                shared.files[1]);
+  }
+
+  report::DiffSide before{first.selection};
+  report::DiffSide after{second.selection};
+  const std::string per = normalize(arguments, before, after);
+  report::Diff diff = compare(build_table(shared, first.selection), before,
+                              build_table(shared, second.selection), after);
+  diff.per = per;
+  write_output(shared.output, [&](std::ostream& out) {
+    if (format == "text") write_diff_text(out, diff, text_style(shared));
+    if (format == "json") write_diff_json(out, diff);
+    if (format == "csv") write_diff_csv(out, diff);
+    if (format == "folded") write_diff_folded(out, before, after, folded_unit(shared));
+  });
+  if (arguments.threshold.empty()) return 0;
+  const std::vector<std::string> regressions = list_regressions(diff, threshold);
+  for (const std::string& regression : regressions) say(regression);
+  return regressions.empty() ? 0 : kRegressed;
+}
+
+}  // namespace
+
+Command add_diff_command(CLI::App& app) {
+  auto arguments = std::make_shared<Arguments>();
+  CLI::App* parser = app.add_subcommand("diff", "Compare two recordings");
+  parser->add_option("files", arguments->report.files, "BEFORE and AFTER")
+      ->type_name("FILE")
+      ->expected(2)
+      ->required();
+  add_output_options(*parser, arguments->report, {"text", "json", "csv", "folded", "html"});
+  parser
+      ->add_option("--per", arguments->per,
+                   "Compare by the step: their number, or BEFORE,AFTER; 1 for whole runs")
+      ->type_name("N")
+      ->delimiter(',')
+      ->expected(1, 2)
+      ->allow_extra_args(false)
+      ->check(CLI::PositiveNumber);
+  parser
+      ->add_option("--threshold", arguments->threshold,
+                   "Exit with 1 if the total or a row grew by more than this part of the total, "
+                   "beyond noise")
+      ->type_name("PERCENT");
+  add_views(*parser, arguments->report, {});
+  add_filters(*parser, arguments->report);
+  parser->footer(
+      "Examples:\n"
+      "  sprof diff sprof.data.old sprof.data --by-op\n"
+      "  sprof diff main.data branch.data --by-line --focus train_step --per 100 --threshold 5%\n"
+      "  sprof diff before.data after.data -o diff.html");
+  return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }, kTrouble,
+          kTrouble};
+}
+
+}  // namespace sprof::cli

@@ -1,0 +1,182 @@
+#include "cli/views.h"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+#include "report/gpu/views.h"
+#include "report/pytorch/views.h"
+#include "report/views.h"
+
+namespace sprof::cli {
+namespace {
+
+using Arguments = ReportArguments;
+
+constexpr View kViews[] = {
+    {"--by-symbol", "Functions, Python and native", report::by_symbol},
+    {"--by-line", "Python lines, with the native code that they call", report::by_line},
+    {"--by-library", "Libraries and Python packages", report::by_library},
+    {"--by-thread", "Threads", report::by_thread},
+    {"--by-process", "Processes", report::by_process},
+    {"--by-op", "PyTorch operators and autograd nodes, and what the CPU was doing", report::by_op},
+    {"--by-module", "nn.Modules as a tree, and the backward pass", report::by_module},
+    {"--by-region", "The regions marked with sprof.region()", report::by_region},
+    {"--by-rank", "The ranks of a distributed job: compute, collectives, the straggler",
+     report::by_rank},
+    {"--by-kernel", "GPU kernels and copies, and how busy each device was", report::by_kernel},
+    {"--tree", "The call tree, from the root down", report::call_tree},
+};
+
+bool shows(const Arguments& arguments, report::Table (*build)(const report::Selection&)) {
+  return arguments.view != nullptr && arguments.view->build == build;
+}
+
+}  // namespace
+
+void add_views(CLI::App& parser, Arguments& arguments, std::vector<CLI::Option*> options) {
+  for (const View& view : kViews) {
+    options.push_back(parser.add_flag_callback(
+        view.flag, [&arguments, &view] { arguments.view = &view; }, view.help));
+  }
+  options.push_back(parser
+                        .add_option("--callers", arguments.callers,
+                                    "The lines of your code that lead to a symbol")
+                        ->type_name("REGEX"));
+  for (CLI::Option* option : options) option->group("Views");
+  parser.parse_complete_callback([options] {
+    std::vector<std::string> given;
+    for (const CLI::Option* option : options) {
+      if (option->count() != 0) given.push_back(option->get_name());
+    }
+    if (given.size() > 1)
+      throw CLI::ValidationError(given[0] + " and " + given[1] + " are both views; choose one");
+  });
+}
+
+void add_filters(CLI::App& parser, Arguments& arguments) {
+  report::Filters& filters = arguments.filters;
+  const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return parser.add_option(flag, value, help)
+        ->type_name(type)
+        ->allow_extra_args(false)
+        ->group("Filters");
+  };
+  add("--focus", filters.focus, "REGEX", "Only stacks with a matching frame");
+  add("--ignore", filters.ignore, "REGEX", "No stacks with a matching frame");
+  add("--hide", filters.hide, "REGEX", "Remove matching frames; their time goes to the caller");
+  add("--thread", filters.threads, "THREAD", "main, all, a thread id, or a pattern for its name");
+  add("--pid", filters.pids, "PID", "Only this process")->delimiter(',');
+  add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")->delimiter(',');
+  add("--region", filters.regions, "NAME", "Only inside this sprof.region()");
+  add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s");
+  add("--to", arguments.to, "TIME", "Stop at this time, such as 2m");
+  parser.add_flag("--python-only", filters.python_only, "Only Python frames")->group("Filters");
+  parser
+      .add_flag("--all-frames", filters.all_frames,
+                "Keep the frames of the interpreter's calls and of PyTorch's dispatcher")
+      ->group("Filters");
+}
+
+void add_output_options(CLI::App& parser, Arguments& arguments,
+                        const std::vector<std::string>& formats) {
+  parser.add_option("--metric", arguments.metric, "cpu, wall, gpu, or the recorded event")
+      ->type_name("METRIC");
+  CLI::Option* format =
+      parser.add_option("--format", arguments.format, "Default: text, or as -o ends")
+          ->check(CLI::IsMember(formats));
+  parser
+      .add_flag_callback(
+          "--folded", [&arguments] { arguments.format = "folded"; }, "Stacks for a flame graph")
+      ->excludes(format);
+  parser.add_option("--unit", arguments.unit, "What folded stacks count")
+      ->check(CLI::IsMember({"samples", "us"}));
+  parser.add_option("-o,--output", arguments.output, "Write to a file")->type_name("OUT");
+  parser.add_option("-n,--limit", arguments.limit, "Rows of text; 0 for all")->type_name("ROWS");
+  parser.add_flag("--full-names", arguments.full_names,
+                  "Keep C++ template arguments and parameters");
+}
+
+report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
+  if (shows(arguments, report::by_kernel) && !arguments.metric.empty() &&
+      arguments.metric != "gpu") {
+    throw Error("--by-kernel shows GPU time only. Leave out --metric {}.", arguments.metric);
+  }
+  if (arguments.metric == "gpu" || shows(arguments, report::by_kernel)) return report::Metric::kGpu;
+  if (arguments.metric == "cpu") return report::Metric::kCpu;
+  if (arguments.metric == "wall") return report::Metric::kWall;
+  const std::string& event = profile.session().event;
+  if (!arguments.metric.empty() && arguments.metric != event) {
+    throw Error("--metric {}: this recording has only cpu, wall{}.", arguments.metric,
+                event.empty() ? " and gpu" : ", gpu and " + event);
+  }
+  for (const recording::Summary& summary : profile.recordings) {
+    if (summary.session.event == event) continue;
+    throw Error("{} and {} count different events. Add --metric cpu, or report them apart.",
+                profile.recordings.front().path, summary.path);
+  }
+  return event.empty() ? report::Metric::kCpu : report::Metric::kEvent;
+}
+
+report::LoadOptions load_options(const Arguments& arguments, const std::string& format) {
+  report::LoadOptions options;
+  if (!arguments.from.empty()) options.from_ns = parse_duration_ns(arguments.from, "--from");
+  if (!arguments.to.empty()) options.to_ns = parse_duration_ns(arguments.to, "--to");
+  if (options.from_ns >= options.to_ns) {
+    throw Error("--to must come after --from. Both count from the start of the recording.");
+  }
+  options.on_read = show_reading;
+  options.full_names = arguments.full_names;
+  options.gpu_lines = arguments.metric == "gpu";
+  options.all_frames = arguments.filters.all_frames;
+  options.native_lines = format != "folded" && shows(arguments, report::by_line);
+  return options;
+}
+
+void protect_recordings(const Arguments& arguments) {
+  for (const std::string& file : arguments.files) {
+    if (std::error_code missing; std::filesystem::equivalent(file, arguments.output, missing)) {
+      throw Error("-o {} would overwrite the recording. Choose another name.", arguments.output);
+    }
+  }
+}
+
+bool skips_idle_helpers(const Arguments& arguments, const std::string& format) {
+  const bool lists_tasks = arguments.resources || shows(arguments, report::by_thread) ||
+                           shows(arguments, report::by_process);
+  return format == "text" && !lists_tasks && !arguments.callers &&
+         arguments.filters.threads.empty() && arguments.filters.focus.empty();
+}
+
+report::TextStyle text_style(const Arguments& arguments) {
+  const bool to_stdout = arguments.output.empty() || arguments.output == "-";
+  report::TextStyle style = to_stdout ? stdout_style() : report::TextStyle{};
+  style.row_limit = arguments.limit.value_or(style.row_limit);
+  return style;
+}
+
+report::FoldedUnit folded_unit(const Arguments& arguments) {
+  return arguments.unit == "us" ? report::FoldedUnit::kMicroseconds : report::FoldedUnit::kSamples;
+}
+
+report::Table build_table(const Arguments& arguments, const report::Selection& selection) {
+  if (!arguments.callers)
+    return (arguments.view != nullptr ? arguments.view->build : report::by_symbol)(selection);
+  report::Table table = report::callers_of(selection, *arguments.callers);
+  if (table.rows.empty())
+    say(fmt::format("--callers '{}' matches no frame; --by-symbol lists them", *arguments.callers));
+  return table;
+}
+
+std::vector<report::Table> build_companions(const Arguments& arguments,
+                                            const report::Selection& selection) {
+  if (shows(arguments, report::by_kernel)) return {report::gpu_devices(selection)};
+  if (shows(arguments, report::by_op)) return {report::host_activities(selection)};
+  if (!shows(arguments, report::by_thread)) return {};
+  return {report::gil_holding_lines(selection), report::collecting_lines(selection)};
+}
+
+}  // namespace sprof::cli

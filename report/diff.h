@@ -1,0 +1,59 @@
+#pragma once
+
+#include <ostream>
+
+#include "report/folded_format.h"
+#include "report/text_format.h"
+
+namespace sprof::report {
+
+// One run's part in a comparison.
+struct DiffSide {
+  const Selection& selection;
+  double scale = 1;  // One over its count of steps, if runs are compared by the step.
+};
+
+// In seconds, or in events.
+struct Change {
+  double before = 0;
+  double after = 0;
+  double noise = 0;  // Sampling alone would rarely give a larger difference.
+
+  [[nodiscard]] double difference() const { return after - before; }
+  [[nodiscard]] bool is_significant() const {
+    return difference() > noise || -difference() > noise;
+  }
+};
+
+struct DiffRow {
+  std::string name;
+  std::string label;
+  Change self{};
+  Change total{};
+};
+
+struct Diff {
+  std::string view;
+  std::string heading;
+  std::string metric;
+  std::string per{};  // "step", "entry" or the like; empty for whole runs.
+  bool counts_events = false;
+  Change total{};
+  std::vector<DiffRow> rows{};  // The largest change in self weight first.
+};
+
+// The tables are of one view.
+[[nodiscard]] Diff compare(const Table& before_table, const DiffSide& before,
+                           const Table& after_table, const DiffSide& after);
+
+// Whatever grew, beyond noise, by more than that share of the total before: the rows, or the total.
+[[nodiscard]] std::vector<std::string> list_regressions(const Diff& diff, double share);
+
+void write_diff_text(std::ostream& out, const Diff& diff, const TextStyle& style);
+void write_diff_json(std::ostream& out, const Diff& diff);
+void write_diff_csv(std::ostream& out, const Diff& diff);
+// Lines of "root;leaf BEFORE AFTER", with BEFORE scaled to as many steps as AFTER has.
+void write_diff_folded(std::ostream& out, const DiffSide& before, const DiffSide& after,
+                       FoldedUnit unit);
+
+}  // namespace sprof::report

@@ -1,0 +1,17 @@
+// Writes JSON values, and flat objects as lines of CSV.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <ostream>
+
+namespace sprof::report {
+
+using Json = nlohmann::ordered_json;
+
+// On one line, and valid whatever bytes its strings hold.
+[[nodiscard]] std::string json_text(const Json& value);
+
+void write_csv_names(std::ostream& out, const Json& fields);
+void write_csv_values(std::ostream& out, const Json& fields);
+
+}  // namespace sprof::report

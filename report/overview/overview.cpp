@@ -1,0 +1,171 @@
+#include "report/overview/overview.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/units.h"
+#include "report/findings/rules.h"
+#include "report/pytorch/leads.h"
+#include "report/views.h"
+
+namespace sprof::report {
+namespace {
+
+// Half the 95% confidence interval of a share.
+double error_of(double share, uint64_t samples) {
+  const auto count = static_cast<double>(samples);
+  return std::min(1.0, 1.96 * std::sqrt(share * (1 - share) / (count + 1)) + 0.5 / (count + 1));
+}
+
+std::string share_text(double share, uint64_t samples) {
+  return fmt::format("{:.1f} ±{:4.1f}%", 100 * share, 100 * error_of(share, samples));
+}
+
+std::string seconds_text(uint64_t ns) {
+  return ns >= 5 * kNsPerMs ? fmt::format("{:.2f}s", to_seconds(ns)) : "";
+}
+
+std::string name_leads(const Profile& profile, const std::vector<uint32_t>& leads) {
+  if (leads.size() > 1) return fmt::format("the {} main threads", leads.size());
+  if (leads.empty() || profile.threads[leads[0]].main) return "the main thread";
+  return "thread " + profile.threads[leads[0]].name;
+}
+
+Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
+  std::array<std::array<uint64_t, 3>, kPhaseCount> sums{};
+  uint64_t steady_ns = 0;
+  evidence.selection.for_each_entry([&](const Entry& entry) {
+    if (!evidence.is_lead(entry)) return;
+    sums[static_cast<size_t>(evidence.facts.of(entry.stack).phase)][entry.slice] +=
+        entry.weights.wall_ns;
+    if (entry.slice == kSteadySlice) steady_ns += entry.weights.wall_ns;
+  });
+  const uint64_t leads = std::max<size_t>(evidence.leads.size(), 1);
+  const uint64_t steps = evidence.steady_selection().per().count;
+  Table table{"phases", "PHASE", {"startup_s", "steady_s", "exit_s", "share", "error"}};
+  table.own_metric = Metric::kWall;
+  table.self_is_total = table.shows_all_rows = true;
+  table.shows_weights = false;
+  table.cell_headings = {"START-UP", "STEADY", "SHARE", "EXIT"};
+  if (steps != 0) table.cell_headings.insert(table.cell_headings.begin() + 2, "PER STEP");
+  for (size_t phase = 0; phase < kPhaseCount; ++phase) {
+    const auto [startup, steady, exit] = sums[phase];
+    if (startup + steady + exit == 0) continue;
+    const double share = ratio(steady, steady_ns);
+    const Weights mean{.wall_ns = steady / leads};
+    table.total += mean;
+    Row& row =
+        table.rows.emplace_back(Row{std::string(name_of(static_cast<Phase>(phase))),
+                                    mean,
+                                    mean,
+                                    {to_seconds(startup / leads), to_seconds(mean.wall_ns),
+                                     to_seconds(exit / leads), share, error_of(share, samples)}});
+    row.cells = {seconds_text(startup / leads), seconds_text(mean.wall_ns),
+                 steady != 0 ? share_text(share, samples) : "", seconds_text(exit / leads)};
+    if (steps != 0)
+      row.cells.insert(row.cells.begin() + 2, steady != 0 ? format_duration(steady / steps) : "");
+  }
+  sort_rows(table.rows, Metric::kWall);
+  return table;
+}
+
+Table tabulate_lines(const Selection& selection, std::string view, std::string heading) {
+  const Metric metric = selection.metric();
+  const uint64_t samples = selection.total().of(metric) / sampling_period_ns(selection.profile());
+  Table table = by_users_line(selection);
+  table.view = std::move(view);
+  table.heading = std::move(heading);
+  table.own_metric = metric;
+  table.self_is_total = true;
+  table.shows_weights = false;
+  table.cell_headings = {metric == Metric::kWall ? "WALL" : "CPU", "SHARE"};
+  if (metric == Metric::kWall) table.cell_headings.emplace_back("BLOCKED");
+  if (selection.total().gpu_ns != 0) table.cell_headings.emplace_back("GPU");
+  table.keys.emplace_back("error");
+  std::erase_if(table.rows, [&](const Row& row) { return row.self.of(metric) == 0; });
+  for (Row& row : table.rows) {
+    const double share = ratio(row.self.of(metric), table.total.of(metric));
+    row.values.emplace_back(error_of(share, samples));
+    row.cells = {seconds_text(row.self.of(metric)), share_text(share, samples)};
+    if (metric == Metric::kWall) row.cells.push_back(seconds_text(row.self.blocked_ns));
+    row.cells.push_back(seconds_text(row.self.gpu_ns));
+  }
+  return table;
+}
+
+}  // namespace
+
+Overview make_overview(const std::vector<std::string>& paths, LoadOptions options,
+                       const Filters& filters,
+                       const std::function<Metric(const Profile&)>& choose_metric) {
+  Overview overview;
+  options.cuts_ns.clear();
+  overview.steady = find_steady_state(paths, options, filters);
+  const bool is_whole = overview.steady.basis == SteadyState::Basis::kWholeRun;
+  options.cuts_ns = {overview.steady.from_ns, is_whole ? ~0ULL : overview.steady.to_ns};
+  overview.profile = std::make_unique<Profile>(load_profile(paths, options));
+  const Profile& profile = *overview.profile;
+  overview.selection = std::make_unique<Selection>(profile, filters, choose_metric(profile));
+
+  const StackFacts facts(profile);
+  const Evidence evidence(*overview.selection, facts, find_lead_threads(*overview.selection, facts),
+                          overview.steady.from_ns, overview.steady.to_ns);
+  const Selection steady = evidence.steady_selection();
+  const Selection leads = steady.narrowed(Metric::kWall, [&](const Entry& entry) {
+    // Autograd's threads launch GPU work on behalf of the lead threads.
+    return evidence.is_lead(entry) || entry.weights.wall_ns + entry.weights.cpu_ns == 0;
+  });
+  const Selection others = steady.narrowed(Metric::kCpu, [&](const Entry& entry) {
+    const StackFact fact = facts.of(entry.stack);
+    return !evidence.is_lead(entry) && fact.users_stack != 0 && !fact.has(tag::kParallelWorker) &&
+           entry.weights.cpu_ns != 0;
+  });
+  overview.lead_name = name_leads(profile, evidence.leads);
+  overview.steady_samples = leads.total().wall_ns / sampling_period_ns(profile);
+  overview.phases = tabulate_phases(evidence, overview.steady_samples);
+  overview.lines = tabulate_lines(leads, "steady-lines", "YOUR LINE, IN THE STEADY STATE");
+  overview.other_lines =
+      tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
+  overview.gpu_busy_share = evidence.gpu_busy_share();
+  overview.findings = apply_rules(evidence);
+  return overview;
+}
+
+std::string describe_steady_state(const Overview& overview) {
+  using enum SteadyState::Basis;
+  const SteadyState& steady = overview.steady;
+  if (steady.basis == kWholeRun)
+    return "No steady state stands out, so the whole run is taken as one.";
+  std::string start = "the end of the first step";
+  if (steady.basis == kRepeatedCode)
+    start = "when " + overview.lead_name + " reached code that it kept returning to";
+  if (steady.basis == kLastingCode)
+    start = "when " + overview.lead_name + " reached code that it stayed in";
+  return fmt::format("Steady state: {:.2f}s to {:.2f}s, from {}.", to_seconds(steady.from_ns),
+                     to_seconds(steady.to_ns), start);
+}
+
+std::string describe_quality(const Overview& overview) {
+  recording::Statistics totals;
+  for (const recording::Summary& summary : overview.profile->recordings) {
+    totals.samples += summary.statistics.samples;
+    totals.lost_samples += summary.statistics.lost_samples;
+    totals.cut_native_stacks += summary.statistics.cut_native_stacks;
+    totals.sampled_cpu_ns += summary.statistics.sampled_cpu_ns;
+    totals.actual_cpu_ns += summary.statistics.actual_cpu_ns;
+  }
+  const std::string text = fmt::format(
+      "{}, {} lost, {:.1f}% with whole stacks; they cover {:.0f}% of the CPU time. A ± is a 95% "
+      "interval.",
+      count_of(totals.samples, "sample"), format_count(totals.lost_samples),
+      100 - 100 * ratio(totals.cut_native_stacks, totals.samples),
+      100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns));
+  if (!overview.has_few_samples()) return text;
+  return fmt::format(
+      "Too few samples to trust the shares: the steady state has {}. Run longer, or record with -F "
+      "999. {}",
+      overview.steady_samples, text);
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,115 @@
+#include "report/overview/steady_state.h"
+
+#include <algorithm>
+
+#include "base/int_map.h"
+#include "report/pytorch/leads.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr uint32_t kLeastVisits = 3;
+constexpr uint64_t kPartOfRest = 4;
+
+// Of one thread at one Python stack.
+struct Visits {
+  uint32_t thread = 0;
+  uint32_t count = 0;
+  uint64_t first_ns = ~0ULL;
+  uint64_t last_ns = 0;
+  bool may_be_steady = false;
+};
+
+class VisitLog {
+ public:
+  VisitLog(Profile& profile, const StackFacts& facts) : profile_(profile), facts_(facts) {}
+
+  void add(uint64_t time_ns, const Entry& entry) {
+    const StackFact fact = facts_.of(entry.stack);
+    if (fact.python_stack == 0 || fact.has(tag::kParallelWorker) || entry.weights.wall_ns == 0)
+      return;
+    // These are all that it takes to tell the lead threads.
+    const auto [place, added] =
+        places_.try_emplace(pack(entry.thread, fact.python_stack), visits_.size());
+    if (added) {
+      visits_.push_back({entry.thread});
+      profile_.entries.push_back({fact.python_stack, entry.thread, {}, entry.region});
+    }
+    profile_.entries[place->second].weights += entry.weights;
+
+    Visits& visits = visits_[place->second];
+    visits.count +=
+        std::exchange(last_stack_[entry.thread], fact.python_stack) != fact.python_stack ? 1 : 0;
+    visits.first_ns =
+        std::min(visits.first_ns, time_ns - std::min(time_ns, entry.weights.blocked_ns));
+    visits.last_ns = std::max(visits.last_ns, time_ns);
+    visits.may_be_steady = (fact.users_stack != 0 || fact.runs_model()) &&
+                           fact.phase != Phase::kImport && fact.phase != Phase::kCompiling &&
+                           fact.phase != Phase::kShutdown;
+  }
+
+  [[nodiscard]] std::vector<Visits> of(const std::vector<uint32_t>& threads) const {
+    std::vector<Visits> chosen;
+    std::ranges::copy_if(visits_, std::back_inserter(chosen), [&](const Visits& visits) {
+      return visits.may_be_steady && std::ranges::binary_search(threads, visits.thread);
+    });
+    return chosen;
+  }
+
+ private:
+  Profile& profile_;
+  const StackFacts& facts_;
+  IntMap<size_t> places_;
+  IntMap<uint32_t> last_stack_;
+  std::vector<Visits> visits_;
+};
+
+// When the slowest of the processes that count steps finished its first.
+std::optional<uint64_t> first_step_ns(const Selection& selection) {
+  std::optional<uint64_t> latest_ns;
+  for (const ProgressCount& steps : selection.profile().progress) {
+    if (steps.region != 0 || steps.count < 2 || !selection.has_process(steps.process)) continue;
+    latest_ns = std::max(latest_ns.value_or(0), steps.first_ns);
+  }
+  return latest_ns;
+}
+
+}  // namespace
+
+SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadOptions& options,
+                              const Filters& filters) {
+  using Basis = SteadyState::Basis;
+  Profile profile;
+  const StackFacts facts(profile);
+  VisitLog log(profile, facts);
+  stream_profile(profile, paths, options,
+                 [&](uint64_t time_ns, const Entry& entry) { log.add(time_ns, entry); });
+  const Selection selection(
+      profile, {.threads = filters.threads, .pids = filters.pids, .ranks = filters.ranks},
+      Metric::kWall);
+  const std::vector<Visits> visits = log.of(find_lead_threads(selection, facts));
+  const SteadyState whole{profile.from_ns, profile.to_ns};
+  if (visits.empty()) return whole;
+
+  const uint64_t end_ns = std::clamp(std::ranges::max(visits, {}, &Visits::last_ns).last_ns + 1,
+                                     whole.from_ns, whole.to_ns);
+  if (const auto step_ns = first_step_ns(selection); step_ns && *step_ns + 1 < end_ns) {
+    return {*step_ns + 1, end_ns, Basis::kFirstStep};
+  }
+  for (const Basis basis : {Basis::kRepeatedCode, Basis::kLastingCode}) {
+    uint64_t start_ns = end_ns;
+    for (const Visits& each : visits) {
+      if (each.first_ns < start_ns &&
+          (each.last_ns - each.first_ns) * kPartOfRest >= end_ns - each.first_ns &&
+          (basis == Basis::kLastingCode || each.count >= kLeastVisits)) {
+        start_ns = each.first_ns;
+      }
+    }
+    // A short loop at the very end, such as one that prints results, is not what the run was about.
+    if ((end_ns - start_ns) * 20 > end_ns - whole.from_ns)
+      return {std::max(start_ns, whole.from_ns), end_ns, basis};
+  }
+  return whole;
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "report/loader.h"
+#include "report/selection.h"
+
+namespace sprof::report {
+
+// The stretch of a run that a longer run would have more of.
+struct SteadyState {
+  enum class Basis { kFirstStep, kRepeatedCode, kLastingCode, kWholeRun };
+
+  uint64_t from_ns = 0;
+  uint64_t to_ns = 0;
+  Basis basis = Basis::kWholeRun;
+
+  [[nodiscard]] uint64_t length_ns() const { return to_ns - from_ns; }
+};
+
+// It ends when the lead threads leave the user's code. It begins after the first sprof.step(), or
+// else when they first reach a Python stack that they come back to at least twice, the last time
+// after a quarter or more of the rest of the run. Imports and compiling do not count.
+[[nodiscard]] SteadyState find_steady_state(const std::vector<std::string>& paths,
+                                            const LoadOptions& options, const Filters& filters);
+
+}  // namespace sprof::report

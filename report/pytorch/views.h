@@ -1,0 +1,19 @@
+// The views in PyTorch's own terms.
+#pragma once
+
+#include "report/selection.h"
+#include "report/table.h"
+
+namespace sprof::report {
+
+// Operators and autograd nodes. Self time goes to the innermost.
+[[nodiscard]] Table by_op(const Selection& selection);
+// Goes with by_op: CPU time as Python, dispatch, arithmetic and so on.
+[[nodiscard]] Table host_activities(const Selection& selection);
+
+// A tree of modules by class and calling line, and the backward pass by autograd node.
+[[nodiscard]] Table by_module(const Selection& selection);
+
+[[nodiscard]] Table by_rank(const Selection& selection);
+
+}  // namespace sprof::report
