@@ -1,5 +1,12 @@
 # Defines dep::cupti_headers if CUDA's and CUPTI's headers are found. Nothing of CUDA is linked.
 set(SPROF_CUDA_ROOT "" CACHE PATH "A CUDA toolkit, or NVIDIA's wheels unpacked")
+# What was found under another root must not be mixed with what is found under this one.
+if(NOT SPROF_CUDA_ROOT STREQUAL "${SPROF_CUDA_ROOT_SEARCHED}")
+  foreach(found CUPTI_INCLUDE_DIR CUDA_INCLUDE_DIR REAL_CUPTI NVCC)
+    unset(${found} CACHE)
+  endforeach()
+  set(SPROF_CUDA_ROOT_SEARCHED "${SPROF_CUDA_ROOT}" CACHE INTERNAL "")
+endif()
 set(cuda_roots ${SPROF_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
 find_path(CUPTI_INCLUDE_DIR cupti_pcsampling.h
   HINTS ${cuda_roots} PATH_SUFFIXES include extras/CUPTI/include)

@@ -46,7 +46,8 @@ configure() {
 }
 
 build() {
-  configure "$@"
+  [[ -v cuda_root ]] || install_cuda_headers
+  configure ${cuda_root:+-DSPROF_CUDA_ROOT="$cuda_root"} "$@"
   cmake --build build --parallel "$(nproc)"
 }
 
@@ -63,12 +64,60 @@ make_venv() {
   shift
   open_cache
   [[ $(cat "$venv/installed" 2>/dev/null) == "$*" ]] && return
-  install_packages python3-venv
-  /usr/bin/python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet "$@"
-  echo "$*" >"$venv/installed"
+  # Chained, as set -e does not reach a caller that tests the result.
+  install_packages python3-venv &&
+    /usr/bin/python3 -m venv "$venv" &&
+    "$venv/bin/pip" install --quiet "$@" &&
+    echo "$*" >"$venv/installed"
 }
 
 install_torch() {
   make_venv torch torch torchvision numpy
+}
+
+# 13.0 is the last libcupti that answers with no driver, which the tests rely on.
+cuda_header_wheels=(nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
+cuda_compiler_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
+
+# Prints the root of a CUDA toolkit whose CUPTI_API_VERSION is from $1 to $2, if there is one.
+find_cuda_toolkit() {
+  local root version
+  for root in ${CUDA_HOME:+"$CUDA_HOME"} ${CUDA_PATH:+"$CUDA_PATH"} /usr/local/cuda; do
+    version=$(cat "$root"/{,extras/CUPTI/}include/cupti_version.h 2>/dev/null |
+      awk '$2 == "CUPTI_API_VERSION" { version = $3 } END { print version + 0 }') || true
+    if ((version >= $1 && version <= $2)); then
+      echo "$root"
+      return
+    fi
+  done
+  return 1
+}
+
+# Installs NVIDIA's wheels, and prints the folder that is laid out like a toolkit.
+fetch_cuda() {
+  echo "Using NVIDIA's wheels in place of a CUDA toolkit" >&2
+  make_venv cuda "$@" >&2 && echo "$cache"/cuda/lib/python3*/site-packages/nvidia/cu13
+}
+
+# These two set cuda_root, which build passes on.
+install_cuda_headers() {
+  cuda_root=$(find_cuda_toolkit 22 999999 || fetch_cuda "${cuda_header_wheels[@]}") ||
+    echo "$0: could not fetch CUPTI's headers, so this build will not profile GPUs" >&2
+}
+
+install_cuda_for_tests() {
+  cuda_root=$(find_cuda_toolkit 130000 130099) && [[ -x $cuda_root/bin/nvcc ]] ||
+    cuda_root=$(fetch_cuda "${cuda_header_wheels[@]}" "${cuda_compiler_wheels[@]}") ||
+    fail "could not fetch nvcc and CUPTI from PyPI, and the GPU tests need them"
+}
+
+# make_conda_environment PREFIX PACKAGE...
+make_conda_environment() {
+  local conda prefix=$1
+  shift
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    fail "this needs micromamba, mamba or conda on PATH"
+  open_cache
+  MAMBA_ROOT_PREFIX=$cache/mamba \
+    "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@"
 }
