@@ -196,7 +196,9 @@ def test_an_exhausted_pool(sprof, version):
 
     [(calls, _)] = job.totals().values()
     dropped = re.search(r"([\d,]+) records dropped", job.stderr)
-    assert calls + (int(dropped[1].replace(",", "")) if dropped else 0) == 601
+    accounted = calls + (int(dropped[1].replace(",", "")) if dropped else 0)
+    # Records that sprof gives up are counted by their bytes, and those that CUPTI drops exactly.
+    assert accounted == pytest.approx(601, rel=0.05 if version < 27 else 0)
     assert version < 27 or job.counts["declined_buffers"] > 0
 
 
