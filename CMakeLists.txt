@@ -20,6 +20,9 @@ add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${SPROF_WERROR}>:-Werror>)
 # GCC 12 sees overlaps that are not there in std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 include_directories(${PROJECT_SOURCE_DIR})
+# Before glibc 2.34 these were not in libc itself.
+add_link_options(-Wl,--as-needed)
+link_libraries(pthread rt ${CMAKE_DL_LIBS})
 
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
