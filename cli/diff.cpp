@@ -7,6 +7,7 @@
 #include "cli/export.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
+#include "report/html/page.h"
 #include "report/quality.h"
 
 namespace sprof::cli {
@@ -65,6 +66,7 @@ int run(Arguments& arguments) {
   if (is_export(format) && format != "html") {
     throw Error("a diff cannot be written as {}. Choose text, json, csv, folded or html.", format);
   }
+  if (format == "html") keep_page_off_terminal(shared.output);
   const bool holds_stacks = format == "folded" || format == "html";
   if (holds_stacks && shared.callers) shared.filters.focus.push_back(*shared.callers);
   shared.filters.skip_idle_helpers = skips_idle_helpers(shared, format);
@@ -88,6 +90,9 @@ int run(Arguments& arguments) {
     if (format == "json") write_diff_json(out, diff);
     if (format == "csv") write_diff_csv(out, diff);
     if (format == "folded") write_diff_folded(out, before, after, folded_unit(shared));
+    if (format == "html") {
+      write_diff_page(out, before.selection, after.selection, before.scale / after.scale);
+    }
   });
   if (arguments.threshold.empty()) return 0;
   const std::vector<std::string> regressions = list_regressions(diff, threshold);

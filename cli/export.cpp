@@ -22,8 +22,7 @@ namespace {
 // Beyond this, a file with every sample is hundreds of megabytes, which a browser cannot parse.
 constexpr uint64_t kMostOrderedSamples = 500'000;
 
-bool writes_to_terminal(const ReportRequest& request) {
-  const std::string& output = request.arguments.output;
+bool is_terminal(const std::string& output) {
   return (output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0;
 }
 
@@ -44,7 +43,7 @@ report::Selection select(const ReportRequest& request, const report::Profile& pr
 }
 
 void export_pprof(const ReportRequest& request) {
-  if (writes_to_terminal(request)) {
+  if (is_terminal(request.arguments.output)) {
     throw Error("pprof's format is binary, and this is a terminal. Add -o profile.pb.gz.");
   }
   const report::Profile profile = load_profile(request.arguments.files, request.options);
@@ -97,17 +96,19 @@ void export_chrome(const ReportRequest& request) {
 }
 
 void export_page(const ReportRequest& request) {
-  if (writes_to_terminal(request)) {
-    throw Error("a page is for a browser, and this is a terminal. Add -o profile.html.");
-  }
+  keep_page_off_terminal(request.arguments.output);
   report::LoadOptions options = request.options;
-  options.gpu_lines = true;
   options.native_lines = false;
+  options.on_read = [](double share) { show_progress("looking for findings", share); };
+  const report::Overview overview = make_overview(request.arguments.files, options,
+                                                  request.arguments.filters, request.choose_metric);
+  options.on_read = request.options.on_read;
+  options.gpu_lines = true;
   const report::TimedProfile timed = load_timed(request, options);
   const report::Selection selection =
       select(request, timed.profile(), request.choose_metric(timed.profile()));
   write_output(request.arguments.output, [&](std::ostream& out) {
-    write_page(out, timed, selection, {.with_source = !request.arguments.no_source});
+    write_page(out, timed, selection, overview, {.with_source = !request.arguments.no_source});
   });
 }
 
@@ -156,6 +157,12 @@ std::string choose_format(const std::string& wanted, const std::string& output) 
 }
 
 bool is_export(std::string_view format) { return format_named(format).write != nullptr; }
+
+void keep_page_off_terminal(const std::string& output) {
+  if (is_terminal(output)) {
+    throw Error("a page is for a browser, and this is a terminal. Add -o profile.html.");
+  }
+}
 
 int run_export(const ReportRequest& request) {
   format_named(request.format).write(request);

@@ -13,6 +13,9 @@ namespace sprof::cli {
 
 [[nodiscard]] bool is_export(std::string_view format);
 
+// Throws Error if HTML written to `output` would fill a terminal.
+void keep_page_off_terminal(const std::string& output);
+
 int run_export(const ReportRequest& request);
 
 }  // namespace sprof::cli

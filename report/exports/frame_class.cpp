@@ -9,6 +9,8 @@ FrameClass classify(const Function& function) {
   switch (function.kind) {
     case FunctionKind::kPython:
       return function.is_users ? FrameClass::kUsers : FrameClass::kLibrary;
+    case FunctionKind::kOperator:
+      return FrameClass::kOperator;
     case FunctionKind::kKernel:
       return FrameClass::kKernel;
     case FunctionKind::kWait:

@@ -11,6 +11,7 @@
 #include "report/html/cells.h"
 #include "report/html/document.h"
 #include "report/html/lanes.h"
+#include "report/html/overview.h"
 #include "report/html/sources.h"
 #include "report/html/stacks.h"
 #include "report/naming.h"
@@ -181,13 +182,15 @@ html::Side side_of(const Selection& selection) {
 }  // namespace
 
 void write_page(std::ostream& out, const TimedProfile& timed, const Selection& selection,
-                const PageOptions& options) {
-  PageBuilder builder({side_of(selection)}, options);
+                const Overview& overview, const PageOptions& options) {
+  std::vector sides = {side_of(selection)};
+  tag_findings(sides[0], overview);
+  PageBuilder builder(std::move(sides), options);
   Json& page = builder.page();
+  page["overview"] = html::describe_overview(overview, options.with_source);
   page["fromS"] = to_seconds(timed.profile().from_ns);
   page["toS"] = to_seconds(timed.profile().to_ns);
   page["kernels"] = describe_kernels(selection);
-  page["withSource"] = options.with_source;
   if (options.with_source) builder.add_sources();
   const std::vector<uint32_t> lane_of = html::describe_lanes(page, selection);
   const auto replay = [&](const PageBuilder::Visit& visit) {

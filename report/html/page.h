@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "report/exports/timed_profile.h"
+#include "report/overview/overview.h"
 
 namespace sprof::report {
 
@@ -17,7 +18,7 @@ struct PageOptions {
 
 // The page opens on the selection's metric.
 void write_page(std::ostream& out, const TimedProfile& timed, const Selection& selection,
-                const PageOptions& options);
+                const Overview& overview, const PageOptions& options);
 
 // A differential flame graph and tables. The weights of `before` are multiplied by `before_scale`.
 void write_diff_page(std::ostream& out, const Selection& before, const Selection& after,

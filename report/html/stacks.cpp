@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/units.h"
+#include "recording/markers.h"
 #include "report/exports/frame_class.h"
 #include "report/naming.h"
 #include "report/safe_text.h"
@@ -26,17 +27,22 @@ std::string function_key(const Function& function, bool compares) {
 // A shortened path keeps its innermost frame of each of these sorts, as a bit.
 unsigned landmark_bits(const Function& function) {
   if (function.kind == FunctionKind::kPython) return function.is_users ? 0b11 : 0b01;
-  if (classify(function) == FrameClass::kOperator) return 0b100;
+  if (function.kind == FunctionKind::kOperator || function.name == recording::marker::kParallelSpin)
+    return 0b100;
   if (function.is_gpu_work()) return 0b1000;
   return function.kind == FunctionKind::kGpuSource ? 0b10000 : 0;
 }
 
 Json describe_function(const Function& function) {
-  return {{"name", shorten_middle(printable(function.name), kLongestName)},
-          {"file", printable(brief_file(function))},
-          {"library", printable(function.library)},
-          {"kind", kind_name(function.kind)},
-          {"style", style_of(function).id}};
+  Json described = {{"name", shorten_middle(printable(function.name), kLongestName)},
+                    {"file", printable(brief_file(function))},
+                    {"library", printable(function.library)},
+                    {"kind", kind_name(function.kind)},
+                    {"style", style_of(function).id}};
+  if (function.kind == FunctionKind::kOperator) described["op"] = printable(function.operator_name);
+  // As in --by-op, spinning has a row of its own.
+  if (function.name == recording::marker::kParallelSpin) described["op"] = function.name;
+  return described;
 }
 
 }  // namespace

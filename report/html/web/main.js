@@ -20,6 +20,7 @@ class App {
     byId("timeline-section").hidden = data.compares;
     this.views = [new Controls(this, data), this.timeline, this.flame, new Tables(this, data), this.source];
     showRuns(data);
+    if (data.overview) showOverview(this, data.overview);
     this.update({});
     // A scroll bar that comes or goes changes the width too.
     new ResizeObserver(() => requestAnimationFrame(() => this.resize())).observe(byId("toolbar"));

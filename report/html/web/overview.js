@@ -18,3 +18,82 @@ function showRuns({ runs, compares, beforeScale, merged }) {
     byId("notices").append(element("li", { id: "merged" }, `To keep this page small: ${merged.join(" ")}`));
   }
 }
+
+// Looks for a line of the user's, by the label that text gives it.
+function lineLink(app, label) {
+  const frames = [...app.data.frames.keys()].filter((frame) => app.data.frames[frame].label === label);
+  if (!frames.length) return label;
+  const onclick = () => {
+    app.update({ search: `^${escapePattern(label)}$` });
+    app.source.reveal(frames);
+    byId("flame-section").scrollIntoView();
+  };
+  return element("button.link", { onclick }, label);
+}
+
+function findingCard(app, { id, seconds, evidence, advice, where, source }, finding) {
+  const onclick = () => {
+    app.update({ ...UNNARROWED, finding, metric: "wall" });
+    app.flame.reset();
+    byId("timeline-section").scrollIntoView();
+  };
+  return element(
+    "div.finding",
+    {},
+    element("b", {}, formatSeconds(seconds)),
+    element(
+      "div",
+      {},
+      element("p", {}, element("b", {}, id), element("button.link.stacks", { onclick }, "Show its stacks")),
+      element("p", {}, evidence),
+      where && element("p.clip", {}, lineLink(app, where), " ", element("code.dim", {}, source)),
+      element("p.advice", {}, advice),
+    ),
+  );
+}
+
+function overviewTable({ heading, cellHeadings, rows }, nameOf) {
+  if (!rows.length) return null;
+  const sentenceCase = (text) => text[0] + text.slice(1).toLowerCase();
+  const titles = cellHeadings.map((text) => (/^[CG]PU$/.test(text) ? text : sentenceCase(text)));
+  const rowFor = ({ name, remark, cells, share }) =>
+    element(
+      "tr",
+      {},
+      ...titles.map((title, i) => (title === "Share" ? shareCell(cells[i], share) : element("td", {}, cells[i]))),
+      element("td.name", { title: remark }, nameOf(name), remark && element("code.dim", {}, remark)),
+    );
+  const headings = [...titles.map((title) => element("th", {}, title)), element("th.name", {}, sentenceCase(heading))];
+  return element("table", {}, element("tr", {}, ...headings), ...rows.map(rowFor));
+}
+
+function showOverview(app, overview) {
+  const { findings, steady, gpuBusyShare } = overview;
+  const narrow = () => app.update({ range: app.timeline.rangeOf(...steady) });
+  const asLink = (label) => lineLink(app, label);
+  byId("overview").append(
+    element(
+      "section",
+      { id: "findings" },
+      element("h2", {}, "Findings"),
+      ...findings.map((finding, number) => findingCard(app, finding, number)),
+      !findings.length && element("p.dim", {}, "None of sprof's rules applies to this run."),
+      element(overview.hasFewSamples ? "p.quality.warning" : "p.quality.hint", {}, overview.quality),
+    ),
+    element(
+      "section",
+      {},
+      element("h2", {}, `Wall time of ${overview.leadName}`),
+      element(
+        "p.hint",
+        {},
+        `${overview.steadyText} `,
+        gpuBusyShare !== undefined && `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
+        steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
+      ),
+      overviewTable(overview.phases, String),
+      overviewTable(overview.lines, asLink),
+      overviewTable(overview.otherLines, asLink),
+    ),
+  );
+}

@@ -100,6 +100,7 @@ function listTables(data) {
     groupFrames(data, (frame) => holds(frame.fn) && describe(frame), fallback);
   const has = (holds) => data.functions.some(holds);
   const asLine = (frame) => lineRow(data, frame);
+  const asOperator = (frame) => ({ ...functionRow(frame), id: frame.fn.op, name: frame.fn.op, remark: "" });
   const asLibrary = ({ fn }) => ({ id: fn.library, name: fn.library, style: fn.style });
   const threadRow = ({ name, process }, lane) => ({
     name,
@@ -114,7 +115,7 @@ function listTables(data) {
       groupPython: where(isPython, functionRow, "[no Python frame]"),
     },
     has(isUsers) && !data.compares && { title: "Your lines", group: where(isUsers, asLine, "[outside your code]") },
-    has(isOperator) && { title: "Operators", group: where(isOperator, functionRow, "[outside any operator]") },
+    has(isOperator) && { title: "Operators", group: where((fn) => fn.op, asOperator, "[outside any operator]") },
     data.modules.length > 1 && { title: "Modules", group: () => groupModules(data), isTree: true },
     has(isGpuWork) && { title: "Kernels", group: () => groupKernels(data), metric: "gpu", isFlat: true },
     {

@@ -1,0 +1,282 @@
+"""The page, driven in a browser and compared with the reports in JSON."""
+
+import base64
+import gzip
+import re
+
+import pytest
+from browser import Page, seconds_in, start_chromium
+from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording
+from harness import SYSTEM_PYTHON
+
+ROW_HEIGHT = 19
+MATCH_COLOUR = [0xFF, 0x7A, 0xD9]
+
+
+def shown(seconds):
+    """A page has three digits."""
+    return pytest.approx(seconds, rel=0.006, abs=1e-5)
+
+
+def middle_of_row(depth):
+    return depth * ROW_HEIGHT + 9
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with start_chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def recording(install):
+    return odd_recording(install)
+
+
+@pytest.fixture
+def open_page(sprof, chromium):
+    """Runs sprof and opens what it wrote. Afterwards the page must have been quiet."""
+    pages = []
+
+    def run(*arguments, name="page.html"):
+        if pages:
+            pages[-1].assert_quiet()
+        sprof.run(*arguments, "-o", name)
+        pages.append(Page(chromium, sprof.directory / name))
+        return pages[-1]
+
+    yield run
+    pages[-1].assert_quiet()
+
+
+def total_of(sprof, *arguments):
+    return sprof.table(*arguments, "--by-symbol")["total_s"]
+
+
+def assert_table_agrees(page, title, table, columns=(0, 2)):
+    """For the leading rows with a name of their own."""
+    rows = page.table(title)
+    names = [row["name"] for row in table["rows"]]
+    expected = [row for row in table["rows"][:30] if names.count(row["name"]) == 1]
+    expected = [row for row in expected if row["name"].isascii() and row["name"].isprintable()]
+    expected = [row for row in expected if row["self_s"] > 0]
+    assert expected
+    for row in expected:
+        times = [seconds_in(rows[row["name"]][column]) for column in columns]
+        assert times == shown([row["self_s"], row["total_s"]]), row["name"]
+
+
+def test_the_metric_and_python_only_switch_every_view(sprof, recording, open_page):
+    page = open_page("report", recording)
+
+    assert page.total_s == shown(total_of(sprof, recording))
+    assert_table_agrees(page, "Symbols", sprof.table(recording, "--by-symbol"))
+    assert_table_agrees(page, "Libraries", sprof.table(recording, "--by-library"))
+    page.click("#metrics button", "Wall")
+    page.click("#python-only")
+    wall = sprof.table(recording, "--by-symbol", "--metric", "wall", "--python-only", "--thread=main")
+    page.click("#lane-names button", "(main)")
+    assert page.total_s == seconds_in(page.text("#flame-status")) == shown(wall["total_s"])
+    wall["rows"] = [row for row in wall["rows"] if row["kind"] == "python"]
+    assert_table_agrees(page, "Symbols", wall)
+    assert "[wait: sleep]" not in page.rows()
+
+
+def test_a_search_marks_and_sums_its_matches(sprof, recording, open_page):
+    page = open_page("report", recording)
+    plain = page.colour_at(0.002, middle_of_row(2))
+    page.search("^first_h.lf")
+
+    matched_s = total_of(sprof, recording, "--focus", "first_half")
+    assert seconds_in(page.text("#matched")) == shown(matched_s)
+    assert page.colour_at(0.002, middle_of_row(2)) == MATCH_COLOUR != plain
+    assert list(page.rows()) == ["first_half"]
+    page.press("ENTER")
+    assert page.text("#flame-status").startswith("first_half (odd_names.py:")
+    assert "call_as(name, 0.05)" in page.text("#source .chosen")
+    page.click("#focus")
+    assert page.total_s == shown(matched_s)
+    page.search("(")
+    assert page.text("#matched") == "Not a regular expression"
+
+
+def test_the_pointer_and_the_keys_zoom_and_invert(sprof, recording, open_page):
+    page = open_page("report", recording, "--thread", "main", "--python-only")
+
+    def name_at(share, depth):
+        page.point_at("#flame", share, middle_of_row(depth)).perform()
+        return page.text("#tooltip b").partition(" (")[0]
+
+    assert (name_at(0.1, 2), name_at(0.7, 2)) == ("first_half", "second_half")
+    page.point_at("#flame", 0.7, middle_of_row(2)).click().perform()
+    assert name_at(0.1, 2) == name_at(0.9, 2) == "second_half"
+    page.press("ESCAPE")
+    assert name_at(0.1, 2) == "first_half"
+    page.press("ARROW_DOWN", "ARROW_RIGHT", "ARROW_DOWN", "ENTER")
+    assert name_at(0.11, 2) == "second_half"
+    page.press("i")
+    assert (name_at(0.1, 1), name_at(0.1, 0)) == ("burn", "all")
+    assert seconds_in(page.text("#flame-status")) == page.total_s
+    assert name_at(0.1, 2) == "second_half"
+
+
+def test_a_dragged_range_narrows_every_view(sprof, recording, open_page):
+    page = open_page("report", recording, "--metric", "wall", "--thread", "main")
+    whole_s, whole_source = page.total_s, page.text("#source")
+    page.drag("#tracks", 0.2, 0.7)
+
+    start, end = (page.find(selector).get_property("value") for selector in ("#from", "#to"))
+    duration_s = sprof.info(recording)["duration_s"]
+    assert [float(start) / duration_s, float(end) / duration_s] == pytest.approx([0.2, 0.7], abs=0.02)
+    span = ("--metric", "wall", "--thread", "main", "--from", start, "--to", end)
+    table = sprof.table(recording, "--by-symbol", *span)
+    assert page.total_s == seconds_in(page.text("#flame-status")) == shown(table["total_s"])
+    assert_table_agrees(page, "Symbols", table)
+    assert page.text("#source") != whole_source
+    page.click("#chips button")
+    assert page.total_s == whole_s
+
+
+def test_tables_sort_and_lead_on(sprof, recording, open_page):
+    page = open_page("report", recording)
+    page.click("#table th button", "Total")
+    totals = [seconds_in(cells[2]) for cells in page.rows().values()]
+    assert totals == sorted(totals, reverse=True)
+    page.click("#table th button", "Name")
+    assert list(page.rows()) == sorted(page.rows())
+
+    page.table("Regions")
+    page.click("#table tbody tr", REGION)
+    assert page.total_s == shown(total_of(sprof, recording, "--region", REGION))
+
+
+def test_odd_names_stay_text(recording, open_page):
+    page = open_page("report", recording, "--python-only")
+
+    assert set(page.table("Symbols")) >= set(ODD_NAMES)
+    assert any(name.startswith('<b>"\ufffd') for name in page.table("Threads"))
+    assert "</title><b>{{cells}}" in page.driver.title
+    page.table("Your lines")
+    page.click("#table tbody tr", "onload")
+    assert seconds_in(page.text("#matched")) > 0
+    assert page.script("return document.querySelectorAll('img, svg, script').length") == 3
+
+
+def test_no_source_leaves_out_all_source_text(sprof, recording, open_page):
+    def unpacked():
+        text = (sprof.directory / "page.html").read_text()
+        return gzip.decompress(base64.b64decode(re.search(r'id="json".*?>(.*?)<', text)[1]))
+
+    assert "sum(range(1000))" in open_page("report", recording).text("#source")
+    assert b"sum(range(1000))" in unpacked()
+    page = open_page("report", recording, "--no-source")
+
+    assert not re.search(rb"sum\(range|time\.sleep\(|thread_time\(", unpacked())
+    assert "first_half" in "".join(page.table("Your lines"))
+
+
+def test_the_theme_follows_the_system_and_the_page_fits_a_laptop(recording, open_page, chromium):
+    def emulate(scheme):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    emulate("dark")
+    page = open_page("report", recording)
+    dark = page.colour_at(0.002, middle_of_row(1))
+    page.click("#theme")
+    emulate("light")
+
+    assert sum(dark) < 384 < sum(page.colour_at(0.002, middle_of_row(1)))
+    assert page.script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_gpu_time_has_its_switch_table_lane_and_source(install, open_page):
+    page = open_page("report", gpu_recording(install))
+    kernels = page.table("Kernels")
+    page.click("#metrics button", "GPU")
+
+    assert page.total_s == shown(0.3)
+    assert kernels["scale"][:4] == ["200 ms", "66.7%", "200", "1.00 ms"]
+    assert "GPU busy" in page.text("#timeline-legend")
+    page.search("^scale .*cu:")
+    page.press("ENTER")
+    assert re.search(r"^140 ms.*values\[i\];.*86% global memory", page.text("#source .chosen"))
+
+
+def test_a_finding_comes_first_and_leads_to_its_stacks(sprof, open_page):
+    program = sprof.directory / "hoard.py"
+    program.write_text(
+        "import gc, time\n"
+        "kept = [[] for _ in range(200_000)]\n"
+        "while time.process_time() < 1.5:\n"
+        "    gc.collect()\n"
+        "    sum(range(100_000))\n"
+    )
+    sprof.record(SYSTEM_PYTHON, program, options=("-F", 249))
+    page = open_page("report")
+    [finding] = (each for each in sprof.table()["findings"] if each["id"] == "gc")
+
+    assert finding["advice"] in page.text("#findings")
+    assert page.find("#findings").location["y"] < page.find("#flame").location["y"]
+    number = [each["id"] for each in sprof.table()["findings"]].index("gc")
+    page.click(f".finding:nth-of-type({number + 1}) .stacks")
+    assert page.total_s == shown(total_of(sprof, "--metric=wall", "--focus=[garbage collection]"))
+
+
+def test_operators_and_modules_agree_with_their_views(sprof, torch_python, open_page):
+    sprof.record(torch_python, sprof.workload("lstm_step"), env={"OMP_NUM_THREADS": "1"})
+    page = open_page("report")
+
+    assert_table_agrees(page, "Operators", sprof.table("--by-op"))
+    assert_table_agrees(page, "Modules", sprof.table("--by-module"), columns=(2, 0))
+    assert any(name.startswith("LSTM") for name in page.rows())
+
+
+def test_a_page_that_must_merge_says_so_and_keeps_its_totals(sprof, open_page):
+    sprof.record(SYSTEM_PYTHON, sprof.workload("random_stacks"), "--seconds", 3, options=("-F", 499))
+    page = open_page("report")
+    table = sprof.table("--by-symbol")
+
+    assert re.search(r"rarest [\d,]+ of [\d,]+ call paths", page.text("#merged"))
+    assert page.total_s == shown(table["total_s"])
+    hottest = table["rows"][0]
+    assert seconds_in(page.table("Symbols")[hottest["name"]][0]) == shown(hottest["self_s"])
+
+
+def test_a_diff_colours_what_grew_and_what_shrank(sprof, open_page):
+    for name, first_s, second_s in [("before", 0.3, 0.9), ("after", 1.2, 0.2)]:
+        (sprof.directory / name).mkdir()
+        (program := sprof.directory / name / "job.py").write_text(
+            "\n" * len(name) + "import time\n"
+            "def spin(end):\n"
+            "    while time.process_time() < end: sum(range(9999))\n"
+            f"def grows(): spin({first_s})\n"
+            f"def shrinks(): spin({first_s + second_s})\n"
+            "grows(); shrinks()\n"
+        )
+        sprof.record(SYSTEM_PYTHON, program, options=("-F", 249, "-o", f"{name}.data"))
+    page = open_page("diff", "before.data", "after.data")
+    rows = page.table("Symbols")
+    red, _, blue = page.colour_at(0.002, middle_of_row(2))
+
+    assert red > blue + 50
+    for name in ("grows", "shrinks"):
+        before_s, after_s = (total_of(sprof, f, "--focus", name) for f in ("before.data", "after.data"))
+        assert [seconds_in(cell) for cell in rows[name][1:4]] == shown([after_s - before_s, before_s, after_s])
+    page.find("#widths").send_keys("Widths as before")
+    red, _, blue = page.colour_at(0.002, middle_of_row(2))
+    assert blue > red + 50
+    scaled = open_page("diff", "before.data", "after.data", "--per", "10,20")
+    assert scaled.total_s == shown(2 * total_of(sprof, "before.data"))
+
+
+def test_the_svg_zooms_in_a_browser(recording, open_page):
+    page = open_page("report", recording, name="flame.svg")
+    box = page.script(
+        """return [...document.getElementById("boxes").children]
+             .find((box) => box.textContent.startsWith("second_half"));"""
+    )
+    assert float(box.get_dom_attribute("width")[:-1]) < 50
+    box.click()
+
+    assert float(box.get_dom_attribute("width")[:-1]) == pytest.approx(100)
