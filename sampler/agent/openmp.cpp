@@ -110,7 +110,8 @@ uint64_t wrapper_at(size_t index, OpenMpAbi abi, std::index_sequence<kIndexes...
 
 Share own_share() noexcept {
   const Share* share = t_share.load(std::memory_order_acquire);
-  return share != nullptr ? *share : Share{};
+  // A worker that called pthread_exit has left its share without saying so.
+  return share != nullptr && share->entry_address == address_of(share) ? *share : Share{};
 }
 
 bool is_closing_region() noexcept { return t_closing.load(std::memory_order_relaxed); }

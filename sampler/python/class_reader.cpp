@@ -27,15 +27,14 @@ void ClassReader::read_batch(Memory& memory, const Layout& layout,
       instances[i].object = objects[i] & ~Layout::kTagBits;
     }
   }
-  std::array<Text, kBatchSize> texts;
-  read_names(memory, layout, instances, texts.data());
+  read_names(memory, layout, instances, texts_.data());
   for (size_t i = 0; i < instances.size(); ++i) {
     Instance& instance = instances[i];
-    if (c_string(bytes_of(texts[i])) == "cell") {
+    if (c_string(bytes_of(texts_[i])) == "cell") {
       instance.object = memory.word(instance.object + layout.cell_contents());
-      read_names(memory, layout, {&instance, 1}, &texts[i]);
+      read_names(memory, layout, {&instance, 1}, &texts_[i]);
     }
-    instance.class_identity = keep(texts[i]);
+    instance.class_identity = keep(texts_[i]);
   }
 }
 

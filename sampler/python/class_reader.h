@@ -40,6 +40,7 @@ class ClassReader {
   uint64_t keep(const Text& text) noexcept;
 
   size_t name_count_ = 0;
+  std::array<Text, kBatchSize> texts_;
   std::array<ClassName, kMaxInstances> names_;
 };
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import gpu_harness
 import pytest
 from conftest import lacks
 from harness import SYSTEM_PYTHON
@@ -101,6 +102,41 @@ def test_without_one_caller_of_backward_nothing_is_guessed(sprof, scenario):
 
     assert stacks.having(";run_node")
     assert not stacks.having(WORKER)
+
+
+def test_gpu_launches_have_their_class_region_and_owner(sprof):
+    program = f"""
+        import ctypes
+        sys.path.append({str(sprof.install / "lib/sprof/python")!r})
+        import sprof
+
+        def define(source, path):
+            exec(compile(source, path, "exec"), globals())
+
+        define("def _engine_run_backward(run, node): run(node)", "torch/autograd/graph.py")
+        define("def _call_impl(self, *args, **more): args[0]()", "torch/nn/modules/module.py")
+        engine = ctypes.CDLL({sprof.program("libautograd_engine.so")!r})
+        cuda = Cuda()
+
+        def launch(name):
+            cuda.use_device(0)
+            cuda.launch_many([cuda.kernel(name)], 200, 1_000_000)
+            cuda.synchronize()
+
+        with sprof.region("mine"):
+            type("Layer", (), dict(__call__=_call_impl))()(lambda: launch("ahead"))
+            node = ctypes.CFUNCTYPE(None)(lambda: launch("back"))
+            _engine_run_backward(engine.run_backward_of, node)
+        sprof.pause()
+        launch("unseen")
+    """
+    gpu_harness.record(sprof, program, "--gpu", "time")
+    mine = sprof.stacks("--metric", "gpu", "--all-frames", "--region", "mine")
+
+    assert_all(mine, "ahead", r";Layer;_call_impl ")
+    assert_all(mine, "back", rf";_engine_run_backward {FRAME}{WORKER}.*;launch ")
+    assert not mine.having("unseen")
+    assert_all(sprof.stacks("--metric", "gpu"), "unseen", r"^\[paused\];unseen$")
 
 
 def test_real_operators_and_autograds_pool(sprof, torch_python):

@@ -11,13 +11,17 @@ extern "C" NOINLINE void inherit_name() { burn(0.1); }
 namespace torch::autograd {
 
 struct Engine {
-  NOINLINE static void thread_init() {
+  NOINLINE static void thread_init(void (*node)()) {
     ::pthread_setname_np(::pthread_self(), "pt_autograd_0");
-    run_node();
+    node();
     std::thread(inherit_name).join();
   }
 };
 
 }  // namespace torch::autograd
 
-extern "C" void run_backward() { std::thread(torch::autograd::Engine::thread_init).join(); }
+extern "C" void run_backward_of(void (*node)()) {
+  std::thread(torch::autograd::Engine::thread_init, node).join();
+}
+
+extern "C" void run_backward() { run_backward_of(run_node); }
