@@ -42,7 +42,7 @@ RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
   raw.paused = has(Message::kPaused);
   raw.entry_address = message.entry_address;
   raw.opens_region = message.cause == SampleCause::kRegionOwner;
-  raw.closes_region = has(Message::kClosesRegion);
+  raw.waits_for_team = has(Message::kWaitsForTeam);
   raw.python_only = message.cause == SampleCause::kBackwardCaller;
   return raw;
 }

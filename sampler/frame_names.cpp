@@ -18,6 +18,7 @@ Library library_of(std::string_view path) {
   return std::ranges::any_of(kSystemNames, is_its_name) ? Library::kSystem : Library::kOther;
 }
 
+// For the calls that the agent does not see.
 bool waits_for_team(std::string_view name) {
   return name == "GOMP_barrier" || name == "GOMP_loop_end" || name == "GOMP_sections_end" ||
          name == "GOMP_parallel_end" || name == "__kmpc_barrier" ||

@@ -7,10 +7,10 @@
 namespace sprof::sampler {
 namespace {
 
+using agent::OpenMpCall;
 using symbolizer::ElfFile;
 
-// GOMP_parallel_reductions looks into the argument that a wrapper would replace, and the
-// GOMP_parallel_start of GCC before 4.9 returns while its region is open.
+// GOMP_parallel_reductions looks into the argument that a wrapper would replace.
 constexpr std::string_view kGnuEntries[] = {"GOMP_parallel",
                                             "GOMP_parallel_sections",
                                             "GOMP_parallel_loop_static",
@@ -21,12 +21,24 @@ constexpr std::string_view kGnuEntries[] = {"GOMP_parallel",
                                             "GOMP_parallel_loop_nonmonotonic_guided",
                                             "GOMP_parallel_loop_nonmonotonic_runtime",
                                             "GOMP_parallel_loop_maybe_nonmonotonic_runtime"};
+constexpr std::string_view kGnuWaits[] = {"GOMP_parallel_end", "GOMP_barrier", "GOMP_loop_end",
+                                          "GOMP_sections_end"};
 constexpr size_t kLongestName = 64;
 
-std::optional<agent::OpenMpAbi> abi_of(std::string_view name) {
-  if (name == "__kmpc_fork_call") return agent::OpenMpAbi::kLlvm;
-  if (std::ranges::count(kGnuEntries, name) != 0) return agent::OpenMpAbi::kGnu;
+std::optional<OpenMpCall> call_of(std::string_view name) {
+  if (name == "__kmpc_fork_call") return OpenMpCall::kLlvmRegion;
+  if (name == "GOMP_parallel_start") return OpenMpCall::kGnuStart;
+  if (name == "omp_get_level") return OpenMpCall::kLevel;
+  if (std::ranges::count(kGnuEntries, name) != 0) return OpenMpCall::kGnuRegion;
+  if (std::ranges::count(kGnuWaits, name) != 0) return OpenMpCall::kGnuWait;
   return std::nullopt;
+}
+
+// A runtime may define one function under several versions.
+void put_in_order(std::vector<OpenMpSymbols::Entry>& entries) {
+  const auto key = [](const auto& entry) { return std::pair(entry.call, entry.address); };
+  std::ranges::sort(entries, {}, key);
+  entries.erase(std::ranges::unique(entries, {}, key).begin(), entries.end());
 }
 
 // Undefined symbols come before those that are hashed.
@@ -83,11 +95,12 @@ OpenMpSymbols::OpenMpSymbols(symbolizer::Module& module) {
     const auto symbol = try_load<Elf64_Sym>(file->contents(*table), index * sizeof(Elf64_Sym));
     if (!symbol) break;
     if ((symbol->st_shndx != SHN_UNDEF) != is_runtime) continue;
-    const auto abi = abi_of(c_string(slice(names, symbol->st_name, kLongestName)));
-    if (abi && is_runtime) entries.push_back({symbol->st_value, *abi});
-    if (abi && !is_runtime) imported.push_back(index);
+    const auto call = call_of(c_string(slice(names, symbol->st_name, kLongestName)));
+    if (call && is_runtime) entries.push_back({symbol->st_value, *call});
+    if (call && call != OpenMpCall::kLevel && !is_runtime) imported.push_back(index);
   }
   file->drop_resident_pages();
+  put_in_order(entries);
   if (imported.empty()) return;
   for (const Elf64_Shdr& section : file->sections()) {
     if (section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC) != 0) {

@@ -45,11 +45,11 @@ void keep_above_region(NativeFrames& native, std::vector<NamedPythonFrame>& pyth
   native.erase(native.begin(), std::ranges::find_if_not(native, is_agents));
 }
 
-bool is_spinning(const NativeFrames& frames, bool reaches_root, bool is_closing) {
+bool is_spinning(const NativeFrames& frames, bool reaches_root, bool waits_for_team) {
   const auto caller = std::ranges::find(frames, Library::kOther, &NamedNativeFrame::library);
   const auto entry = std::find_if(std::make_reverse_iterator(caller), frames.rend(), is_openmps);
   if (entry == frames.rend()) return false;
-  return caller == frames.end() ? reaches_root : is_closing || entry->is_barrier;
+  return caller == frames.end() ? reaches_root : waits_for_team || entry->is_barrier;
 }
 
 }  // namespace sprof::sampler

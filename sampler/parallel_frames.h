@@ -19,6 +19,6 @@ void keep_above_region(NativeFrames& native, std::vector<NamedPythonFrame>& pyth
                        bool one_eval_per_frame);
 
 // Whether a running thread only waits for others, or for work, inside an OpenMP runtime.
-[[nodiscard]] bool is_spinning(const NativeFrames& frames, bool reaches_root, bool is_closing);
+[[nodiscard]] bool is_spinning(const NativeFrames& frames, bool reaches_root, bool waits_for_team);
 
 }  // namespace sprof::sampler

@@ -16,10 +16,10 @@ const OpenMpSymbols& symbols_of(symbolizer::Module& module) {
 }
 
 template <typename List>
-void append(List& list, uint64_t address, bool bit) {
+void append(List& list, uint64_t address, uint32_t tag) {
   const uint32_t count = list.count.load();
   if (count >= List::kMax) return;
-  list.items[count].store(List::pack(address, bit));
+  list.items[count].store(agent::ParallelLinks::item(address, tag));
   list.count.store(count + 1);
 }
 
@@ -42,10 +42,10 @@ void ParallelGuide::complete_modules(uint64_t generation) {
   for (const symbolizer::Mapping& mapping : std::exchange(unread_, {})) {
     const OpenMpSymbols& symbols = symbols_of(*mapping.module);
     for (const OpenMpSymbols::Entry& entry : symbols.entries) {
-      append(links_.entries, mapping.bias + entry.address, entry.abi == agent::OpenMpAbi::kLlvm);
+      append(links_.entries, mapping.bias + entry.address, static_cast<uint32_t>(entry.call));
     }
     for (const OpenMpSymbols::Import& call : symbols.imports) {
-      append(links_.imports, mapping.bias + call.slot, call.ends_read_only);
+      append(links_.imports, mapping.bias + call.slot, call.ends_read_only ? 1 : 0);
     }
   }
   links_.generation.store(generation);

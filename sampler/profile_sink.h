@@ -24,7 +24,7 @@ struct RawStack {
   const recording::HeldStack* owner = nullptr;
   uint64_t entry_address = 0;
   bool opens_region = false;  // It is an owner, as it was when it opened a parallel region.
-  bool closes_region = false;
+  bool waits_for_team = false;
   bool python_only = false;
 };
 

@@ -37,3 +37,47 @@ sprof_call_with:
   .size sprof_call_with, . - sprof_call_with
   .popsection
 )");
+
+// The registers that a call does not preserve are left as they are found on the stack.
+asm(R"(
+  .pushsection .data.rel.ro, "aw"
+  .balign 8
+  .globl sprof_start_stubs
+  .hidden sprof_start_stubs
+sprof_start_stubs:
+  .quad .Lstub0, .Lstub1, .Lstub2, .Lstub3
+  .popsection
+
+  .pushsection .text
+  .type sprof_start_stub, @function
+sprof_start_stub:
+  .cfi_startproc
+  .irp index, 0, 1, 2, 3
+.Lstub\index:
+  endbr64
+  mov $\index, %ecx
+  jmp 1f
+  .endr
+1:
+  sub $17*8, %rsp
+  .cfi_adjust_cfa_offset 17*8
+  mov %rbx, 3*8(%rsp)
+  mov %rbp, 6*8(%rsp)
+  mov %r12, 12*8(%rsp)
+  mov %r13, 13*8(%rsp)
+  mov %r14, 14*8(%rsp)
+  mov %r15, 15*8(%rsp)
+  lea 18*8(%rsp), %rax
+  mov %rax, 7*8(%rsp)
+  mov 17*8(%rsp), %rax
+  dec %rax
+  mov %rax, 16*8(%rsp)
+  mov %rsp, %r8
+  call sprof_start_region
+  add $17*8, %rsp
+  .cfi_adjust_cfa_offset -17*8
+  ret
+  .cfi_endproc
+  .size sprof_start_stub, . - sprof_start_stub
+  .popsection
+)");

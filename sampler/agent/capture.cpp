@@ -163,7 +163,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   if (request.cause != SampleCause::kSignalBlocked) {
     const Share share = own_share();
     message.flags = (send_owners(memory, thread, share) ? SampleMessage::kHasOwner : 0) |
-                    (is_closing_region() ? SampleMessage::kClosesRegion : 0);
+                    (waits_for_team() ? SampleMessage::kWaitsForTeam : 0);
     message.entry_address = share.entry_address;
     const MemoryRange live = open_stack(memory, thread, request.registers.sp());
     copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};

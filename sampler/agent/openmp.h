@@ -16,8 +16,8 @@ struct Share {
   uint64_t entry_address = 0;  // On the worker's stack. The frames of the share lie below.
 };
 
-// It lives in the stack frame of the call that opened it. That call cannot return while a worker
-// is inside its share, so until then this, and all of the owner's stack above, stands still.
+// A region cannot close while a worker is inside its share. Until then this stands still, and so
+// does the owner's stack from the frame that opened it to the root.
 struct ParallelRegion {
   uint64_t function;
   const void* arguments;
@@ -28,16 +28,19 @@ struct ParallelRegion {
   Registers registers;  // The owner's, in that frame.
 };
 
+// Room for a thread's regions whose opening call has returned, by runtime and level of nesting.
+using StartedRegions = std::array<std::array<ParallelRegion, 2>, 4>;
+
 // These two are about the calling thread, and are async-signal-safe.
 [[nodiscard]] Share own_share() noexcept;
-// Whether it has done its part of a region that it opened, and waits for the workers.
-[[nodiscard]] bool is_closing_region() noexcept;
+// Whether it has done its part of a region, or of a construct in one, and waits for the others.
+[[nodiscard]] bool waits_for_team() noexcept;
 
 // For a forked child, where the owner does not exist.
 void forget_share() noexcept;
 
 // The address of a function that does what `entry` does, and notes the region. Zero if there are
-// too many. One thread at a time may call this.
-[[nodiscard]] uint64_t wrapper_for(uint64_t entry, OpenMpAbi abi) noexcept;
+// too many. A kGnuStart needs its runtime's `get_level`. One thread at a time may call this.
+[[nodiscard]] uint64_t wrapper_for(uint64_t entry, OpenMpCall call, uint64_t get_level) noexcept;
 
 }  // namespace sprof::agent

@@ -7,27 +7,34 @@
 
 namespace sprof::agent {
 
-// The calling conventions of the functions that open an OpenMP parallel region.
-enum class OpenMpAbi : uint32_t { kGnu, kLlvm };
+// The kinds of function in an OpenMP runtime that the agent cares about.
+enum class OpenMpCall : uint32_t {
+  kGnuRegion,   // GOMP_parallel and its kin.
+  kLlvmRegion,  // __kmpc_fork_call.
+  kGnuStart,    // GOMP_parallel_start, which returns while its region is open.
+  kLevel,       // omp_get_level. In a list, it follows the kGnuStart of its runtime.
+  kGnuWait,     // Waits for the team, and takes no arguments.
+};
 
 struct ParallelLinks {
-  // Each element is an address and a bit, so that it is read whole.
+  // Each item is an address and a small tag in one word, so that it is read whole.
   template <size_t kCapacity>
   struct List {
-    static constexpr uint64_t pack(uint64_t address, bool bit) {
-      return address << 1 | (bit ? 1 : 0);
-    }
     static constexpr size_t kMax = kCapacity;
 
     std::atomic<uint32_t> count;
     std::array<std::atomic<uint64_t>, kCapacity> items;
   };
 
+  static constexpr uint64_t item(uint64_t address, uint32_t tag) { return address << 8 | tag; }
+  static constexpr uint64_t address_in(uint64_t item) { return item >> 8; }
+  static constexpr uint32_t tag_in(uint64_t item) { return item & 0xff; }
+
   std::atomic<uint64_t> generation;  // Of the modules that the lists describe.
-  // Those functions. The bit is set for OpenMpAbi::kLlvm.
-  List<96> entries;
-  // The slots through which modules call them. The bit is set if the loader makes it read-only.
-  List<128> imports;
+  // The runtimes' functions, tagged with their OpenMpCall.
+  List<128> entries;
+  // The slots through which modules call them, tagged with 1 if the loader makes them read-only.
+  List<256> imports;
 
   // Threads that were seen running the autograd engine for others.
   std::array<std::atomic<uint32_t>, 64> autograd_tids;

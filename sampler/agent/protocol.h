@@ -159,7 +159,7 @@ struct SampleMessage {
   static constexpr uint32_t kCollecting = 4;
   static constexpr uint32_t kPaused = 8;     // By the job. It has no stack.
   static constexpr uint32_t kHasOwner = 16;  // It goes under the thread's last message.
-  static constexpr uint32_t kClosesRegion = 32;
+  static constexpr uint32_t kWaitsForTeam = 32;
 
   uint64_t time_ns;
   uint64_t weight;

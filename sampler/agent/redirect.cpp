@@ -26,9 +26,13 @@ bool is_writable(uint64_t address) {
 
 uint64_t wrapper_if_entry(const ParallelLinks& links, uint64_t function) {
   const size_t count = std::min<size_t>(links.entries.count, links.entries.items.size());
-  for (const uint64_t entry : std::span(links.entries.items).first(count)) {
-    if (entry >> 1 != function) continue;
-    return wrapper_for(function, (entry & 1) != 0 ? OpenMpAbi::kLlvm : OpenMpAbi::kGnu);
+  for (size_t i = 0; i < count; ++i) {
+    const uint64_t entry = links.entries.items[i];
+    if (ParallelLinks::address_in(entry) != function) continue;
+    const uint64_t next = i + 1 < count ? links.entries.items[i + 1].load() : 0;
+    const bool has_level = OpenMpCall{ParallelLinks::tag_in(next)} == OpenMpCall::kLevel;
+    return wrapper_for(function, OpenMpCall{ParallelLinks::tag_in(entry)},
+                       has_level ? ParallelLinks::address_in(next) : 0);
   }
   return 0;
 }
@@ -60,12 +64,12 @@ void redirect_openmp_calls(Memory& memory, uint64_t generation) noexcept {
   constinit static std::array<uint64_t, kMax> functions{};
   for (size_t i = 0; i < count; ++i) {
     imports[i] = links.imports.items[i];
-    slots[i] = {imports[i] >> 1, sizeof(uint64_t)};
+    slots[i] = {ParallelLinks::address_in(imports[i]), sizeof(uint64_t)};
   }
   memory.gather_or_zero({slots.data(), count}, functions.data());
   for (size_t i = 0; i < count; ++i) {
     if (const uint64_t wrapper = functions[i] != 0 ? wrapper_if_entry(links, functions[i]) : 0) {
-      replace(slots[i].address, (imports[i] & 1) != 0, functions[i], wrapper);
+      replace(slots[i].address, ParallelLinks::tag_in(imports[i]) != 0, functions[i], wrapper);
     }
   }
 }

@@ -31,6 +31,7 @@ struct ThreadBlock {
   void* argument;
   size_t stack_size;
   bool blocks_signal;
+  StartedRegions started_regions;
   ThreadSampler sampler;
 };
 
@@ -137,6 +138,10 @@ void start_sampling_threads() noexcept {
 void restart_thread_after_fork() noexcept {
   seed_phases();
   if (t_block != nullptr) t_block->sampler.restart_after_fork();
+}
+
+StartedRegions* own_started_regions() noexcept {
+  return t_block != nullptr ? &t_block->started_regions : nullptr;
 }
 
 ThreadSampler* own_sampler() noexcept { return t_block != nullptr ? &t_block->sampler : nullptr; }

@@ -41,6 +41,7 @@ def test_every_kind_of_region_has_its_owner(sprof, library):
     assert_all(stacks, "worker_loop", rf"{root};open_loop{WORKER}open_loop")
     assert_all(stacks, "worker_section", rf"{root};open_sections{WORKER}open_sections")
     assert_all(stacks, "worker_nested", rf"{root};open_outer{WORKER}.*;open_inner{WORKER}open_inner")
+    assert_all(stacks, "worker_started", rf"{root};open_started{WORKER}started_share;")
     assert not sprof.stacks("--thread", "main").having(WORKER)
     assert not stacks.having(r"sprof::agent::\S*open_gnu_region.*;GOMP")
     mine = sprof.stacks("--region", "mine").having(";worker_")
@@ -48,10 +49,12 @@ def test_every_kind_of_region_has_its_owner(sprof, library):
 
 
 def test_spinning_is_apart_from_work(sprof):
-    stacks = record(sprof, "kinds", "openmp_gnu")
+    need_llvm(sprof)  # GNU's runtime hardly spins once it has more threads than cores.
+    stacks = record(sprof, "kinds", "openmp_gnu_on_llvm")
     owners = sprof.stacks("--thread", "main").having(SPIN)
 
-    assert owners.having(r";open_(plain|loop|sections|outer|many);")
+    assert owners.having(";open_plain;")
+    assert owners.having(";open_started;")
     assert not owners.lacking(r"^<module> ")
     assert stacks.having(SPIN).lacking(r"<module> |open_")
     assert not stacks.having(SPIN).having(";worker_")

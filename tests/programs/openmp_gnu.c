@@ -9,6 +9,7 @@ static const double kShare = 0.1;
 NOINLINE void worker_plain(void) { burn(kShare); }
 NOINLINE void worker_loop(void) { burn(kShare); }
 NOINLINE void worker_section(void) { burn(kShare); }
+NOINLINE void worker_started(void) { burn(kShare); }
 NOINLINE void worker_nested(void) { burn(kShare); }
 
 // sprof notices a library within some samples of its loading.
@@ -20,8 +21,20 @@ static int is_called_by_sprof(const void* return_address) {
 #define NOTE_CALLER(count) \
   _Pragma("omp atomic") count += is_called_by_sprof(__builtin_return_address(0))
 
+// As GCC before 4.9 opened a region.
+void GOMP_parallel_start(void (*function)(void*), void* data, unsigned thread_count);
+void GOMP_parallel_end(void);
+
+INLINE void run_started(void (*function)(void*), void* data) {
+  GOMP_parallel_start(function, data, 2);
+  function(data);
+  GOMP_parallel_end();
+}
+
+static void note_caller(void* count) { NOTE_CALLER(*(int*)count); }
+
 int is_watched(void) {
-  int plain = 0, loop = 0, sections = 0;
+  int plain = 0, loop = 0, sections = 0, started = 0;
   burn(0.005);
 #pragma omp parallel num_threads(2)
   NOTE_CALLER(plain);
@@ -29,7 +42,8 @@ int is_watched(void) {
   for (int i = 0; i < 2; ++i) NOTE_CALLER(loop);
 #pragma omp parallel sections num_threads(2)
   { NOTE_CALLER(sections); }
-  return plain && loop && sections;
+  run_started(note_caller, &started);
+  return plain && loop && sections && started;
 }
 
 // The owner runs `callback` until the worker is done.
@@ -87,6 +101,21 @@ NOINLINE void open_outer(void) {
   omp_set_max_active_levels(2);
 #pragma omp parallel num_threads(2)
   if (omp_get_thread_num() != 0) open_inner();
+}
+
+static void count_inner(void* count) { __atomic_fetch_add((int*)count, 1, __ATOMIC_RELAXED); }
+
+// The owner opens another region while the worker has yet to begin, or is in, its share.
+NOINLINE static void started_share(void* count) {
+  if (omp_get_thread_num() != 0) worker_started();
+  if (omp_get_thread_num() == 0) run_started(count_inner, count);
+}
+
+NOINLINE int open_started(void) {
+  int count = 0;
+  omp_set_max_active_levels(2);
+  run_started(started_share, &count);
+  return count;
 }
 
 // Short regions, which leave the worker mostly waiting for the next.

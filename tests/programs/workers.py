@@ -41,6 +41,7 @@ def kinds(name):
     assert library.open_loop() == 100 + 107 + 114 + 121
     library.open_sections()
     library.open_outer()
+    assert library.open_started() == 2
     library.open_many()
 
 
