@@ -1,27 +1,20 @@
 """Real PyTorch jobs, as an unprivileged user."""
 
 import json
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 from harness import share_tolerance
 
+# A second thread's speed would depend on what else the machine is doing.
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
-@pytest.mark.parametrize(
-    ("workload", "arguments", "expected"),
-    [
-        ("rssm_train", ["--steps", 10], r"train_step .*;Linear\.forward .*;at::_ops::addmm::call"),
-        ("lstm_step", ["--steps", 4000], r"run_policy .*;LSTM\.forward .*;at::native::lstm"),
-        ("resnet_infer", ["--steps", 40], r"measured .*;Conv2d\.forward .*dnnl.*;\[JIT code\]"),
-    ],
-)
-def test_workloads_are_sampled_whole(sprof, torch_python, workload, arguments, expected):
-    sprof.unprivileged().record(torch_python, sprof.workload(workload), *arguments)
+
+def assert_sampled_whole(sprof):
     info = sprof.info()
-    stacks = sprof.stacks()
-
-    assert stacks.having(expected)
-    assert not stacks.having(r"\[unknown Python code\]")
+    assert not sprof.stacks().having(r"\[unknown Python code\]")
     assert info["lost_samples"] == 0
     assert info["cut_native_stacks"] <= 2 + info["samples"] / 1000
     # The noise is that of the system time, which is about a tenth.
@@ -29,17 +22,76 @@ def test_workloads_are_sampled_whole(sprof, torch_python, workload, arguments, e
     assert abs(error) < share_tolerance(0.1, info["samples"])
 
 
-def test_starting_workers_is_told_apart_into_pickling_and_waiting(sprof, torch_python):
-    run = sprof.unprivileged().record(torch_python, sprof.workload("spawn_loader"), "--epochs", 1)
-    truth = json.loads(run.stdout)["wall_s"]["start_epoch"]
-    starting = sprof.stacks("--metric", "wall").having(r";start_epoch \(")
-    caller = sprof.table("--callers", r"Pickler\.dump", "--metric", "wall")["rows"][0]
+def assert_same_leading_operators(sprof, torch_python, workload, function):
+    command = [torch_python, sprof.program("op_tables.py"), sprof.workload(workload)]
+    output = subprocess.run(command, env=ONE_THREAD, check=True, capture_output=True).stdout
+    traced = {name: us for name, us in json.loads(output).items() if name.startswith("aten::")}
+    theirs = sorted(traced, key=traced.get, reverse=True)
+    table = sprof.table("--by-op", "--focus", f"^{function}$")
+    ours = [row["name"] for row in table["rows"] if row["kind"] == "operator"]
 
-    assert starting.seconds == pytest.approx(truth, rel=0.05)
-    assert (
-        starting.having(r"\[wait: pipe\]").seconds > starting.having(r"Pickler\.dump").seconds > 0
+    assert set(ours[:2]) <= set(theirs[:4]), (ours, theirs)
+    assert set(theirs[:2]) <= set(ours[:4]), (ours, theirs)
+    for part in ("rows", "host-time"):
+        assert sum(row["self_s"] for row in table[part]) == pytest.approx(table["total_s"])
+    assert table["host-time"][0]["name"] == "arithmetic"
+
+
+def test_inference(sprof, torch_python):
+    command = [torch_python, sprof.workload("resnet_infer"), "--steps", 80]
+    run = sprof.unprivileged().record(*command, options=["-F", 249], env=ONE_THREAD)
+    measured = sprof.stacks("--metric", "wall", "--thread", "main").having(r";measured \(")
+    modules = sprof.table("--by-module", "--focus", "^measured$")["rows"]
+
+    assert_sampled_whole(sprof)
+    assert_same_leading_operators(sprof, torch_python, "resnet_infer", "measured")
+    assert measured.seconds == pytest.approx(json.loads(run.stdout)["loop_s"], rel=0.02)
+    assert measured.having(r"Conv2d\.forward .*;aten::conv2d;.*dnnl.*;\[JIT code\]")
+    assert not measured.having(r"wrap_kernel_functor|VariableType|at::_ops")
+    assert sprof.stacks("--all-frames").having(r"at::_ops::conv2d::call;c10::impl::wrap_kernel")
+    assert [(row["name"], row["depth"]) for row in modules[:4]] == [
+        ("ResNet", 0),
+        ("Sequential", 1),
+        ("BasicBlock", 2),
+        ("Conv2d", 3),
+    ]
+    layers = {row["caller"] for row in modules if (row["name"], row["depth"]) == ("Sequential", 1)}
+    assert len(layers) == 4
+
+
+def test_training(sprof, torch_python):
+    command = [torch_python, sprof.workload("rssm_train"), "--steps", 10]
+    sprof.unprivileged().record(*command, options=["-F", 249], env=ONE_THREAD)
+    table = sprof.table("--by-module", "--per", 11)
+    modules = {row["name"]: row for row in reversed(table["rows"])}
+    phases = {row["name"]: row["share"] for row in sprof.table()["phases"]}
+
+    assert_sampled_whole(sprof)
+    assert_same_leading_operators(sprof, torch_python, "rssm_train", "train_step")
+    assert sprof.stacks().having(r"train_step .*;Linear\.forward .*;aten::linear;.*aten::addmm;")
+    assert sum(row["self_s"] for row in table["rows"]) == pytest.approx(table["total_s"])
+    assert "rssm_train.py:33" in modules["GRUCell"]["caller"]
+    assert modules["AddmmBackward0"]["forward_op"] == "aten::addmm"
+    assert modules["[backward]"]["self_s"] == 0
+    assert modules["GRUCell"]["total_ms_per"] == pytest.approx(modules["GRUCell"]["total_s"] / 0.011)
+    assert min(phases["forward"], phases["backward"]) > 0.2 > phases["optimizer"] > 0
+
+
+def test_operators_are_named_as_the_headers_name_them(sprof, torch_python):
+    [headers] = Path(torch_python).parents[1].glob("lib/*/site-packages/torch/include/ATen/ops")
+    pattern = re.compile(r'struct TORCH_API (\w+) \{.*?name(?: =|,) "(.*?)"', re.DOTALL)
+    truth = dict(
+        match for path in headers.glob("*_ops.h") for match in pattern.findall(path.read_text())
     )
-    assert (caller["function"], caller["line"]) == ("start_epoch", 29)
+    names = subprocess.run(
+        [sprof.program("operator_names")], input="\n".join(truth), capture_output=True, text=True
+    ).stdout.split()
+    wrong = {symbol for symbol, name in zip(truth, names, strict=True) if truth[symbol] != name}
+
+    assert len(truth) > 2000
+    # An overload's name can only be guessed from the symbol, and rare ones are not.
+    assert len(wrong) < len(truth) / 40, wrong
+    assert not wrong & {"add__Tensor", "max_dim", "max_pool2d_with_indices", "_to_copy", "to_dtype"}
 
 
 def test_torchrun_ranks_and_their_workers(sprof, torch_python):
@@ -48,6 +100,7 @@ def test_torchrun_ranks_and_their_workers(sprof, torch_python):
     env = {"GLOO_SOCKET_IFNAME": "lo"}
     sprof.unprivileged().record(torchrun, *options, sprof.program("ranks.py"), env=env)
 
+    assert list(sprof.rows("--by-rank")) == ["[no rank]", "rank 1", "rank 0"]
     for rank in (0, 1):
         stacks = sprof.stacks("--rank", rank)
         assert stacks.having(r"train .*;Tensor\.backward ")

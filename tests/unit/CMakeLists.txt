@@ -15,3 +15,8 @@ else()
   target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
 endif()
 add_test(NAME unit COMMAND unit_tests)
+
+add_executable(operator_names operator_names.cpp)
+target_link_libraries(operator_names PRIVATE sprof_report)
+set_target_properties(operator_names PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

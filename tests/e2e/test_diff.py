@@ -1,0 +1,80 @@
+"""Times per step, and comparing runs."""
+
+import json
+
+import pytest
+from harness import SYSTEM_PYTHON, Sprof, share_tolerance
+
+
+@pytest.fixture(scope="module")
+def runs(install):
+    """The second has half the steps, and its update takes three times as long."""
+    directory = install / "runs"
+    directory.mkdir()
+    sprof = Sprof(install, directory)
+    for name, steps, ms in [("before", 60, 10), ("after", 30, 30)]:
+        command = [SYSTEM_PYTHON, sprof.program("steps.py"), steps, ms]
+        env = {"PYTHONPATH": str(install / "lib/sprof/python")}
+        sprof.record(*command, options=["-F", 249, "-o", name], env=env)
+    return sprof
+
+
+def diff(sprof, *arguments):
+    result = json.loads(sprof.run("diff", *arguments, "--format", "json").stdout)
+    return result, {row["name"]: row for row in result["rows"]}
+
+
+def test_regions_show_their_time_for_each_entry(runs):
+    table = runs.table("after", "--by-region")
+    rows = {row["name"]: row for row in table["rows"]}
+
+    assert table["per"] == {"count": 30, "unit": "step"}
+    assert sum(row["self_s"] for row in rows.values()) == pytest.approx(table["total_s"])
+    assert (rows["train"]["entries"], rows["train/load"]["depth"]) == (30, 1)
+    assert rows["train/load"]["ms_per_entry"] == pytest.approx(10, abs=40 * share_tolerance(0.25, 300))
+    assert runs.table("after", "--by-line", "--region", "load")["per"]["unit"] == "entry"
+    assert "SELF/step" in runs.run("report", "after", "--by-line").stdout
+    assert runs.table("after")["steady_state"]["basis"] == "first-step"
+
+
+def test_runs_are_compared_by_the_step(runs):
+    result, rows = diff(runs, "before", "after")
+
+    assert result["per"] == "step"
+    assert rows["update"]["total_significant"]
+    assert abs(rows["update"]["total_change_s"] - 0.02) < 2 * rows["update"]["total_noise_s"]
+    assert abs(rows["load"]["total_change_s"]) < 2 * rows["load"]["total_noise_s"]
+    assert diff(runs, "before", "after", "--per", "60,30")[1] == rows
+    assert diff(runs, "before", "after", "--per", 1)[1]["load"]["total_change_s"] < 0
+
+
+@pytest.mark.parametrize(
+    "view", ["line", "library", "thread", "process", "op", "module", "region", "rank"]
+)
+def test_a_run_does_not_differ_from_itself(runs, view):
+    result, rows = diff(runs, "before", "before", f"--by-{view}")
+
+    assert sum(row["after_s"] for row in result["rows"]) == pytest.approx(result["after_s"])
+    assert {row["change_s"] for row in rows.values()} == {0}
+
+
+def test_threads_are_matched_whatever_their_ids(runs):
+    [row] = diff(runs, "before", "after", "--by-thread")[1].values()
+
+    assert 0 < row["before_s"] < row["after_s"]
+
+
+def test_the_threshold_sets_the_exit_status(runs):
+    assert "grew by" in runs.run("diff", "before", "after", "--threshold", "20%", status=1).stderr
+    runs.run("diff", "before", "after", "--threshold", "300")
+    runs.run("diff", "after", "before", "--threshold", "20%")
+    assert "like 5%" in runs.run("diff", "before", "after", "--threshold", "a", status=2).stderr
+    assert "missing" in runs.run("diff", "before", "missing", status=2).stderr
+
+
+def test_folded_stacks_have_both_counts(runs):
+    lines = runs.run("diff", "before", "after", "--folded", "--unit", "us").stdout.splitlines()
+    before, after = (sum(int(line.split()[at]) for line in lines) / 1e6 for at in (-2, -1))
+
+    assert after == pytest.approx(runs.table("after", "--by-line")["total_s"], abs=1e-5)
+    assert before == pytest.approx(runs.table("before", "--by-line")["total_s"] / 2, abs=1e-5)
