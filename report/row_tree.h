@@ -10,8 +10,9 @@ namespace sprof::report {
 // Self and total weights for paths of keys.
 class RowTree {
  public:
+  // Returns the node that the path ends at. The root is 0.
   template <typename Keys>
-  void add(const Keys& path, const Weights& weights) {
+  uint32_t add(const Keys& path, const Weights& weights) {
     uint32_t node = 0;
     for (const uint64_t key : path) {
       const auto [child, added] = index_.try_emplace({node, key}, nodes_.size());
@@ -23,6 +24,13 @@ class RowTree {
       nodes_[node].total += weights;
     }
     nodes_[node].self += weights;
+    return node;
+  }
+
+  [[nodiscard]] size_t size() const { return nodes_.size(); }
+  [[nodiscard]] uint64_t key_of(uint32_t node) const { return nodes_[node].key; }
+  [[nodiscard]] const std::vector<uint32_t>& children_of(uint32_t node) const {
+    return nodes_[node].children;
   }
 
   // Depth first, heaviest child first. `describe` makes a row from a key and its depth.

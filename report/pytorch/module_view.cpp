@@ -42,7 +42,7 @@ class ModuleTree {
   explicit ModuleTree(const Selection& selection)
       : profile_(selection.profile()), metric_(selection.metric()), facts_(profile_) {}
 
-  void add(const Entry& entry) {
+  uint32_t add(const Entry& entry) {
     frames_.clear();
     for (uint32_t id = entry.stack; id != 0; id = profile_.stacks[id].parent) {
       frames_.push_back(profile_.stacks[id].frame);
@@ -62,7 +62,19 @@ class ModuleTree {
     if (!is_backward) note_forward(entry);
     if (path_.empty() && is_backward) path_ = {pack(kBackward, kNoCaller), pack(node, kNoCaller)};
     if (path_.empty()) path_ = {pack(kOutside, kNoCaller)};
-    tree_.add(path_, entry.weights);
+    return tree_.add(path_, entry.weights);
+  }
+
+  [[nodiscard]] std::vector<ModuleNode> nodes() const {
+    std::vector<ModuleNode> nodes(tree_.size());
+    for (uint32_t parent = 0; parent < nodes.size(); ++parent) {
+      for (const uint32_t node : tree_.children_of(parent)) {
+        const uint64_t key = tree_.key_of(node);
+        nodes[node] = {parent,
+                       describe(static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key))};
+      }
+    }
+    return nodes;
   }
 
   [[nodiscard]] std::vector<Row> rows() {
@@ -142,6 +154,13 @@ class ModuleTree {
 };
 
 }  // namespace
+
+ModulePlaces place_in_modules(const Selection& selection) {
+  ModuleTree tree(selection);
+  std::vector<uint32_t> node_of(selection.profile().stacks.size());
+  selection.for_each_entry([&](const Entry& entry) { node_of[entry.stack] = tree.add(entry); });
+  return {tree.nodes(), std::move(node_of)};
+}
 
 Table by_module(const Selection& selection) {
   ModuleTree tree(selection);

@@ -14,6 +14,19 @@ namespace sprof::report {
 // A tree of modules by class and calling line, and the backward pass by autograd node.
 [[nodiscard]] Table by_module(const Selection& selection);
 
+struct ModuleNode {
+  uint32_t parent = 0;
+  Row row{};  // Without weights.
+};
+
+// The same tree, for those who weigh it themselves. Node 0 is the root, and parents come first.
+struct ModulePlaces {
+  std::vector<ModuleNode> nodes;
+  std::vector<uint32_t> node_of;  // By stack.
+};
+
+[[nodiscard]] ModulePlaces place_in_modules(const Selection& selection);
+
 [[nodiscard]] Table by_rank(const Selection& selection);
 
 }  // namespace sprof::report
