@@ -8,7 +8,7 @@
 namespace sprof::gpu {
 
 bool BufferPool::create() noexcept {
-  memory_ = static_cast<uint8_t*>(map_zeros((kCount + 1) * kBufferSize));
+  memory_ = static_cast<uint8_t*>(map_zeros((kCount + kSpareCount) * kBufferSize));
   return memory_ != nullptr;
 }
 
@@ -24,10 +24,8 @@ uint8_t* BufferPool::lend(bool insists) noexcept {
     }
   }
   if (slot == nullptr && !insists) return nullptr;
-  if (slot == nullptr) {
-    // Nothing reads it, so any number of borrowers can share it.
-    return memory_ + kCount * kBufferSize;
-  }
+  if (slot == nullptr)
+    return memory_ + (kCount + spares_lent_.fetch_add(1) % kSpareCount) * kBufferSize;
   slot->lent_ns.store(monotonic_ns());
   slot->state.store(State::kLent);
   return memory_of(*slot);
@@ -35,8 +33,12 @@ uint8_t* BufferPool::lend(bool insists) noexcept {
 
 void BufferPool::take_back(uint8_t* buffer, size_t used) noexcept {
   const uint64_t offset = address_of(buffer) - address_of(memory_);
-  if (offset == kCount * kBufferSize) sacrificed_bytes_.fetch_add(used);
-  if (offset >= kCount * kBufferSize || offset % kBufferSize != 0) return;
+  if (offset >= (kCount + kSpareCount) * kBufferSize || offset % kBufferSize != 0) return;
+  if (offset >= kCount * kBufferSize) {
+    sacrificed_bytes_.fetch_add(used);
+    ::madvise(buffer, kBufferSize, MADV_DONTNEED);
+    return;
+  }
   Slot& slot = slots_[offset / kBufferSize];
   if (!claim(slot, State::kLent)) return;
   slot.used = std::min(used, kBufferSize);

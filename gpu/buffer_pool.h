@@ -50,6 +50,7 @@ class BufferPool {
  private:
   static constexpr size_t kUsualCount = 96;
   static constexpr size_t kCount = 256;
+  static constexpr size_t kSpareCount = 2048;  // Address space only; they are never read.
 
   enum class State : uint8_t { kFree, kClaimed, kLent, kFilled };
   struct Slot {
@@ -69,6 +70,7 @@ class BufferPool {
 
   uint8_t* memory_ = nullptr;
   std::array<Slot, kCount> slots_{};
+  std::atomic<size_t> spares_lent_ = 0;
   std::atomic<uint64_t> sacrificed_bytes_ = 0;
 };
 

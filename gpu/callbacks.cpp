@@ -21,6 +21,7 @@ enum class Call : uint8_t {
   kLaunch,  // Its first parameter is the function or the graph.
   kLaunchEx,
   kTransfer,  // Its third parameter is the size.
+  kPeerCopy,  // Its fifth is.
   kBeginCapture,
   kEndCapture,
 };
@@ -44,6 +45,7 @@ constexpr auto kCalls = [] {
   SPROF_CALL(cuMemcpyHtoDAsync_v2, _ptsz, kTransfer);
   SPROF_CALL(cuMemcpyDtoHAsync_v2, _ptsz, kTransfer);
   SPROF_CALL(cuMemcpyDtoDAsync_v2, _ptsz, kTransfer);
+  SPROF_CALL(cuMemcpyPeerAsync, _ptsz, kPeerCopy);
   SPROF_CALL(cuMemsetD8Async, _ptsz, kTransfer);
   SPROF_CALL(cuMemsetD32Async, _ptsz, kTransfer);
   SPROF_CALL(cuStreamBeginCapture_v2, _ptsz, kBeginCapture);
@@ -55,11 +57,15 @@ constexpr auto kCalls = [] {
 constinit CUpti_SubscriberHandle g_subscriber = nullptr;
 constinit std::atomic<int> g_captures = 0;
 
+bool is_transfer(Call call) { return call == Call::kTransfer || call == Call::kPeerCopy; }
+
 // Launches with one key are expected to take about as long.
 uint64_t key_of(Call call, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const void* parameters = data.functionParams;
-  if (call == Call::kTransfer) {
-    return id << 8 | (parameters != nullptr ? std::bit_width(load<uint64_t>(parameters, 16)) : 0);
+  if (is_transfer(call)) {
+    const size_t offset = call == Call::kPeerCopy ? 32 : 16;
+    return id << 8 |
+           (parameters != nullptr ? std::bit_width(load<uint64_t>(parameters, offset)) : 0);
   }
   const uint64_t handle =
       parameters != nullptr ? load<uint64_t>(parameters, call == Call::kLaunchEx ? 8 : 0) : 0;
@@ -75,7 +81,7 @@ void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
     return;
   }
   // A launch that is captured into a graph yields no record.
-  if (call != Call::kTransfer && g_captures.load(std::memory_order_relaxed) <= 0) {
+  if (!is_transfer(call) && g_captures.load(std::memory_order_relaxed) <= 0) {
     note_launch(data.correlationId);
   }
   if (g_launch_sampler.draw(key_of(call, id, data), data.correlationId)) {

@@ -62,7 +62,9 @@ void flush(bool forced) {
 
 void tick(uint64_t count, uint64_t length_ns) {
   announce_noted_devices();
-  if (count % kTicksPerFlush == 1) flush(false);
+  // The recorder pauses a process while it waits for its last records.
+  if (count % kTicksPerFlush == 1 || agent_link().state() == agent::LinkState::kPaused)
+    flush(false);
   g_launch_sampler.retune(to_seconds(length_ns));
   if (count % kTicksPerDrain == 0) drain_pc_samples();
 }

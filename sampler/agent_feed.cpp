@@ -1,5 +1,7 @@
 #include "sampler/agent_feed.h"
 
+#include <thread>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -96,8 +98,22 @@ uint64_t AgentFeed::drain(bool last) {
   }
   read_counters();
   if (last || monotonic_ns() >= next_progress_ns_) write_progress();
-  if (last) gpu_.finish();
+  if (last) finish_gpu();
   return bytes;
+}
+
+// A GPU's records come a while after the work that they describe.
+void AgentFeed::finish_gpu() {
+  while (gpu_.awaits_records()) {
+    set_paused(true);
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    ring_.drain(
+        [&](uint32_t type, Bytes payload) {
+          if (static_cast<MessageType>(type) == MessageType::kGpu) gpu_.handle(payload);
+        },
+        RingReader::Unfinished::kWait);
+  }
+  gpu_.finish();
 }
 
 void AgentFeed::handle(MessageType type, Bytes payload) {

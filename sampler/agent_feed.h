@@ -50,6 +50,7 @@ class AgentFeed {
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
   std::optional<Owner> take_owner(const agent::SampleMessage& message, const RawStack& raw);
+  void finish_gpu();
   void read_counters();
   void write_progress();
 

@@ -79,7 +79,9 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
 
 const recording::Statistics& RecordLoop::statistics(uint64_t job_cpu_ns) {
   recording::Statistics& statistics = sink_.statistics();
-  statistics.duration_ns = std::max(monotonic_ns(), window_.begin_ns) - window_.begin_ns;
+  const uint64_t end_ns =
+      std::min<uint64_t>(monotonic_ns(), gpu_ != nullptr ? gpu_->end_ns() : ~0ULL);
+  statistics.duration_ns = std::max(end_ns, window_.begin_ns) - window_.begin_ns;
   statistics.actual_cpu_ns = job_cpu_ns;
   statistics.recorder_cpu_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
   statistics.recorder_peak_bytes = own_peak_bytes();

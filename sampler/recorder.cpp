@@ -78,6 +78,7 @@ recording::Ending record(const RecordOptions& options) {
       return job.has_ended();
     });
     if (job.has_ended()) end = job.wait();
+    if (!end) gpu.end_early();
     const recording::Ending ending = end ? end->ending : recording::Ending{.unknown = true};
     const uint64_t cpu_ns = tree.finish(end ? std::optional(end->cpu_ns) : std::nullopt);
     gpu.finish();

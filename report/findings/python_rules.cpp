@@ -8,6 +8,7 @@
 namespace sprof::report {
 
 MaybeFinding find_gil_contention(const Evidence& evidence) {
+  constexpr double kLeastShare = 0.1;
   std::map<uint32_t, uint64_t> waits;  // By thread.
   evidence.selection.for_each_entry([&](const Entry& entry) {
     if (entry.slice == kSteadySlice && evidence.facts.of(entry.stack).has(tag::kAwaitingGil)) {
@@ -22,10 +23,12 @@ MaybeFinding find_gil_contention(const Evidence& evidence) {
             return entry.weights.blocked_ns;
           })
           .ns;
-  const auto longest =
-      std::ranges::max_element(waits, {}, [](const auto& wait) { return wait.second; });
+  const auto longest = std::ranges::max_element(waits, {}, [&](const auto& wait) {
+    const bool is_lead = std::ranges::binary_search(evidence.leads, wait.first);
+    return std::pair(is_lead && evidence.matters(wait.second, kLeastShare), wait.second);
+  });
   const uint64_t ns = std::min(longest->second, blocked_ns);
-  if (!evidence.matters(ns, 0.1)) return std::nullopt;
+  if (!evidence.matters(ns, kLeastShare)) return std::nullopt;
   const Amount holders = evidence.sum([&](const Entry& entry, const StackFact& /*fact*/) {
     return entry.thread == longest->first ? entry.weights.gil_contention_ns : 0;
   });

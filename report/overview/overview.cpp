@@ -156,8 +156,7 @@ std::string describe_quality(const Overview& overview) {
     totals.actual_cpu_ns += summary.statistics.actual_cpu_ns;
   }
   const std::string text = fmt::format(
-      "{}, {} lost, {:.1f}% with whole stacks; they cover {:.0f}% of the CPU time. A ± is a 95% "
-      "interval.",
+      "{}, {} lost, {:.1f}% whole, covering {:.0f}% of the CPU time. ± is a 95% interval.",
       count_of(totals.samples, "sample"), format_count(totals.lost_samples),
       100 - 100 * ratio(totals.cut_native_stacks, totals.samples),
       100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns));

@@ -26,7 +26,8 @@ class VisitLog {
 
   void add(uint64_t time_ns, const Entry& entry) {
     const StackFact fact = facts_.of(entry.stack);
-    if (fact.python_stack == 0 || fact.has(tag::kParallelWorker) || entry.weights.wall_ns == 0)
+    if (fact.python_stack == 0 || fact.has(tag::kParallelWorker | tag::kCudaInit) ||
+        entry.weights.wall_ns == 0)
       return;
     // These are all that it takes to tell the lead threads.
     const auto [place, added] =

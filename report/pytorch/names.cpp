@@ -15,8 +15,15 @@ namespace {
 constexpr std::string_view kFusedPrefix = "inductor::kernel_";
 constexpr std::string_view kCompiledLibrary = "torch.compile";
 
-// Overloads that start with a capital are told by that. These are the others, the longest first.
-constexpr std::string_view kOverloads[] = {"_tensor_qparams",
+// Overloads that start with a capital are told by that. These are the others, each before
+// any that it ends with.
+constexpr std::string_view kOverloads[] = {"_periodic_alpha_beta",
+                                           "_atol_rtol_tensor",
+                                           "_periodic_alpha",
+                                           "_comp_plain",
+                                           "_crow_col",
+                                           "_ccol_row",
+                                           "_tensor_qparams",
                                            "_memory_format",
                                            "_dtype_layout",
                                            "_other_scalar",
@@ -164,7 +171,7 @@ std::string_view inductor_key(std::string_view path) {
 }  // namespace
 
 std::string operator_name(std::string_view name) {
-  for (size_t at = 1; at + 1 < name.size(); ++at) {
+  for (size_t at = name.starts_with("_cast_") ? 6 : 1; at + 1 < name.size(); ++at) {
     if (name[at] == '_' && std::isupper(static_cast<unsigned char>(name[at + 1])) != 0) {
       name = name.substr(0, at);
     }

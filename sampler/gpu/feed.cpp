@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -14,6 +16,7 @@ using recording::FunctionKind;
 constexpr uint64_t kLongestQueueNs = 120 * kNsPerSecond;
 constexpr uint64_t kLongestGraphNs = 3 * kNsPerSecond;
 constexpr size_t kMaxLaunches = 4096;
+constexpr uint64_t kLongestWaitNs = 2 * kNsPerSecond;
 
 // As nvidia-smi writes it.
 std::string uuid_text(const std::array<uint8_t, 16>& uuid) {
@@ -91,7 +94,10 @@ void GpuFeed::on_intervals(const gpu::IntervalsMessage& message,
       ++invalid;
       continue;
     }
-    devices_[ordinal]->timeline.add(interval.start_ns, interval.end_ns, thread, name->second);
+    if (interval.start_ns < session_.end_ns()) {
+      devices_[ordinal]->timeline.add(
+          interval.start_ns, std::min(interval.end_ns, session_.end_ns()), thread, name->second);
+    }
     newest_start_ns_[ordinal] = std::max(newest_start_ns_[ordinal], interval.start_ns);
     devices_met |= 1ULL << ordinal;
   }
@@ -130,7 +136,24 @@ void GpuFeed::on_launch_time(gpu::LaunchTime time) {
   if (time.more_may_follow == 0) launches_.erase(held);
 }
 
+bool GpuFeed::awaits_records() const {
+  const uint64_t end_ns = session_.end_ns();
+  return end_ns != ~0ULL && monotonic_ns() < end_ns + kLongestWaitNs &&
+         std::ranges::any_of(devices_, [&](const GpuSession::Device* device) {
+           return device != nullptr && device->sources.count(this) != 0 &&
+                  device->sources.at(this).first < end_ns;
+         });
+}
+
 void GpuFeed::finish() {
+  const uint64_t newest_ns = std::ranges::max(newest_start_ns_);
+  if (session_.end_ns() != ~0ULL && std::ranges::any_of(launches_, [&](const auto& held) {
+        return held.second.sample.time_ns > newest_ns;
+      })) {
+    sink_.notice(
+        "some GPU time is missing at the end: those kernels' records had not come when the "
+        "recording stopped");
+  }
   pcs_.write(process_.main_thread());
   for (GpuSession::Device* device : devices_) {
     if (device != nullptr && device->sources.erase(this) != 0) session_.settle(*device);

@@ -17,6 +17,8 @@ class GpuFeed {
   void handle(Bytes payload);
   // Keeps a launch's stack until its kernels have run. `sample` gives its time, thread and region.
   void hold_launch(uint32_t launch, const recording::Sample& sample, recording::HeldStack stack);
+  // After an early end: whether records from before it may still come, and are worth waiting for.
+  [[nodiscard]] bool awaits_records() const;
   // Writes all that is left.
   void finish();
 

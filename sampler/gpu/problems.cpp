@@ -49,10 +49,10 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
              "kernel timing cannot run beside PC sampling. --gpu time takes it instead";
     case kPcNoPermission:
       return fmt::format(
-          "{}: PC sampling needs permission to read GPU counters. Run with CAP_SYS_ADMIN or "
+          "{}: PC sampling needs permission to read GPU counters ({}). Run with CAP_SYS_ADMIN or "
           "CAP_PERFMON, or have the nvidia module loaded with "
           "NVreg_RestrictProfilingToAdminUsers=0; --gpu time does not try",
-          kNoLines);
+          kNoLines, detail);
     case kPcBusy:
       return fmt::format(
           "some {}: another process or context is sampling that GPU. Give each process its own "

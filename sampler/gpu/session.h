@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/clock.h"
 #include "gpu/messages.h"
 #include "sampler/gpu/busy_timeline.h"
 #include "sampler/gpu/instruction_names.h"
@@ -34,6 +35,10 @@ class GpuSession {
   // Those that are counts are told once, at the end.
   void note_problem(gpu::Problem problem, uint64_t value, std::string_view detail);
 
+  // The recording ends now, while the job runs on.
+  void end_early() { end_ns_ = monotonic_ns(); }
+  [[nodiscard]] uint64_t end_ns() const { return end_ns_; }
+
   // Writes the busy time that no later record can change.
   void settle(Device& device);
   void settle();
@@ -50,6 +55,7 @@ class GpuSession {
   InstructionNames instructions_;
   std::map<std::string, Device> devices_;  // By UUID.
   std::map<gpu::Problem, uint64_t> counts_;
+  uint64_t end_ns_ = ~0ULL;
   bool has_started_ = false;
   bool has_explained_ = false;
   bool has_time_ = false;

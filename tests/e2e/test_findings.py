@@ -92,7 +92,7 @@ def test_starting_workers_each_epoch_comes_first(sprof, torch_python):
     first = sprof.table()["findings"][0]
     truth = json.loads(run.stdout)["wall_s"]["start_epoch"]
     starting = sprof.stacks("--metric", "wall").having(r";start_epoch \(")
-    caller = sprof.table("--callers", r"Pickler\.dump", "--metric", "wall")["rows"][0]
+    caller = sprof.table("--callers", r"Pickler\.dump", "--thread", "main")["rows"][0]
 
     assert (first["id"], first["source"]) == ("worker-startup", "return iter(loader)")
     assert "persistent_workers" in first["advice"]
@@ -106,8 +106,8 @@ def test_starting_workers_each_epoch_comes_first(sprof, torch_python):
 
 def test_a_tiny_batch_is_overhead_bound(sprof, torch_python):
     user = sprof.unprivileged()
-    command = [torch_python, sprof.workload("lstm_step")]
-    assert "overhead-bound" not in findings_of(user, *command, "--batch", 256, "--steps", 400)
+    command = ["env", "OMP_NUM_THREADS=1", torch_python, sprof.workload("lstm_step")]
+    assert "overhead-bound" not in findings_of(user, *command, "--batch", 256, "--steps", 300)
     run = user.record(*command, "--steps", 4000, options=["-F", 249])
     overview = sprof.table()
     steady = overview["steady_state"]
