@@ -4,6 +4,7 @@ target_sources(sprof_report PRIVATE
   cells.cpp
   document.cpp
   lanes.cpp
+  modules.cpp
   overview.cpp
   page.cpp
   sources.cpp

@@ -11,6 +11,7 @@
 #include "report/html/cells.h"
 #include "report/html/document.h"
 #include "report/html/lanes.h"
+#include "report/html/modules.h"
 #include "report/html/overview.h"
 #include "report/html/sources.h"
 #include "report/html/stacks.h"
@@ -79,9 +80,10 @@ class PageBuilder {
 
   PageBuilder(std::vector<html::Side> sides, const PageOptions& options)
       : sides_(std::move(sides)), options_(options), stacks_(sides_) {
-    for (const char* list : {"merged", "sources", "devices", "kernels", "processes", "modules"}) {
+    for (const char* list : {"merged", "sources", "devices", "kernels", "processes"}) {
       page_[list] = Json::array();
     }
+    page_["modules"] = tag_modules(sides_);
     const Selection& last = *sides_.back().selection;
     page_["metric"] =
         last.metric() == Metric::kEvent ? "event" : metric_name(last.metric(), last.profile());

@@ -133,14 +133,17 @@ class Page:
     def colour_at(self, share, y):
         return self.script(
             """const [share, y] = arguments, canvas = document.getElementById("flame");
-               return [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data];""",
+               const pixel = new OffscreenCanvas(1, 1).getContext("2d");
+               pixel.drawImage(canvas, -Math.floor(share * canvas.width), -y);
+               return [...pixel.getImageData(0, 0, 1, 1).data];""",
             share,
             y,
         )[:3]
 
     def assert_quiet(self):
         """No console message, and no request but for the file itself."""
-        assert self.driver.get_log("browser") == []
+        messages = self.driver.get_log("browser")
+        assert messages == [], messages
         events = [json.loads(each["message"])["message"] for each in self.driver.get_log("performance")]
         urls = {
             event["params"]["request"]["url"]

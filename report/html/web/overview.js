@@ -19,12 +19,15 @@ function showRuns({ runs, compares, beforeScale, merged }) {
   }
 }
 
-// Looks for a line of the user's, by the label that text gives it.
+// Looks for a line of the user's, which is named "file:line" or "function (file:line)".
 function lineLink(app, label) {
-  const frames = [...app.data.frames.keys()].filter((frame) => app.data.frames[frame].label === label);
+  const isWhole = label.endsWith(")");
+  const search = isWhole ? `^${escapePattern(label)}$` : `${escapePattern(`(${label})`)}$`;
+  const pattern = new RegExp(search);
+  const frames = [...app.data.frames.keys()].filter((frame) => pattern.test(app.data.frames[frame].label));
   if (!frames.length) return label;
   const onclick = () => {
-    app.update({ search: `^${escapePattern(label)}$` });
+    app.update({ search });
     app.source.reveal(frames);
     byId("flame-section").scrollIntoView();
   };
@@ -47,7 +50,7 @@ function findingCard(app, { id, seconds, evidence, advice, where, source }, find
       element("p", {}, element("b", {}, id), element("button.link.stacks", { onclick }, "Show its stacks")),
       element("p", {}, evidence),
       where && element("p.clip", {}, lineLink(app, where), " ", element("code.dim", {}, source)),
-      element("p.advice", {}, advice),
+      element("p.advice", {}, element("b", {}, "Remedy: "), advice),
     ),
   );
 }

@@ -6,8 +6,8 @@ class SourceView {
     this.files = byId("files");
     this.files.append(...data.sources.map(({ name }, value) => element("option", { value }, name)));
     this.files.onchange = () => this.open(Number(this.files.value), null);
-    this.files.hidden = !data.sources.length;
     byId("source-section").hidden = !data.sources.length;
+    this.groupings = new Map();
     this.file = 0;
     this.line = null;
   }
@@ -16,20 +16,20 @@ class SourceView {
   tally() {
     const { data } = this;
     const { kind } = data.functions.find((fn) => fn.source === this.file) ?? {};
-    this.groupings ??= new Map();
     if (!this.groupings.has(kind)) {
       const describe = (frame) => frame.fn.kind === kind && { id: `${frame.fn.source} ${frame.line}` };
       this.groupings.set(kind, groupFrames(data, describe));
     }
     const grouping = this.groupings.get(kind);
-    const weights = this.selected.weigh(kind === "gpu-source" ? "gpu" : this.selected.state.metric);
+    const metric = kind === "gpu-source" ? "gpu" : this.selected.state.metric;
+    const weights = this.selected.weigh(metric);
     const { self, total } = grouping.tally(weights);
     const lines = new Map();
     grouping.rows.forEach(({ frames }, row) => {
       const { fn, line } = data.frames[frames[0]];
       if (fn.source === this.file && total[row]) lines.set(line, { self: self[row], total: total[row] });
     });
-    return { lines, whole: weights.total, metric: kind === "gpu-source" ? "gpu" : this.selected.state.metric };
+    return { lines, whole: weights.total, metric };
   }
 
   show(selected) {

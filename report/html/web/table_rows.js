@@ -116,7 +116,7 @@ function listTables(data) {
     },
     has(isUsers) && !data.compares && { title: "Your lines", group: where(isUsers, asLine, "[outside your code]") },
     has(isOperator) && { title: "Operators", group: where((fn) => fn.op, asOperator, "[outside any operator]") },
-    data.modules.length > 1 && { title: "Modules", group: () => groupModules(data), isTree: true },
+    data.modules.length > 0 && { title: "Modules", group: () => groupModules(data), isTree: true },
     has(isGpuWork) && { title: "Kernels", group: () => groupKernels(data), metric: "gpu", isFlat: true },
     {
       title: "Libraries",

@@ -1,6 +1,8 @@
 // Shows one sortable table at a time.
 
 const ROWS_AT_A_TIME = 100;
+// Until more are asked for, as small branches would push large ones out of sight.
+const LEAST_TREE_SHARE = 0.005;
 
 class Tables {
   constructor(app, data) {
@@ -31,12 +33,14 @@ class Tables {
   }
 
   // A column has a `heading`, a `value` for each row's number, and a way to make a `cell` of it.
+  // A row is listed if it has a value in a column that `isWeight`.
   reportColumns(grouping, metric) {
     const { isFlat, isTree } = this.table;
     const weights = this.selected.weigh(metric);
     const { self, total } = grouping.tally(weights);
     const amounts = (heading, values, unit) => ({
       heading,
+      isWeight: unit === metric,
       value: (row) => values[row],
       cell: (weight) => element("td", {}, weight ? formatWeight(weight, unit) : ""),
     });
@@ -86,6 +90,7 @@ class Tables {
     });
     const amounts = (heading, { total }) => ({
       heading,
+      isWeight: true,
       value: (row) => total[row],
       cell: (weight) => element("td", {}, formatWeight(weight, metric)),
     });
@@ -99,7 +104,7 @@ class Tables {
       const { name, remark, style, depth = 0 } = rows[number];
       return element(
         "td.name",
-        { title: `${name}\n${remark ?? ""}`.trim(), style: `padding-left: ${7 + 14 * depth}px` },
+        { title: `${name}\n${remark ?? ""}`.trimEnd(), style: `padding-left: ${7 + 14 * depth}px` },
         style && swatch(this.data.colourOf(style)),
         name,
         remark && element("span.dim", {}, remark),
@@ -111,9 +116,8 @@ class Tables {
   // A search lists the rows that match, if it is not already narrowing the stacks.
   chooseRows(rows, columns) {
     const { state, matchedFrames } = this.selected;
-    const present = [...rows.keys()].filter((row) =>
-      this.data.compares ? columns.some((c) => !c.isName && c.value(row)) : columns[0].value(row) || (!this.table.isFlat && columns[2].value(row)),
-    );
+    const weights = columns.filter((column) => column.isWeight);
+    const present = [...rows.keys()].filter((row) => weights.some(({ value }) => value(row)));
     const matching = present.filter((row) => rows[row].frames?.some((frame) => matchedFrames[frame]));
     const chosen = matching.length && !state.focus && state.search !== this.clickedSearch ? matching : present;
     const { column, sign } = this.order ?? { column: 0, sign: -1 };
@@ -151,7 +155,10 @@ class Tables {
     const columns = this.data.compares ? this.diffColumns(grouping, metric) : this.reportColumns(grouping, metric);
     columns.push(this.nameColumn(grouping.rows));
     const chosen = this.chooseRows(grouping.rows, columns);
-    const lines = chosen.slice(0, this.rowLimit).map((number) => {
+    const whole = selected.now.total;
+    const isLarge = (row) => columns[0].value(row) >= LEAST_TREE_SHARE * whole;
+    const prunes = this.table.isTree && !this.data.compares && this.rowLimit === ROWS_AT_A_TIME;
+    const lines = (prunes ? chosen.filter(isLarge) : chosen).slice(0, this.rowLimit).map((number) => {
       const row = grouping.rows[number];
       const cells = columns.map(({ cell, value }) => cell(value(number), number));
       if (!row.search && !row.change) return element("tr", {}, ...cells);
@@ -163,7 +170,7 @@ class Tables {
       element("thead", {}, element("tr", {}, ...columns.map((column, i) => this.headingFor(column, i)))),
       element("tbody", {}, ...lines),
     );
-    byId("more-rows").hidden = chosen.length <= this.rowLimit;
+    byId("more-rows").hidden = chosen.length === lines.length;
     byId("more-rows").textContent = `Show more of ${formatCount(chosen.length)} rows`;
   }
 }
