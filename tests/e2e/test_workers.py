@@ -37,10 +37,14 @@ def test_every_kind_of_region_has_its_owner(sprof, library):
     stacks = record(sprof, "kinds", library)
     root = r"^<module> [^;]*;kinds .*"
 
-    assert_all(stacks, "worker_plain", rf"{root};plain .*;open_plain{WORKER}open_plain{FRAME};worker_")
+    assert_all(
+        stacks, "worker_plain", rf"{root};plain .*;open_plain{WORKER}open_plain{FRAME};worker_"
+    )
     assert_all(stacks, "worker_loop", rf"{root};open_loop{WORKER}open_loop")
     assert_all(stacks, "worker_section", rf"{root};open_sections{WORKER}open_sections")
-    assert_all(stacks, "worker_nested", rf"{root};open_outer{WORKER}.*;open_inner{WORKER}open_inner")
+    assert_all(
+        stacks, "worker_nested", rf"{root};open_outer{WORKER}.*;open_inner{WORKER}open_inner"
+    )
     assert_all(stacks, "worker_started", rf"{root};open_started{WORKER}started_share;")
     assert not sprof.stacks("--thread", "main").having(WORKER)
     assert not stacks.having(r"sprof::agent::\S*open_gnu_region.*;GOMP")
@@ -92,7 +96,9 @@ def test_a_library_that_is_loaded_again_in_a_forked_child(sprof):
 def test_autograds_thread_goes_under_backward(sprof, python):
     stacks = record(sprof, "alone", python=python)
 
-    assert stacks.having(rf"^<module> {FRAME};alone {FRAME};_engine_run_backward {FRAME}{WORKER}run_")
+    assert stacks.having(
+        rf"^<module> {FRAME};alone {FRAME};_engine_run_backward {FRAME}{WORKER}run_"
+    )
     assert stacks.having(rf"{WORKER}run_node").seconds > stacks.having(";run_node").seconds / 2
     assert sprof.stacks("--region", "mine").having(";run_node")
     assert stacks.having(";inherit_name")
