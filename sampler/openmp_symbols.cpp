@@ -38,7 +38,8 @@ std::optional<OpenMpCall> call_of(std::string_view name) {
 void put_in_order(std::vector<OpenMpSymbols::Entry>& entries) {
   const auto key = [](const auto& entry) { return std::pair(entry.call, entry.address); };
   std::ranges::sort(entries, {}, key);
-  entries.erase(std::ranges::unique(entries, {}, key).begin(), entries.end());
+  const auto is_same = [&](const auto& one, const auto& other) { return key(one) == key(other); };
+  entries.erase(std::unique(entries.begin(), entries.end(), is_same), entries.end());
 }
 
 // Undefined symbols come before those that are hashed.
