@@ -119,19 +119,19 @@ uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters
       std::max(runnable_ns_, excess(counters.runnable_ns, base_.runnable_ns));
   running_ns_ = std::max(running_ns_, excess(counters.running_ns, base_.running_ns));
   const uint64_t estimate_ns = excess(now_ns, start_ns_ + running_ns_ + runnable_ns);
-  // Signed, so that the counters' lag cancels out.
-  const auto growth_ns =
-      static_cast<int64_t>(estimate_ns - std::exchange(last_estimate_ns_, estimate_ns));
+  // Signed, so that the counters' lag cancels out. It grows while the thread is in the run queue,
+  // and is taken back with the next switch.
   const bool may_have_blocked = is_blocked_ || counters.switches != switches_;
-  blocked_share_ =
-      (blocked_share_ * kMemoryNs + (may_have_blocked ? static_cast<double>(growth_ns) : 0)) /
-      (kMemoryNs + static_cast<double>(elapsed_ns));
+  const auto growth_ns =
+      may_have_blocked
+          ? static_cast<int64_t>(estimate_ns - std::exchange(last_estimate_ns_, estimate_ns))
+          : 0;
+  blocked_share_ = (blocked_share_ * kMemoryNs + static_cast<double>(growth_ns)) /
+                   (kMemoryNs + static_cast<double>(elapsed_ns));
 
-  // The counter does not say whether the thread was preempted or had just woken. One that is
-  // mostly blocked has mostly just woken.
   const uint64_t delay_ns = runnable_ns - std::exchange(runnable_ns_, runnable_ns);
-  const auto waking_ns =
-      static_cast<uint64_t>(static_cast<double>(delay_ns) * std::clamp(blocked_share_, 0.0, 1.0));
+  const uint64_t arrivals = excess(counters.switches, std::max(switches_, base_.switches));
+  const uint64_t waking_ns = delays_.waking_part(elapsed_ns, delay_ns, arrivals, blocked_share_);
   waking_ns_ += waking_ns;
   preempted_ns_ += delay_ns - waking_ns;
 
@@ -139,7 +139,7 @@ uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters
   const int64_t owed_ns = running_owed_ns();
   correction_ns_ = owed_ns - std::clamp<int64_t>(owed_ns, 0, static_cast<int64_t>(2 * period_ns_));
   seen_ns_ = std::max(seen_ns_, now_ns);
-  unplaced_switches_ += excess(counters.switches, std::max(switches_, base_.switches));
+  unplaced_switches_ += arrivals;
   switches_ = counters.switches;
   if (blocked_share_ > kNoticeableShare) watchful_until_ns_ = now_ns + kWatchfulNs;
   sampled_since_look_ = false;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "recording/stack_tables.h"
+#include "sampler/delay_split.h"
 #include "sampler/outside/thread_probe.h"
 
 namespace sprof::sampler {
@@ -54,6 +55,7 @@ class WallAccount {
   [[nodiscard]] const Wait* current_wait() const { return wait_.get(); }
   [[nodiscard]] bool is_blocked() const { return is_blocked_; }
   [[nodiscard]] bool is_in_long_wait() const { return is_blocked_ && pause_ns() > period_ns_; }
+  [[nodiscard]] DelaySplit& delays() { return delays_; }
   // How long the next look can be put off.
   [[nodiscard]] uint64_t pause_ns() const;
 
@@ -87,6 +89,7 @@ class WallAccount {
   uint64_t runnable_ns_ = 0;
   uint64_t preempted_ns_ = 0;  // Not yet emitted, as the next.
   uint64_t waking_ns_ = 0;
+  DelaySplit delays_;
 
   uint64_t blocked_ns_ = 0;
   uint64_t last_estimate_ns_ = 0;

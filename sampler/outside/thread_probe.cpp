@@ -37,6 +37,14 @@ std::optional<SchedulerCounters> ThreadProbe::counters() const {
                            leading_number(take_word(line))};
 }
 
+std::optional<uint64_t> ThreadProbe::preemptions() const {
+  constexpr std::string_view kKey = "\nnonvoluntary_ctxt_switches:";
+  const std::string status = read_file(directory_ + "status").value_or("");
+  const size_t at = status.rfind(kKey);
+  if (at == std::string::npos) return std::nullopt;
+  return leading_number(trim(std::string_view(status).substr(at + kKey.size())));
+}
+
 std::optional<BlockedAt> ThreadProbe::blocked_at() {
   errno = 0;
   if (!system_call_) system_call_ = open_file(directory_ + "syscall");

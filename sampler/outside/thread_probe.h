@@ -31,6 +31,8 @@ class ThreadProbe {
 
   // Nothing once the thread is gone.
   [[nodiscard]] std::optional<SchedulerCounters> counters() const;
+  // How often it lost its CPU without blocking. Ten times as dear as counters().
+  [[nodiscard]] std::optional<uint64_t> preemptions() const;
   // Nothing if it is running or runnable, or if we may not look.
   [[nodiscard]] std::optional<BlockedAt> blocked_at();
   // As `ps` shows it: R, S, D, T, Z and so on.

@@ -167,6 +167,8 @@ uint64_t ThreadWatcher::look(ProgramImage& image, bool has_agent) {
 bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image) {
   const uint32_t inner_tid = thread.handle.inner_tid;
   WallAccount& wall = process_.wall(inner_tid);
+  wall.delays().note_preemptions(wall.delays().needs_preemptions() ? thread.probe.preemptions()
+                                                                   : std::nullopt);
   std::optional<SchedulerCounters> counters = thread.probe.counters();
   if (!counters) return false;
   uint64_t now_ns = monotonic_ns();

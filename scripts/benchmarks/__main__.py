@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import accuracy, long_run, overhead, waits
+from benchmarks import accuracy, gpu, long_run, merging, overhead, page, regions, waits
 from benchmarks.bench import Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -20,6 +20,10 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "wait-costs": waits.costs,
     "switching": waits.switching_costs,
     "long": long_run.measure,
+    "merging": merging.measure,
+    "regions": regions.measure,
+    "page": page.measure,
+    "gpu": gpu.measure,
 }
 
 

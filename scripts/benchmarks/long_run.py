@@ -21,10 +21,10 @@ def record(bench: Bench) -> tuple[Any, Any]:
     return early, bench.info()
 
 
-def time_report(bench: Bench, copies: int) -> tuple[float, int]:
+def time_report(bench: Bench, copies: int, view: list[str]) -> tuple[float, int]:
     """Seconds and peak MiB."""
     start = time.perf_counter()
-    with bench.start(bench.sprof, "report", "--by-symbol", *["sprof.data"] * copies) as report:
+    with bench.start(bench.sprof, "report", *view, *["sprof.data"] * copies) as report:
         _, status, usage = os.wait4(report.pid, 0)
     if status != 0:
         raise RuntimeError("the report failed")
@@ -36,7 +36,7 @@ def measure(bench: Bench) -> None:
     recorder_s, job_s = (late[key] - early[key] for key in ("recorder_cpu_s", "actual_cpu_s"))
     peaks = [info["recorder_peak_bytes"] // MIB for info in (early, late)]
     copies = math.ceil(REPORT_SAMPLES / late["samples"])
-    seconds, peak = time_report(bench, copies)
+    seconds, peak = time_report(bench, copies, ["--by-symbol"])
     print_table(
         f"{bench.minutes:g} minutes of rssm_train.py: {late['samples']} samples",
         ["What", "Measured"],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import re
 
 import pytest
@@ -51,6 +52,19 @@ def test_wall_shares_of_short_phases(sprof, pin):
     )
 
     assert_shares(sprof.stacks(*WALL), json.loads(run.stdout)["wall_s"], sprof.info()["samples"])
+
+
+def test_waiting_for_a_cpu_after_a_sleep_goes_to_the_sleep(sprof):
+    command = [SYSTEM_PYTHON, sprof.workload("phases"), "--rounds", 3000]
+    with subprocess.Popen([sprof.program("spin"), "600"], preexec_fn=pin_to_one_core) as rival:
+        try:
+            run = sprof.record(*command, options=("-F", 249), preexec_fn=pin_to_one_core)
+        finally:
+            rival.kill()
+
+    # The delays come in lumps of a time slice, which makes each sample worth less.
+    samples = sprof.info()["samples"] / 4
+    assert_shares(sprof.stacks(*WALL), json.loads(run.stdout)["wall_s"], samples)
 
 
 def test_each_threads_wall_time_is_its_lifetime(sprof, source):
