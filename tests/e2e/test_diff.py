@@ -31,7 +31,9 @@ def test_regions_show_their_time_for_each_entry(runs):
     assert table["per"] == {"count": 30, "unit": "step"}
     assert sum(row["self_s"] for row in rows.values()) == pytest.approx(table["total_s"])
     assert (rows["train"]["entries"], rows["train/load"]["depth"]) == (30, 1)
-    assert rows["train/load"]["ms_per_entry"] == pytest.approx(10, abs=40 * share_tolerance(0.25, 300))
+    assert rows["train/load"]["ms_per_entry"] == pytest.approx(
+        10, abs=40 * share_tolerance(0.25, 300)
+    )
     assert runs.table("after", "--by-line", "--region", "load")["per"]["unit"] == "entry"
     assert "SELF/step" in runs.run("report", "after", "--by-line").stdout
     assert runs.table("after")["steady_state"]["basis"] == "first-step"

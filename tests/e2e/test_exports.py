@@ -178,13 +178,20 @@ def test_pprof_has_every_metric_and_labels(sprof, recording):
     assert seconds("-tagfocus=region=eval") == expected("--region", REGION)
     assert seconds("-tagfocus=thread=<b>") == expected("--thread", "<b>")
     assert seconds("-tagfocus=rank=^0$") == seconds("-tagfocus=process=odd_names") == expected()
-    assert re.search(r"\d+ns +\d+: +sum\(range\(1000\)\)|\d+ns +\d+: +while", pprof(path, "-list=burn"))
+    assert re.search(
+        r"\d+ns +\d+: +sum\(range\(1000\)\)|\d+ns +\d+: +while", pprof(path, "-list=burn")
+    )
 
 
 def test_speedscope_keeps_each_threads_order_and_fits_the_schema(sprof, recording):
     path = export(sprof, "run.speedscope.json", recording, "--metric", "wall")
     steps = ["first_half", "[wait: sleep]", "second_half", "in_thread"]
-    met = [step for stack, _ in speedscope_stacks(path) for step in steps if step in map(name_in, stack)]
+    met = [
+        step
+        for stack, _ in speedscope_stacks(path)
+        for step in steps
+        if step in map(name_in, stack)
+    ]
 
     assert list(dict.fromkeys(met)) == steps
     assert len(json.loads(path.read_text())["profiles"]) == 2
@@ -192,7 +199,9 @@ def test_speedscope_keeps_each_threads_order_and_fits_the_schema(sprof, recordin
         import jsonschema
 
         for each in (path, export(sprof, "none.speedscope", recording, "--focus", "no such name")):
-            jsonschema.validate(*(json.loads(file.read_text()) for file in (each, SPEEDSCOPE_SCHEMA)))
+            jsonschema.validate(
+                *(json.loads(file.read_text()) for file in (each, SPEEDSCOPE_SCHEMA))
+            )
 
 
 def test_very_many_samples_are_merged_for_speedscope(sprof, recording):
@@ -249,7 +258,9 @@ def test_odd_names_stay_text_in_the_svg_and_in_plain_formats(sprof, recording):
     assert "\n'=SUM(A1)" in table
     folded = sprof.run("report", recording, "--folded").stdout
     assert "semi:colon" in folded
-    assert all(re.fullmatch(r".*[^\d ] \d+|.*\S*[^ \d.]\d+ \d+", line) for line in folded.splitlines())
+    assert all(
+        re.fullmatch(r".*[^\d ] \d+|.*\S*[^ \d.]\d+ \d+", line) for line in folded.splitlines()
+    )
 
 
 @pytest.mark.parametrize("kind", FORMATS)

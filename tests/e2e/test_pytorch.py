@@ -73,7 +73,9 @@ def test_training(sprof, torch_python):
     assert "rssm_train.py:33" in modules["GRUCell"]["caller"]
     assert modules["AddmmBackward0"]["forward_op"] == "aten::addmm"
     assert modules["[backward]"]["self_s"] == 0
-    assert modules["GRUCell"]["total_ms_per"] == pytest.approx(modules["GRUCell"]["total_s"] / 0.011)
+    assert modules["GRUCell"]["total_ms_per"] == pytest.approx(
+        modules["GRUCell"]["total_s"] / 0.011
+    )
     assert min(phases["forward"], phases["backward"]) > 0.2 > phases["optimizer"] > 0
 
 

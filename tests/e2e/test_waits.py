@@ -2,8 +2,8 @@
 
 import json
 import os
-import subprocess
 import re
+import subprocess
 
 import pytest
 from harness import SYSTEM_PYTHON, assert_shares
