@@ -11,7 +11,7 @@ MAY_INCLUDE = {
     "symbolizer": ("base/",),
     "gpu": ("base/", "sampler/agent/gpu_link.h"),
     "sampler": ("base/", "recording/", "symbolizer/", "gpu/messages.h"),
-    "report": ("base/", "recording/", "symbolizer/"),
+    "report": ("base/", "recording/", "symbolizer/", "embedded/"),
 }
 
 
