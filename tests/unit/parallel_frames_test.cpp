@@ -12,7 +12,7 @@ NativeFrames frames_of(std::string_view letters) {
   NativeFrames frames;
   for (const char letter : letters) {
     NamedNativeFrame& frame = frames.emplace_back();
-    frame.frame.position = static_cast<uint64_t>(letter);
+    frame.frame.position = static_cast<unsigned char>(letter);
     frame.sp = 0x100 * frames.size();
     frame.is_barrier = letter == 'b';
     frame.is_eval = letter == 'e';
