@@ -74,9 +74,9 @@ MaybeFinding find_overhead_bound(const Evidence& evidence) {
     return std::nullopt;
   }
 
-  std::vector<std::pair<uint64_t, std::string_view>> ranked;
+  std::array<std::pair<uint64_t, std::string_view>, kActivityCount> ranked;
   for (size_t i = 0; i < kActivityCount; ++i)
-    ranked.emplace_back(by_activity[i] / leads, name_of(static_cast<Activity>(i)));
+    ranked[i] = {by_activity[i] / leads, name_of(static_cast<Activity>(i))};
   std::ranges::sort(ranked, std::greater());
   std::vector<std::string> parts;
   for (const auto& [part_ns, name] : ranked) {
@@ -105,12 +105,15 @@ MaybeFinding find_one_time_init(const Evidence& evidence) {
   evidence.selection.for_each_entry([&](const Entry& entry) {
     const StackFact fact = evidence.facts.of(entry.stack);
     if (entry.slice != kSteadySlice || !evidence.is_lead(entry) || is_init(fact)) return;
-    for (uint32_t line = fact.users_stack; line != 0; line = evidence.facts.of(evidence.profile().stacks[line].parent).users_stack) {
+    for (uint32_t line = fact.users_stack; line != 0;
+         line = evidence.facts.of(evidence.profile().stacks[line].parent).users_stack) {
       steady_ns[line] += entry.weights.wall_ns;
     }
   });
-  const auto is_looped = [&](uint32_t line) { return steady_ns[line] > 3 * sampling_period_ns(evidence.profile()); };
-std::map<std::string_view, uint64_t> by_kind;
+  const auto is_looped = [&](uint32_t line) {
+    return steady_ns[line] > 3 * sampling_period_ns(evidence.profile());
+  };
+  std::map<std::string_view, uint64_t> by_kind;
   const Amount amount =
       evidence.of_lead([&](const Entry& entry, const StackFact& fact) -> uint64_t {
         if (!is_init(fact) || (entry.region == 0 && !is_looped(fact.users_stack))) return 0;
