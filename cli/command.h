@@ -26,5 +26,6 @@ Command add_top_command(CLI::App& app);
 Command add_dump_command(CLI::App& app);
 Command add_info_command(CLI::App& app);
 Command add_list_command(CLI::App& app);
+Command add_doctor_command(CLI::App& app);
 
 }  // namespace sprof::cli

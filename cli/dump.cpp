@@ -44,7 +44,8 @@ Command add_dump_command(CLI::App& app) {
   parser->add_option("-p,--pid", arguments->pid, "The process; its descendants are included")
       ->type_name("PID")
       ->required();
-  parser->add_option("--format", arguments->format)->check(CLI::IsMember({"text", "json"}));
+  parser->add_option("--format", arguments->format, "Default: text")
+      ->check(CLI::IsMember({"text", "json"}));
   parser
       ->add_option("--thread", arguments->filters.threads,
                    "main, a thread id, or a pattern for its name")

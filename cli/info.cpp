@@ -34,7 +34,8 @@ Command add_info_command(CLI::App& app) {
   parser->add_option("file", arguments->file, "The recording")
       ->type_name("FILE")
       ->capture_default_str();
-  parser->add_option("--format", arguments->format)->check(CLI::IsMember({"text", "json"}));
+  parser->add_option("--format", arguments->format, "Default: text")
+      ->check(CLI::IsMember({"text", "json"}));
   parser->footer("Example:\n  sprof info train.data");
   return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }};
 }

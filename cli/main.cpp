@@ -1,10 +1,14 @@
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/help.h"
 #include "cli/terminal.h"
+#include "gpu/messages.h"
+#include "sampler/agent_environment.h"
 
 namespace sprof::cli {
 namespace {
@@ -16,14 +20,30 @@ void hold_closed_standard_streams() {
   }
 }
 
+std::string version_text() {
+  const bool has_gpu = ::access(sampler::installed_path(gpu::kLibraryFileName).c_str(), F_OK) == 0;
+  return has_gpu ? "sprof " SPROF_VERSION
+                 : "sprof " SPROF_VERSION " (no GPU support: built without CUPTI's headers)";
+}
+
+int refuse_usage(const Command* command, const std::string& message) {
+  const std::string name = command != nullptr ? command->parser->get_name() + " " : "";
+  say(message + " See `sprof " + name + "--help`.");
+  return command != nullptr ? command->usage_status : 2;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("A sampling profiler for Python and PyTorch training.", "sprof");
-  app.set_version_flag("--version", "sprof " SPROF_VERSION);
+  app.set_version_flag("--version", version_text);
   app.require_subcommand(0, 1);
-  app.footer("Example:\n  sprof record -- python train.py\n  sprof report");
-  const Command commands[] = {
-      add_record_command(app), add_report_command(app), add_diff_command(app), add_top_command(app),
-      add_dump_command(app),   add_info_command(app),   add_list_command(app)};
+  app.footer(
+      "Examples:\n  sprof record -- python train.py\n  sprof report\n\nEach command has its own "
+      "--help; all are in `man sprof-profiler`.");
+  std::vector<Command> commands = {add_record_command(app), add_report_command(app),
+                                   add_diff_command(app),   add_top_command(app),
+                                   add_dump_command(app),   add_info_command(app),
+                                   add_list_command(app),   add_doctor_command(app)};
+  for (Command& command : add_help_commands(app)) commands.push_back(std::move(command));
   const auto chosen = [&]() -> const Command* {
     for (const Command& command : commands) {
       if (command.parser->parsed()) return &command;
@@ -34,17 +54,19 @@ int run(int argc, char** argv) {
   char** const end = argv + argc;
   const bool wraps = argc > 1 && argv[1] == std::string_view("record");
   char** const dashes = wraps ? std::find(argv, end, std::string_view("--")) : end;
+  std::string mistake;
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const Command* command = chosen();
-    say(std::string(error.what()) + ". See `sprof " +
-        (command != nullptr ? command->parser->get_name() + " " : "") + "--help`.");
-    return command != nullptr ? command->usage_status : 2;
+    mistake = std::string(error.what()) + ".";
   }
   const Command* command = chosen();
+  // A mistyped word is the likely cause of whatever else is wrong.
+  if (auto unknown = explain_unknown_word(app)) return refuse_usage(nullptr, *unknown);
+  if (command != nullptr) mistake = explain_unknown_word(*command->parser).value_or(mistake);
+  if (!mistake.empty()) return refuse_usage(command, mistake);
   if (command == nullptr) {
     std::cerr << app.help();
     return 2;

@@ -133,7 +133,8 @@ Command add_top_command(CLI::App& app) {
   parser->add_option("--window", arguments->window, "How far to look back")
       ->type_name("TIME")
       ->capture_default_str();
-  parser->add_option("--metric", arguments->metric)->check(CLI::IsMember({"cpu", "wall"}));
+  parser->add_option("--metric", arguments->metric, "Default: cpu")
+      ->check(CLI::IsMember({"cpu", "wall"}));
   parser->add_flag("--once", arguments->once, "Print one screen as plain text");
   parser->footer("Examples:\n  sprof top -p 1234\n  sprof top train.data --metric wall");
   return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }};

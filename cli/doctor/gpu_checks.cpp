@@ -1,0 +1,194 @@
+// NVIDIA's libraries are loaded only in child processes: libcupti 13.2 crashes without a driver.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/doctor/checks.h"
+#include "cli/doctor/remedies.h"
+#include "gpu/messages.h"
+#include "report/loader.h"
+#include "sampler/agent_environment.h"
+#include "sampler/gpu/problems.h"
+
+namespace sprof::cli::doctor {
+namespace {
+
+constexpr const char* kNoGpuProfile = "GPU kernels and their times. The CPU is still profiled";
+constexpr uint32_t kCuptiOfCuda124 = 22;
+constexpr uint32_t kCuptiOfCuda129 = 27;
+
+class Library {
+ public:
+  explicit Library(const std::string& name) : handle_(::dlopen(name.c_str(), RTLD_LAZY)) {
+    if (handle_ == nullptr) throw Error("{}", ::dlerror());
+  }
+
+  // For a function that returns zero or an error code.
+  template <typename... Arguments>
+  void call(const char* name, Arguments... arguments) const {
+    const auto function = reinterpret_cast<int (*)(Arguments...)>(::dlsym(handle_, name));
+    if (function == nullptr) throw Error("the library has no {}", name);
+    if (const int code = function(arguments...)) throw Error("{} gave error {}", name, code);
+  }
+
+ private:
+  void* handle_;
+};
+
+std::string describe_driver() {
+  const Library driver("libcuda.so.1");
+  int version = 0;
+  int count = 0;
+  int device = 0;
+  std::array<char, 256> name{};
+  driver.call("cuInit", 0U);
+  driver.call("cuDriverGetVersion", &version);
+  driver.call("cuDeviceGetCount", &count);
+  driver.call("cuDeviceGet", &device, 0);
+  driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
+  return fmt::format("for CUDA {}.{}, with {} x {}", version / 1000, version % 1000 / 10, count,
+                     name.data());
+}
+
+Check check_library() {
+  const Check check{.name = "GPU support", .lost = kNoGpuProfile};
+  const std::string path = sampler::installed_path(gpu::kLibraryFileName);
+  if (::access(path.c_str(), R_OK) == 0) return check.ok("built in");
+  return check.missing("this sprof was built without CUPTI's headers",
+                       {"install sprof with pip, or build it with scripts/demo; both fetch them"});
+}
+
+Check check_driver() {
+  const Check check{.name = "NVIDIA driver", .lost = kNoGpuProfile};
+  const Outcome driver = try_in_child(describe_driver);
+  if (driver.succeeded) return check.ok(driver.text);
+  return check.missing(
+      contains(driver.text, "libcuda.so.1: cannot open") ? "there is no libcuda.so.1" : driver.text,
+      {"if this machine has a GPU, install its driver, and check nvidia-smi and "
+       "CUDA_VISIBLE_DEVICES",
+       "docker run --gpus all", "give the container resources: {limits: {nvidia.com/gpu: 1}}"});
+}
+
+// In the order in which the GPU library looks, from within a job of that Python.
+std::string find_cupti(const std::vector<std::string>& module_folders) {
+  if (const char* chosen = std::getenv("SPROF_CUPTI"); chosen != nullptr && *chosen != '\0') {
+    return chosen;
+  }
+  std::vector<std::string> folders;
+  for (const std::string& folder : module_folders) {
+    folders.push_back(folder + "/nvidia/cu13/lib/");
+    folders.push_back(folder + "/nvidia/cuda_cupti/lib/");
+  }
+  folders.emplace_back();  // The loader's path.
+  const char* home = std::getenv("CUDA_HOME");
+  for (const char* folder : {"/extras/CUPTI/lib64/", "/lib64/"}) {
+    folders.push_back(std::string(home != nullptr ? home : "/usr/local/cuda") + folder);
+  }
+  for (const std::string& folder : folders) {
+    for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+      const auto load = [&] {
+        return std::string(::dlopen(name, RTLD_LAZY) != nullptr ? name : "");
+      };
+      if (folder.empty() ? try_in_child(load).text == name
+                         : ::access((folder + name).c_str(), R_OK) == 0) {
+        return folder + name;
+      }
+    }
+  }
+  return {};
+}
+
+Check check_cupti(const std::string& path, bool has_driver) {
+  const Check check{.name = "CUPTI", .lost = kNoGpuProfile};
+  const Remedy install{
+      "pip install nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12), or name a libcupti in "
+      "SPROF_CUPTI"};
+  if (path.empty()) {
+    return has_driver ? check.missing("found no libcupti", install)
+                      : check.untried("there is none, nor a driver to use it with");
+  }
+  const Outcome asked = try_in_child([&] {
+    uint32_t version = 0;
+    Library(path).call("cuptiGetVersion", &version);
+    return std::to_string(version);
+  });
+  if (!asked.succeeded) {
+    const std::string why = fmt::format("{} gave no version: {}", path, asked.text);
+    return has_driver ? check.missing(why, install) : check.untried(why + ". Some need a driver");
+  }
+  const uint64_t version = leading_number(asked.text);
+  const std::string found = fmt::format("version {}, {}", version, path);
+  if (version < kCuptiOfCuda124) {
+    return check.missing(found + ", is older than that of CUDA 12.4",
+                         {"use a PyTorch built for CUDA 12.4 or later"});
+  }
+  return check.ok(version >= kCuptiOfCuda129
+                      ? found
+                      : found + ". Before CUDA 12.8 Update 1, lines inside kernels need --gpu pc");
+}
+
+// Records a job that opens the GPU, so the GPU library itself tries to start PC sampling.
+Check check_counters(const std::string& cupti, const ScratchFolder& scratch) {
+  const Check check{
+      .name = "GPU counters",
+      .lost = "lines and stall reasons inside kernels. Kernel times need no counters"};
+  const std::string file = scratch.file("gpu.data");
+  const Outcome run = run_sprof({"record", "-q", "--gpu", "pc", "-o", file, "--",
+                                 read_link("/proc/self/exe"), "doctor", "--act-as", "gpu-user"},
+                                {"SPROF_CUPTI=" + cupti});
+  if (!run.succeeded) return check.missing(run.text, {"record with --gpu time"});
+  const report::Profile profile = report::load_profile({file}, {});
+  for (const std::string& notice : profile.recordings.front().notices) {
+    if (notice == sampler::describe_problem(gpu::Problem::kPcNoPermission, 0, "")) {
+      return check.missing(
+          "the driver keeps them for administrators",
+          add_capabilities({"SYS_ADMIN"},
+                           "echo options nvidia NVreg_RestrictProfilingToAdminUsers=0 | sudo tee "
+                           "/etc/modprobe.d/nvidia-profiling.conf; then reboot"));
+    }
+    // Such a notice ends in its remedy.
+    const size_t remedy = std::min(notice.find(". "), notice.find("; "));
+    const bool is_a_failure = contains(notice, "no lines or stall") ||
+                              contains(notice, "the GPU is not profiled") ||
+                              contains(notice, "GPU profiling ended");
+    if (is_a_failure && remedy != std::string::npos) {
+      return check.missing(notice.substr(0, remedy), {notice.substr(remedy + 2)});
+    }
+  }
+  if (profile.gpu.devices.empty() || profile.gpu.devices[0].record.pc_period_exponent == 0) {
+    return check.missing("PC sampling did not start", {"record with --gpu time"});
+  }
+  return check.ok("PC sampling started on the first GPU");
+}
+
+}  // namespace
+
+void open_gpu() {
+  const Library driver("libcuda.so.1");
+  int device = 0;
+  void* context = nullptr;
+  driver.call("cuInit", 0U);
+  driver.call("cuDeviceGet", &device, 0);
+  driver.call("cuDevicePrimaryCtxRetain", &context, device);
+  driver.call("cuCtxSetCurrent", context);
+  driver.call("cuCtxSynchronize");
+}
+
+std::vector<Check> check_gpu(const std::vector<std::string>& module_folders,
+                             const ScratchFolder& scratch) {
+  const Check driver = check_driver();
+  const std::string cupti = find_cupti(module_folders);
+  std::vector<Check> checks = {check_library(), driver,
+                               check_cupti(cupti, driver.status == Status::kOk)};
+  const bool can_try =
+      std::ranges::all_of(checks, [](const Check& check) { return check.status == Status::kOk; });
+  checks.push_back(can_try ? check_counters(cupti, scratch)
+                           : Check{"GPU counters"}.untried("they need the three above"));
+  return checks;
+}
+
+}  // namespace sprof::cli::doctor
