@@ -1,5 +1,18 @@
-"""Tells sprof what a job is doing. Without `sprof record`, all of it does nothing."""
+"""sprof from inside a job.
 
+`region`, `step`, `pause` and `resume` tell `sprof record` what the job is doing, and do nothing
+without it. `profile` and the %%sprof magic record a process that sprof did not start.
+"""
+
+from sprof._profile import profile
+from sprof._program import ProfileError
 from sprof._regions import Region, pause, region, resume, step
 
-__all__ = ["Region", "pause", "region", "resume", "step"]
+__all__ = ["ProfileError", "Region", "pause", "profile", "region", "resume", "step"]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Called by `%load_ext sprof`."""
+    from sprof._magic import register
+
+    register(shell)
