@@ -5,6 +5,12 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES 
   message(FATAL_ERROR "sprof runs only on Linux on x86-64")
 endif()
 
+# scripts/package makes its wheel from the tree that its tarball holds.
+if(SPROF_INSTALLED_TREE)
+  install(DIRECTORY ${SPROF_INSTALLED_TREE}/ DESTINATION . USE_SOURCE_PERMISSIONS)
+  return()
+endif()
+
 option(SPROF_TESTS "Build the tests" ON)
 option(SPROF_WERROR "Treat warnings as errors" OFF)
 
@@ -20,9 +26,17 @@ add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${SPROF_WERROR}>:-Werror>)
 # GCC 12 sees overlaps that are not there in std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 include_directories(${PROJECT_SOURCE_DIR})
+# Libraries from outside the loader's path, such as conda's, are still found after installing.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Before glibc 2.34 these were not in libc itself.
 add_link_options(-Wl,--as-needed)
 link_libraries(pthread rt ${CMAKE_DL_LIBS})
+# Old headers lack the number of a call that the running kernel may well have.
+include(CheckSymbolExists)
+check_symbol_exists(SYS_pidfd_open sys/syscall.h HAVE_PIDFD_OPEN)
+if(NOT HAVE_PIDFD_OPEN)
+  add_compile_definitions(SYS_pidfd_open=434)
+endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
@@ -37,6 +51,7 @@ if(TARGET dep::cupti_headers)
   add_subdirectory(gpu)
   add_dependencies(sprof sprof-gpu)
 endif()
+install(FILES LICENSE DESTINATION share/doc/sprof-profiler)
 
 if(SPROF_TESTS)
   enable_testing()

@@ -8,6 +8,11 @@ if(NOT SPROF_CUDA_ROOT STREQUAL "${SPROF_CUDA_ROOT_SEARCHED}")
   set(SPROF_CUDA_ROOT_SEARCHED "${SPROF_CUDA_ROOT}" CACHE INTERNAL "")
 endif()
 set(cuda_roots ${SPROF_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+# pip puts NVIDIA's wheels into the environment that it builds in.
+if(SKBUILD)
+  list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE wheel_roots)
+  list(PREPEND cuda_roots ${SPROF_CUDA_ROOT} ${wheel_roots})
+endif()
 find_path(CUPTI_INCLUDE_DIR cupti_pcsampling.h
   HINTS ${cuda_roots} PATH_SUFFIXES include extras/CUPTI/include)
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${cuda_roots} PATH_SUFFIXES include)

@@ -1,4 +1,4 @@
-# Defines the target dep::NAME, or stops with the Debian package that provides it.
+# Defines the target dep::NAME, or adds the Debian package that provides it to missing_packages.
 function(sprof_dependency name)
   cmake_parse_arguments(ARG "" "HEADER;LIBRARY;PACKAGE" "" ${ARGN})
   find_path(${name}_INCLUDE_DIR ${ARG_HEADER})
@@ -6,7 +6,12 @@ function(sprof_dependency name)
     find_library(${name}_LIBRARY ${ARG_LIBRARY})
   endif()
   if(NOT ${name}_INCLUDE_DIR OR (ARG_LIBRARY AND NOT ${name}_LIBRARY))
-    message(FATAL_ERROR "${name} is missing. Install it with: sudo apt-get install ${ARG_PACKAGE}")
+    set(missing_headers ${missing_headers} ${ARG_HEADER} PARENT_SCOPE)
+    set(missing_packages ${missing_packages} ${ARG_PACKAGE} PARENT_SCOPE)
+    return()
+  endif()
+  if(NOT ARG_LIBRARY)
+    set(header_only ${header_only} ${${name}_INCLUDE_DIR}/${ARG_HEADER} PARENT_SCOPE)
   endif()
   add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
   target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE_DIR})
@@ -25,3 +30,13 @@ sprof_dependency(robin_map HEADER tsl/robin_map.h PACKAGE robin-map-dev)
 sprof_dependency(xxhash HEADER xxhash.h PACKAGE libxxhash-dev)
 sprof_dependency(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
 sprof_dependency(zstd HEADER zstd.h LIBRARY zstd PACKAGE libzstd-dev)
+
+if(missing_packages)
+  list(JOIN missing_headers ", " missing_headers)
+  list(JOIN missing_packages " " missing_packages)
+  # CMake does not wrap an indented line.
+  message(FATAL_ERROR "Development packages are missing: those that hold ${missing_headers}. "
+    "On Debian or Ubuntu:\n  sudo apt-get install ${missing_packages}\n"
+    "sprof's wheel needs none of them: see docs/installing.md.")
+endif()
+set(SPROF_HEADER_ONLY "${header_only}" CACHE INTERNAL "For the notices that a package carries")

@@ -71,6 +71,11 @@ make_venv() {
     echo "$*" >"$venv/installed"
 }
 
+install_packaging_tools() {
+  install_packages binutils patchelf
+  make_venv packaging scikit-build-core==1.2.1 wheel==0.48.0
+}
+
 install_torch() {
   make_venv torch torch torchvision numpy
 }
