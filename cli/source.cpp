@@ -21,7 +21,8 @@ int run_source(const ReportRequest& request) {
                                         ? report::Metric::kGpu
                                         : request.choose_metric(profile));
   for (const std::string& warning : list_warnings(selection)) say(warning);
-  const report::Annotation annotation = annotate(selection, matches);
+  report::Annotation annotation = annotate(selection, matches);
+  for (report::AnnotatedFile& file : annotation.files) read_text(file, profile);
   if (annotation.files.empty()) {
     say(fmt::format("--source '{}' {}", pattern, explain_no_lines(profile, matches)));
   }

@@ -1,5 +1,6 @@
 #include "report/source_text.h"
 
+#include <fmt/core.h>
 #include <iconv.h>
 #include <sys/stat.h>
 
@@ -91,7 +92,9 @@ const SourceFile& SourceText::file(const std::string& name) {
   if (!added || name.empty()) return found;
   if (name.starts_with('/')) return found = read_source(name, profile_.recordings.front());
   for (size_t i = 0; i < profile_.processes.size() && found.age == SourceFile::Age::kMissing; ++i) {
-    found = read_source(profile_.processes[i].directory + "/" + name,
+    const std::string& directory = profile_.processes[i].directory;
+    if (i != 0 && directory == profile_.processes[i - 1].directory) continue;
+    found = read_source(fmt::format("{}/{}", directory, name),
                         profile_.recordings[profile_.recording_of[i]]);
   }
   return found;

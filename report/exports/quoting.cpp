@@ -5,11 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "report/json_text.h"
 #include "report/safe_text.h"
 
 namespace sprof::report {
 
-std::string json_string(std::string_view text) { return nlohmann::json(printable(text)).dump(); }
+std::string json_string(std::string_view text) { return json_text(printable(text)); }
 
 std::string escape_markup(std::string_view text) {
   std::string escaped;

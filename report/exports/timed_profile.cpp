@@ -26,8 +26,10 @@ Survey survey(const std::vector<std::string>& paths, const std::function<void(do
   for (size_t i = 0; i < paths.size(); ++i) {
     recording::Reader reader(paths[i]);
     recording::Visitor nobody;
-    reader.read(nobody);
-    if (on_read) on_read(kSurveyShare * ratio(i + 1, paths.size()));
+    reader.read(nobody, [&](double share) {
+      if (on_read)
+        on_read(kSurveyShare * (ratio(i, paths.size()) + share * ratio(1, paths.size())));
+    });
     found.duration_ns = std::max(found.duration_ns, reader.summary().statistics.duration_ns);
     found.period_ns = std::max(found.period_ns, reader.summary().session.period_ns);
   }
@@ -88,7 +90,8 @@ uint64_t TimedProfile::count(const Selection& selection) const {
 
 std::string process_title(const recording::Process& process) {
   return fmt::format("{}pid {}: {}", process.rank.empty() ? "" : "rank " + process.rank + ", ",
-                     process.pid, shorten_end(printable(command_line(process.command)), kLongestCommand));
+                     process.pid,
+                     shorten_end(printable(command_line(process.command)), kLongestCommand));
 }
 
 std::string thread_title(const Thread& thread) {

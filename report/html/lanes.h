@@ -1,6 +1,8 @@
 #pragma once
 
-#include "report/html/json.h"
+#include <nlohmann/json.hpp>
+
+#include "report/json_text.h"
 #include "report/selection.h"
 
 namespace sprof::report::html {

@@ -22,8 +22,6 @@
 namespace sprof::report {
 namespace {
 
-using html::Json;
-
 constexpr size_t kLongestTitle = 300;
 constexpr size_t kFewestNodes = 100;
 // Time is made this much coarser, as a power of two, before any call path is given up for it.
@@ -161,8 +159,7 @@ class PageBuilder {
                                            format_duration(slice_ns << shift),
                                            format_duration(slice_ns)));
     }
-    return html::make_document(title_of(sides_.back().selection->profile()),
-                               page.dump(-1, ' ', false, Json::error_handler_t::replace),
+    return html::make_document(title_of(sides_.back().selection->profile()), json_text(page),
                                cells.bytes);
   }
 

@@ -51,8 +51,9 @@ std::map<std::string, size_t> describe_sources(Json& page, const Selection& sele
 
   std::map<std::string, size_t> numbers;
   size_t bytes = 0;
-  for (const AnnotatedFile& file : annotation.files) {
+  for (AnnotatedFile& file : annotation.files) {
     if (interest(file) < kLeastLibraryShare) break;
+    read_text(file, profile);
     if (file.source.lines.empty()) continue;
     Json lines = excerpt_of(file, profile);
     if ((bytes += lines.dump().size()) > kMostBytes) {

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json.hpp>
 
-#include "report/html/json.h"
+#include "report/json_text.h"
 #include "report/selection.h"
 
 namespace sprof::report::html {

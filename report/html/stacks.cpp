@@ -180,7 +180,7 @@ void PageStacks::number_stacks(const std::vector<uint32_t>& nodes) {
 
 void PageStacks::describe(Json& page, const std::map<std::string, size_t>& file_numbers) const {
   const bool compares = sides_.size() > 1;
-  Json& functions = page["functions"];
+  Json functions;
   functions.push_back(describe_function({FunctionKind::kMarker, "[merged]", {}, {}, "[merged]"}));
   std::map<std::string, size_t> function_numbers;
   std::vector<std::array<size_t, 2>> frames = {{0, 0}};  // Function and line.
@@ -207,6 +207,7 @@ void PageStacks::describe(Json& page, const std::map<std::string, size_t>& file_
     steps_up.push_back(node - tree_[node].parent);
     node_frames.push_back(number);
   }
+  page["functions"] = std::move(functions);
   page["frames"] = frames;
   page["nodes"] = {{"stepsUp", steps_up}, {"frames", node_frames}};
   page["stacks"] = stacks_;

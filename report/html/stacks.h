@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "report/exports/call_tree.h"
-#include "report/html/json.h"
+#include "report/json_text.h"
 #include "report/selection.h"
 
 namespace sprof::report::html {

@@ -28,38 +28,36 @@ Language language_of(const Function& function) {
 class Annotator {
  public:
   Annotator(const Profile& profile, const std::vector<bool>& matches)
-      : profile_(profile), matches_(matches) {}
+      : profile_(profile), matches_(matches), places_(profile.frames.size()) {}
 
   void add(std::span<const uint32_t> stack, const Weights& weights) {
     const bool in_matching_kernel = std::ranges::any_of(stack, [&](uint32_t frame) {
       return matches_[frame] && profile_.function_of(frame).is_gpu_work();
     });
-    met_files_.clear();
-    met_lines_.clear();
+    const bool stalls = profile_.function_of(stack.back()).kind == FunctionKind::kGpuStall;
+    met_.clear();
     std::array<bool, kNone + 1> has_callee{};
     for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
       const Language language = language_of(profile_.function_of(*frame));
       const bool is_innermost = !std::exchange(has_callee[language], true);
       const bool is_wanted = matches_[*frame] || (in_matching_kernel && language == kGpu);
       if (!is_wanted || profile_.frames[*frame].line == 0) continue;
-      AnnotatedLine& line = count_total(*frame, weights);
-      if (is_innermost) line.self += weights;
-      if (language == kGpu && met_lines_.size() == 1 &&
-          profile_.function_of(stack.back()).kind == FunctionKind::kGpuStall) {
-        line.gpu_ns_by_stall[profile_.frames[stack.back()].function] += weights.gpu_ns;
+      const auto [file, line] = place_of(*frame);
+      if (stalls && language == kGpu && met_.empty()) {
+        line->gpu_ns_by_stall[profile_.frames[stack.back()].function] += weights.gpu_ns;
+      }
+      if (is_innermost) line->self += weights;
+      // However often a stack passes through a line or a file, it counts there once.
+      for (Weights* total : {&total_, &file->total, &line->total}) {
+        if (met_.insert(total).second) *total += weights;
       }
     }
-    if (!met_lines_.empty()) total_ += weights;
   }
 
   Annotation finish(Metric metric) {
     Annotation annotation{{}, total_};
-    SourceText sources(profile_);
     for (auto& [path, file] : files_) {
       file.path = path;
-      file.source = sources.file(path);
-      const auto& [last_number, last] = *file.lines.rbegin();
-      file.doubt = doubt_about(file.source, profile_.function_of(last.frame), last_number);
       annotation.files.push_back(std::move(file));
     }
     std::ranges::stable_sort(annotation.files, std::greater(),
@@ -68,29 +66,28 @@ class Annotator {
   }
 
  private:
-  // However often a stack passes through a line or a file, it counts there once.
-  AnnotatedLine& count_total(uint32_t frame, const Weights& weights) {
+  using Place = std::pair<AnnotatedFile*, AnnotatedLine*>;
+
+  Place place_of(uint32_t frame) {
+    if (places_[frame].first != nullptr) return places_[frame];
     AnnotatedFile& file = files_[source_file(profile_, frame)];
-    AnnotatedLine& line =
-        file.lines.try_emplace(profile_.frames[frame].line, AnnotatedLine{frame}).first->second;
-    if (met_files_.insert(&file).second) file.total += weights;
-    if (met_lines_.insert(&line).second) line.total += weights;
-    return line;
+    const auto line = file.lines.try_emplace(profile_.frames[frame].line, AnnotatedLine{frame});
+    return places_[frame] = {&file, &line.first->second};
   }
 
   const Profile& profile_;
   const std::vector<bool>& matches_;
+  std::vector<Place> places_;  // By frame.
   std::map<std::string, AnnotatedFile> files_;
   Weights total_;
-  std::set<const AnnotatedFile*> met_files_;
-  std::set<const AnnotatedLine*> met_lines_;
+  std::set<const Weights*> met_;  // By the current stack.
 };
 
 }  // namespace
 
 std::vector<bool> match_source(const Profile& profile, const std::string& pattern) {
   std::vector<bool> matches = match_frames(profile, {pattern}, "--source");
-  // A filter sees only the short name of an installed file, and no name of a C++ file.
+  // A filter finds a file only inside a label, where $ cannot match, and no C++ file at all.
   std::map<std::string_view, bool> files;
   try {
     const std::regex expression(pattern, std::regex::nosubs);
@@ -122,10 +119,21 @@ bool is_gpu_code(const Profile& profile, const std::vector<bool>& matches) {
 
 Annotation annotate(const Selection& selection, const std::vector<bool>& matches) {
   Annotator annotator(selection.profile(), matches);
-  selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
-    annotator.add(stack, entry.weights);
-  });
+  // Many threads share a stack, which is worth expanding once.
+  std::map<uint32_t, Weights> by_stack;
+  selection.for_each_entry([&](const Entry& entry) { by_stack[entry.stack] += entry.weights; });
+  std::vector<uint32_t> stack;
+  for (const auto& [id, weights] : by_stack) {
+    selection.expand(id, stack);
+    annotator.add(stack, weights);
+  }
   return annotator.finish(selection.metric());
+}
+
+void read_text(AnnotatedFile& file, const Profile& profile) {
+  file.source = SourceText(profile).file(file.path);
+  const auto& [last_number, last] = *file.lines.rbegin();
+  file.doubt = doubt_about(file.source, profile.function_of(last.frame), last_number);
 }
 
 std::string explain_no_lines(const Profile& profile, const std::vector<bool>& matches) {

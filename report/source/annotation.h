@@ -17,10 +17,12 @@ struct AnnotatedLine {
 
 struct AnnotatedFile {
   std::string path;
-  SourceFile source;
-  std::string doubt;  // See doubt_about.
   Weights total;
   std::map<uint32_t, AnnotatedLine> lines;
+
+  // These are empty until read_text.
+  SourceFile source;
+  std::string doubt;  // See doubt_about.
 };
 
 struct Annotation {
@@ -36,6 +38,8 @@ struct Annotation {
 
 // A matching kernel brings all the code that is inlined in it.
 [[nodiscard]] Annotation annotate(const Selection& selection, const std::vector<bool>& matches);
+
+void read_text(AnnotatedFile& file, const Profile& profile);
 
 // For an annotation without a file: the reason and a remedy, as a predicate for the pattern.
 [[nodiscard]] std::string explain_no_lines(const Profile& profile,

@@ -50,8 +50,8 @@ class Page:
         driver.get(self.url)
         if path.suffix == ".html":
             driver.execute_async_script(
-                """const look = () => document.getElementById("loading")?.innerText.startsWith("Opening")
-                     ? setTimeout(look, 20) : arguments[0]();
+                """const note = () => document.getElementById("loading")?.innerText ?? "";
+                   const look = () => /^Opening/.test(note()) ? setTimeout(look) : arguments[0]();
                    look();"""
             )
 
@@ -68,7 +68,8 @@ class Page:
         """The first that holds the text."""
         element = self.script(
             """const [selector, text] = arguments;
-               const found = [...document.querySelectorAll(selector)].find((e) => e.textContent.includes(text));
+               const found = [...document.querySelectorAll(selector)]
+                 .find((e) => e.textContent.includes(text));
                found.scrollIntoView({block: "center"});
                return found;""",
             selector,
@@ -99,7 +100,9 @@ class Page:
                return element.getBoundingClientRect().toJSON();""",
             selector,
         )
-        actions.w3c_actions.pointer_action.move_to_location(box["x"] + share * box["width"], box["y"] + y)
+        actions.w3c_actions.pointer_action.move_to_location(
+            box["x"] + share * box["width"], box["y"] + y
+        )
         actions.w3c_actions.key_action.pause()
         return actions
 
@@ -123,7 +126,8 @@ class Page:
     def rows(self):
         rows = self.script(
             """return [...document.querySelectorAll("#table tbody tr")].map((row) => [
-                 row.lastChild.title.split("\\n")[0], [...row.cells].map((cell) => cell.textContent)]);"""
+                 row.lastChild.title.split("\\n")[0],
+                 [...row.cells].map((cell) => cell.textContent)]);"""
         )
         first_of_each = {}
         for name, cells in rows:
@@ -144,7 +148,9 @@ class Page:
         """No console message, and no request but for the file itself."""
         messages = self.driver.get_log("browser")
         assert messages == [], messages
-        events = [json.loads(each["message"])["message"] for each in self.driver.get_log("performance")]
+        events = [
+            json.loads(each["message"])["message"] for each in self.driver.get_log("performance")
+        ]
         urls = {
             event["params"]["request"]["url"]
             for event in events

@@ -74,7 +74,9 @@ def test_the_metric_and_python_only_switch_every_view(sprof, recording, open_pag
     assert_table_agrees(page, "Libraries", sprof.table(recording, "--by-library"))
     page.click("#metrics button", "Wall")
     page.click("#python-only")
-    wall = sprof.table(recording, "--by-symbol", "--metric", "wall", "--python-only", "--thread=main")
+    wall = sprof.table(
+        recording, "--by-symbol", "--metric", "wall", "--python-only", "--thread=main"
+    )
     page.click("#lane-names button", "(main)")
     assert page.total_s == seconds_in(page.text("#flame-status")) == shown(wall["total_s"])
     wall["rows"] = [row for row in wall["rows"] if row["kind"] == "python"]
@@ -127,7 +129,9 @@ def test_a_dragged_range_narrows_every_view(sprof, recording, open_page):
 
     start, end = (page.find(selector).get_property("value") for selector in ("#from", "#to"))
     duration_s = sprof.info(recording)["duration_s"]
-    assert [float(start) / duration_s, float(end) / duration_s] == pytest.approx([0.2, 0.7], abs=0.02)
+    assert [float(start) / duration_s, float(end) / duration_s] == pytest.approx(
+        [0.2, 0.7], abs=0.02
+    )
     span = ("--metric", "wall", "--thread", "main", "--from", start, "--to", end)
     table = sprof.table(recording, "--by-symbol", *span)
     assert page.total_s == seconds_in(page.text("#flame-status")) == shown(table["total_s"])
@@ -233,7 +237,9 @@ def test_operators_and_modules_agree_with_their_views(sprof, torch_python, open_
 
 
 def test_a_page_that_must_merge_says_so_and_keeps_its_totals(sprof, open_page):
-    sprof.record(SYSTEM_PYTHON, sprof.workload("random_stacks"), "--seconds", 3, options=("-F", 499))
+    sprof.record(
+        SYSTEM_PYTHON, sprof.workload("random_stacks"), "--seconds", 3, options=("-F", 499)
+    )
     page = open_page("report")
     table = sprof.table("--by-symbol")
 
@@ -261,8 +267,12 @@ def test_a_diff_colours_what_grew_and_what_shrank(sprof, open_page):
 
     assert red > blue + 50
     for name in ("grows", "shrinks"):
-        before_s, after_s = (total_of(sprof, f, "--focus", name) for f in ("before.data", "after.data"))
-        assert [seconds_in(cell) for cell in rows[name][1:4]] == shown([after_s - before_s, before_s, after_s])
+        before_s, after_s = (
+            total_of(sprof, f, "--focus", name) for f in ("before.data", "after.data")
+        )
+        assert [seconds_in(cell) for cell in rows[name][1:4]] == shown(
+            [after_s - before_s, before_s, after_s]
+        )
     page.find("#widths").send_keys("Widths as before")
     red, _, blue = page.colour_at(0.002, middle_of_row(2))
     assert blue > red + 50

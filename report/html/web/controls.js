@@ -33,20 +33,26 @@ class Controls {
   }
 
   show({ state, pattern, now, before }) {
-    for (const button of byId("metrics").children) button.ariaPressed = button.value === state.metric;
+    for (const button of byId("metrics").children)
+      button.ariaPressed = button.value === state.metric;
     for (const [id, key] of Object.entries(CHECKBOXES)) byId(id).checked = state[key];
     byId("focus").parentElement.hidden = !pattern;
-    byId("idle").parentElement.hidden = state.metric !== "wall" || !this.data.hasIdleHelpers || !!state.threads;
+    byId("idle").parentElement.hidden =
+      state.metric !== "wall" || !this.data.hasIdleHelpers || !!state.threads;
     if (byId("search").value !== state.search) byId("search").value = state.search;
     byId("search").ariaInvalid = state.search !== "" && !pattern;
 
     const show = (weight) => formatWeight(weight, state.metric);
-    const name = { cpu: "CPU time", wall: "wall time", gpu: "GPU time" }[state.metric] ?? this.data.event;
+    const name =
+      { cpu: "CPU time", wall: "wall time", gpu: "GPU time" }[state.metric] ?? this.data.event;
     byId("total").textContent = before
       ? `${show(before.total)} → ${show(now.total)} of ${name}`
       : `${show(now.total)} of ${name}`;
     let matched = state.search && "Not a regular expression";
-    if (pattern) matched = state.focus ? "" : `${show(now.matched)} matched, ${formatPercent(now.matched, now.total)}`;
+    if (pattern)
+      matched = state.focus
+        ? ""
+        : `${show(now.matched)} matched, ${formatPercent(now.matched, now.total)}`;
     byId("matched").textContent = matched;
     this.showChips(state);
   }
@@ -61,8 +67,16 @@ class Controls {
       finding: finding !== null && overview.findings[finding].id,
     };
     const chip = ([key, text]) =>
-      element("button.clip", { title: "Remove this filter", onclick: () => this.app.update({ [key]: null }) }, `× ${text}`);
-    byId("chips").replaceChildren(...Object.entries(texts).filter(([, text]) => text).map(chip));
+      element(
+        "button.clip",
+        { title: "Remove this filter", onclick: () => this.app.update({ [key]: null }) },
+        `× ${text}`,
+      );
+    byId("chips").replaceChildren(
+      ...Object.entries(texts)
+        .filter(([, text]) => text)
+        .map(chip),
+    );
   }
 
   press(event) {
@@ -79,7 +93,9 @@ class Controls {
       p: () => app.update({ pythonOnly: !app.state.pythonOnly }),
       Escape: () => (app.flame.zoomed.parent ? app.flame.reset() : app.update(UNNARROWED)),
     };
-    Object.keys(this.data.metrics).forEach((metric, i) => (actions[i + 1] = () => app.update({ metric })));
+    Object.keys(this.data.metrics).forEach(
+      (metric, i) => (actions[i + 1] = () => app.update({ metric })),
+    );
     if (event.target === search) {
       actions = {
         Enter: () => app.flame.nextMatch(event.shiftKey ? -1 : 1),

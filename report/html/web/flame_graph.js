@@ -5,7 +5,9 @@ const NARROWEST_BOX = 0.4;
 
 // Namespaces go first, down to the last two parts, and then the end.
 function fitName(fullName, room, measure) {
-  const parts = fullName.replace(/^aten::/, (prefix) => (measure(fullName) > room ? "" : prefix)).split("::");
+  const parts = fullName
+    .replace(/^aten::/, (prefix) => (measure(fullName) > room ? "" : prefix))
+    .split("::");
   while (parts.length > 2 && measure(parts.join("::")) > room) parts.shift();
   const name = parts.join("::");
   if (measure(name) <= room) return name;
@@ -47,7 +49,11 @@ class FlameGraph {
     const { data } = this.selected;
     const present = new Set(data.functions.map((fn) => fn.style));
     const entries = data.compares
-      ? [["var(--more)", "More"], ["var(--less)", "Less"], [data.colourOf("other"), "Within noise"]]
+      ? [
+          ["var(--more)", "More"],
+          ["var(--less)", "Less"],
+          [data.colourOf("other"), "Within noise"],
+        ]
       : data.styles.filter(({ id }) => present.has(id)).map((s) => [data.colourOf(s.id), s.legend]);
     byId("flame-legend").replaceChildren(...entries.map((entry) => legendItem(...entry)));
   }
@@ -122,7 +128,8 @@ class FlameGraph {
       const change = (box.now - box.before) / Math.max(box.now, box.before);
       fill(change > 0 ? colours.more : colours.less, 0.15 + 0.65 * Math.abs(change));
     }
-    if (width >= 24) this.paintLabel(context, box, [x + 4, y + ROW_HEIGHT / 2, width - 9], colours.text);
+    if (width >= 24)
+      this.paintLabel(context, box, [x + 4, y + ROW_HEIGHT / 2, width - 9], colours.text);
   }
 
   // The name comes first; the place and the weight follow where there is room.
@@ -149,7 +156,8 @@ class FlameGraph {
       context.fillText(text, x + used + 6, y);
       used += 12 + measure(text);
     }
-    if (used + 16 + measure(weight) <= room) context.fillText(weight, x + room - measure(weight), y);
+    if (used + 16 + measure(weight) <= room)
+      context.fillText(weight, x + room - measure(weight), y);
   }
 
   describe({ now, before, own }) {

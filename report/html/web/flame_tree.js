@@ -74,7 +74,12 @@ class FlameTree {
       .sort((a, b) => b[this.widthKey] - a[this.widthKey]);
     let start = box.start;
     for (const child of box.children) {
-      Object.assign(child, { parent: box, depth: box.depth + 1, start, width: child[this.widthKey] });
+      Object.assign(child, {
+        parent: box,
+        depth: box.depth + 1,
+        start,
+        width: child[this.widthKey],
+      });
       start += child.width;
     }
     return box.children;
@@ -94,13 +99,15 @@ class FlameTree {
   // An inverted box holds the stacks that end in its path, and how far up each has been followed.
   callersOf(box) {
     const { parents, items, nodeItems } = this.tree;
-    const leaves = box.leaves ?? [...parents.keys()].filter((n) => this.own[n] || this.ownBefore[n]);
+    const leaves =
+      box.leaves ?? [...parents.keys()].filter((n) => this.own[n] || this.ownBefore[n]);
     const callers = new Map();
     leaves.forEach((leaf, i) => {
       const node = box.leaves ? parents[box.reached[i]] : leaf;
       if (node === 0) return;
       const item = items[nodeItems[node]];
-      if (!callers.has(item)) callers.set(item, { item, now: 0, before: 0, leaves: [], reached: [] });
+      if (!callers.has(item))
+        callers.set(item, { item, now: 0, before: 0, leaves: [], reached: [] });
       const caller = callers.get(item);
       caller.now += this.own[leaf];
       caller.before += this.ownBefore[leaf];

@@ -32,7 +32,11 @@ function formatSeconds(seconds) {
   const size = Math.abs(seconds);
   if (size === 0) return "0";
   if (size >= 999.5) return `${formatCount(seconds)} s`;
-  const units = [[1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
+  const units = [
+    [1, "s"],
+    [1e-3, "ms"],
+    [1e-6, "µs"],
+  ];
   const [scale, unit] = units.find(([least]) => size >= 0.9995 * least) ?? [1e-9, "ns"];
   return `${(seconds / scale).toPrecision(3)} ${unit}`;
 }

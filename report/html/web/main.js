@@ -1,6 +1,13 @@
 // Holds the state of the controls, and has every view drawn again when it changes.
 
-const UNNARROWED = { search: "", focus: false, range: null, threads: null, region: null, finding: null };
+const UNNARROWED = {
+  search: "",
+  focus: false,
+  range: null,
+  threads: null,
+  region: null,
+  finding: null,
+};
 
 class App {
   constructor(data) {
@@ -18,7 +25,13 @@ class App {
     this.source = new SourceView(data);
     this.timeline = data.compares ? null : new Timeline(this, data);
     byId("timeline-section").hidden = data.compares;
-    this.views = [new Controls(this, data), this.timeline, this.flame, new Tables(this, data), this.source];
+    this.views = [
+      new Controls(this, data),
+      this.timeline,
+      this.flame,
+      new Tables(this, data),
+      this.source,
+    ];
     showRuns(data);
     if (data.overview) showOverview(this, data.overview);
     this.update({});
@@ -45,11 +58,10 @@ async function start() {
     document.querySelector("main").hidden = false;
     window.app = new App(data);
     byId("loading").remove();
-    performance.mark("ready");
   } catch (error) {
     byId("loading").textContent =
       `This profile cannot be shown (${error.message}). The file may be damaged, ` +
-      "or the browser older than Chrome 103, Firefox 119 or Safari 16.4.";
+      "or the browser too old for it.";
     throw error;
   }
 }

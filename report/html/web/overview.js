@@ -9,13 +9,19 @@ function showRuns({ runs, compares, beforeScale, merged }) {
         {},
         compares && element("b", {}, side ? "After" : "Before"),
         element("h1", {}, command),
-        element("span.dim", {}, [...facts, ...(scaled ? [`scaled by ${beforeScale.toPrecision(3)}`] : [])].join(" · ")),
+        element(
+          "span.dim",
+          {},
+          [...facts, ...(scaled ? [`scaled by ${beforeScale.toPrecision(3)}`] : [])].join(" · "),
+        ),
       ),
     );
     byId("notices").append(...warnings.map((text) => element("li.warning", {}, text)));
   });
   if (merged.length) {
-    byId("notices").append(element("li", { id: "merged" }, `To keep this page small: ${merged.join(" ")}`));
+    byId("notices").append(
+      element("li", { id: "merged" }, `To keep this page small: ${merged.join(" ")}`),
+    );
   }
 }
 
@@ -24,7 +30,9 @@ function lineLink(app, label) {
   const isWhole = label.endsWith(")");
   const search = isWhole ? `^${escapePattern(label)}$` : `${escapePattern(`(${label})`)}$`;
   const pattern = new RegExp(search);
-  const frames = [...app.data.frames.keys()].filter((frame) => pattern.test(app.data.frames[frame].label));
+  const frames = [...app.data.frames.keys()].filter((frame) =>
+    pattern.test(app.data.frames[frame].label),
+  );
   if (!frames.length) return label;
   const onclick = () => {
     app.update({ search });
@@ -47,7 +55,12 @@ function findingCard(app, { id, seconds, evidence, advice, where, source }, find
     element(
       "div",
       {},
-      element("p", {}, element("b", {}, id), element("button.link.stacks", { onclick }, "Show its stacks")),
+      element(
+        "p",
+        {},
+        element("b", {}, id),
+        element("button.link.stacks", { onclick }, "Show its stacks"),
+      ),
       element("p", {}, evidence),
       where && element("p.clip", {}, lineLink(app, where), " ", element("code.dim", {}, source)),
       element("p.advice", {}, element("b", {}, "Remedy: "), advice),
@@ -63,10 +76,20 @@ function overviewTable({ heading, cellHeadings, rows }, nameOf) {
     element(
       "tr",
       {},
-      ...titles.map((title, i) => (title === "Share" ? shareCell(cells[i], share) : element("td", {}, cells[i]))),
-      element("td.name", { title: remark }, nameOf(name), remark && element("code.dim", {}, remark)),
+      ...titles.map((title, i) =>
+        title === "Share" ? shareCell(cells[i], share) : element("td", {}, cells[i]),
+      ),
+      element(
+        "td.name",
+        { title: remark },
+        nameOf(name),
+        remark && element("code.dim", {}, remark),
+      ),
     );
-  const headings = [...titles.map((title) => element("th", {}, title)), element("th.name", {}, sentenceCase(heading))];
+  const headings = [
+    ...titles.map((title) => element("th", {}, title)),
+    element("th.name", {}, sentenceCase(heading)),
+  ];
   return element("table", {}, element("tr", {}, ...headings), ...rows.map(rowFor));
 }
 
@@ -81,7 +104,11 @@ function showOverview(app, overview) {
       element("h2", {}, "Findings"),
       ...findings.map((finding, number) => findingCard(app, finding, number)),
       !findings.length && element("p.dim", {}, "None of sprof's rules applies to this run."),
-      element(overview.hasFewSamples ? "p.quality.warning" : "p.quality.hint", {}, overview.quality),
+      element(
+        overview.hasFewSamples ? "p.quality.warning" : "p.quality.hint",
+        {},
+        overview.quality,
+      ),
     ),
     element(
       "section",
@@ -91,7 +118,8 @@ function showOverview(app, overview) {
         "p.hint",
         {},
         `${overview.steadyText} `,
-        gpuBusyShare !== undefined && `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
+        gpuBusyShare !== undefined &&
+          `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
         steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
       ),
       overviewTable(overview.phases, String),

@@ -17,7 +17,8 @@ class SourceView {
     const { data } = this;
     const { kind } = data.functions.find((fn) => fn.source === this.file) ?? {};
     if (!this.groupings.has(kind)) {
-      const describe = (frame) => frame.fn.kind === kind && { id: `${frame.fn.source} ${frame.line}` };
+      const describe = (frame) =>
+        frame.fn.kind === kind && { id: `${frame.fn.source} ${frame.line}` };
       this.groupings.set(kind, groupFrames(data, describe));
     }
     const grouping = this.groupings.get(kind);
@@ -27,7 +28,8 @@ class SourceView {
     const lines = new Map();
     grouping.rows.forEach(({ frames }, row) => {
       const { fn, line } = data.frames[frames[0]];
-      if (fn.source === this.file && total[row]) lines.set(line, { self: self[row], total: total[row] });
+      if (fn.source === this.file && total[row])
+        lines.set(line, { self: self[row], total: total[row] });
     });
     return { lines, whole: weights.total, metric };
   }
@@ -54,7 +56,12 @@ class SourceView {
         amount(total),
         shareCell(total ? formatPercent(total, whole) : "", total / whole || 0),
         element("td.dim", {}, number),
-        element(total ? "td.text" : "td.text.dim", {}, text, stalls[number] && element("i.warning", {}, `  ${stalls[number]}`)),
+        element(
+          total ? "td.text" : "td.text.dim",
+          {},
+          text,
+          stalls[number] && element("i.warning", {}, `  ${stalls[number]}`),
+        ),
       );
       row.classList.toggle("after-gap", this.rows.size > 0 && !texts.has(number - 1));
       row.classList.toggle("chosen", number === this.line);
@@ -83,6 +90,10 @@ class SourceView {
   reveal(frames = []) {
     const places = frames.map((frame) => this.data.frames[frame]);
     const file = places[0]?.fn.source;
-    if (file !== undefined) this.open(file, places.map(({ line }) => line));
+    if (file !== undefined)
+      this.open(
+        file,
+        places.map(({ line }) => line),
+      );
   }
 }

@@ -100,30 +100,58 @@ function listTables(data) {
     groupFrames(data, (frame) => holds(frame.fn) && describe(frame), fallback);
   const has = (holds) => data.functions.some(holds);
   const asLine = (frame) => lineRow(data, frame);
-  const asOperator = (frame) => ({ ...functionRow(frame), id: frame.fn.op, name: frame.fn.op, remark: "" });
+  const asOperator = (frame) => ({
+    ...functionRow(frame),
+    id: frame.fn.op,
+    name: frame.fn.op,
+    remark: "",
+  });
   const asLibrary = ({ fn }) => ({ id: fn.library, name: fn.library, style: fn.style });
   const threadRow = ({ name, process }, lane) => ({
     name,
     remark: data.processes[process].name,
     change: { threads: { name, lanes: new Set([lane]) } },
   });
-  const regionRow = (name, region) => ({ name: name || "[outside any region]", change: { region } });
+  const regionRow = (name, region) => ({
+    name: name || "[outside any region]",
+    change: { region },
+  });
   return [
     {
       title: "Symbols",
       group: where(() => true, functionRow),
       groupPython: where(isPython, functionRow, "[no Python frame]"),
     },
-    has(isUsers) && !data.compares && { title: "Your lines", group: where(isUsers, asLine, "[outside your code]") },
-    has(isOperator) && { title: "Operators", group: where((fn) => fn.op, asOperator, "[outside any operator]") },
+    has(isUsers) &&
+      !data.compares && {
+        title: "Your lines",
+        group: where(isUsers, asLine, "[outside your code]"),
+      },
+    has(isOperator) && {
+      title: "Operators",
+      group: where((fn) => fn.op, asOperator, "[outside any operator]"),
+    },
     data.modules.length > 0 && { title: "Modules", group: () => groupModules(data), isTree: true },
-    has(isGpuWork) && { title: "Kernels", group: () => groupKernels(data), metric: "gpu", isFlat: true },
+    has(isGpuWork) && {
+      title: "Kernels",
+      group: () => groupKernels(data),
+      metric: "gpu",
+      isFlat: true,
+    },
     {
       title: "Libraries",
       group: where(() => true, asLibrary),
       groupPython: where(isPython, asLibrary, "[no Python frame]"),
     },
-    data.regions.length > 1 && { title: "Regions", group: () => groupFlat(data.regions.map(regionRow), "byRegion"), isFlat: true },
-    !data.compares && { title: "Threads", group: () => groupFlat(data.lanes.map(threadRow), "byLane"), isFlat: true },
+    data.regions.length > 1 && {
+      title: "Regions",
+      group: () => groupFlat(data.regions.map(regionRow), "byRegion"),
+      isFlat: true,
+    },
+    !data.compares && {
+      title: "Threads",
+      group: () => groupFlat(data.lanes.map(threadRow), "byLane"),
+      isFlat: true,
+    },
   ].filter(Boolean);
 }

@@ -78,14 +78,20 @@ class Tables {
   }
 
   diffColumns(grouping, metric) {
-    const [before, after] = [true, false].map((side) => grouping.tally(this.selected.weigh(metric, side)));
+    const [before, after] = [true, false].map((side) =>
+      grouping.tally(this.selected.weigh(metric, side)),
+    );
     const change = (heading, part) => ({
       heading,
       value: (row) => Math.abs(after[part][row] - before[part][row]),
       cell: (size, row) => {
         const [from, to] = [before[part][row], after[part][row]];
         const colour = !this.selected.exceedsNoise(from, to) ? "dim" : to > from ? "more" : "less";
-        return element("td", { style: `color: var(--${colour})` }, size ? formatChange(to - from, metric) : "");
+        return element(
+          "td",
+          { style: `color: var(--${colour})` },
+          size ? formatChange(to - from, metric) : "",
+        );
       },
     });
     const amounts = (heading, { total }) => ({
@@ -118,8 +124,11 @@ class Tables {
     const { state, matchedFrames } = this.selected;
     const weights = columns.filter((column) => column.isWeight);
     const present = [...rows.keys()].filter((row) => weights.some(({ value }) => value(row)));
-    const matching = present.filter((row) => rows[row].frames?.some((frame) => matchedFrames[frame]));
-    const chosen = matching.length && !state.focus && state.search !== this.clickedSearch ? matching : present;
+    const matching = present.filter((row) =>
+      rows[row].frames?.some((frame) => matchedFrames[frame]),
+    );
+    const chosen =
+      matching.length && !state.focus && state.search !== this.clickedSearch ? matching : present;
     const { column, sign } = this.order ?? { column: 0, sign: -1 };
     const { value } = columns[column] ?? columns[0];
     chosen.sort((a, b) => sign * (value(a) > value(b) ? 1 : value(a) < value(b) ? -1 : 0));
@@ -152,22 +161,30 @@ class Tables {
     this.selected = selected;
     const grouping = this.grouping();
     const metric = this.table.metric ?? selected.state.metric;
-    const columns = this.data.compares ? this.diffColumns(grouping, metric) : this.reportColumns(grouping, metric);
+    const columns = this.data.compares
+      ? this.diffColumns(grouping, metric)
+      : this.reportColumns(grouping, metric);
     columns.push(this.nameColumn(grouping.rows));
     const chosen = this.chooseRows(grouping.rows, columns);
     const whole = selected.now.total;
     const isLarge = (row) => columns[0].value(row) >= LEAST_TREE_SHARE * whole;
     const prunes = this.table.isTree && !this.data.compares && this.rowLimit === ROWS_AT_A_TIME;
-    const lines = (prunes ? chosen.filter(isLarge) : chosen).slice(0, this.rowLimit).map((number) => {
-      const row = grouping.rows[number];
-      const cells = columns.map(({ cell, value }) => cell(value(number), number));
-      if (!row.search && !row.change) return element("tr", {}, ...cells);
-      const line = clickableRow(() => this.choose(row), ...cells);
-      line.classList.toggle("chosen", row.search === selected.state.search);
-      return line;
-    });
+    const lines = (prunes ? chosen.filter(isLarge) : chosen)
+      .slice(0, this.rowLimit)
+      .map((number) => {
+        const row = grouping.rows[number];
+        const cells = columns.map(({ cell, value }) => cell(value(number), number));
+        if (!row.search && !row.change) return element("tr", {}, ...cells);
+        const line = clickableRow(() => this.choose(row), ...cells);
+        line.classList.toggle("chosen", row.search === selected.state.search);
+        return line;
+      });
     byId("table").replaceChildren(
-      element("thead", {}, element("tr", {}, ...columns.map((column, i) => this.headingFor(column, i)))),
+      element(
+        "thead",
+        {},
+        element("tr", {}, ...columns.map((column, i) => this.headingFor(column, i))),
+      ),
       element("tbody", {}, ...lines),
     );
     byId("more-rows").hidden = chosen.length === lines.length;

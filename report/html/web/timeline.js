@@ -22,7 +22,8 @@ function splitBusiest(items, count, workOf) {
 function timelineRows(data) {
   const work = new Float64Array(data.lanes.length);
   for (const { lane, state, first, end } of data.cells.blocks) {
-    for (let cell = first; state === RUNNING && cell < end; cell++) work[lane] += data.cells.amounts[cell];
+    for (let cell = first; state === RUNNING && cell < end; cell++)
+      work[lane] += data.cells.amounts[cell];
   }
   const groups = data.processes.map((process) => ({ process, lanes: [] }));
   data.lanes.forEach(({ process }, lane) => groups[process].lanes.push(lane));
@@ -44,7 +45,11 @@ function timelineRows(data) {
     for (const lane of [...main, ...busy]) addLanes(data.lanes[lane].name, [lane], true);
     addLanes(`${rest.length} more threads`, rest, true);
   }
-  addLanes(`${minor.length} more processes`, minor.flatMap((group) => group.lanes), false);
+  addLanes(
+    `${minor.length} more processes`,
+    minor.flatMap((group) => group.lanes),
+    false,
+  );
   return rows;
 }
 
@@ -55,6 +60,8 @@ class Timeline {
     const legend = [...LANE_STATES, ["memory", "RSS"]];
     if (data.devices.length) legend.push(["busy", "GPU busy"]);
     byId("timeline-legend").append(...legend.map(([id, text]) => legendItem(`var(--${id})`, text)));
+    this.matchLegend = legendItem("var(--match)", "Matches");
+    byId("timeline-legend").prepend(this.matchLegend);
     for (const row of this.rows) row.label = this.labelFor(row);
     byId("lane-names").append(element("div"), ...this.rows.map((row) => row.label));
     this.tracks.onpointerdown = (event) => this.startDrag(event);
@@ -77,7 +84,9 @@ class Timeline {
   // Whole slices between two times; null for all of them.
   rangeOf(oneS, otherS) {
     const { fromS, toS, sliceS, sliceCount } = this.data;
-    const edges = [oneS, otherS].map((time) => (time >= toS ? sliceCount : Math.round((time - fromS) / sliceS)));
+    const edges = [oneS, otherS].map((time) =>
+      time >= toS ? sliceCount : Math.round((time - fromS) / sliceS),
+    );
     const first = clamp(Math.min(...edges), 0, sliceCount - 1);
     const end = clamp(Math.max(...edges), first + 1, sliceCount);
     return end - first < sliceCount ? [first, end] : null;
@@ -88,6 +97,7 @@ class Timeline {
     const key = `${search} ${finding}`;
     if (this.summedFor !== key) this.sumLanes(selected);
     this.summedFor = key;
+    this.matchLegend.hidden = !selected.pattern && finding === null;
     for (const { label, lanes } of this.rows) {
       if (lanes) label.ariaPressed = lanes.every((lane) => threads?.lanes.has(lane));
     }
@@ -126,7 +136,11 @@ class Timeline {
 
   paint() {
     const width = this.tracks.clientWidth;
-    const context = prepareCanvas(byId("timeline-canvas"), width, (this.rows.length + 1) * LANE_HEIGHT);
+    const context = prepareCanvas(
+      byId("timeline-canvas"),
+      width,
+      (this.rows.length + 1) * LANE_HEIGHT,
+    );
     const xOf = (time) => Math.round((width * (time - this.data.fromS)) / this.span);
     this.paintAxis(context, xOf, width);
     for (const row of this.rows) {
@@ -183,7 +197,8 @@ class Timeline {
     const bottom = LANE_HEIGHT - 3;
     context.strokeStyle = context.fillStyle = themeColour("memory");
     context.beginPath();
-    for (const [ms, mib] of memory) context.lineTo(xOf(ms / 1e3), bottom - ((bottom - 1) * mib) / (peakMiB || 1));
+    for (const [ms, mib] of memory)
+      context.lineTo(xOf(ms / 1e3), bottom - ((bottom - 1) * mib) / (peakMiB || 1));
     context.stroke();
     if (drawn.length) return;
     const [left, right] = [memory[0], memory.at(-1)].map(([ms]) => xOf(ms / 1e3));

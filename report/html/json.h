@@ -1,9 +1,0 @@
-#pragma once
-
-#include <nlohmann/json.hpp>
-
-namespace sprof::report::html {
-
-using Json = nlohmann::json;
-
-}  // namespace sprof::report::html
