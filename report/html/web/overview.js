@@ -97,34 +97,47 @@ function showOverview(app, overview) {
   const { findings, steady, gpuBusyShare } = overview;
   const narrow = () => app.update({ range: app.timeline.rangeOf(...steady) });
   const asLink = (label) => lineLink(app, label);
+  const steadyState = element(
+    "p.hint",
+    {},
+    `${overview.steadyText} `,
+    gpuBusyShare !== undefined && `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
+    steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
+  );
+  const cards = findings.map((finding, number) => findingCard(app, finding, number));
   byId("overview").append(
     element(
       "section",
       { id: "findings" },
-      element("h2", {}, "Findings"),
-      ...findings.map((finding, number) => findingCard(app, finding, number)),
-      !findings.length && element("p.dim", {}, "None of sprof's rules applies to this run."),
       element(
-        overview.hasFewSamples ? "p.quality.warning" : "p.quality.hint",
+        "div.heading",
         {},
-        overview.quality,
+        element("h2", {}, "Findings"),
+        !cards.length && element("span", {}, "None of sprof's rules applies to this run."),
+        element(overview.hasFewSamples ? "span.warning" : "span.hint", {}, overview.quality),
       ),
+      element("div.columns", {}, ...cards),
     ),
     element(
       "section",
       {},
-      element("h2", {}, `Wall time of ${overview.leadName}`),
       element(
-        "p.hint",
+        "div.heading",
         {},
-        `${overview.steadyText} `,
-        gpuBusyShare !== undefined &&
-          `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
-        steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
+        element("h2", {}, `Wall time of ${overview.leadName}`),
+        steadyState,
       ),
-      overviewTable(overview.phases, String),
-      overviewTable(overview.lines, asLink),
-      overviewTable(overview.otherLines, asLink),
+      element(
+        "div.columns",
+        {},
+        element("div", {}, overviewTable(overview.phases, String)),
+        element(
+          "div.wide",
+          {},
+          overviewTable(overview.lines, asLink),
+          overviewTable(overview.otherLines, asLink),
+        ),
+      ),
     ),
   );
 }

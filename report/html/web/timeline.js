@@ -122,6 +122,18 @@ class Timeline {
         sums[3][slice] += marked[cells.stacks[cell]] * cells.walls[cell];
       }
     }
+    for (const row of this.rows) this.spreadWaitsForCpu(row);
+  }
+
+  // They are recorded in lumps after the fact, so what overfills a slice belongs to earlier ones.
+  spreadWaitsForCpu({ sums, drawn = [] }) {
+    const { sliceS, sliceCount } = this.data;
+    for (let slice = sliceCount - 1; slice > 0; slice--) {
+      const total = sums[RUNNING][slice] + sums[RUNNABLE][slice] + sums[BLOCKED][slice];
+      const moved = clamp(total - drawn.length * sliceS, 0, sums[RUNNABLE][slice]);
+      sums[RUNNABLE][slice] -= moved;
+      sums[RUNNABLE][slice - 1] += moved;
+    }
   }
 
   showRange(range) {
