@@ -30,7 +30,7 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
-std::string pack(std::string_view bytes) {
+std::string compress(std::string_view bytes) {
   std::string compressed;
   GzipWriter gzip([&](std::string_view piece) { compressed += piece; });
   gzip.write(bytes);
@@ -43,8 +43,8 @@ std::string pack(std::string_view bytes) {
 std::string make_document(std::string_view title, std::string_view json, std::string_view cells) {
   std::map<std::string_view, std::string> parts = {{"title", escape_markup(title)},
                                                    {"style", std::string(kPageStyle)},
-                                                   {"json", pack(json)},
-                                                   {"cells", pack(cells)}};
+                                                   {"json", compress(json)},
+                                                   {"cells", compress(cells)}};
   for (const std::string_view script : kScripts) parts["scripts"] += script;
   // In one pass, so that a title with braces is not filled in too.
   std::string document;

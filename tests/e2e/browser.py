@@ -121,6 +121,8 @@ class Page:
     def table(self, title):
         """Each row's name and cells, in order."""
         self.click("#tabs button", title)
+        if self.find("#more-rows").is_displayed():
+            self.click("#more-rows")
         return self.rows()
 
     def rows(self):

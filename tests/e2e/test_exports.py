@@ -178,9 +178,7 @@ def test_pprof_has_every_metric_and_labels(sprof, recording):
     assert seconds("-tagfocus=region=eval") == expected("--region", REGION)
     assert seconds("-tagfocus=thread=<b>") == expected("--thread", "<b>")
     assert seconds("-tagfocus=rank=^0$") == seconds("-tagfocus=process=odd_names") == expected()
-    assert re.search(
-        r"\d+ns +\d+: +sum\(range\(1000\)\)|\d+ns +\d+: +while", pprof(path, "-list=burn")
-    )
+    assert re.search(r"\d+ns +\d+: +sum\(range\(1000\)\)", pprof(path, "-list=burn"))
 
 
 def test_speedscope_keeps_each_threads_order_and_fits_the_schema(sprof, recording):

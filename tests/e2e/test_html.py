@@ -11,6 +11,12 @@ from harness import SYSTEM_PYTHON
 
 ROW_HEIGHT = 19
 MATCH_COLOUR = [0xFF, 0x7A, 0xD9]
+LSTM_JOB = """
+import torch
+model = torch.nn.LSTM(64, 256)
+for _ in range(30):
+    model(torch.ones(50, 32, 64))[0].sum().backward()
+"""
 
 
 def shown(seconds):
@@ -175,7 +181,7 @@ def test_no_source_leaves_out_all_source_text(sprof, recording, open_page):
     assert b"sum(range(1000))" in unpacked()
     page = open_page("report", recording, "--no-source")
 
-    assert not re.search(rb"sum\(range|time\.sleep\(|thread_time\(", unpacked())
+    assert not re.search(rb"sum\(range|time\.sleep\(|call_as\(name", unpacked())
     assert "first_half" in "".join(page.table("Your lines"))
 
 
@@ -228,7 +234,7 @@ def test_a_finding_comes_first_and_leads_to_its_stacks(sprof, open_page):
 
 
 def test_operators_and_modules_agree_with_their_views(sprof, torch_python, open_page):
-    sprof.record(torch_python, sprof.workload("lstm_step"), env={"OMP_NUM_THREADS": "1"})
+    sprof.record(torch_python, "-c", LSTM_JOB, env={"OMP_NUM_THREADS": "1"})
     page = open_page("report")
 
     assert_table_agrees(page, "Operators", sprof.table("--by-op"))
@@ -253,11 +259,10 @@ def test_a_diff_colours_what_grew_and_what_shrank(sprof, open_page):
     for name, first_s, second_s in [("before", 0.3, 0.9), ("after", 1.2, 0.2)]:
         (sprof.directory / name).mkdir()
         (program := sprof.directory / name / "job.py").write_text(
-            "\n" * len(name) + "import time\n"
-            "def spin(end):\n"
-            "    while time.process_time() < end: sum(range(9999))\n"
+            "\n" * len(name) + "def spin(seconds):\n"
+            "    for _ in range(int(seconds * 10_000)): sum(range(9999))\n"
             f"def grows(): spin({first_s})\n"
-            f"def shrinks(): spin({first_s + second_s})\n"
+            f"def shrinks(): spin({second_s})\n"
             "grows(); shrinks()\n"
         )
         sprof.record(SYSTEM_PYTHON, program, options=("-F", 249, "-o", f"{name}.data"))

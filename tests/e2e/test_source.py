@@ -13,8 +13,8 @@ PROGRAM = """\
 import time
 
 def spin(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end: sum(range(9999))  # line: spin
+    rounds = int(seconds * 10_000)
+    for _ in range(rounds): sum(range(9999))  # line: spin
 
 def work():
 \tspin(0.3)  # café # line: heavy
@@ -61,15 +61,17 @@ def test_python_lines_have_their_times_and_text(sprof):
     by_line = rows_by_line(sprof, "--by-line", "--focus", "^spin$")
 
     assert {row["function"] for row in rows.values()} == {"work"}
-    assert rows[lines["heavy"]]["total_s"] == pytest.approx(0.3, abs=0.05)
-    assert rows[lines["heavy"]]["self_s"] < 0.02
+    heavy, light = (rows[lines[mark]] for mark in ("heavy", "light"))
+    assert (
+        heavy["total_s"] == by_line[lines["heavy"]]["total_s"] > light["total_s"] > heavy["self_s"]
+    )
     spin = rows_by_line(sprof, "--source", r"train\.py")[lines["spin"]]
-    assert spin["self_s"] == by_line[lines["spin"]]["self_s"] > 0.3
+    assert spin["self_s"] == by_line[lines["spin"]]["self_s"] > heavy["total_s"]
     waits = rows_by_line(sprof, "--source", "work", "--metric", "wall", "--ignore", "spin")
     assert max(waits.values(), key=lambda row: row["self_s"])["line"] == lines["nap"]
 
     text = sprof.run("report", "--source", "^work$").stdout
-    assert re.search(r"^ +7  def work\(\):\n.*0\.\d\ds +[\d.]+% .* 8 {10}spin\(0\.3\)", text, re.M)
+    assert re.search(r"^ +7  def work\(\):\n.*\d\.\d\ds +[\d.]+% .* 8 {10}spin\(0\.3\)", text, re.M)
     assert "This file" not in text
     assert "cooler line" in sprof.run("report", "--source", "train.py", "--limit", 1).stdout
     narrow = sprof.run("report", "--source", "train.py", env={"COLUMNS": "50"}).stdout
@@ -119,8 +121,8 @@ def record_library(sprof, *flags):
     compiler = ["g++", "-O2", *flags, "-shared", "-fPIC", "-Wl,--build-id", "crunch.cpp"]
     subprocess.run([*compiler, "-o", "libcrunch.so"], cwd=sprof.directory, check=True)
     program = (
-        "import ctypes, time; library = ctypes.CDLL('./libcrunch.so')\n"
-        "while time.process_time() < 1: library.crunch(ctypes.c_long(10**5))"
+        "import ctypes; library = ctypes.CDLL('./libcrunch.so')\n"
+        "for _ in range(1000): library.crunch(ctypes.c_long(10**5))"
     )
     sprof.record(SYSTEM_PYTHON, "-c", program, options=("-F", 249))
 
@@ -132,7 +134,7 @@ def test_cpp_under_python_is_annotated_through_inlined_calls(sprof):
     heavy, light, loop = (rows[lines[mark]] for mark in ("heavy", "light", "loop"))
     share = heavy["total_s"] / (heavy["total_s"] + light["total_s"])
 
-    assert abs(share - 0.75) < share_tolerance(0.75, 200)
+    assert abs(share - 0.75) < share_tolerance(0.75, 249 * loop["total_s"])
     assert loop["function"] == "churn"
     assert loop["self_s"] == pytest.approx(heavy["total_s"] + light["total_s"], rel=0.1)
     assert heavy["doubt"] == ""

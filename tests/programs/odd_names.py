@@ -20,9 +20,9 @@ NAMES = [
 ]
 
 
+# Asking for CPU time lets a busy scheduler switch between ticks, and then samples come in lumps.
 def burn(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    for _ in range(int(seconds * 100_000)):
         sum(range(1000))
 
 

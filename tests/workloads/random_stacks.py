@@ -23,7 +23,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=2, help="of CPU time")
     args = parser.parse_args()
     while time.process_time() < args.seconds:
-        descend(DEPTH)
+        for _ in range(200):
+            descend(DEPTH)
 
 
 if __name__ == "__main__":
