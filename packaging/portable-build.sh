@@ -8,6 +8,8 @@ install_toolchain() {
   [[ $(cat "$toolchain/installed" 2>/dev/null) == "${toolchain_packages[*]}" ]] && return
   rm -rf "$toolchain"
   make_conda_environment "$toolchain" "${toolchain_packages[@]}"
+  # GNU libiconv comes along with elfutils, and its header would hide glibc's.
+  rm -f "$toolchain/include/iconv.h"
   echo "${toolchain_packages[*]}" >"$toolchain/installed"
 }
 
