@@ -8,6 +8,7 @@
 #include "cli/terminal.h"
 #include "cli/views.h"
 #include "report/html/page.h"
+#include "report/overview/steady_state.h"
 #include "report/quality.h"
 
 namespace sprof::cli {
@@ -35,19 +36,31 @@ struct Run {
   report::Profile profile;
   report::Selection selection;
 
-  Run(const ReportArguments& arguments, const std::string& file, const std::string& format)
-      : profile(load_profile({file}, load_options(arguments, format))),
+  Run(const ReportArguments& arguments, const std::string& file, const report::LoadOptions& options)
+      : profile(load_profile({file}, options)),
         selection(profile, arguments.filters, choose_metric(arguments, profile)) {
     for (const std::string& warning : list_warnings(selection)) say(file + ": " + warning);
   }
 };
 
+// Start-up is no part of a step. Divided by different counts, it would pass for a change.
+void keep_to_steps(const ReportArguments& arguments, std::array<report::LoadOptions, 2>& options) {
+  std::array<report::SteadyState, 2> spans;
+  for (size_t side = 0; side < spans.size(); ++side) {
+    spans[side] = find_steady_state({arguments.files[side]}, options[side], arguments.filters);
+    if (spans[side].basis != report::SteadyState::Basis::kFirstStep) return;
+  }
+  for (size_t side = 0; side < spans.size(); ++side) {
+    options[side].from_ns = spans[side].from_ns;
+    options[side].to_ns = spans[side].to_ns;
+  }
+}
+
 // Returns the unit by which the runs are compared; empty for whole runs.
 std::string normalize(const Arguments& arguments, report::DiffSide& before,
                       report::DiffSide& after) {
-  std::array per = {before.selection.per(), after.selection.per()};
-  if (!arguments.per.empty())
-    per = {{{arguments.per.front(), "step"}, {arguments.per.back(), "step"}}};
+  if (!arguments.per.empty() && std::ranges::max(arguments.per) == 1) return {};
+  const std::array per = {before.selection.per(), after.selection.per()};
   if (per[0].count == 0 || per[1].count == 0 || per[0].unit != per[1].unit) {
     if (per[0].count + per[1].count != 0)
       say("only one run counts steps, so whole runs are compared; see --per");
@@ -55,7 +68,7 @@ std::string normalize(const Arguments& arguments, report::DiffSide& before,
   }
   before.scale = 1 / static_cast<double>(per[0].count);
   after.scale = 1 / static_cast<double>(per[1].count);
-  return per[0].count == 1 && per[1].count == 1 ? "" : std::string(per[0].unit);
+  return std::string(per[0].unit);
 }
 
 int run(Arguments& arguments) {
@@ -69,9 +82,14 @@ int run(Arguments& arguments) {
   if (format == "html") keep_page_off_terminal(shared.output);
   const bool holds_stacks = format == "folded" || format == "html";
   if (holds_stacks && shared.callers) shared.filters.focus.push_back(*shared.callers);
-  shared.filters.skip_idle_helpers = skips_idle_helpers(shared, format);
-  const Run first(shared, shared.files[0], format);
-  const Run second(shared, shared.files[1], format);
+  // The exit status must not depend on the format.
+  shared.filters.skip_idle_helpers = skips_idle_helpers(shared, "text");
+  std::array options = {load_options(shared, format), load_options(shared, format)};
+  if (arguments.per.empty() && shared.filters.regions.empty()) keep_to_steps(shared, options);
+  if (!arguments.per.empty()) shared.filters.per = arguments.per.front();
+  const Run first(shared, shared.files[0], options[0]);
+  if (!arguments.per.empty()) shared.filters.per = arguments.per.back();
+  const Run second(shared, shared.files[1], options[1]);
   if (first.selection.metric() != second.selection.metric() ||
       (first.selection.metric() == report::Metric::kEvent &&
        first.profile.session().event != second.profile.session().event)) {
@@ -95,6 +113,11 @@ int run(Arguments& arguments) {
     }
   });
   if (arguments.threshold.empty()) return 0;
+  if (diff.total.before == 0 || diff.total.after == 0) {
+    throw Error(
+        "--threshold has nothing to compare, as no time is selected in {}. Check the filters.",
+        shared.files[diff.total.before == 0 ? 0 : 1]);
+  }
   const std::vector<std::string> regressions = list_regressions(diff, threshold);
   for (const std::string& regression : regressions) say(regression);
   return regressions.empty() ? 0 : kRegressed;

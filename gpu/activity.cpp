@@ -26,7 +26,15 @@ constinit std::add_pointer_t<void()> g_on_filled = nullptr;
 constinit std::atomic<uint64_t> g_requested_ns = 0;
 constinit std::atomic<size_t> g_record_limit = kFewestRecords;
 constinit std::atomic<uint32_t> g_last_launch = 0;
+constinit std::array<std::atomic<uint32_t>, 64> g_recent_launches{};
 constinit std::atomic<bool> g_modules_changed = false;
+
+// Of the most recent ones only.
+uint32_t count_launches_after(uint32_t launch) {
+  return static_cast<uint32_t>(std::ranges::count_if(g_recent_launches, [&](const auto& recent) {
+    return recent.load() != 0 && static_cast<int32_t>(recent.load() - launch) > 0;
+  }));
+}
 
 // Notices when launches go on and records do not.
 class GapWatch {
@@ -43,14 +51,17 @@ class GapWatch {
     const uint32_t last = g_last_launch.load(std::memory_order_relaxed);
     const auto behind = last != 0 ? static_cast<int32_t>(last - newest_launch_) : 0;
     silent_flushes_ = behind > 0 ? silent_flushes_ + 1 : 0;
-    const bool is_gap =
-        at_end ? behind > 0 : behind > kManyLaunches && silent_flushes_ > kManyFlushes;
+    // The last few may have failed, or been empty graphs.
+    constexpr uint32_t kFewLaunches = 4;
+    const uint32_t unanswered = behind > 0 ? count_launches_after(newest_launch_) : 0;
+    const bool is_gap = at_end ? unanswered > kFewLaunches
+                               : behind > kManyLaunches && silent_flushes_ > kManyFlushes;
     if (!is_gap || has_reported_) return;
     has_reported_ = true;
     report(Problem::kRecordsStopped, g_settings.samples_pcs ? 1 : 0);
   }
 
-  [[nodiscard]] bool is_silent() const { return silent_flushes_ > 1; }
+  [[nodiscard]] bool is_silent() const { return has_reported_; }
 
  private:
   uint32_t newest_launch_ = 0;
@@ -209,7 +220,7 @@ constinit LaunchSampler g_launch_sampler;
 bool register_buffers(void (*on_filled)()) noexcept {
   g_on_filled = on_filled;
   if (!g_pool.create()) return check(CUPTI_ERROR_OUT_OF_MEMORY, "mmap", Problem::kTracingFailed);
-  set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
+  // CUPTI is left to zero buffers: a promise of zeroed ones would bind torch.profiler too.
   // Otherwise each thread that ever launched would pin a buffer.
   set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
   return check(g_api.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed),
@@ -234,6 +245,7 @@ void disable_tracing() noexcept {
 
 void note_launch(uint32_t launch) noexcept {
   g_last_launch.store(launch, std::memory_order_relaxed);
+  g_recent_launches[launch * 0x9e3779b9U >> 26].store(launch, std::memory_order_relaxed);
 }
 
 void note_modules_changed() noexcept { g_modules_changed.store(true); }
@@ -263,7 +275,7 @@ void flush_activity(bool forced) noexcept {
   g_reader.gaps.check(forced);
 }
 
-bool records_may_be_taken_over() noexcept { return g_reader.gaps.is_silent(); }
+bool records_were_taken_over() noexcept { return g_reader.gaps.is_silent(); }
 
 uint64_t traced_kernel_ns() noexcept { return g_reader.kernel_ns; }
 

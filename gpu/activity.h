@@ -24,7 +24,7 @@ void read_buffers() noexcept;
 // A forced flush hands over unfinished records too, so it is only for the end.
 void flush_activity(bool forced) noexcept;
 // By another client of CUPTI, such as torch.profiler.
-[[nodiscard]] bool records_may_be_taken_over() noexcept;
+[[nodiscard]] bool records_were_taken_over() noexcept;
 // The length of all kernels so far.
 [[nodiscard]] uint64_t traced_kernel_ns() noexcept;
 

@@ -18,7 +18,6 @@ uint8_t* BufferPool::lend(bool insists) noexcept {
     slot = claim_any(kCount, State::kFilled);
     if (slot != nullptr) {
       sacrificed_bytes_.fetch_add(slot->used);
-      std::memset(memory_of(*slot), 0, kBufferSize);
     } else {
       slot = claim_any(kCount, State::kFree);
     }

@@ -17,7 +17,7 @@ class BufferPool {
 
   [[nodiscard]] bool create() noexcept;
 
-  // A zeroed buffer; null if none is free. If the caller cannot take no for an answer, unread
+  // Null if none is free. If the caller cannot take no for an answer, unread
   // records are sacrificed, after that the pool's reserve is lent, and at last a buffer whose
   // records are all lost.
   [[nodiscard]] uint8_t* lend(bool insists) noexcept;
@@ -38,7 +38,6 @@ class BufferPool {
     if (oldest == nullptr) return false;
     if (!claim(*oldest, State::kFilled)) return true;
     read(std::span(memory_of(*oldest), oldest->used));
-    std::memset(memory_of(*oldest), 0, kBufferSize);
     oldest->state.store(State::kFree);
     return true;
   }
@@ -48,7 +47,7 @@ class BufferPool {
   [[nodiscard]] uint64_t take_sacrificed_bytes() noexcept { return sacrificed_bytes_.exchange(0); }
 
  private:
-  static constexpr size_t kUsualCount = 96;
+  static constexpr size_t kUsualCount = 160;
   static constexpr size_t kCount = 256;
   static constexpr size_t kSpareCount = 2048;  // Address space only; they are never read.
 

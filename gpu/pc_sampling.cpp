@@ -29,7 +29,7 @@ struct Slot {
 constinit std::array<Slot, kMaxDevices> g_slots{};  // A device samples one context at a time.
 constinit std::atomic<uint64_t> g_load_ns = 0;
 constinit std::atomic<uint64_t> g_unload_ns = 0;
-constinit std::atomic<uint64_t> g_samples = 0;
+constinit std::atomic<bool> g_has_samples = false;
 constinit std::atomic<uint64_t> g_samples_per_second = 0;
 constinit uint64_t g_drained_ns = 0;
 
@@ -52,7 +52,7 @@ bool hold_soon(Slot& slot) {
 
 void close(Slot& slot) {
   slot.sampling->disable();
-  g_samples.fetch_add(slot.sampling->samples());
+  if (slot.sampling->samples() != 0) g_has_samples.store(true);
   ::munmap(slot.sampling, sizeof(PcContext));
   slot.sampling = nullptr;
   slot.context.store(nullptr);
@@ -129,12 +129,15 @@ void drain_pc_samples() noexcept {
 
 void finish_pc_sampling(uint64_t kernel_ns) noexcept {
   for (Slot& slot : g_slots) {
-    if (slot.context.load() != nullptr && hold_soon(slot)) in_context(slot, [&] { close(slot); });
+    if (slot.context.load() == nullptr || !hold_soon(slot)) continue;
+    // The context may be gone already.
+    if (slot.sampling != nullptr && slot.sampling->samples() != 0) g_has_samples.store(true);
+    in_context(slot, [&] { close(slot); });
   }
   // Even if those kernels kept only one multiprocessor in a hundred busy, there would be hundreds.
   constexpr double kManySamples = 50'000;
   const double due = to_seconds(kernel_ns) * static_cast<double>(g_samples_per_second.load());
-  if (g_samples.load() == 0 && due > kManySamples) report(Problem::kPcSilent);
+  if (!g_has_samples.load() && due > kManySamples) report(Problem::kPcSilent);
 }
 
 }  // namespace sprof::gpu

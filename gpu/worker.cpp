@@ -73,7 +73,7 @@ void tick(uint64_t count, uint64_t length_ns) {
 // its buffer, as stopping it with kernels in flight has hung jobs.
 void withdraw() {
   disable_launch_callbacks();
-  if (g_settings.times_kernels && !records_may_be_taken_over()) disable_tracing();
+  if (g_settings.times_kernels && !records_were_taken_over()) disable_tracing();
 }
 
 void finish() {

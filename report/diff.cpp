@@ -38,7 +38,9 @@ class Comparer {
     const auto count = [&](Change& change, const Weights& weights) {
       const auto weight = static_cast<double>(weights.of(metric));
       change.*value += weight * scale;
-      change.noise += weight * grain * scale * scale;
+      const double inflation =
+          std::max(1.0, ratio(table.total.of(metric), table.total.sampled(metric)));
+      change.noise += weight * grain * inflation * scale * scale;
     };
     count(diff_.total, table.total);
     std::vector<size_t> path;
@@ -48,11 +50,11 @@ class Comparer {
       const std::string& label = row.label.empty() ? row.name : row.label;
       const std::string& identity = row.identity.empty() ? label : row.identity;
       const std::string parent = path.empty() ? "" : std::to_string(path.back());
-      const auto [place, added] = places_.try_emplace(parent + '\0' + identity, diff_.rows.size());
+      const auto [place, added] =
+          places_.try_emplace(fmt::format("{} {}", parent, identity), diff_.rows.size());
       if (added) {
-        const std::string context = path.empty() ? "" : "  in " + short_labels_[path.back()];
-        diff_.rows.push_back({row.identity.empty() ? row.name : identity, identity + context});
-        short_labels_.push_back(identity);
+        diff_.rows.push_back(
+            {row.identity.empty() ? row.name : identity, identity, describe_ancestors(path)});
       }
       count(diff_.rows[place->second].self, row.self);
       count(diff_.rows[place->second].total, row.total);
@@ -75,9 +77,17 @@ class Comparer {
   }
 
  private:
+  [[nodiscard]] std::string describe_ancestors(const std::vector<size_t>& path) const {
+    constexpr size_t kMostAncestors = 6;
+    std::string text;
+    for (size_t i = 1; i <= std::min(path.size(), kMostAncestors); ++i) {
+      text += (i == 1 ? "" : " < ") + diff_.rows[path[path.size() - i]].label;
+    }
+    return text;
+  }
+
   Diff& diff_;
   std::unordered_map<std::string, size_t> places_;
-  std::vector<std::string> short_labels_;
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ struct Change {
 struct DiffRow {
   std::string name;
   std::string label;
+  std::string inside{};  // In a tree: its nearest ancestors.
   Change self{};
   Change total{};
 };

@@ -31,7 +31,7 @@ void add_fields(Json& fields, const Diff& diff, const std::string& prefix, const
 }
 
 Json row_fields(const Diff& diff, const DiffRow& row) {
-  Json fields = {{"name", row.name}};
+  Json fields = {{"name", row.name}, {"inside", row.inside}};
   add_fields(fields, diff, "", row.self);
   add_fields(fields, diff, "total_", row.total);
   return fields;
@@ -58,7 +58,7 @@ void write_diff_text(std::ostream& out, const Diff& diff, const TextStyle& style
     const std::string start =
         fmt::format("{:>9} {:>9} {:>11} {:>12}  ", cells[0], cells[1], cells[2], cells[3]);
     const size_t room = style.width > start.size() + 10 ? style.width - start.size() : 10;
-    return start + (style.width != 0 ? shorten_middle(printable(name), room) : printable(name));
+    return start + (style.width != 0 ? shorten_end(printable(name), room) : printable(name));
   };
   const auto marked = [&](const Change& change) {
     return format_amount(diff, change.difference(), true) + (change.is_significant() ? " *" : "  ");
@@ -71,7 +71,7 @@ void write_diff_text(std::ostream& out, const Diff& diff, const TextStyle& style
   for (const DiffRow& row : std::span(diff.rows).first(count)) {
     out << line({format_amount(diff, row.self.before, false),
                  format_amount(diff, row.self.after, false), marked(row.self), marked(row.total)},
-                row.label)
+                row.inside.empty() ? row.label : row.label + " < " + row.inside)
         << '\n';
   }
   if (count < diff.rows.size())

@@ -53,6 +53,10 @@ struct Weights {
     }
     return 0;
   }
+  // The part of it that samples stand for. Time in the run queue rides on the samples around it.
+  [[nodiscard]] uint64_t sampled(Metric metric) const {
+    return metric == Metric::kWall ? wall_ns - runnable_ns : of(metric);
+  }
   // Whether a view of that metric has a row for it. Beside an event, CPU time is shown too.
   [[nodiscard]] bool counts_for(Metric metric) const {
     return of(metric) != 0 || (metric == Metric::kEvent && cpu_ns != 0);
@@ -123,6 +127,7 @@ struct ProgressCount {
   uint32_t slice = 0;
   uint64_t count = 0;
   uint64_t first_ns = ~0ULL;
+  uint64_t last_ns = 0;
 };
 
 struct Profile {

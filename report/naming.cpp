@@ -17,7 +17,8 @@ constexpr std::string_view kStandardLibrary = "Python: standard library";
 
 // The path below the directory that installed packages are in; empty if there is none.
 std::string_view path_in_packages(std::string_view path) {
-  for (const std::string_view directory : {"/site-packages/", "/dist-packages/"}) {
+  for (const std::string_view directory :
+       {"/site-packages/", "/dist-packages/", "/lib/sprof/python/"}) {
     if (const size_t at = path.rfind(directory); at != std::string_view::npos) {
       return path.substr(at + directory.size());
     }

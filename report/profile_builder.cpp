@@ -111,6 +111,7 @@ class Builder final : public ProfileBuilder {
   void on_device(const recording::Device& device) override { gpu_.describe(device); }
 
   void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
+    if (sample.kind == SampleKind::kGpuTime) gpu_.note_times();
     for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& part) {
       const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));
       if (!weights && !GpuJoin::takes(sample.kind)) return;
@@ -140,6 +141,7 @@ class Builder final : public ProfileBuilder {
       ProgressCount& count = profile_.progress[entry->second];
       count.count += progress.count;
       count.first_ns = std::min(count.first_ns, progress.time_ns);
+      count.last_ns = std::max(count.last_ns, progress.time_ns);
     });
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <regex>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -146,7 +147,14 @@ Selection Selection::in_slice(uint32_t slice) const {
 }
 
 Per Selection::per() const {
-  if (given_per_ != 0) return {given_per_, "step"};
+  if (given_per_ != 0) {
+    std::set<std::pair<uint32_t, std::string_view>> ranks;
+    for (size_t index = 0; index < processes_.size(); ++index) {
+      const std::string& rank = profile_.processes[index].rank;
+      if (processes_[index] && !rank.empty()) ranks.emplace(profile_.recording_of[index], rank);
+    }
+    return {given_per_ * (ranks.empty() ? profile_.recordings.size() : ranks.size()), "step"};
+  }
   const bool counts_entries = region_names_.size() == 1;
   Per per{0, counts_entries ? "entry" : "step"};
   for (const ProgressCount& count : profile_.progress) {

@@ -18,7 +18,8 @@ struct Filters {
   std::vector<uint32_t> pids{};
   std::vector<uint32_t> ranks{};
   std::vector<std::string> regions{};
-  uint64_t per = 0;  // The number of steps, if it is not to be taken from the recording.
+  uint64_t per =
+      0;  // The number of steps of each rank, if it is not to be taken from the recording.
   bool python_only = false;
   bool all_frames = false;
   // Leaves out what would drown the rest of a table of wall time: the waits of a Python process's

@@ -18,6 +18,8 @@ constexpr std::string_view kDim = "2";
 constexpr std::string_view kUsersColour = "1;36";
 constexpr size_t kUnlimited = 100'000;
 constexpr size_t kLeastRemarkWidth = 12;
+constexpr size_t kRoomForNames = 24;
+constexpr size_t kRoomForTrees = 44;
 // A tree hides the branches below this share, unless every row is asked for.
 constexpr double kLeastTreeShare = 0.01;
 
@@ -48,6 +50,7 @@ std::string_view heading_for(Metric metric) {
 struct Column {
   std::string heading;
   std::function<std::string(const Row&)> cell;
+  bool is_optional = false;  // It gives way to the names on a narrow terminal.
   size_t width = 0;
 };
 
@@ -60,10 +63,12 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
     columns.push_back({heading, [=](const Row& row) {
                          return format_weight((row.*weights).of(metric), metric);
                        }});
-    columns.push_back({"%", [=](const Row& row) {
+    columns.push_back({"%",
+                       [=](const Row& row) {
                          return fmt::format("{:.1f}%",
                                             100 * ratio((row.*weights).of(metric), whole));
-                       }});
+                       },
+                       columns.size() > 1});
   };
   if (table.self_is_total) {
     if (table.shows_weights) add_pair(std::string(heading_for(metric)), &Row::self);
@@ -92,10 +97,12 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
   const bool has_leaf_rows =
       table.is_tree || table.view == "by-symbol" || table.view == "by-library";
   const auto add_time = [&](const std::string& heading, uint64_t Weights::*time) {
-    columns.push_back({heading, [=](const Row& row) {
+    columns.push_back({heading,
+                       [=](const Row& row) {
                          const uint64_t ns = (has_leaf_rows ? row.total : row.self).*time;
                          return ns >= 5 * kNsPerMs ? format_weight(ns, Metric::kCpu) : "";
-                       }});
+                       },
+                       true});
   };
   if (metric == Metric::kWall) add_time("CPU", &Weights::cpu_ns);
   if (metric == Metric::kCpu && !has_leaf_rows && usable_width(style) >= 90)
@@ -241,13 +248,22 @@ void write_text_table(std::ostream& out, const Table& table, const Selection& se
                                                 ? tree_prefixes(rows, table.indents_every_level)
                                                 : std::vector<std::string>(rows.size());
   std::vector<Column> columns = choose_columns(table, selection, style);
-  std::string heading;
+  size_t taken = 0;
   for (Column& column : columns) {
     column.width = column.heading.size();
     for (const Row* row : rows)
       column.width = std::max(column.width, display_width(column.cell(*row)));
-    heading += fmt::format("{:>{}}  ", column.heading, column.width);
+    taken += column.width + 2;
   }
+  const size_t wanted = table.indents_every_level ? kRoomForTrees : kRoomForNames;
+  for (size_t i = columns.size(); i-- > 0 && taken + wanted > usable_width(style);) {
+    if (!columns[i].is_optional) continue;
+    taken -= columns[i].width + 2;
+    columns.erase(columns.begin() + static_cast<ptrdiff_t>(i));
+  }
+  std::string heading;
+  for (const Column& column : columns)
+    heading += fmt::format("{:>{}}  ", column.heading, column.width);
   const size_t margin = heading.size();
   const size_t room = std::max(usable_width(style), margin + 10) - margin;
   out << '\n' << paint(heading + shorten_end(table.heading, room), kBold, style) << '\n';
@@ -275,7 +291,9 @@ void write_text_table(std::ostream& out, const Table& table, const Selection& se
     }
     out << '\n';
     for (const std::string& line : row.below) {
-      out << std::string(margin + 2, ' ') << shorten_middle(printable(line), room - 2) << '\n';
+      const std::string text = shorten_middle(printable(line), margin + room - 2);
+      out << std::string(std::min(margin + 2, margin + room - display_width(text)), ' ') << text
+          << '\n';
     }
   }
   write_omitted(out, table, rows, selection, style);

@@ -1,7 +1,6 @@
 #include "report/gpu/join.h"
 
 #include <array>
-#include <set>
 #include <span>
 
 #include "recording/markers.h"
@@ -84,13 +83,9 @@ void GpuJoin::add_time(const recording::Sample& sample, const SlicePart& part, G
 }
 
 void GpuJoin::finish_recording(uint64_t end_ns, const OnEntry& on_entry) {
-  std::set<uint32_t> timed_processes;
-  for (const auto& [key, kernel] : kernels_) {
-    if (!kernel.busy_ns.empty()) timed_processes.insert(key.first);
-  }
   uint64_t total_ns = 0;
   for (auto& [key, kernel] : kernels_) {
-    if (timed_processes.count(key.first) == 0 && !kernel.estimated_ns.empty()) {
+    if (!has_times_ && !kernel.estimated_ns.empty()) {
       gpu_.is_estimated = true;
       kernel.busy_ns = kernel.estimated_ns;
     }
@@ -106,6 +101,7 @@ void GpuJoin::finish_recording(uint64_t end_ns, const OnEntry& on_entry) {
   }
   kernels_.clear();
   devices_.clear();
+  has_times_ = false;
 }
 
 void GpuJoin::emit_kernel(const Kernel& kernel, uint64_t end_ns, const OnEntry& on_entry) {

@@ -20,6 +20,8 @@ class GpuJoin {
   }
 
   void describe(const recording::Device& device);
+  // The recording has kernel times, whether or not any lie in the span that is loaded.
+  void note_times() { has_times_ = true; }
   // `place` is the sample's entry, without weights.
   void add(const recording::Sample& sample, const SlicePart& part, const Entry& place);
   void finish_recording(uint64_t end_ns, const OnEntry& on_entry);
@@ -53,6 +55,7 @@ class GpuJoin {
   // Of the current recording.
   std::map<uint32_t, uint32_t> devices_;
   std::map<std::pair<uint32_t, uint32_t>, Kernel> kernels_;
+  bool has_times_ = false;
   uint64_t least_piece_ns_ = 0;
 };
 

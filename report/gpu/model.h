@@ -57,7 +57,7 @@ struct GpuProfile {
   std::vector<GpuDevice> devices;
   // By the indexes of the process and of the function.
   std::map<std::pair<uint32_t, uint32_t>, GpuKernel> kernels;
-  // Some process has no kernel records, so its times come from counting PC samples.
+  // Some recording has no kernel records, so its times come from counting PC samples.
   bool is_estimated = false;
 };
 

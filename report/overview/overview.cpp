@@ -72,7 +72,8 @@ Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
 
 Table tabulate_lines(const Selection& selection, std::string view, std::string heading) {
   const Metric metric = selection.metric();
-  const uint64_t samples = selection.total().of(metric) / sampling_period_ns(selection.profile());
+  const uint64_t samples =
+      selection.total().sampled(metric) / sampling_period_ns(selection.profile());
   Table table = by_users_line(selection);
   table.view = std::move(view);
   table.heading = std::move(heading);
@@ -122,9 +123,11 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
            entry.weights.cpu_ns != 0;
   });
   overview.lead_name = name_leads(profile, evidence.leads);
-  overview.steady_samples = leads.total().wall_ns / sampling_period_ns(profile);
+  overview.steady_samples = leads.total().sampled(Metric::kWall) / sampling_period_ns(profile);
   overview.phases = tabulate_phases(evidence, overview.steady_samples);
-  overview.lines = tabulate_lines(leads, "steady-lines", "YOUR LINE, IN THE STEADY STATE");
+  overview.lines = tabulate_lines(leads, "steady-lines",
+                                  evidence.leads.size() > 1 ? "YOUR LINE, SUMMED OVER THOSE THREADS"
+                                                            : "YOUR LINE, IN THE STEADY STATE");
   overview.other_lines =
       tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
   overview.gpu_busy_share = evidence.gpu_busy_share();
@@ -137,7 +140,7 @@ std::string describe_steady_state(const Overview& overview) {
   const SteadyState& steady = overview.steady;
   if (steady.basis == kWholeRun)
     return "No steady state stands out, so the whole run is taken as one.";
-  std::string start = "the end of the first step";
+  std::string start = "the end of the first step to that of the last";
   if (steady.basis == kRepeatedCode)
     start = "when " + overview.lead_name + " reached code that it kept returning to";
   if (steady.basis == kLastingCode)
@@ -155,14 +158,15 @@ std::string describe_quality(const Overview& overview) {
     totals.sampled_cpu_ns += summary.statistics.sampled_cpu_ns;
     totals.actual_cpu_ns += summary.statistics.actual_cpu_ns;
   }
-  const std::string text = fmt::format(
+  std::string text = fmt::format(
       "{}, {} lost, {:.1f}% whole, covering {:.0f}% of the CPU time. ± is a 95% interval.",
       count_of(totals.samples, "sample"), format_count(totals.lost_samples),
       100 - 100 * ratio(totals.cut_native_stacks, totals.samples),
       100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns));
   if (!overview.has_few_samples()) return text;
   return fmt::format(
-      "Too few samples to trust the shares: the steady state has {}. Run longer, or record with -F "
+      "Too few samples to trust the shares: the steady state is worth {}. Run longer, or record "
+      "with -F "
       "999. {}",
       overview.steady_samples, text);
 }

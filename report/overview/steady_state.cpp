@@ -65,14 +65,15 @@ class VisitLog {
   std::vector<Visits> visits_;
 };
 
-// When the slowest of the processes that count steps finished its first.
-std::optional<uint64_t> first_step_ns(const Selection& selection) {
-  std::optional<uint64_t> latest_ns;
+// When the slowest of the processes that count steps finished its first, and its last.
+std::optional<std::pair<uint64_t, uint64_t>> span_of_steps(const Selection& selection) {
+  std::optional<std::pair<uint64_t, uint64_t>> span;
   for (const ProgressCount& steps : selection.profile().progress) {
     if (steps.region != 0 || steps.count < 2 || !selection.has_process(steps.process)) continue;
-    latest_ns = std::max(latest_ns.value_or(0), steps.first_ns);
+    if (!span) span.emplace();
+    span = {std::max(span->first, steps.first_ns), std::max(span->second, steps.last_ns)};
   }
-  return latest_ns;
+  return span;
 }
 
 }  // namespace
@@ -94,8 +95,8 @@ SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadO
 
   const uint64_t end_ns = std::clamp(std::ranges::max(visits, {}, &Visits::last_ns).last_ns + 1,
                                      whole.from_ns, whole.to_ns);
-  if (const auto step_ns = first_step_ns(selection); step_ns && *step_ns + 1 < end_ns) {
-    return {*step_ns + 1, end_ns, Basis::kFirstStep};
+  if (const auto steps = span_of_steps(selection); steps && steps->first < steps->second) {
+    return {steps->first + 1, steps->second + 1, Basis::kFirstStep};
   }
   for (const Basis basis : {Basis::kRepeatedCode, Basis::kLastingCode}) {
     uint64_t start_ns = end_ns;

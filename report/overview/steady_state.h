@@ -16,10 +16,10 @@ struct SteadyState {
   [[nodiscard]] uint64_t length_ns() const { return to_ns - from_ns; }
 };
 
-// It ends when the lead threads leave the user's code. It begins after the first sprof.step(), or
-// else when they first reach a Python stack that they come back to at least twice, the last time
-// after a quarter or more of the rest of the run. Imports, compiling and CUDA's initialization do
-// not count.
+// It runs from the first sprof.step() to the last. Without steps it ends when the lead threads
+// leave the user's code, and begins when they first reach a Python stack that they come back to at
+// least twice, the last time after a quarter or more of the rest of the run. Imports, compiling and
+// CUDA's initialization do not count.
 [[nodiscard]] SteadyState find_steady_state(const std::vector<std::string>& paths,
                                             const LoadOptions& options, const Filters& filters);
 

@@ -62,7 +62,9 @@ uint16_t python_tags(std::string_view name, std::string_view file) {
     return tag::kProfiler;
   }
   if (contains(file, "/torch/cuda/") && name == "_lazy_init") return tag::kCudaInit;
-  if (contains(file, "/torch/distributed/") && has(name, {"init_process_group", "new_group"})) {
+  if (contains(file, "/torch/distributed/") &&
+      has(name,
+          {"init_process_group", "new_group", "_verify_param_shape", "_sync_module_states"})) {
     return tag::kJoiningGroup;
   }
   return 0;
@@ -89,6 +91,7 @@ bool sets_up_onednn(std::string_view name) {
 
 bool is_arithmetic(std::string_view name) {
   return starts(name, {"at::internal::invoke_parallel", "at::internal::serial_for_each",
+                       "at::TensorIteratorBase::serial_for_each", "_ZN3c1012function_ref",
                        "at::vec::", "at::native::AVX", "at::native::DEFAULT::",
                        "at::native::cpublas::", "dnnl_primitive_execute", "mkl_blas_", "mkl_vml_",
                        "Sleef_", "fbgemm::", "xnn_", "c10::function_ref::callback_fn"});
@@ -200,12 +203,12 @@ CodeRole role_of(const Function& function) {
       describe_native(role, function.name);
   }
   const bool in_runtime = starts(function.library, {"libc.so", "libc-2", "libpthread", "[vdso]"});
-  if (starts(function.library, {"libgomp", "libomp", "libiomp", "libsprof"})) {
-    role.calls_system = true;
-  } else if (!in_runtime || allocates(function.name) || has(function.name, {"mem", "str"})) {
-    role.calls_system = false;
-  } else if (!function.unnamed) {
-    role.calls_system = true;
+  const bool is_wrapper =
+      in_runtime && !allocates(function.name) && !has(function.name, {"mem", "str"});
+  // An inner function of the C library does what its caller does.
+  if (!is_wrapper || !function.unnamed) {
+    role.calls_system =
+        is_wrapper || starts(function.library, {"libgomp", "libomp", "libiomp", "libsprof"});
   }
   return role;
 }

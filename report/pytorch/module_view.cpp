@@ -117,12 +117,13 @@ class ModuleTree {
     if (caller == kNoCaller)
       return {.name = function.name, .values = {"module", function.name, "", "", 0.0}};
     const Function& from = profile_.function_of(caller);
+    // A container's own line says nothing.
+    const bool in_container = from.file.ends_with("/torch/nn/modules/container.py");
     const std::string place = fmt::format("{}:{}", brief_file(from), profile_.frames[caller].line);
     return {.name = function.name,
             .values = {"module", function.name, frame_label(profile_, caller), "", 0.0},
-            .identity = function.name + " from " + place,
-            // A container's own line says nothing.
-            .remark = from.file.ends_with("/torch/nn/modules/container.py") ? "" : place,
+            .identity = in_container ? "" : function.name + " at " + place,
+            .remark = in_container ? "" : place,
             .is_users = from.is_users};
   }
 

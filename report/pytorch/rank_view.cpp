@@ -73,6 +73,8 @@ Table by_rank(const Selection& selection) {
             weights[rank.thread],
             {profile.processes[process].rank, host, compute_s, to_seconds(rank.collective_ns),
              straggles, has_line ? frame_label(profile, *straggler->frame) : ""}});
+    if (profile.processes[process].rank.empty())
+      row.identity = fmt::format("process {}", table.rows.size());
     row.cells = {fmt::format("{:.2f}s", compute_s),
                  fmt::format("{:.2f}s", to_seconds(rank.collective_ns))};
     if (profile.recordings.size() > 1) row.remark = host;

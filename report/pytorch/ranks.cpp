@@ -16,12 +16,14 @@ std::vector<RankTime> measure_ranks(const Selection& selection, const StackFacts
     if (fact.has(tag::kGpuCollective))
       on_gpu_ns[profile.threads[entry.thread].process] += entry.weights.gpu_ns;
     const auto rank = ranks.find(entry.thread);
-    if (rank == ranks.end()) return;
+    // Each rank pays for these once, however long it runs.
+    if (rank == ranks.end() || fact.phase == Phase::kImport || fact.phase == Phase::kCompiling ||
+        fact.phase == Phase::kShutdown || fact.has(tag::kJoiningGroup))
+      return;
     rank->second.wall_ns += entry.weights.wall_ns;
     if (fact.phase == Phase::kCommunication) {
       rank->second.collective_ns += entry.weights.wall_ns;
-    } else if (fact.users_stack != 0 && fact.phase != Phase::kImport &&
-               !fact.has(tag::kJoiningGroup)) {
+    } else if (fact.users_stack != 0) {
       rank->second.compute_by_line[profile.stacks[fact.users_stack].frame] += entry.weights.wall_ns;
     }
   });

@@ -7,7 +7,7 @@
 
 namespace sprof::report {
 
-// How the lead thread of one rank spent its wall time.
+// How the lead thread of one rank spent its wall time, less imports, compiling, joining and exit.
 struct RankTime {
   uint32_t thread = 0;
   uint64_t wall_ns = 0;

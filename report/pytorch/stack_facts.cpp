@@ -10,6 +10,11 @@ namespace {
 void follow_phase(StackFact& fact, const Function& function, const CodeRole& role) {
   // A script may do all its work while it is being imported.
   if (function.is_users && fact.phase == Phase::kImport) fact.phase_is_settled = false;
+  // An optimizer calls the user's code either as its own step, or as a closure that runs the model.
+  if (function.is_users && fact.phase == Phase::kOptimizer && !fact.in_users_optimizer) {
+    fact.in_users_optimizer = function.name.ends_with(".step");
+    if (!fact.in_users_optimizer) fact.phase = Phase::kOther;
+  }
   if (fact.phase == Phase::kUnknown && function.is_code()) fact.phase = Phase::kOther;
   if (!role.phase) return;
   const Phase next = *role.phase;

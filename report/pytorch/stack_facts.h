@@ -18,6 +18,7 @@ struct StackFact {
   // How the above came about.
   bool phase_is_settled = false;
   bool activity_is_firm = false;
+  bool in_users_optimizer = false;
   bool calls_system = false;
 
   [[nodiscard]] bool has(uint16_t tag) const { return (tags & tag) != 0; }

@@ -83,8 +83,9 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
           value != 0 ? ". If it has none, use --gpu time, as PC sampling can do the same" : "");
     case kRecordsDropped:
       return fmt::format(
-          "some GPU time is missing: {} dropped, as buffers filled faster than sprof could read "
-          "them; a free core would help",
+          "some GPU time is missing: {} dropped, as sprof's buffers were full. Leave it a free "
+          "core, or "
+          "synchronize now and then if the job queues many large CUDA graphs",
           count_of(value, "record"));
     case kRecordsInvalid:
       return fmt::format("{} had no valid times, and are left out", count_of(value, "GPU record"));

@@ -46,7 +46,11 @@ def test_runs_are_compared_by_the_step(runs):
     assert rows["update"]["total_significant"]
     assert abs(rows["update"]["total_change_s"] - 0.02) < 2 * rows["update"]["total_noise_s"]
     assert abs(rows["load"]["total_change_s"]) < 2 * rows["load"]["total_noise_s"]
-    assert diff(runs, "before", "after", "--per", "60,30")[1] == rows
+    assert "_find_and_load" not in rows
+    given = diff(runs, "before", "after", "--per", "60,30")[1]
+    assert given["update"]["total_after_s"] == pytest.approx(
+        rows["update"]["total_after_s"], rel=0.1
+    )
     assert diff(runs, "before", "after", "--per", 1)[1]["load"]["total_change_s"] < 0
 
 
@@ -71,11 +75,13 @@ def test_the_threshold_sets_the_exit_status(runs):
     runs.run("diff", "before", "after", "--threshold", "300")
     runs.run("diff", "after", "before", "--threshold", "20%")
     assert "like 5%" in runs.run("diff", "before", "after", "--threshold", "a", status=2).stderr
+    runs.run("diff", "before", "after", "--threshold", 5, "--focus", "renamed", status=2)
     assert "missing" in runs.run("diff", "before", "missing", status=2).stderr
 
 
 def test_folded_stacks_have_both_counts(runs):
-    lines = runs.run("diff", "before", "after", "--folded", "--unit", "us").stdout.splitlines()
+    options = ("--folded", "--unit", "us", "--per", "60,30")
+    lines = runs.run("diff", "before", "after", *options).stdout.splitlines()
     before, after = (sum(int(line.split()[at]) for line in lines) / 1e6 for at in (-2, -1))
 
     assert after == pytest.approx(runs.table("after", "--by-line")["total_s"], abs=1e-5)

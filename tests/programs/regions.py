@@ -199,5 +199,19 @@ def compiled():
         assert function(torch.ones(1)).item() == 3
         in_side()
 
+    # More than torch.compile allows recompilations of one function.
+    for power in range(10):
+        scope = {}
+        exec(f"def raised(x): return x ** {power}", scope)
+        decorated = sprof.region("many")(scope["raised"])
+        torch.compile(decorated, fullgraph=True, backend="eager")(torch.ones(1))
+    globals()["torch"] = torch
+    assert torch.jit.script(scripted)(torch.ones(1)).item() == 1
+
+
+@sprof.region("scripted")
+def scripted(x):
+    return torch.relu(x)  # noqa: F821
+
 
 globals()[sys.argv[1]]()
