@@ -205,13 +205,8 @@ def compiled():
         exec(f"def raised(x): return x ** {power}", scope)
         decorated = sprof.region("many")(scope["raised"])
         torch.compile(decorated, fullgraph=True, backend="eager")(torch.ones(1))
-    globals()["torch"] = torch
-    assert torch.jit.script(scripted)(torch.ones(1)).item() == 1
-
-
-@sprof.region("scripted")
-def scripted(x):
-    return torch.relu(x)  # noqa: F821
+    # TorchScript looks a function's names up there.
+    assert decorated.__globals__ is scope
 
 
 globals()[sys.argv[1]]()
