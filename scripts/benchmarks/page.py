@@ -64,10 +64,10 @@ def open_in_chromium(page: Path) -> Any:
     raise RuntimeError("the page did not open")
 
 
-def measure_recording(bench: Bench, name: str) -> list[object]:
+def measure_recording(bench: Bench, name: str, least_samples: int = SAMPLES) -> list[object]:
     """Copies of sprof.data stand for the ranks of a job."""
     samples = bench.info()["samples"]
-    copies = math.ceil(SAMPLES / samples)
+    copies = math.ceil(least_samples / samples)
     page = bench.directory / "page.html"
     start = time.perf_counter()
     with bench.start(bench.sprof, "report", *["sprof.data"] * copies, "-o", page) as report:
@@ -90,16 +90,14 @@ def measure_recording(bench: Bench, name: str) -> list[object]:
 
 
 def measure(bench: Bench) -> None:
-    jobs = {
-        "rssm_train.py": [bench.torch_python, bench.workload("rssm_train"), "--steps", 100],
-        "random_stacks.py": [PYTHON, bench.workload("random_stacks"), "--seconds", 20],
-    }
-    rows = []
-    for name, job in jobs.items():
-        bench.run(*bench.record("-F", 999), *job)
-        rows.append(measure_recording(bench, name))
+    record = bench.record("-F", 999)
+    bench.run(*record, bench.torch_python, bench.workload("rssm_train"), "--steps", 100)
+    rows = [measure_recording(bench, "rssm_train.py")]
+    # Copies would add no stacks, and it is their number that fills the page here.
+    bench.run(*record, PYTHON, bench.workload("random_stacks"), "--seconds", 10)
+    rows.append(measure_recording(bench, "random_stacks.py", least_samples=1))
     print_table(
-        f"The page of {SAMPLES:,} samples; medians of {OPENINGS} openings in headless Chromium",
+        f"The HTML page; medians of {OPENINGS} openings in headless Chromium",
         ["Recording", "Writing", "Size", "Usable after", "Slowest change", "Merged"],
         rows,
     )
