@@ -48,6 +48,8 @@ def can_dump():
     return subprocess.run([*command, "-p", str(os.getpid())], capture_output=True).returncode == 0
 
 assert not can_dump()
+# The recorder may find a child before the child has let it in.
+os.register_at_fork(after_in_child=lambda: time.sleep(0.6))
 with sprof.profile(quiet=True):
     assert not can_dump()
     child = os.fork()
@@ -198,7 +200,8 @@ def test_the_magic_in_a_real_kernel(user):
     assert cells["kept"]["data"]["text/plain"] == "49995000"
     assert user.stacks("cell.data").having(r"cell-1\.py:5\);inside \(")
     assert "sum(range(10000))" in cells["overview"]["stdout"]
-    assert "<!doctype html>" in html.unescape(cells["page"]["data"]["text/html"]).lower()
+    page = html.unescape(cells["page"]["data"].get("text/html", ""))
+    assert "<!doctype html>" in page.lower(), cells["page"]
 
     assert cells["failing"]["error"] == "ZeroDivisionError"
     assert "spin" in cells["failing"]["stdout"]

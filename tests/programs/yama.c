@@ -1,6 +1,6 @@
 // Preloaded, it plays kernel.yama.ptrace_scope of 1 on a kernel that may have no Yama: a process
-// may be traced by its ancestors, and by whoever it named with PR_SET_PTRACER, or their descendants.
-// The names are kept in the folder YAMA_FOLDER.
+// may be traced by its ancestors, and by whoever it named with PR_SET_PTRACER, or their
+// descendants. The names are kept in the folder YAMA_FOLDER.
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,10 +43,14 @@ static int refuses(long tid) {
 int prctl(int option, long second, long third, long fourth, long fifth) {
   char path[kLongestPath];
   snprintf(path, sizeof(path), "%s/%d", getenv("YAMA_FOLDER"), getpid());
-  FILE* file = option == kSetPtracer ? fopen(path, "we") : NULL;
+  // Renamed into place, as the kernel replaces a name in one step.
+  char draft[kLongestPath];
+  snprintf(draft, sizeof(draft), "%s/%d.new", getenv("YAMA_FOLDER"), getpid());
+  FILE* file = option == kSetPtracer ? fopen(draft, "we") : NULL;
   if (file != NULL) {
     fprintf(file, "%d\n", (int)second);
     fclose(file);
+    rename(draft, path);
   }
   return (int)syscall(SYS_prctl, option, second, third, fourth, fifth);
 }
