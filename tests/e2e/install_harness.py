@@ -5,7 +5,7 @@ import subprocess
 import textwrap
 from pathlib import Path
 
-from conftest import TESTS, lacks
+from conftest import lacks
 from harness import SYSTEM_PYTHON
 
 
@@ -45,8 +45,7 @@ def under_yama(sprof):
     folder = sprof.directory / "yama"
     folder.mkdir()
     folder.chmod(0o777)
-    library = compile_library(sprof, TESTS / "programs/yama.c")
-    return {"LD_PRELOAD": library, "YAMA_FOLDER": str(folder)}
+    return {"LD_PRELOAD": sprof.program("libyama.so"), "YAMA_FOLDER": str(folder)}
 
 
 def seeing(sprof, files):
