@@ -49,7 +49,8 @@ void write_findings(std::ostream& out, const Overview& overview, const TextStyle
   for (size_t i = 0; i < overview.findings.size(); ++i) {
     const Finding& finding = overview.findings[i];
     const std::string title =
-        shorten_end(printable(fmt::format("{}. {}  {}", i + 1, title_of(finding), finding.source)), style.width);
+        shorten_end(printable(fmt::format("{}. {}  {}", i + 1, title_of(finding), finding.source)),
+                    style.width);
     out << paint_heading(trim(title), style) << '\n';
     if (i >= in_full) continue;
     write_wrapped(out, "   " + finding.evidence, style, 3);
@@ -83,13 +84,14 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   const auto write = [&](Table table, size_t rows) {
     const Metric metric = table.own_metric.value_or(selection.metric());
     std::erase_if(table.rows, [&](const Row& row) {
-      return !row_limit && !table.shows_all_rows && ratio(row.self.of(metric), table.total.of(metric)) < kLeastShare;
+      return !row_limit && !table.shows_all_rows &&
+             ratio(row.self.of(metric), table.total.of(metric)) < kLeastShare;
     });
     style.row_limit = row_limit.value_or(rows);
     if (!table.rows.empty()) write_text_table(out, table, selection, style);
   };
   Table phases = noticeable_phases(overview);
-  phases.heading = "PHASE, IN WALL TIME OF " + overview.lead_name;
+  phases.heading = "PHASE OF " + overview.lead_name;
   std::ranges::transform(phases.heading, phases.heading.begin(),
                          [](unsigned char letter) { return std::toupper(letter); });
   write(phases, 0);

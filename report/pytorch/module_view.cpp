@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/units.h"
 #include "report/naming.h"
 #include "report/pytorch/names.h"
@@ -119,7 +120,8 @@ class ModuleTree {
     const Function& from = profile_.function_of(caller);
     // A container's own line says nothing.
     const bool in_container = from.file.ends_with("/torch/nn/modules/container.py");
-    const std::string place = fmt::format("{}:{}", brief_file(from), profile_.frames[caller].line);
+    const std::string place =
+        fmt::format("{}:{}", base_name(from.file), profile_.frames[caller].line);
     return {.name = function.name,
             .values = {"module", function.name, frame_label(profile_, caller), "", 0.0},
             .identity = in_container ? "" : function.name + " at " + place,
