@@ -39,7 +39,8 @@ struct Run {
   Run(const ReportArguments& arguments, const std::string& file, const report::LoadOptions& options)
       : profile(load_profile({file}, options)),
         selection(profile, arguments.filters, choose_metric(arguments, profile)) {
-    for (const std::string& warning : list_warnings(selection)) say(file + ": " + warning);
+    for (const std::string& warning : list_warnings(selection))
+      say(fmt::format("{}: {}", file, warning));
   }
 };
 

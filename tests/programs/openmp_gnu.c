@@ -18,8 +18,10 @@ static int is_called_by_sprof(const void* return_address) {
   return dladdr(return_address, &caller) != 0 && strstr(caller.dli_fname, "sprof-agent") != NULL;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define NOTE_CALLER(count) \
   _Pragma("omp atomic") count += is_called_by_sprof(__builtin_return_address(0))
+// NOLINTEND(bugprone-macro-parentheses)
 
 // As GCC before 4.9 opened a region.
 void GOMP_parallel_start(void (*function)(void*), void* data, unsigned thread_count);

@@ -35,7 +35,7 @@ recording::Function function_for(std::string_view word) {
 
 // Each stack is "K:root|K:leaf", sampled that many times, a second apart.
 Profile profile_of(const std::vector<std::pair<std::string, int>>& stacks,
-                   LoadOptions options = {}) {
+                   const LoadOptions& options = {}) {
   const test::ScratchFile file;
   recording::Session session;
   session.period_ns = kPeriodNs;
