@@ -82,8 +82,8 @@ Finding Evidence::at(std::optional<uint32_t> frame, Finding finding) const {
   finding.where = frame_label(profile(), *frame);
   finding.source =
       SourceText(profile()).line(source_file(profile(), *frame), profile().frames[*frame].line);
-  finding.brief_where =
-      fmt::format("{}:{}", brief_file(profile().function_of(*frame)), profile().frames[*frame].line);
+  finding.brief_where = fmt::format("{}:{}", brief_file(profile().function_of(*frame)),
+                                    profile().frames[*frame].line);
   return finding;
 }
 

@@ -68,7 +68,9 @@ MaybeFinding find_cpu_throttled(const Evidence& evidence) {
 
 MaybeFinding find_page_faults(const Evidence& evidence) {
   const Amount amount = evidence.of_steady_lead([](const Entry& entry, const StackFact& fact) {
-    return fact.has(tag::kPageFault) && !fact.has(tag::kProfiler) && fact.phase != Phase::kImport ? entry.weights.system_ns : 0;
+    return fact.has(tag::kPageFault) && !fact.has(tag::kProfiler) && fact.phase != Phase::kImport
+               ? entry.weights.system_ns
+               : 0;
   });
   const uint64_t runnable_ns = std::min(lead_runnable(evidence).ns, evidence.steady_ns());
   if (!evidence.matters(amount.ns, 0) || ratio(amount.ns, evidence.steady_ns() - runnable_ns) < 0.1)
