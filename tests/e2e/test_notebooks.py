@@ -68,6 +68,7 @@ print(open(f"yama/{os.getpid()}").read())
 
 def test_an_interrupt_of_the_process_group_leaves_a_whole_recording(user):
     program = """
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 try:
     with sprof.profile():
         inside()
