@@ -95,7 +95,7 @@ def decorate(
     # torch.compile keeps its cache on the code object, and TorchScript looks names up in the
     # wrapper's globals, so the wrapper must have the function's own of both.
     code = call.__code__.replace(co_name=function.__name__)
-    scope = getattr(function, "__func__", function).__globals__
+    scope = getattr(function, "__globals__", {})
     wrapper: AnyFunction = types.FunctionType(code, scope, closure=call.__closure__)
     if inspect.isgeneratorfunction(function):
         is_awaitable = function.__code__.co_flags & inspect.CO_ITERABLE_COROUTINE
