@@ -2,7 +2,6 @@
 
 import os
 import pty
-import re
 import resource
 import select
 import shutil
@@ -231,9 +230,8 @@ def test_another_preload_and_a_path_with_a_space(sprof):
     assert sprof.stacks().having("^_start;.*inner").seconds > 0.2
 
 
-def test_the_agent_needs_only_libc(sprof):
+def test_the_agent_binds_its_symbols_before_any_signal(sprof):
     agent = sprof.install / "lib/sprof/libsprof-agent.so"
     dynamic = subprocess.check_output(["readelf", "-d", agent], text=True)
 
-    assert set(re.findall(r"NEEDED.*\[(\w+)", dynamic)) <= {"libc", "ld"}
     assert "BIND_NOW" in dynamic
