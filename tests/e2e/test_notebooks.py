@@ -31,7 +31,9 @@ def user(sprof):
     return sprof.unprivileged()
 
 
-def test_only_the_block_is_recorded(user, python):
+def test_only_the_block_is_recorded(sprof, python):
+    # pyenv's builds are in a home directory, which another user may not enter.
+    user = sprof.unprivileged() if python == SYSTEM_PYTHON else sprof
     program = "before()\nwith sprof.profile('out.data'):\n    inside()\nafter()"
     result = run_script(user, PRELUDE + program, python)
     assert "wrote out.data" in result.stderr
