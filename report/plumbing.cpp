@@ -49,7 +49,8 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
     default:
       if (function.is_dispatcher) return Role::kDispatcher;
       if (function.name.starts_with("torch::autograd::THPVariable_")) return Role::kBinding;
-      return is_c_library(function.library) ? Role::kRuntime : Role::kLibrary;
+      return is_c_library(function.library) || function.name == "_start" ? Role::kRuntime
+                                                                         : Role::kLibrary;
   }
 }
 
