@@ -26,6 +26,11 @@ class VisitLog {
 
   void add(uint64_t time_ns, const Entry& entry) {
     const StackFact fact = facts_.of(entry.stack);
+    if (fact.phase == Phase::kShutdown) exits_ns_.try_emplace(entry.thread, time_ns);
+    // Waits that no look caught are put with an earlier one, whose line may be over by now.
+    if (const auto exit = exits_ns_.find(entry.thread);
+        exit != exits_ns_.end() && time_ns >= exit->second)
+      return;
     if (fact.python_stack == 0 || fact.has(tag::kParallelWorker | tag::kCudaInit) ||
         entry.weights.wall_ns == 0)
       return;
@@ -62,6 +67,7 @@ class VisitLog {
   const StackFacts& facts_;
   IntMap<size_t> places_;
   IntMap<uint32_t> last_stack_;
+  IntMap<uint64_t> exits_ns_;  // By thread.
   std::vector<Visits> visits_;
 };
 
