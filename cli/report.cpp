@@ -5,12 +5,12 @@
 #include "cli/source.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
-#include "report/data_formats.h"
-#include "report/folded_format.h"
+#include "report/formats/data.h"
+#include "report/formats/folded.h"
 #include "report/loader.h"
 #include "report/overview/formats.h"
 #include "report/quality.h"
-#include "report/resource_view.h"
+#include "report/views/resource_view.h"
 
 namespace sprof::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "cli/terminal.h"
-#include "report/data_formats.h"
+#include "report/formats/data.h"
 #include "report/quality.h"
 #include "report/source/listing.h"
 

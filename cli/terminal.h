@@ -4,7 +4,7 @@
 #include <ostream>
 #include <string>
 
-#include "report/text_format.h"
+#include "report/formats/text.h"
 
 namespace sprof::cli {
 

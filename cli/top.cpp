@@ -11,7 +11,7 @@
 #include "cli/terminal.h"
 #include "report/loader.h"
 #include "report/naming.h"
-#include "report/views.h"
+#include "report/views/views.h"
 
 namespace sprof::cli {
 namespace {

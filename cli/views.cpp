@@ -9,7 +9,7 @@
 #include "cli/terminal.h"
 #include "report/gpu/views.h"
 #include "report/pytorch/views.h"
-#include "report/views.h"
+#include "report/views/views.h"
 
 namespace sprof::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/report_arguments.h"
-#include "report/folded_format.h"
-#include "report/text_format.h"
+#include "report/formats/folded.h"
+#include "report/formats/text.h"
 
 namespace CLI {
 class Option;

@@ -1,28 +1,18 @@
 add_library(sprof_report STATIC
-  callers_view.cpp
-  code_views.cpp
-  data_formats.cpp
-  diff.cpp
-  diff_formats.cpp
   dump.cpp
-  folded_format.cpp
   info.cpp
-  json_text.cpp
   loader.cpp
   naming.cpp
   plumbing.cpp
   profile_builder.cpp
   profile_tables.cpp
   quality.cpp
-  region_view.cpp
-  resource_view.cpp
   safe_text.cpp
   selection.cpp
   source_text.cpp
   table.cpp
-  task_views.cpp
-  text_format.cpp
-  tree_view.cpp
+  diff/diff.cpp
+  diff/formats.cpp
   findings/evidence.cpp
   findings/gpu_rules.cpp
   findings/input_rules.cpp
@@ -30,6 +20,10 @@ add_library(sprof_report STATIC
   findings/model_rules.cpp
   findings/python_rules.cpp
   findings/rules.cpp
+  formats/data.cpp
+  formats/folded.cpp
+  formats/json_text.cpp
+  formats/text.cpp
   gpu/host_calls.cpp
   gpu/join.cpp
   gpu/model.cpp
@@ -46,6 +40,12 @@ add_library(sprof_report STATIC
   pytorch/rank_view.cpp
   pytorch/ranks.cpp
   pytorch/stack_facts.cpp
+  views/callers_view.cpp
+  views/code_views.cpp
+  views/region_view.cpp
+  views/resource_view.cpp
+  views/task_views.cpp
+  views/tree_view.cpp
 )
 target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json)
 

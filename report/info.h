@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "report/text_format.h"
+#include "report/formats/text.h"
 
 namespace sprof::report {
 

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 #include "report/safe_text.h"
 
 namespace sprof::report {

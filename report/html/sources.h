@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 #include "report/selection.h"
 
 namespace sprof::report::html {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/exports/call_tree.h"
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 #include "report/selection.h"
 
 namespace sprof::report::html {

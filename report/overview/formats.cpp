@@ -6,11 +6,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/data_formats.h"
+#include "report/formats/data.h"
 #include "report/naming.h"
 #include "report/pytorch/code_roles.h"
 #include "report/safe_text.h"
-#include "report/views.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 namespace {

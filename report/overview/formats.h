@@ -1,7 +1,7 @@
 #pragma once
 
+#include "report/formats/text.h"
 #include "report/overview/overview.h"
-#include "report/text_format.h"
 
 namespace sprof::report {
 

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "report/findings/rules.h"
 #include "report/pytorch/leads.h"
-#include "report/views.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 namespace {

@@ -11,7 +11,7 @@
 #include "report/pytorch/names.h"
 #include "report/pytorch/stack_facts.h"
 #include "report/pytorch/views.h"
-#include "report/row_tree.h"
+#include "report/views/row_tree.h"
 
 namespace sprof::report {
 namespace {

@@ -5,7 +5,7 @@
 #include "report/pytorch/names.h"
 #include "report/pytorch/stack_facts.h"
 #include "report/pytorch/views.h"
-#include "report/tally.h"
+#include "report/views/tally.h"
 
 namespace sprof::report {
 

@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "recording/writer.h"
-#include "report/data_formats.h"
-#include "report/folded_format.h"
+#include "report/formats/data.h"
+#include "report/formats/folded.h"
+#include "report/formats/text.h"
 #include "report/loader.h"
 #include "report/safe_text.h"
-#include "report/text_format.h"
-#include "report/views.h"
+#include "report/views/views.h"
 #include "tests/unit/support.h"
 
 namespace sprof::report {

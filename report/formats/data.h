@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 #include "report/selection.h"
 #include "report/table.h"
 

@@ -1,9 +1,9 @@
-#include "report/data_formats.h"
+#include "report/formats/data.h"
 
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 #include "report/naming.h"
 #include "report/quality.h"
 

@@ -1,4 +1,4 @@
-#include "report/text_format.h"
+#include "report/formats/text.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "report/resource_view.h"
+#include "report/views/resource_view.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 #include "report/naming.h"
 #include "report/safe_text.h"
 

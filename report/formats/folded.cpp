@@ -1,4 +1,4 @@
-#include "report/folded_format.h"
+#include "report/formats/folded.h"
 
 #include <algorithm>
 #include <cctype>

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/units.h"
-#include "report/row_tree.h"
-#include "report/views.h"
+#include "report/views/row_tree.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 

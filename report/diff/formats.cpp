@@ -4,8 +4,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "report/diff.h"
-#include "report/json_text.h"
+#include "report/diff/diff.h"
+#include "report/formats/json_text.h"
 #include "report/safe_text.h"
 
 namespace sprof::report {

@@ -3,7 +3,7 @@
 
 #include "report/naming.h"
 #include "report/source_text.h"
-#include "report/views.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 namespace {

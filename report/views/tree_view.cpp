@@ -1,6 +1,6 @@
 #include "report/naming.h"
-#include "report/row_tree.h"
-#include "report/views.h"
+#include "report/views/row_tree.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 

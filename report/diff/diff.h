@@ -2,8 +2,8 @@
 
 #include <ostream>
 
-#include "report/folded_format.h"
-#include "report/text_format.h"
+#include "report/formats/folded.h"
+#include "report/formats/text.h"
 
 namespace sprof::report {
 

@@ -5,8 +5,8 @@
 #include "base/units.h"
 #include "recording/markers.h"
 #include "report/naming.h"
-#include "report/tally.h"
-#include "report/views.h"
+#include "report/views/tally.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/json_text.h"
+#include "report/formats/json_text.h"
 
 #include <nlohmann/json.hpp>
 

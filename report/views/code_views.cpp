@@ -6,8 +6,8 @@
 #include "recording/markers.h"
 #include "report/naming.h"
 #include "report/source_text.h"
-#include "report/tally.h"
-#include "report/views.h"
+#include "report/views/tally.h"
+#include "report/views/views.h"
 
 namespace sprof::report {
 namespace {
