@@ -27,6 +27,7 @@ constexpr std::string_view kPaused = "[paused]";
 constexpr std::string_view kProcessStart = "[process start]";
 constexpr std::string_view kRemainder = "[not sampled]";
 constexpr std::string_view kSignalBlocked = "[not sampled: signal blocked]";
+constexpr std::string_view kSleepCosts = "[going to sleep and waking]";
 constexpr std::string_view kUnknownPython = "[unknown Python code]";
 
 }  // namespace sprof::recording::marker

@@ -130,6 +130,10 @@ void ProcessRecord::add_wall_time(recording::Sample sample, const ObservedWait* 
   if (sample.kind == SampleKind::kUnsampledWall) {
     return sink_.add_unobserved(sample, recording::marker::kRemainder);
   }
+  if (sample.kind == SampleKind::kUnsampledCpu) {
+    sample.region = wait->region;
+    return sink_.add_held(sample, wait->stack, recording::marker::kSleepCosts);
+  }
   const std::string_view reason = wait != nullptr ? wait->reason : wait::kUnread;
   const std::string_view leaf = sample.kind == SampleKind::kRunnable ? wait::kCpu : reason;
   if (wait == nullptr) return sink_.add_held(sample, {}, leaf);

@@ -25,11 +25,13 @@ uint64_t excess(uint64_t value, uint64_t over) { return value - std::min(value, 
 
 }  // namespace
 
-void WallAccount::start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns) {
+void WallAccount::start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns,
+                        uint64_t sleep_cost_ns) {
   *this = {};
   period_ns_ = period_ns;
   start_ns_ = seen_ns_ = flushed_ns_ = start_ns;
   base_ = base;
+  sleep_costs_ = {sleep_cost_ns, std::max(period_ns, scheduler_tick_ns())};
   watchful_until_ns_ = start_ns + kWatchfulNs / 4;
 }
 
@@ -87,11 +89,15 @@ void WallAccount::finish(uint64_t end_ns, std::optional<uint64_t> running_ns, co
   end_wait(emit);
   place_missed_waits(emit);
   emit(SampleKind::kRunnable, nullptr, preempted_ns_ + waking_ns_);
-  emit(SampleKind::kUnsampledWall, nullptr, ran_ns - running_charged_ns_ + rest_ns);
+  emit(SampleKind::kUnsampledWall, nullptr,
+       ran_ns - running_charged_ns_ + sleep_costs_ns_ + rest_ns);
   *this = {};
 }
 
 uint64_t WallAccount::charge_sample(uint64_t cpu_ns) {
+  const uint64_t costs_ns = sleep_costs_.take_at_sample(cpu_ns);
+  sleep_costs_ns_ += costs_ns;
+  running_charged_ns_ += costs_ns;
   const auto limit_ns = static_cast<int64_t>(cpu_ns / 2);
   const int64_t nudge_ns = std::clamp(correction_ns_ / 2, -limit_ns, limit_ns);
   correction_ns_ -= nudge_ns;
@@ -117,7 +123,8 @@ uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters
   const uint64_t elapsed_ns = excess(now_ns, seen_ns_);
   const uint64_t runnable_ns =
       std::max(runnable_ns_, excess(counters.runnable_ns, base_.runnable_ns));
-  running_ns_ = std::max(running_ns_, excess(counters.running_ns, base_.running_ns));
+  const uint64_t ran_ns = excess(counters.running_ns, base_.running_ns + running_ns_);
+  running_ns_ += ran_ns;
   const uint64_t estimate_ns = excess(now_ns, start_ns_ + running_ns_ + runnable_ns);
   // Signed, so that the counters' lag cancels out. It grows while the thread is in the run queue,
   // and is taken back with the next switch.
@@ -131,6 +138,7 @@ uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters
 
   const uint64_t delay_ns = runnable_ns - std::exchange(runnable_ns_, runnable_ns);
   const uint64_t arrivals = excess(counters.switches, std::max(switches_, base_.switches));
+  sleep_costs_.note_running(ran_ns, arrivals);
   const uint64_t waking_ns = delays_.waking_part(elapsed_ns, delay_ns, arrivals, blocked_share_);
   waking_ns_ += waking_ns;
   preempted_ns_ += delay_ns - waking_ns;
@@ -162,6 +170,9 @@ void WallAccount::end_wait(const Emit& emit) {
     short_wait_ = wait_;
     short_wait_seen_ns_ = seen_ns_;
     if (missed_waits_were_short()) wait_owed_ns_ += take_unplaced_ns();
+    if (sleep_costs_ns_ >= period_ns_ / 2) {
+      emit(SampleKind::kUnsampledCpu, wait_.get(), std::exchange(sleep_costs_ns_, 0));
+    }
     emit_wait(wait_.get(), wait_owed_ns_, emit);
   } else {
     emit_wait(wait_.get(), wait_owed_ns_, emit);
@@ -180,6 +191,9 @@ void WallAccount::flush(const Emit& emit) {
   if (preempted_ns_ + waking_ns_ > kFlushIntervalNs) {
     emit(SampleKind::kRunnable, nullptr,
          std::exchange(preempted_ns_, 0) + std::exchange(waking_ns_, 0));
+  }
+  if (seen_ns_ - short_wait_seen_ns_ > kShortWaitMemoryNs) {
+    emit(SampleKind::kUnsampledWall, nullptr, std::exchange(sleep_costs_ns_, 0));
   }
   if (correction_ns_ > static_cast<int64_t>(8 * period_ns_)) {
     const auto unsampled_ns = static_cast<uint64_t>(std::exchange(correction_ns_, 0));

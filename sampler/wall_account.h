@@ -6,6 +6,7 @@
 #include "recording/stack_tables.h"
 #include "sampler/delay_split.h"
 #include "sampler/outside/thread_probe.h"
+#include "sampler/sleep_costs.h"
 
 namespace sprof::sampler {
 
@@ -25,8 +26,9 @@ class WallAccount {
   // `wait` is null where no stack is known.
   using Emit = std::function<void(recording::SampleKind kind, const Wait* wait, uint64_t ns)>;
 
-  // `base` is the counters' value at `start_ns`.
-  void start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns);
+  // `base` is the counters' value at `start_ns`. For `sleep_cost_ns`, see SamplingPlan.
+  void start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns,
+             uint64_t sleep_cost_ns = 0);
   [[nodiscard]] bool started() const { return period_ns_ != 0; }
 
   // The three things that a look may find. `wait` is null if the stack could not be read.
@@ -85,6 +87,8 @@ class WallAccount {
   uint64_t running_charged_ns_ = 0;
   int64_t correction_ns_ = 0;
   bool sampled_since_look_ = false;
+  SleepCosts sleep_costs_;
+  uint64_t sleep_costs_ns_ = 0;  // Counted as charged, and kept for the next short wait.
 
   uint64_t runnable_ns_ = 0;
   uint64_t preempted_ns_ = 0;  // Not yet emitted, as the next.

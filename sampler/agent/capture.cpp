@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/module_watch.h"
+#include "sampler/agent/prefetch.h"
 #include "sampler/agent/regions.h"
 #include "sampler/agent/system.h"
 
@@ -119,6 +120,7 @@ bool send(Memory& memory, SampleMessage message, const python::Stack& python_sta
       MessageType::kSample, sizeof(SampleMessage) + python_stack.frames.size_bytes() +
                                 kernel_chain.size_bytes() + stack.size);
   if (payload == nullptr) return false;
+  prefetch({address_of(payload), stack.size}, kPageSize);
   std::byte* next = append(payload + sizeof(SampleMessage), std::as_bytes(python_stack.frames));
   next = append(next, std::as_bytes(kernel_chain));
   message.flags |= (python_stack.complete ? 0 : SampleMessage::kPythonCut) |
@@ -155,6 +157,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
     has_autograd_name_ = c_string(bytes_of(message.name)).starts_with("pt_autograd_");
   }
   ++samples_;
+  prefetch(live_stack(thread, request.registers.sp()));
   replay_.begin(memory);
   announce_modules(replay_, memory);
 

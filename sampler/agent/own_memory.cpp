@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "sampler/agent/fork_gate.h"
+#include "sampler/agent/prefetch.h"
 #include "sampler/agent/system.h"
 
 namespace sprof::agent {
@@ -45,6 +47,8 @@ size_t OwnMemory::gather(std::span<const MemoryRange> ranges, void* out) noexcep
     return ranges[0].size;
   }
   if (!g_direct_copy_refused.load(std::memory_order_relaxed)) {
+    for (const MemoryRange& range : ranges) prefetch(range);
+    prefetch(destination);
     // A write, not a read: the kernel pins the pages of each "remote" range, but copies "local"
     // ones directly. With the scattered side local, a batch costs little more than one range.
     const long copied = system_call(SYS_process_vm_writev, tid_, ranges.data(), ranges.size(),
@@ -52,7 +56,10 @@ size_t OwnMemory::gather(std::span<const MemoryRange> ranges, void* out) noexcep
     if (copied != -EPERM && copied != -ENOSYS && copied != -EACCES) return std::max(copied, 0L);
     g_direct_copy_refused.store(true, std::memory_order_relaxed);
   }
-  return gather_through_pipe(ranges, static_cast<std::byte*>(out));
+  if (!g_fork_gate.try_enter()) return 0;
+  const size_t copied = gather_through_pipe(ranges, static_cast<std::byte*>(out));
+  g_fork_gate.leave();
+  return copied;
 }
 
 }  // namespace sprof::agent

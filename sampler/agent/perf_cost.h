@@ -12,12 +12,14 @@ namespace sprof::agent {
 // reprograms a hardware timer at each context switch. In some virtual machines those are slow.
 class PerfCost {
  public:
-  // `delay_ns` is how long after the overflow its handler began. Returns whether to move.
-  [[nodiscard]] bool signals_are_slow(uint64_t delay_ns, uint64_t period_ns) noexcept {
+  // `delay_ns` is how long after the overflow its handler began, and `tick_signals` is how many
+  // signals a period the companion timer raises. Returns whether to move.
+  [[nodiscard]] bool signals_are_slow(uint64_t delay_ns, uint64_t tick_signals,
+                                      uint64_t period_ns) noexcept {
     // The delay is about half of what the sample took: the way into the first interrupt and back
-    // from the handler are not in it.
+    // from the handler are not in it. It is also about what one of the timer's signals takes.
     constexpr uint64_t kPartsOfPeriodAllowed = 400;
-    if (2 * delay_ns * kPartsOfPeriodAllowed > period_ns) ++slow_samples_;
+    if ((2 + tick_signals) * delay_ns * kPartsOfPeriodAllowed > period_ns) ++slow_samples_;
     if (++samples_ < kSamplesPerVerdict) return false;
     samples_ = 0;
     return std::exchange(slow_samples_, 0) > kSamplesPerVerdict * 3 / 4;

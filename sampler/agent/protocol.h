@@ -16,7 +16,9 @@ namespace sprof::agent {
 
 // Holds a Config in hexadecimal.
 constexpr const char* kConfigVariable = "SPROF_AGENT";
-constexpr uint64_t kProtocolVersion = 1;
+// Raise it with any change here. sprof may be upgraded under a running job, whose new processes
+// then load an agent that must not talk to the old recorder.
+constexpr uint64_t kProtocolVersion = 2;
 
 // Where launchers put a process's rank, the most specific first.
 inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
@@ -37,6 +39,7 @@ struct Config {
   uint64_t socket_id = 0;  // Names the recorder's socket, which every local user can see.
   uint64_t secret = 0;     // Shows that a process belongs to the job.
   uint64_t period_ns = 0;
+  uint64_t sleep_cost_ns = 0;  // See SamplingPlan.
   uint32_t recorder_uid = 0;
   Source source = Source::kTimer;
   uint32_t may_move_to_timer = 0;

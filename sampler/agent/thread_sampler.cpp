@@ -31,9 +31,14 @@ double next_phase(std::atomic<uint64_t>& sequence) {
 
 uint64_t thread_cpu_ns() { return read_clock_ns(CLOCK_THREAD_CPUTIME_ID); }
 
-uint64_t context_switches() {
+rusage thread_usage() {
   rusage usage{};
   system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  return usage;
+}
+
+uint64_t context_switches() {
+  const rusage usage = thread_usage();
   return static_cast<uint64_t>(usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
@@ -95,7 +100,7 @@ void ThreadSampler::stop() noexcept {
 
 void ThreadSampler::start_timer() noexcept {
   const TickSettings settings{g_channel.config().period_ns, scheduler_tick_ns(),
-                              next_phase(g_tick_phase)};
+                              next_phase(g_tick_phase), g_channel.config().sleep_cost_ns};
   if (user_time_.is_open()) {
     system_time_.start(settings, CpuTimer::read_clocks(false));
     timer_.arm(system_time_.next_signal_ns());
@@ -138,7 +143,9 @@ void ThreadSampler::on_tick(const Registers& registers) noexcept {
     charge = system_time_.on_signal(CpuTimer::read_clocks(false));
     if (!system_time_.watches_every_tick()) timer_.arm(system_time_.next_signal_ns());
   } else {
-    charge = all_time_.on_signal(CpuTimer::read_clocks(true), registers.after_system_call());
+    CpuClocks clocks = CpuTimer::read_clocks(true);
+    if (all_time_.needs_sleeps()) clocks.sleeps = static_cast<uint64_t>(thread_usage().ru_nvcsw);
+    charge = all_time_.on_signal(clocks, registers.after_system_call());
     timer_.arm(all_time_.next_signal_ns());
   }
   if (charge.blocked_ns != 0) {
@@ -158,9 +165,10 @@ void ThreadSampler::follow_kernel_share(const TickProgress& progress) noexcept {
   constexpr double kNegligibleShare = 0.005;
   if (kernel_chains_.is_open()) {
     if (progress.recent_system_share() < kNegligibleShare) kernel_chains_.close();
-  } else if (may_open_kernel_chains_ && progress.is_kernel_heavy()) {
+  } else if (may_open_kernel_chains_ && progress.is_kernel_heavy() && g_fork_gate.try_enter()) {
     const perf_event_attr attributes = kernel_chain_attributes(g_channel.config().period_ns);
     may_open_kernel_chains_ = kernel_chains_.open(attributes, kKernelChainPages, 0) == 0;
+    g_fork_gate.leave();
   }
 }
 
@@ -181,7 +189,8 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
              overflow_ns == std::exchange(last_overflow_ns_, overflow_ns)) {
     return;  // From the first period's event, whose last signal was still on its way.
   } else if (config.may_move_to_timer != 0 &&
-             (perf_cost_.signals_are_slow(now_ns - overflow_ns, period_ns) ||
+             (perf_cost_.signals_are_slow(now_ns - overflow_ns, system_time_.signals_per_period(),
+                                          period_ns) ||
               perf_cost_.switches_too_often(context_switches(), thread_cpu_ns()))) {
     move_to_timer();
   }

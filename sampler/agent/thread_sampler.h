@@ -16,6 +16,9 @@ class ThreadSampler {
   // In a forked child, which inherits this object but none of its events or timers.
   void restart_after_fork() noexcept;
   void stop() noexcept;
+  // For a time in which no signal of ours may be left pending.
+  void suspend() noexcept { stop_sources(); }
+  void resume() noexcept { restart_after_fork(); }
 
   void on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept;
   void capture_launch(uint32_t launch, const Registers& registers) noexcept {

@@ -38,6 +38,9 @@ uint64_t look_period_ns(const SamplingPlan& plan) {
   return plan.attached ? plan.period_ns : std::max(plan.period_ns, kShortestLookPeriodNs);
 }
 
+// When attached, samples are weighted by the counter and leave nothing over.
+uint64_t sleep_cost_ns(const SamplingPlan& plan) { return plan.attached ? 0 : plan.sleep_cost_ns; }
+
 }  // namespace
 
 ThreadWatcher::ThreadWatcher(ProfileSink& sink, ProcessRecord& process, const SamplingPlan& plan)
@@ -98,7 +101,7 @@ void ThreadWatcher::start_over() {
   for (auto& [inner_tid, thread] : threads_) {
     process_.wall(inner_tid).start(monotonic_ns(),
                                    thread.probe.counters().value_or(SchedulerCounters{}),
-                                   look_period_ns(plan_));
+                                   look_period_ns(plan_), sleep_cost_ns(plan_));
   }
 }
 
@@ -115,7 +118,7 @@ ThreadWatcher::Watched& ThreadWatcher::watch(int tid, uint32_t inner_tid,
     start_ns = std::min(monotonic_ns() - counters.running_ns - counters.runnable_ns,
                         thread.probe.started_by_ns().value_or(~0ULL));
   }
-  process_.wall(inner_tid).start(*start_ns, {}, look_period_ns(plan_));
+  process_.wall(inner_tid).start(*start_ns, {}, look_period_ns(plan_), sleep_cost_ns(plan_));
   next_due_ns_ = 0;
   return thread;
 }

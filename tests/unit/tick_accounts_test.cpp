@@ -108,12 +108,12 @@ TEST_CASE("perf events are too costly with slow interrupts or frequent switches"
   const auto verdict = [](uint64_t delay_ns, uint64_t switches) {
     PerfCost cost;
     bool slow = false;
-    for (int i = 0; i < 12; ++i) slow |= cost.signals_are_slow(delay_ns, kPeriodNs);
+    for (int i = 0; i < 12; ++i) slow |= cost.signals_are_slow(delay_ns, 3, kPeriodNs);
     return slow || cost.switches_too_often(switches, 12 * kPeriodNs);
   };
-  CHECK_FALSE(verdict(6 * kNsPerUs, 100));
+  CHECK_FALSE(verdict(4 * kNsPerUs, 100));
   CHECK(verdict(40 * kNsPerUs, 100));
-  CHECK(verdict(6 * kNsPerUs, 5000));
+  CHECK(verdict(4 * kNsPerUs, 5000));
 }
 
 }  // namespace
