@@ -103,6 +103,7 @@ void ThreadSampler::start_timer() noexcept {
                               next_phase(g_tick_phase), g_channel.config().sleep_cost_ns};
   if (user_time_.is_open()) {
     system_time_.start(settings, CpuTimer::read_clocks(false));
+    ceiling_.start(thread_cpu_ns(), settings.period_ns, settings.tick_ns);
     timer_.arm(system_time_.next_signal_ns());
   } else {
     all_time_.start(settings, CpuTimer::read_clocks(true));
@@ -141,6 +142,7 @@ void ThreadSampler::on_tick(const Registers& registers) noexcept {
   TickCharge charge;
   if (user_time_.is_open()) {
     charge = system_time_.on_signal(CpuTimer::read_clocks(false));
+    ceiling_.charge(charge.sample_ns + charge.blocked_ns);
     if (!system_time_.watches_every_tick()) timer_.arm(system_time_.next_signal_ns());
   } else {
     CpuClocks clocks = CpuTimer::read_clocks(true);
@@ -194,7 +196,8 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
               perf_cost_.switches_too_often(context_switches(), thread_cpu_ns()))) {
     move_to_timer();
   }
-  capture({SampleCause::kUserTime, period_ns, registers});
+  if (ceiling_.needs_clock()) ceiling_.check(thread_cpu_ns());
+  if (ceiling_.admit(period_ns)) capture({SampleCause::kUserTime, period_ns, registers});
 }
 
 // A sample that the thread cannot afford passes its weight to the next one of its kind.

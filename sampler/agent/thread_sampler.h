@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/agent/capture.h"
+#include "sampler/agent/cpu_ceiling.h"
 #include "sampler/agent/cpu_timer.h"
 #include "sampler/agent/duty_limit.h"
 #include "sampler/agent/perf_cost.h"
@@ -44,6 +45,7 @@ class ThreadSampler {
   AllTimeAccount all_time_;  // In use unless `user_time_` is open.
   SystemTimeAccount system_time_;
   PerfCost perf_cost_;
+  CpuCeiling ceiling_;
   PerfEvent user_time_;
   PerfEvent kernel_chains_;
   PerfEvent counted_event_;
