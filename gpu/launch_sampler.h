@@ -53,12 +53,13 @@ class LaunchSampler {
   };
 
   Site& site_for(uint64_t key) noexcept;
-  Drawn& drawn_slot(uint32_t launch) noexcept { return drawn_[launch * 0x9e3779b9U >> 17]; }
+  // In order, as every record looks up its launch, and scattered slots would miss the cache.
+  Drawn& drawn_slot(uint32_t launch) noexcept { return drawn_[launch % drawn_.size()]; }
 
   uint64_t seed_ = 0;
   double stacks_per_second_ = 0;
   std::array<Site, kSiteCount + 1> sites_{};  // The last is shared by all that find no room.
-  std::array<Drawn, 1U << 15> drawn_{};
+  std::array<Drawn, 32749> drawn_{};  // A prime, which no training step falls into step with.
 };
 
 }  // namespace sprof::gpu
