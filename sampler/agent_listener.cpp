@@ -1,6 +1,7 @@
 #include "sampler/agent_listener.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <random>
@@ -20,6 +21,19 @@ uint64_t random_word() {
   return uint64_t{source()} << 32 | source();
 }
 
+uint64_t own_socket_id() {
+  static const uint64_t id = random_word();
+  return id;
+}
+
+// Each process that waits for us has a descriptor in flight. The kernel counts those against the
+// user's `ulimit -n`, and at that limit the job could pass none of its own.
+int backlog() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur / 2, SOMAXCONN));
+}
+
 MappedRange map_shared(const UniqueFd& file) {
   struct stat status {};
   const int seals = ::fcntl(file.get(), F_GET_SEALS);
@@ -32,16 +46,25 @@ MappedRange map_shared(const UniqueFd& file) {
 
 }  // namespace
 
+std::string shared_memory_path() {
+  return std::string("/memfd:") + agent::SocketAddress(own_socket_id()).name();
+}
+
 AgentListener::AgentListener()
-    : socket_id_(random_word()),
+    : socket_id_(own_socket_id()),
       secret_(random_word()),
       socket_(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   const agent::SocketAddress address(socket_id_);
   if (!socket_ || ::bind(socket_.get(), address.get(), address.size()) != 0 ||
-      ::listen(socket_.get(), SOMAXCONN) != 0) {
+      ::listen(socket_.get(), backlog()) != 0) {
     throw Error("cannot open the local socket that the job reports to: {}. Allow Unix sockets.",
                 errno_text(errno));
   }
+  reserve_descriptors();
+}
+
+void AgentListener::reserve_descriptors() {
+  for (UniqueFd& spare : spares_) spare = UniqueFd(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
 }
 
 void AgentListener::add_poll_targets(std::vector<pollfd>& targets) const {
@@ -51,14 +74,19 @@ void AgentListener::add_poll_targets(std::vector<pollfd>& targets) const {
 
 std::vector<AgentArrival> AgentListener::take_arrivals() {
   std::vector<AgentArrival> arrivals;
+  spares_ = {};
   std::erase_if(silent_, [&](const UniqueFd& connection) { return receive(connection, arrivals); });
   for (size_t count = 0; count < kMaxConnections; ++count) {
+    // An agent is lost if its connection takes the last descriptor, and leaves none for its memory.
+    UniqueFd room(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
     UniqueFd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    room = {};
     if (!connection) break;
     if (receive(connection, arrivals)) continue;
     if (silent_.size() == kMaxConnections) silent_.erase(silent_.begin());
     silent_.push_back(std::move(connection));
   }
+  reserve_descriptors();
   return arrivals;
 }
 

@@ -2,7 +2,9 @@
 
 #include <poll.h>
 
+#include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/mapped_range.h"
@@ -15,6 +17,9 @@ struct AgentArrival {
   int pid = 0;
   MappedRange shared;
 };
+
+// What /proc/PID/maps calls the memory of our own agents, as opposed to an inner sprof's.
+[[nodiscard]] std::string shared_memory_path();
 
 // The socket at which the agents of a job introduce themselves.
 class AgentListener {
@@ -30,6 +35,7 @@ class AgentListener {
   [[nodiscard]] std::vector<AgentArrival> take_arrivals();
 
  private:
+  void reserve_descriptors();
   // False if the agent has connected but not yet spoken.
   bool receive(const UniqueFd& connection, std::vector<AgentArrival>& arrivals) const;
 
@@ -37,6 +43,8 @@ class AgentListener {
   uint64_t secret_;
   UniqueFd socket_;
   std::vector<UniqueFd> silent_;
+  // Given up for a moment to let an agent in, however few descriptors are left.
+  std::array<UniqueFd, 2> spares_;
 };
 
 }  // namespace sprof::sampler

@@ -1,6 +1,7 @@
 #include "sampler/proc_files.h"
 
 #include <dirent.h>
+#include <unistd.h>
 
 #include <memory>
 
@@ -25,8 +26,13 @@ std::vector<int> list_numbers(const std::string& directory) {
 
 }  // namespace
 
+bool proc_shows_our_pids() {
+  static const bool ours = read_link("/proc/self") == std::to_string(::getpid());
+  return ours;
+}
+
 std::string proc_path(int pid, std::string_view file) {
-  return "/proc/" + std::to_string(pid) + "/" + std::string(file);
+  return "/proc/" + std::to_string(proc_shows_our_pids() ? pid : 0) + "/" + std::string(file);
 }
 
 std::optional<TaskStatus> read_status(int tid) {

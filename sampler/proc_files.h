@@ -26,6 +26,10 @@ struct MapsEntry {
   std::string path;
 };
 
+// False if /proc belongs to another pid namespace, where our numbers name other processes. Every
+// process then seems gone.
+[[nodiscard]] bool proc_shows_our_pids();
+
 [[nodiscard]] std::string proc_path(int pid, std::string_view file);
 [[nodiscard]] std::optional<TaskStatus> read_status(int tid);
 [[nodiscard]] std::vector<MapsEntry> read_maps(int pid);

@@ -47,13 +47,16 @@ void ProcessTree::record_resources() {
 }
 
 void ProcessTree::add_poll_targets(std::vector<pollfd>& targets) const {
-  for (const auto& [pid, process] : processes_) targets.push_back({process.exit_fd(), POLLIN, 0});
+  // poll refuses more entries than `ulimit -n`, even unused ones.
+  for (const auto& [pid, process] : processes_) {
+    if (process.exit_fd() >= 0) targets.push_back({process.exit_fd(), POLLIN, 0});
+  }
 }
 
 void ProcessTree::note_exits(std::span<const pollfd> targets) {
   auto target = targets.begin();
   for (auto& [pid, process] : processes_) {
-    if (target++->revents != 0) process.note_exit();
+    if (process.exit_fd() >= 0 && target++->revents != 0) process.note_exit();
   }
 }
 
@@ -66,6 +69,16 @@ void ProcessTree::admit(AgentArrival arrival, GpuSession& gpu) {
   if (known != processes_.end()) return known->second.adopt_agent(std::move(arrival.shared), gpu);
   const auto status = read_status(arrival.pid);
   add(arrival.pid, status ? status->parent_pid : 0).adopt_agent(std::move(arrival.shared), gpu);
+}
+
+void ProcessTree::expect_agents(AgentListener& listener, GpuSession& gpu) {
+  listener_ = &listener;
+  gpu_ = &gpu;
+}
+
+void ProcessTree::admit_waiting_agents() {
+  if (listener_ == nullptr) return;
+  for (AgentArrival& arrival : listener_->take_arrivals()) admit(std::move(arrival), *gpu_);
 }
 
 double ProcessTree::drain() {
@@ -82,9 +95,10 @@ void ProcessTree::inspect() {
     root_is_gone_ |= pid == root_pid_;
     if (pid != root_pid_) gone.push_back(pid);
   }
+  if (gone.empty()) return;
+  admit_waiting_agents();
   // Newest first, so that children are retired while their parents are still known.
   std::for_each(gone.rbegin(), gone.rend(), [&](int pid) { retire(pid); });
-  if (gone.empty()) return;
   // What was last seen of a child falls short of what its parent collected.
   for (auto& [pid, cpu_ns] : children_cpu_ns_) cpu_ns = std::max(cpu_ns, reaped_cpu_ns(pid));
 }

@@ -17,6 +17,9 @@ class ProcessTree {
   void begin();
 
   void admit(AgentArrival arrival, GpuSession& gpu);
+  // An agent may be waiting there when its process is found gone. It is let in before the process
+  // is retired, which would otherwise be recorded twice.
+  void expect_agents(AgentListener& listener, GpuSession& gpu);
   // Returns the highest load of any process; see JobProcess::drain.
   double drain();
   // Finds new processes and retires those that are gone.
@@ -48,10 +51,13 @@ class ProcessTree {
   bool discover();
   void consider(int tid);
   JobProcess& add(int pid, int parent_pid);
+  void admit_waiting_agents();
   void retire(int pid);
 
   ProfileSink& sink_;
   const SamplingPlan& plan_;
+  AgentListener* listener_ = nullptr;
+  GpuSession* gpu_ = nullptr;
   int root_pid_;
   std::map<int, JobProcess> processes_;
   int last_pid_;

@@ -5,6 +5,7 @@
 #include "base/descriptors.h"
 #include "sampler/agent_environment.h"
 #include "sampler/job.h"
+#include "sampler/proc_files.h"
 #include "sampler/session.h"
 
 namespace sprof::sampler {
@@ -63,6 +64,11 @@ recording::Ending record(const RecordOptions& options) {
   const Window window = window_for(options);
   ProfileSink sink(writer, window.begin_ns, options.notify);
   for (const std::string& notice : plan.notices) sink.notice(notice);
+  if (!proc_shows_our_pids()) {
+    sink.notice(
+        "/proc belongs to another pid namespace, so waits have no stacks and programs without "
+        "sprof's agent are missed; mount this namespace's own");
+  }
 
   const Job job(options.command, environment, relay);
   output.keep();
@@ -73,6 +79,7 @@ recording::Ending record(const RecordOptions& options) {
   try {
     GpuSession gpu(sink, gpu_setup, options.notify);
     ProcessTree tree(sink, plan, job.pid(), options.delay_ns == 0);
+    tree.expect_agents(*listener, gpu);
     RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);
     loop.run(relay.fd(), [&] {
       relay.relay_pending();

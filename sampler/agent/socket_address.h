@@ -22,6 +22,8 @@ class SocketAddress {
   [[nodiscard]] const sockaddr* get() const noexcept {
     return reinterpret_cast<const sockaddr*>(&address_);
   }
+  // The memory that is shared with that recorder bears this name too.
+  [[nodiscard]] const char* name() const noexcept { return address_.sun_path + 1; }
   [[nodiscard]] socklen_t size() const noexcept { return size_; }
 
  private:

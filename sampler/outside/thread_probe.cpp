@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "sampler/descriptor_budget.h"
 #include "sampler/proc_files.h"
 
 namespace sprof::sampler {
@@ -23,15 +24,25 @@ std::string_view read_line(const UniqueFd& file, Buffer& buffer) {
   return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
 }
 
+// Keeps the file open for the next time, unless descriptors are scarce.
+std::string_view read_line(UniqueFd& kept, const std::string& directory, const char* name,
+                           Buffer& buffer) {
+  if (kept) return read_line(kept, buffer);
+  UniqueFd file = open_file(directory + name);
+  const std::string_view line = file ? read_line(file, buffer) : "";
+  kept = keep_if_plentiful(std::move(file));
+  return line;
+}
+
 }  // namespace
 
 ThreadProbe::ThreadProbe(int pid, int tid)
     : directory_(proc_path(pid, "task/" + std::to_string(tid) + "/")),
-      counters_(open_file(directory_ + "schedstat")) {}
+      counters_(keep_if_plentiful(open_file(directory_ + "schedstat"))) {}
 
 std::optional<SchedulerCounters> ThreadProbe::counters() const {
   Buffer buffer;
-  std::string_view line = read_line(counters_, buffer);
+  std::string_view line = read_line(counters_, directory_, "schedstat", buffer);
   if (line.empty()) return std::nullopt;
   return SchedulerCounters{leading_number(take_word(line)), leading_number(take_word(line)),
                            leading_number(take_word(line))};
@@ -47,9 +58,8 @@ std::optional<uint64_t> ThreadProbe::preemptions() const {
 
 std::optional<BlockedAt> ThreadProbe::blocked_at() {
   errno = 0;
-  if (!system_call_) system_call_ = open_file(directory_ + "syscall");
   Buffer buffer;
-  std::string_view line = system_call_ ? read_line(system_call_, buffer) : "";
+  std::string_view line = read_line(system_call_, directory_, "syscall", buffer);
   refused_ = line.empty() && (errno == EPERM || errno == EACCES);
   if (line.empty() || line.starts_with("running")) return std::nullopt;
   BlockedAt at;

@@ -44,7 +44,7 @@ class ThreadProbe {
 
  private:
   std::string directory_;
-  UniqueFd counters_;
+  mutable UniqueFd counters_;
   UniqueFd system_call_;
   bool refused_ = false;
 };
