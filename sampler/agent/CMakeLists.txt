@@ -3,17 +3,22 @@ add_library(sprof-agent MODULE
   capture.cpp
   channel.cpp
   cpu_timer.cpp
+  descriptor_guard.cpp
+  exec.cpp
   gpu_link.cpp
   lifecycle.cpp
   module_watch.cpp
   openmp.cpp
   own_memory.cpp
   perf_event.cpp
+  plain_libc.cpp
   redirect.cpp
   regions.cpp
   signal_handler.cpp
+  signal_legacy.cpp
   signal_mask.cpp
   signal_stack.cpp
+  signal_wait.cpp
   thread_sampler.cpp
   threads.cpp
 )
@@ -21,6 +26,10 @@ target_link_libraries(sprof-agent PRIVATE sprof_python_walk sprof_in_job_flags)
 # Symbols are bound at load time, as binding one is not safe in a signal handler.
 target_link_options(sprof-agent PRIVATE
   -static-libgcc -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,--exclude-libs,ALL)
+# See plain_libc.h.
+foreach(name bcmp clock_getres clock_gettime memchr memcmp memcpy memmove memset strlen)
+  target_link_options(sprof-agent PRIVATE -Wl,--wrap=${name})
+endforeach()
 set_target_properties(sprof-agent PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sprof)
 install(TARGETS sprof-agent DESTINATION lib/sprof)

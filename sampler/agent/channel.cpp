@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "sampler/agent/fork_gate.h"
 #include "sampler/agent/regions.h"
 #include "sampler/agent/socket_address.h"
 #include "sampler/agent/system.h"
@@ -62,7 +63,8 @@ bool Channel::open(const Config& config) noexcept {
     return false;
   }
   // Sealed, so that neither side can make the other fault by shrinking it.
-  const TransientFd file(system_call(SYS_memfd_create, "sprof", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const TransientFd file(system_call(SYS_memfd_create, SocketAddress(config.socket_id).name(),
+                                     MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (system_call(SYS_ftruncate, file.get(), kSharedSize) != 0 ||
       system_call(SYS_fcntl, file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
     return false;
@@ -76,7 +78,6 @@ bool Channel::open(const Config& config) noexcept {
   system_call(SYS_madvise, shared, kSharedSize, MADV_DONTDUMP);
   control_ = reinterpret_cast<Control*>(shared);
   ring_ = RingWriter(control_->cursors, {shared + kRingOffset, kRingSize});
-  pid_ = system_call(SYS_getpid);
   return true;
 }
 
@@ -93,9 +94,7 @@ bool Channel::reopen_in_child() noexcept {
   return control_ != nullptr;
 }
 
-bool Channel::belongs_to_caller() const noexcept {
-  return control_ != nullptr && system_call(SYS_getpid) == pid_;
-}
+bool Channel::belongs_to_caller() const noexcept { return control_ != nullptr && is_own_process(); }
 
 std::byte* Channel::reserve(MessageType type, size_t size) noexcept {
   return active() ? ring_.reserve(static_cast<uint32_t>(type), size) : nullptr;
@@ -126,8 +125,11 @@ void Channel::stop_if_recorder_is_gone() noexcept {
   const uint64_t now = monotonic_ns();
   if (now < next_liveness_check_ns_.load(std::memory_order_relaxed)) return;
   next_liveness_check_ns_.store(now + 5 * kNsPerSecond, std::memory_order_relaxed);
-  const TransientFd socket(new_socket());
-  if (connect_to_recorder(socket, config_) == -ECONNREFUSED) control_->stop.store(1);
+  if (!g_fork_gate.try_enter()) return;
+  if (connect_to_recorder(TransientFd(new_socket()), config_) == -ECONNREFUSED) {
+    control_->stop.store(1);
+  }
+  g_fork_gate.leave();
 }
 
 }  // namespace sprof::agent

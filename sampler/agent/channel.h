@@ -15,9 +15,9 @@ class Channel {
   // For a forked child, which must not write to its parent's ring. False if it gets none.
   [[nodiscard]] bool reopen_in_child() noexcept;
 
-  // Whether samples are wanted.
+  // Whether samples are wanted. Any other value comes from a job that has written over the block.
   [[nodiscard]] bool active() const noexcept {
-    return control_ != nullptr && control_->stop.load(std::memory_order_relaxed) == 0;
+    return control_ != nullptr && control_->stop.load(std::memory_order_relaxed) != 1;
   }
   // False in a child of vfork or of a raw clone, which must leave our state alone.
   [[nodiscard]] bool belongs_to_caller() const noexcept;
@@ -38,7 +38,6 @@ class Channel {
   Config config_;
   Control* control_ = nullptr;
   RingWriter ring_;
-  long pid_ = 0;
   std::atomic<uint64_t> next_liveness_check_ns_ = 0;
 };
 

@@ -8,13 +8,14 @@
 namespace sprof::agent {
 
 // Keeps fork out of the moment in which a perf event has a descriptor. A child that inherited one
-// would keep the event, and its signals, alive after we have let go of it.
+// would keep the event, and its signals, alive after we have let go of it. The calls that close
+// and replace descriptors wait here too.
 class ForkGate {
  public:
   // Never waits, so a signal handler may call it. If it succeeds, leave() must follow.
   [[nodiscard]] bool try_enter() noexcept {
     inside_.fetch_add(1);
-    if (forks_.load() == 0) return true;
+    if (shut_by_.load() == 0) return true;
     leave();
     return false;
   }
@@ -24,13 +25,18 @@ class ForkGate {
   }
   void leave() noexcept { inside_.fetch_sub(1); }
 
-  void before_fork() noexcept {
-    forks_.fetch_add(1);
-    wait_until([this] { return inside_.load() == 0; });
+  [[nodiscard]] bool is_empty() const noexcept { return inside_.load() == 0; }
+  void wait_until_empty() const noexcept {
+    wait_until([this] { return is_empty(); });
   }
-  void after_fork_in_parent() noexcept { forks_.fetch_sub(1); }
+  // Until reopen(), nobody enters.
+  void shut() noexcept {
+    shut_by_.fetch_add(1);
+    wait_until_empty();
+  }
+  void reopen() noexcept { shut_by_.fetch_sub(1); }
   void after_fork_in_child() noexcept {
-    forks_.store(0);
+    shut_by_.store(0);
     inside_.store(0);
   }
 
@@ -47,7 +53,7 @@ class ForkGate {
   }
 
   std::atomic<int> inside_ = 0;
-  std::atomic<int> forks_ = 0;
+  std::atomic<int> shut_by_ = 0;
 };
 
 inline constinit ForkGate g_fork_gate;

@@ -1,4 +1,4 @@
-// The agent's start in a process, and its part in fork and exec.
+// The agent's start in a process, and its part in fork.
 #include "sampler/agent/lifecycle.h"
 
 #include <fcntl.h>
@@ -9,22 +9,21 @@
 
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
+#include "sampler/agent/descriptor_guard.h"
+#include "sampler/agent/exec.h"
 #include "sampler/agent/fork_gate.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/openmp.h"
+#include "sampler/agent/plain_libc.h"
 #include "sampler/agent/signal_handler.h"
+#include "sampler/agent/signal_legacy.h"
 #include "sampler/agent/signal_mask.h"
+#include "sampler/agent/signal_wait.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
 
 namespace sprof::agent {
 namespace {
-
-using Strings = char* const*;
-
-constinit NextFunction<int(const char*, Strings, Strings)> g_next_execve("execve");
-constinit NextFunction<int(const char*, Strings, Strings)> g_next_execvpe("execvpe");
-constinit NextFunction<int(int, Strings, Strings)> g_next_fexecve("fexecve");
 
 // Not getenv, which bash replaces with one that does not work yet.
 std::string_view find_variable(std::string_view name) {
@@ -77,6 +76,7 @@ void describe_process() {
 
 void restart_in_child() {
   const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  g_own_pid = system_call(SYS_getpid);
   g_fork_gate.after_fork_in_child();
   forget_announced_modules();
   forget_described_code();
@@ -84,19 +84,7 @@ void restart_in_child() {
   if (g_channel.reopen_in_child()) describe_process();
   restart_thread_after_fork();
   change_signal_mask(SIG_SETMASK, mask);
-}
-
-// Tells the recorder when this program stopped running, so that it can account for the next
-// one's start, and can notice if that one comes up without an agent.
-template <typename Exec>
-int run_exec(Exec exec) {
-  const bool sampled = g_channel.belongs_to_caller();
-  if (sampled) g_channel.control().exec_cpu_ns.store(read_clock_ns(CLOCK_THREAD_CPUTIME_ID));
-  restore_job_mask();
-  const int result = exec();
-  resume_mask_takeover();
-  if (sampled) g_channel.control().exec_cpu_ns.store(0);
-  return result;
+  release_held_signal();
 }
 
 __attribute__((constructor)) void start_when_loaded() { start_agent(); }
@@ -107,16 +95,19 @@ void start_agent() noexcept {
   constinit static std::atomic<bool> started = false;
   if (started.exchange(true)) return;
   const int saved_errno = errno;
-  g_next_execve.get();
-  g_next_execvpe.get();
-  g_next_fexecve.get();
+  g_own_pid = system_call(SYS_getpid);
+  prepare_plain_libc();
+  prepare_descriptor_guard();
+  prepare_exec();
   prepare_module_watch();
-  prepare_signal_mask();
   prepare_signal_handler();
+  prepare_signal_legacy();
+  prepare_signal_mask();
+  prepare_signal_wait();
   if (const auto config = read_config(); config && g_channel.open(*config)) {
     if (install_signal_handler() &&
-        ::pthread_atfork([] { g_fork_gate.before_fork(); },
-                         [] { g_fork_gate.after_fork_in_parent(); }, restart_in_child) == 0) {
+        ::pthread_atfork([] { g_fork_gate.shut(); }, [] { g_fork_gate.reopen(); },
+                         restart_in_child) == 0) {
       describe_process();
       start_sampling_threads();
     } else {
@@ -126,24 +117,8 @@ void start_agent() noexcept {
   errno = saved_errno;
 }
 
-SPROF_EXPORT int execve(const char* path, Strings arguments, Strings environment) noexcept {
-  return run_exec([&] { return g_next_execve.get()(path, arguments, environment); });
-}
-
-SPROF_EXPORT int execvpe(const char* file, Strings arguments, Strings environment) noexcept {
-  return run_exec([&] { return g_next_execvpe.get()(file, arguments, environment); });
-}
-
-SPROF_EXPORT int fexecve(int fd, Strings arguments, Strings environment) noexcept {
-  return run_exec([&] { return g_next_fexecve.get()(fd, arguments, environment); });
-}
-
-SPROF_EXPORT int execv(const char* path, Strings arguments) noexcept {
-  return run_exec([&] { return g_next_execve.get()(path, arguments, environ); });
-}
-
-SPROF_EXPORT int execvp(const char* file, Strings arguments) noexcept {
-  return run_exec([&] { return g_next_execvpe.get()(file, arguments, environ); });
-}
+// A program with AddressSanitizer refuses to start under a preloaded library unless told so. The
+// recorder says it in ASAN_OPTIONS too, but a script may replace that.
+SPROF_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
 
 }  // namespace sprof::agent

@@ -44,6 +44,9 @@ constinit std::atomic<uint64_t> g_unloads = 0;
 constinit std::atomic<int> g_closing = 0;  // Threads in dlclose.
 constinit std::atomic<bool> g_redirecting = false;
 constinit std::atomic<const python::Interpreter*> g_interpreter = nullptr;
+// The newest module that holds a Go runtime. None is ever unloaded.
+constinit std::atomic<uint64_t> g_go_start = 0;
+constinit std::atomic<uint64_t> g_go_end = 0;
 constinit NextFunction<int(void*)> g_next_dlclose("dlclose");
 
 std::span<const Elf64_Phdr> read_program_headers(Memory& memory, const Link& link) {
@@ -62,26 +65,42 @@ std::span<const Elf64_Phdr> read_program_headers(Memory& memory, const Link& lin
   return {g_watch.headers.data(), count};
 }
 
-void read_build_id(Memory& memory, const Elf64_Phdr& segment, ModuleMessage& message) {
+Bytes read_notes(Memory& memory, const Elf64_Phdr& segment, uint64_t bias) {
   const Bytes notes(g_watch.notes.data(), std::min<size_t>(segment.p_memsz, g_watch.notes.size()));
-  if (!memory.read(message.bias + segment.p_vaddr, g_watch.notes.data(), notes.size())) return;
+  return memory.read(bias + segment.p_vaddr, g_watch.notes.data(), notes.size()) ? notes : Bytes{};
+}
+
+void take_build_id(Bytes notes, ModuleMessage& message) {
   const Bytes id = find_build_id(notes);
   if (id.empty() || id.size() > message.build_id.size()) return;
   std::memcpy(message.build_id.data(), id.data(), id.size());
   message.build_id_size = static_cast<uint32_t>(id.size());
 }
 
+// Looks for the type and the owner of the note that holds Go's own build id.
+bool has_go_note(Bytes notes) {
+  using namespace std::string_view_literals;
+  return as_text(notes).find("\4\0\0\0Go\0\0"sv) != std::string_view::npos;
+}
+
+std::string_view read_text(Memory& memory, uint64_t address, char* buffer) {
+  constexpr size_t kUsualSize = 256;
+  size_t size = memory.read_some(address, buffer, kUsualSize);
+  if (std::memchr(buffer, '\0', size) == nullptr)
+    size = memory.read_some(address, buffer, PATH_MAX);
+  return c_string(text_bytes({buffer, size}));
+}
+
 std::string_view read_path(Memory& memory, const Link& link) {
   char* const name = g_watch.path.data() + PATH_MAX;
-  constexpr size_t kUsualSize = 256;
-  size_t size = memory.read_some(link.name, name, kUsualSize);
-  if (std::memchr(name, '\0', size) == nullptr) size = memory.read_some(link.name, name, PATH_MAX);
-  const std::string_view path = c_string(text_bytes({name, size}));
+  std::string_view path = read_text(memory, link.name, name);
   if (path.empty()) {
     const long length = system_call(SYS_readlink, "/proc/self/exe", name, size_t{PATH_MAX});
-    return {name, static_cast<size_t>(std::max(length, 0L))};
+    if (length > 0) return {name, static_cast<size_t>(length)};
+    // A mount namespace may have no /proc.
+    path = read_text(memory, ::getauxval(AT_EXECFN), name);
   }
-  if (path.front() == '/' || link.bias == ::getauxval(AT_SYSINFO_EHDR)) return path;
+  if (path.empty() || path.front() == '/' || link.bias == ::getauxval(AT_SYSINFO_EHDR)) return path;
   const long length = system_call(SYS_getcwd, g_watch.path.data(), size_t{PATH_MAX});
   if (length <= 0) return path;
   g_watch.path[length - 1] = '/';
@@ -94,11 +113,20 @@ bool announce(Memory& memory, const Link& link) {
   const std::span<const Elf64_Phdr> headers = read_program_headers(memory, link);
   ModuleMessage message{
       g_watch.generation, link.bias, ~0ULL, 0, hash_bytes(std::as_bytes(headers)), 0, {}};
+  bool is_go = false;
   for (const Elf64_Phdr& segment : headers) {
-    if (segment.p_type == PT_NOTE) read_build_id(memory, segment, message);
+    if (segment.p_type == PT_NOTE) {
+      const Bytes notes = read_notes(memory, segment, link.bias);
+      take_build_id(notes, message);
+      is_go |= has_go_note(notes);
+    }
     if (segment.p_type != PT_LOAD) continue;
     message.start = std::min(message.start, link.bias + segment.p_vaddr);
     message.end = std::max(message.end, link.bias + segment.p_vaddr + segment.p_memsz);
+  }
+  if (is_go) {
+    g_go_start.store(message.start);
+    g_go_end.store(message.end);
   }
   return message.end == 0 ||
          g_channel.send(MessageType::kModule,
@@ -178,6 +206,10 @@ const python::Interpreter* current_interpreter() noexcept {
   return g_interpreter.load(std::memory_order_acquire);
 }
 
+bool is_in_go_module(uint64_t address) noexcept {
+  return address >= g_go_start.load() && address < g_go_end.load();
+}
+
 void forget_announced_modules() noexcept {
   g_watch.last_address = 0;
   g_busy.store(false);
@@ -192,7 +224,7 @@ SPROF_EXPORT int dlclose(void* handle) noexcept {
   // Another thread may be about to write to the library. That takes it microseconds and no lock.
   g_closing.fetch_add(1);
   const timespec moment{0, 20'000};
-  while (g_redirecting.load() && g_channel.belongs_to_caller()) {
+  while (g_redirecting.load() && is_own_process()) {
     system_call(SYS_nanosleep, &moment, nullptr);
   }
   const int result = g_next_dlclose.get()(handle);

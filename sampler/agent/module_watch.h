@@ -19,4 +19,6 @@ void forget_announced_modules() noexcept;
 // Looks up the wrapped functions, which is not safe later in a child of fork.
 void prepare_module_watch() noexcept;
 
+[[nodiscard]] bool is_in_go_module(uint64_t address) noexcept;
+
 }  // namespace sprof::agent

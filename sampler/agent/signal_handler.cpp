@@ -1,6 +1,8 @@
 #include "sampler/agent/signal_handler.h"
 
-#include "sampler/agent/channel.h"
+#include <optional>
+
+#include "sampler/agent/module_watch.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
@@ -11,8 +13,11 @@ namespace {
 using Action = struct sigaction;
 
 constinit NextFunction<int(int, const Action*, Action*)> g_next_sigaction("sigaction");
-constinit NextFunction<sighandler_t(int, sighandler_t)> g_next_signal("signal");
+constinit NextFunction<int(int, const Action*, Action*)> g_libc_sigaction("sigaction",
+                                                                          kFirstLibcVersion);
 constinit std::atomic<bool> g_installed = false;
+// The signals whose handlers block ours though the job did not ask for it.
+constinit std::atomic<uint64_t> g_shielded = 0;
 
 // Each change takes the next slot, so that a handler never reads a half-written action.
 constinit std::array<Action, 8> g_job_actions{};
@@ -31,6 +36,7 @@ void deliver_to_job(siginfo_t* signal, ucontext_t* context) {
   if ((mask & kSampleSignalBit) == 0 && job_blocks_sample_signal(mask)) {
     return hold_back_signal(*signal, *context);
   }
+  release_held_signal(*context);
   const Action action = *g_job_action.load();
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
   if ((action.sa_flags & SA_RESETHAND) != 0) exchange_job_action({});
@@ -43,15 +49,28 @@ void deliver_to_job(siginfo_t* signal, ucontext_t* context) {
   }
 }
 
+// The kernel drops a signal to a thread that has the same one pending. Go stops its threads with
+// this one and would wait for ever, but is built to pass over those that it did not send.
+void pass_on_to_go(siginfo_t& signal, ucontext_t& context) {
+  const Action& action = *g_job_action.load();
+  if ((action.sa_flags & SA_SIGINFO) == 0) return;
+  const auto handler = action.sa_sigaction;
+  if (is_in_go_module(reinterpret_cast<uint64_t>(handler)) &&
+      !job_blocks_sample_signal(load<uint64_t>(&context.uc_sigmask))) {
+    handler(kSampleSignal, &signal, &context);
+  }
+}
+
 void handle_signal(int /*number*/, siginfo_t* signal, void* untyped_context) {
   auto* context = static_cast<ucontext_t*>(untyped_context);
   if (!ThreadSampler::raised(*signal)) return deliver_to_job(signal, context);
   const int saved_errno = errno;
   if (ThreadSampler* sampler = own_sampler()) sampler->on_signal(*signal, *context);
   errno = saved_errno;
+  pass_on_to_go(*signal, *context);
 }
 
-int install(const Action& job_action, Action* previous) {
+int install(const Action& job_action) {
   Action action{};
   action.sa_sigaction = handle_signal;
   // A sample arrives between system calls, so restarting matters only to the job's own signals.
@@ -60,52 +79,81 @@ int install(const Action& job_action, Action* previous) {
       SA_SIGINFO | SA_ONSTACK | (job_handles ? job_action.sa_flags & SA_RESTART : SA_RESTART);
   // Everything, libc's cancellation signal included: nothing may jump out of a half-written sample.
   std::memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
-  return g_next_sigaction.get()(kSampleSignal, &action, previous);
+  // Not through a sanitizer, which would put the handler off until the stack has changed.
+  return g_libc_sigaction.get()(kSampleSignal, &action, nullptr);
+}
+
+// The job has sized its signal stack for its own handler, so no sample may land on top of that.
+// One that leaves itself unblocked may mean to jump out, and would then leave ours blocked.
+int change_other_action(int number, const Action* action, Action* previous) {
+  Action shielded;
+  const bool shields = action != nullptr && !has_sample_signal(action->sa_mask) &&
+                       (action->sa_flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
+  if (shields) {
+    shielded = *action;
+    set_sample_signal(shielded.sa_mask, true);
+  }
+  if (g_next_sigaction.get()(number, shields ? &shielded : action, previous) != 0) return -1;
+  const uint64_t bit = 1ULL << (number - 1);
+  if (previous != nullptr && (g_shielded.load() & bit) != 0) {
+    set_sample_signal(previous->sa_mask, false);
+  }
+  if (action != nullptr && is_own_process()) {
+    shields ? g_shielded.fetch_or(bit) : g_shielded.fetch_and(~bit);
+  }
+  return 0;
+}
+
+// What is installed in place of our handler, by a child of vfork or by a job that went round libc.
+std::optional<Action> foreign_action() {
+  Action real{};
+  g_libc_sigaction.get()(kSampleSignal, nullptr, &real);
+  return real.sa_sigaction != handle_signal ? std::optional(real) : std::nullopt;
 }
 
 }  // namespace
 
 bool install_signal_handler() noexcept {
   Action inherited{};
-  if (g_next_sigaction.get()(kSampleSignal, nullptr, &inherited) != 0) return false;
+  if (g_libc_sigaction.get()(kSampleSignal, nullptr, &inherited) != 0) return false;
   exchange_job_action(inherited);
-  g_installed.store(install(inherited, nullptr) == 0);
+  g_installed.store(install(inherited) == 0);
   return g_installed.load();
 }
 
-void prepare_signal_handler() noexcept {
-  g_next_sigaction.get();
-  g_next_signal.get();
-}
+void prepare_signal_handler() noexcept { look_up(g_next_sigaction, g_libc_sigaction); }
 
-SPROF_EXPORT int sigaction(int number, const Action* action, Action* previous) noexcept {
-  if (number != kSampleSignal || !g_installed.load()) {
-    return g_next_sigaction.get()(number, action, previous);
-  }
-  Action before = *g_job_action.load();
-  if (action != nullptr && g_channel.belongs_to_caller()) {
-    before = exchange_job_action(*action);
-    install(*action, nullptr);
-  } else if (action != nullptr) {
+int change_job_action(int number, const Action* action, Action* previous) noexcept {
+  if (!g_installed.load()) return g_next_sigaction.get()(number, action, previous);
+  if (number != kSampleSignal) return change_other_action(number, action, previous);
+  const Action before = foreign_action().value_or(*g_job_action.load());
+  if (action != nullptr && is_own_process()) {
+    exchange_job_action(*action);
+    install(*action);
+  } else if (action != nullptr && g_libc_sigaction.get()(number, action, nullptr) != 0) {
     // A child of vfork shares our memory but has its own handlers, and is not sampled.
-    Action real{};
-    if (g_next_sigaction.get()(number, action, &real) != 0) return -1;
-    if (real.sa_sigaction != handle_signal) before = real;
-  } else if (Action real{}; g_next_sigaction.get()(number, nullptr, &real) == 0 &&
-                            real.sa_sigaction != handle_signal) {
-    before = real;
+    return -1;
   }
   if (previous != nullptr) *previous = before;
   return 0;
 }
 
-SPROF_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
-  if (number != kSampleSignal || handler == SIG_ERR) return g_next_signal.get()(number, handler);
-  Action action{};
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART;
-  Action previous{};
-  return sigaction(number, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
+InheritedAction::InheritedAction() noexcept {
+  const Action* action = g_job_action.load();
+  ignores_ = g_installed.load() && action->sa_handler == SIG_IGN && !foreign_action();
+  if (ignores_) g_libc_sigaction.get()(kSampleSignal, action, nullptr);
+}
+
+InheritedAction::~InheritedAction() {
+  if (ignores_) install(*g_job_action.load());
+}
+
+SPROF_EXPORT int sigaction(int number, const Action* action, Action* previous) noexcept {
+  return change_job_action(number, action, previous);
+}
+
+SPROF_EXPORT int __sigaction(int number, const Action* action, Action* previous) noexcept {
+  return change_job_action(number, action, previous);
 }
 
 }  // namespace sprof::agent

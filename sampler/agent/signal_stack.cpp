@@ -2,7 +2,6 @@
 
 #include <sys/auxv.h>
 
-#include "sampler/agent/channel.h"
 #include "sampler/agent/system.h"
 
 namespace sprof::agent {
@@ -57,15 +56,13 @@ SPROF_EXPORT int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
       const int in_use = t_job_stack.ss_sp != nullptr ? real_previous.ss_flags & SS_ONSTACK : 0;
       real_previous = {t_job_stack.ss_sp, t_job_stack.ss_flags | in_use, t_job_stack.ss_size};
     }
-    if (stack != nullptr && t_own_stack.ss_sp != nullptr && g_channel.belongs_to_caller()) {
+    if (stack != nullptr && t_own_stack.ss_sp != nullptr && is_own_process()) {
       adopt_job_stack(*stack);
     }
     if (previous != nullptr) *previous = real_previous;
   }
   change_signal_mask(SIG_SETMASK, mask);
-  if (result == 0) return 0;
-  errno = static_cast<int>(-result);
-  return -1;
+  return as_libc_result(result);
 }
 
 }  // namespace sprof::agent

@@ -10,8 +10,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/bytes.h"
+#include "sampler/agent/system_call_x86_64.h"
 
 #define SPROF_EXPORT extern "C" __attribute__((visibility("default")))
 // Other TLS models may allocate on first use, which a signal handler must not.
@@ -23,16 +25,43 @@ namespace sprof::agent {
 constexpr int kSampleSignal = SIGURG;
 constexpr uint64_t kSampleSignalBit = 1ULL << (kSampleSignal - 1);
 
+inline bool has_sample_signal(const sigset_t& set) noexcept {
+  return (load<uint64_t>(&set) & kSampleSignalBit) != 0;
+}
+
+inline void set_sample_signal(sigset_t& set, bool present) noexcept {
+  const uint64_t word =
+      (load<uint64_t>(&set) & ~kSampleSignalBit) | (present ? kSampleSignalBit : 0);
+  std::memcpy(&set, &word, sizeof(word));
+}
+
+template <typename T>
+long to_argument(T value) noexcept {
+  if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
+    return reinterpret_cast<long>(value);
+  } else {
+    return static_cast<long>(value);
+  }
+}
+
 // Returns the result or minus errno, and leaves errno alone. libc's wrappers will not do: some are
 // cancellation points, and any may be replaced by another preloaded library.
 template <typename... Args>
 long system_call(long number, Args... args) noexcept {
-  const int saved_errno = errno;
-  long result = ::syscall(number, args...);
-  if (result == -1) result = -errno;
-  errno = saved_errno;
-  return result;
+  return enter_kernel(number, {to_argument(args)...});
 }
+
+inline int as_libc_result(long result) noexcept {
+  if (result >= 0) return static_cast<int>(result);
+  errno = static_cast<int>(-result);
+  return -1;
+}
+
+// Set when the agent starts, and in a forked child.
+inline constinit long g_own_pid = 0;
+
+// False in a child of vfork or of a raw clone, which must leave our state alone.
+inline bool is_own_process() noexcept { return system_call(SYS_getpid) == g_own_pid; }
 
 // Null on failure.
 inline std::byte* map_memory(size_t size, int protection, int flags, long fd = -1) noexcept {
@@ -70,12 +99,14 @@ inline uint64_t change_signal_mask(int how, uint64_t signals) noexcept {
 template <typename Signature>
 class NextFunction {
  public:
-  explicit constexpr NextFunction(const char* name) noexcept : name_(name) {}
+  explicit constexpr NextFunction(const char* name, const char* version = nullptr) noexcept
+      : name_(name), version_(version) {}
 
   Signature* get() noexcept {
     Signature* function = function_.load(std::memory_order_relaxed);
     if (function == nullptr) {
-      function = reinterpret_cast<Signature*>(::dlsym(RTLD_NEXT, name_));
+      function = reinterpret_cast<Signature*>(
+          version_ != nullptr ? ::dlvsym(RTLD_NEXT, name_, version_) : ::dlsym(RTLD_NEXT, name_));
       function_.store(function, std::memory_order_relaxed);
     }
     return function;
@@ -83,7 +114,13 @@ class NextFunction {
 
  private:
   const char* name_;
+  const char* version_;
   std::atomic<Signature*> function_ = nullptr;
 };
+
+template <typename... Signatures>
+void look_up(NextFunction<Signatures>&... functions) noexcept {
+  (functions.get(), ...);
+}
 
 }  // namespace sprof::agent

@@ -30,7 +30,6 @@ struct ThreadBlock {
   ThreadFunction* function;
   void* argument;
   size_t stack_size;
-  bool blocks_signal;
   StartedRegions started_regions;
   ThreadSampler sampler;
 };
@@ -52,19 +51,19 @@ ThreadBlock* create_block() {
 void destroy_block(ThreadBlock* block) { system_call(SYS_munmap, block, sizeof(ThreadBlock)); }
 
 void begin_thread(ThreadBlock* block, MemoryRange stack) {
-  change_signal_mask(SIG_BLOCK, kSampleSignalBit);
+  const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   install_signal_stack(block->signal_stack);
   block->sampler.start(stack);
   t_block = block;
   ::pthread_setspecific(g_exit_key, block);
-  unblock_sample_signal(block->blocks_signal);
+  take_over_mask(inherited_mask);
 }
 
 void end_thread(void* /*block*/) {
   ThreadBlock* const block = t_block;
   t_block = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (block == nullptr || !g_channel.belongs_to_caller()) return;
+  if (block == nullptr || !is_own_process()) return;
   block->sampler.stop();
   if (remove_signal_stack()) destroy_block(block);
 }
@@ -108,7 +107,6 @@ ThreadBlock* prepare_thread(const pthread_attr_t* attributes, ThreadFunction* fu
   block->function = function;
   block->argument = argument;
   block->stack_size = stack_size_of(attributes);
-  block->blocks_signal = job_blocks_sample_signal();
   return block;
 }
 
@@ -131,7 +129,6 @@ void start_sampling_threads() noexcept {
     return;
   }
   seed_phases();
-  block->blocks_signal = job_blocks_sample_signal();
   begin_thread(block, main_thread_stack());
 }
 
@@ -149,10 +146,13 @@ ThreadSampler* own_sampler() noexcept { return t_block != nullptr ? &t_block->sa
 SPROF_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                 ThreadFunction* function, void* argument) noexcept {
   ThreadBlock* block = prepare_thread(attributes, function, argument);
-  if (block == nullptr) return g_next_pthread_create.get()(thread, attributes, function, argument);
-  const int error = g_next_pthread_create.get()(thread, attributes, run_thread, block);
-  if (error != 0) destroy_block(block);
-  return error;
+  const InheritedMask mask;
+  if (block != nullptr) {
+    if (g_next_pthread_create.get()(thread, attributes, run_thread, block) == 0) return 0;
+    // The block may have taken the last of the address space.
+    destroy_block(block);
+  }
+  return g_next_pthread_create.get()(thread, attributes, function, argument);
 }
 
 // libc does not route this through pthread_create. The two kinds of thread function differ only
@@ -161,11 +161,13 @@ SPROF_EXPORT int thrd_create(thrd_t* thread, thrd_start_t function, void* argume
   using Untyped = void();
   ThreadBlock* block = prepare_thread(
       nullptr, reinterpret_cast<ThreadFunction*>(reinterpret_cast<Untyped*>(function)), argument);
-  if (block == nullptr) return g_next_thrd_create.get()(thread, function, argument);
-  const int result = g_next_thrd_create.get()(
-      thread, reinterpret_cast<thrd_start_t>(reinterpret_cast<Untyped*>(run_thread)), block);
-  if (result != thrd_success) destroy_block(block);
-  return result;
+  const InheritedMask mask;
+  if (block != nullptr) {
+    const auto start = reinterpret_cast<thrd_start_t>(reinterpret_cast<Untyped*>(run_thread));
+    if (g_next_thrd_create.get()(thread, start, block) == thrd_success) return thrd_success;
+    destroy_block(block);
+  }
+  return g_next_thrd_create.get()(thread, function, argument);
 }
 
 }  // namespace sprof::agent

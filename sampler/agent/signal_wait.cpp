@@ -1,0 +1,58 @@
+#include "sampler/agent/signal_wait.h"
+
+#include "sampler/agent/signal_mask.h"
+#include "sampler/agent/system.h"
+#include "sampler/agent/thread_sampler.h"
+
+namespace sprof::agent {
+namespace {
+
+constinit NextFunction<int(const sigset_t*, siginfo_t*, const timespec*)> g_next_sigtimedwait(
+    "sigtimedwait");
+constinit NextFunction<int(sigset_t*)> g_next_sigpending("sigpending");
+
+// Not noexcept: a thread may be cancelled here.
+int wait_for_jobs_signal(const sigset_t* wanted, siginfo_t* signal, const timespec* timeout) {
+  siginfo_t unwanted;
+  if (signal == nullptr) signal = &unwanted;
+  for (;;) {
+    const int number = g_next_sigtimedwait.get()(wanted, signal, timeout);
+    if (number != kSampleSignal) return number;
+    // No sample is raised in a thread that sleeps, so none of the timeout has been used.
+    if (ThreadSampler::raised(*signal)) continue;
+    release_held_signal();
+    return number;
+  }
+}
+
+}  // namespace
+
+void prepare_signal_wait() noexcept { look_up(g_next_sigtimedwait, g_next_sigpending); }
+
+SPROF_EXPORT int sigtimedwait(const sigset_t* wanted, siginfo_t* signal, const timespec* timeout) {
+  return wait_for_jobs_signal(wanted, signal, timeout);
+}
+
+SPROF_EXPORT int sigwaitinfo(const sigset_t* wanted, siginfo_t* signal) {
+  return wait_for_jobs_signal(wanted, signal, nullptr);
+}
+
+SPROF_EXPORT int sigwait(const sigset_t* wanted, int* number) {
+  for (;;) {
+    if (const int result = wait_for_jobs_signal(wanted, nullptr, nullptr); result > 0) {
+      *number = result;
+      return 0;
+    }
+    if (errno != EINTR) return errno;
+  }
+}
+
+SPROF_EXPORT int sigpending(sigset_t* pending) noexcept {
+  const int result = g_next_sigpending.get()(pending);
+  if (result == 0 && has_sample_signal(*pending)) {
+    set_sample_signal(*pending, discard_pending_samples());
+  }
+  return result;
+}
+
+}  // namespace sprof::agent

@@ -1,0 +1,56 @@
+"""Runs a job with and without sprof, and holds the two to the same behaviour."""
+
+import functools
+import resource
+import subprocess
+
+import pytest
+from conftest import lacks
+
+HIGHEST_RATE = ("-F", 10000)
+ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+
+
+@functools.cache
+def run_plainly(command, user):
+    as_user = {} if user is None else {"user": user, "group": user, "extra_groups": []}
+    return subprocess.run(
+        command, cwd="/", env=ENVIRONMENT, capture_output=True, text=True, timeout=300, **as_user
+    )
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def record_unharmed(sprof, source, *command, status=0, scrub=str):
+    """Returns the stacks. `scrub` takes out of the output what differs from run to run."""
+    command = tuple(map(str, command))
+    plain = run_plainly((*sprof.prefix, *command), sprof.user)
+    assert plain.returncode == status, plain.stderr
+    before = children_cpu_seconds()
+    run = sprof.record(*command, options=("-q", *source, *HIGHEST_RATE), status=status)
+    used = children_cpu_seconds() - before
+
+    assert (scrub(run.stdout), scrub(run.stderr)) == (scrub(plain.stdout), scrub(plain.stderr))
+    info = sprof.info()
+    stacks = sprof.stacks()
+    assert info["complete"]
+    assert info["actual_cpu_s"] == pytest.approx(used - info["recorder_cpu_s"], rel=0.15, abs=0.1)
+    # At this rate the kernel's work for the samples makes totals run high.
+    assert 0.99 * info["actual_cpu_s"] < stacks.seconds < 1.4 * info["actual_cpu_s"] + 0.1
+    return stacks
+
+
+def work_seconds(stacks):
+    """Of the function that the stress programs spend their time in."""
+    return stacks.lacking("native frames only").having(r"\bwork\b").seconds
+
+
+def namespaces(sprof, *options):
+    """The prefix that gives a command new namespaces without privilege."""
+    prefix = ("unshare", "--user", "--map-root-user", *options)
+    if run_plainly((*prefix, "true"), sprof.user).returncode != 0:
+        lacks("user namespaces")
+    return prefix

@@ -1,0 +1,199 @@
+// Makes threads and processes in every way, and in numbers.
+// Usage: crowds MODE COUNT
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+enum { kTeamSize = 8 };
+typedef void* Task(void*);
+
+static char* g_program;
+static long g_count;
+static atomic_int g_finished;
+static atomic_int g_stop;
+
+static NOINLINE void work(double seconds) { burn(seconds); }
+
+static void run_team(Task* task) {
+  pthread_t threads[kTeamSize];
+  for (int i = 0; i < kTeamSize; ++i) {
+    if (pthread_create(&threads[i], NULL, task, NULL) != 0) exit(3);
+  }
+  for (int i = 0; i < kTeamSize; ++i) pthread_join(threads[i], NULL);
+}
+
+static void collect(pid_t pid, int expected_status) {
+  int status = -1;
+  g_finished += waitpid(pid, &status, 0) == pid && status == expected_status;
+}
+
+static void* brief_thread(void* unused) {
+  work(0.0002);
+  if (++g_finished % 2 == 0) pthread_exit(NULL);
+  return unused;
+}
+
+static void* long_thread(void* unused) {
+  work(0.04);
+  ++g_finished;
+  return unused;
+}
+
+static void fork_worker(double seconds, int signal) {
+  const pid_t pid = fork();
+  if (pid == 0) {
+    work(seconds);
+    _exit(raise(signal));
+  }
+  collect(pid, signal);
+}
+
+static void* fork_often(void* unused) {
+  for (long i = 0; i < g_count / kTeamSize; ++i) {
+    fork_worker(0.0002, i % 2 == 0 ? 0 : SIGKILL);
+    work(0.0002);
+  }
+  return unused;
+}
+
+static NOINLINE pid_t start_by_vfork(char** arguments) {
+  const pid_t pid = vfork();
+  if (pid != 0) return pid;
+  execv(arguments[0], arguments);
+  _exit(1);
+}
+
+static void* spawn_often(void* unused) {
+  char* arguments[] = {g_program, "chain", "0", NULL};
+  for (long i = 0; i < g_count / kTeamSize; ++i) {
+    pid_t pid = 0;
+    if (i % 2 == 0) pid = start_by_vfork(arguments);
+    if (i % 2 == 1) posix_spawn(&pid, g_program, NULL, NULL, arguments, environ);
+    collect(pid, 0);
+  }
+  return unused;
+}
+
+static void* exec_next(void* unused) {
+  char count[24];
+  work(0.005);
+  if (g_count == 0) _exit(0);
+  snprintf(count, sizeof(count), "%ld", g_count - 1);
+  char* arguments[] = {g_program, "chain", count, NULL};
+  if (g_count % 2 == 0) execv(g_program, arguments);
+  execl(g_program, g_program, "chain", count, NULL);
+  return unused;
+}
+
+static void continue_chain(void) {
+  pthread_t thread;
+  if (g_count % 3 == 0) exec_next(NULL);
+  pthread_create(&thread, NULL, exec_next, NULL);
+  pthread_join(thread, NULL);
+}
+
+static void* start_threads_until_stopped(void* unused) {
+  while (!g_stop) run_team(brief_thread);
+  return unused;
+}
+
+// Threads start while each fork copies the page tables.
+static void fork_when_large(size_t bytes) {
+  pthread_t starter;
+  char* memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(memory, bytes, MADV_NOHUGEPAGE);
+  memset(memory, 1, bytes);
+  pthread_create(&starter, NULL, start_threads_until_stopped, NULL);
+  for (int i = 0; i < 4; ++i) fork_worker(0.1, 0);
+  g_stop = 1;
+  pthread_join(starter, NULL);
+  g_finished = memory[bytes - 1];
+}
+
+static void clone_by_system_call(void) {
+  const long pid = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+  if (pid == 0) {
+    work(0.4);
+    _exit(0);
+  }
+  work(0.4);
+  collect((pid_t)pid, 0);
+}
+
+// No other thread opens a descriptor, so this one may do as it likes with them.
+static void reuse_descriptors_while_threads_start(void) {
+  pthread_t starter;
+  run_team(brief_thread);  // The first pthread_exit opens a library.
+  pthread_create(&starter, NULL, start_threads_until_stopped, NULL);
+  long mishaps = 0;
+  for (long round = 0; g_finished < g_count; ++round) {
+    int fd = 3;
+    if (round % 2 == 0) {
+      mishaps += dup2(STDERR_FILENO, fd) != fd;
+    } else {
+      close(fd);
+      fd = dup(STDERR_FILENO);
+    }
+    count_to(20000);
+    mishaps += close(fd) != 0;
+    count_to(20000);
+  }
+  g_stop = 1;
+  pthread_join(starter, NULL);
+  printf("%ld mishaps\n", mishaps);
+  g_finished = 0;
+}
+
+static void use_every_descriptor(void) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = 20;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  while (dup(STDERR_FILENO) >= 0) ++g_finished;
+  run_team(long_thread);
+  fork_worker(0.3, 0);
+}
+
+// Leaves room for the threads' stacks, and little more.
+static void use_all_address_space(void) {
+  char sizes[32] = "";
+  pthread_attr_t attributes;
+  pthread_t thread;
+  if (read(open("/proc/self/statm", O_RDONLY), sizes, sizeof(sizes) - 1) <= 0) exit(3);
+  const rlim_t bytes = strtoul(sizes, NULL, 10) * 4096 + (2 << 20);
+  setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes});
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 1 << 20);
+  if (pthread_create(&thread, &attributes, long_thread, NULL) == 0) pthread_join(thread, NULL);
+  work(0.3);
+}
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  const char* mode = argv[1];
+  g_program = argv[0];
+  g_count = strtol(argv[2], NULL, 10);
+  while (is(mode, "threads") && g_finished < g_count) run_team(brief_thread);
+  while (is(mode, "team") && g_finished < g_count) run_team(long_thread);
+  if (is(mode, "forks")) run_team(fork_often);
+  if (is(mode, "spawns")) run_team(spawn_often);
+  if (is(mode, "chain")) continue_chain();
+  if (is(mode, "large-fork")) fork_when_large((size_t)g_count << 20);
+  if (is(mode, "raw-clone")) clone_by_system_call();
+  if (is(mode, "descriptor-race")) reuse_descriptors_while_threads_start();
+  if (is(mode, "no-descriptors")) use_every_descriptor();
+  if (is(mode, "no-address-space")) use_all_address_space();
+  printf("%d finished\n", g_finished);
+  return 0;
+}
