@@ -7,26 +7,26 @@
 
 namespace sprof::agent {
 
-// Caps the share of a thread's time that capturing takes. At a high rate a deep stack could
-// otherwise cost more than the period, and the thread would never get on.
+// Caps the share of a thread's CPU time that the handler takes. At a high rate a deep stack could
+// otherwise cost more than the period, and the thread would never get on. Wall time will not do, as
+// on a crowded machine the thread may have little of it.
 class DutyLimit {
  public:
-  [[nodiscard]] bool allows(uint64_t now_ns) const noexcept {
-    // Lets an occasional slow capture pass, such as the one that announces every library.
-    constexpr uint64_t kBurstNs = 200 * kNsPerMs;
-    return paid_until_ns_ <= now_ns + kBurstNs;
+  void note_cpu_time(uint64_t ns) noexcept { debt_ns_ -= std::min(debt_ns_, ns); }
+
+  void charge(uint64_t handler_ns) noexcept {
+    constexpr uint64_t kTimePerHandlerTime = 8;
+    // Bounded, so that a burst of counted events cannot silence the thread for long.
+    debt_ns_ = std::min(debt_ns_ + kTimePerHandlerTime * handler_ns, 2 * kBurstNs);
   }
 
-  void charge(uint64_t start_ns, uint64_t end_ns) noexcept {
-    // No capture takes longer, unless the thread was preempted.
-    constexpr uint64_t kLongestCaptureNs = 5 * kNsPerMs;
-    constexpr uint64_t kTimePerCaptureTime = 8;
-    paid_until_ns_ = std::max(paid_until_ns_, start_ns) +
-                     kTimePerCaptureTime * std::min(end_ns - start_ns, kLongestCaptureNs);
-  }
+  [[nodiscard]] bool allows() const noexcept { return debt_ns_ <= kBurstNs; }
 
  private:
-  uint64_t paid_until_ns_ = 0;
+  // Lets an occasional slow capture pass, such as the one that announces every library.
+  static constexpr uint64_t kBurstNs = 200 * kNsPerMs;
+
+  uint64_t debt_ns_ = 0;
 };
 
 }  // namespace sprof::agent

@@ -128,6 +128,7 @@ void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context
   if (!g_channel.active()) return stop_sources();
   const uint64_t start_ns = monotonic_ns();
   const Registers registers = Registers::from_context(context.uc_mcontext);
+  meter_.begin(start_ns);
   if (CpuTimer::raised(signal)) {
     on_tick(registers);
   } else if (user_time_.is_open()) {
@@ -135,7 +136,9 @@ void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context
   } else {
     on_counted_event(registers);
   }
-  g_channel.control().handler_ns.fetch_add(monotonic_ns() - start_ns, std::memory_order_relaxed);
+  const uint64_t cost_ns = meter_.end();
+  duty_limit_.charge(cost_ns);
+  g_channel.control().handler_ns.fetch_add(cost_ns, std::memory_order_relaxed);
 }
 
 void ThreadSampler::on_tick(const Registers& registers) noexcept {
@@ -202,17 +205,16 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
 
 // A sample that the thread cannot afford passes its weight to the next one of its kind.
 void ThreadSampler::capture(CaptureRequest request) noexcept {
+  if (request.cause != SampleCause::kEvent) duty_limit_.note_cpu_time(request.weight);
   if (g_channel.control().paused.load(std::memory_order_relaxed) != 0) return;
   uint64_t& deferred = deferred_weights_[static_cast<size_t>(request.cause)];
   deferred += request.weight;
-  const uint64_t start_ns = monotonic_ns();
-  if (!duty_limit_.allows(start_ns)) {
+  if (!duty_limit_.allows()) {
     g_channel.control().samples_deferred.fetch_add(1, std::memory_order_relaxed);
     return;
   }
   request.weight = std::exchange(deferred, 0);
   capturer_.capture(thread_, request);
-  duty_limit_.charge(start_ns, monotonic_ns());
 }
 
 void ThreadSampler::on_counted_event(const Registers& registers) noexcept {

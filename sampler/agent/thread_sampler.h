@@ -4,6 +4,7 @@
 #include "sampler/agent/cpu_ceiling.h"
 #include "sampler/agent/cpu_timer.h"
 #include "sampler/agent/duty_limit.h"
+#include "sampler/agent/handler_meter.h"
 #include "sampler/agent/perf_cost.h"
 #include "sampler/agent/perf_event.h"
 
@@ -55,6 +56,7 @@ class ThreadSampler {
   uint64_t last_overflow_ns_ = 0;
   uint64_t charged_events_ = 0;
   bool may_open_kernel_chains_ = false;
+  HandlerMeter meter_;
   DutyLimit duty_limit_;
   std::array<uint64_t, kSampleCauseCount> deferred_weights_{};
   Capturer capturer_;

@@ -4,6 +4,8 @@
 #include <functional>
 #include <random>
 
+#include "sampler/agent/cpu_ceiling.h"
+#include "sampler/agent/duty_limit.h"
 #include "sampler/agent/perf_cost.h"
 #include "tests/unit/support.h"
 
@@ -102,6 +104,63 @@ TEST_CASE("time with the signal blocked is not charged to the code that unblocks
   });
   CHECK(totals.user_s == 0);
   CHECK(std::abs(totals.blocked_s - 1) < 0.01);
+}
+
+TEST_CASE("the timer leaves out what sleeps cost, but not the rest of what ticks miss", "[ticks]") {
+  constexpr uint64_t kTickNs = 4 * kNsPerMs;
+  constexpr uint64_t kBurstNs = 500 * kNsPerUs;
+  constexpr uint64_t kBursts = 2'000'000;
+  // Ticks can fall only into `seen_ns` of each burst.
+  const auto sampled_share = [&](uint64_t seen_ns, uint64_t sleep_cost_ns) {
+    std::mt19937 random(1);
+    AllTimeAccount account;
+    CpuClocks clocks;
+    account.start({kPeriodNs, kTickNs, 0, sleep_cost_ns}, clocks);
+    uint64_t expiry = account.next_signal_ns();
+    uint64_t sampled_ns = 0;
+    for (uint64_t sleeps = 1; sleeps <= kBursts; ++sleeps) {
+      clocks.exact += kBurstNs;
+      if (random() % kTickNs < seen_ns) clocks.user = clocks.total += kTickNs;
+      if (clocks.total < expiry) continue;
+      clocks.sleeps = account.needs_sleeps() ? sleeps : 0;
+      sampled_ns += account.on_signal(clocks, false).sample_ns;
+      expiry = clocks.total + account.next_signal_ns();
+    }
+    return static_cast<double>(sampled_ns) / (kBursts * kBurstNs);
+  };
+  // Five standard errors of 250,000 ticks.
+  constexpr double kTolerance = 0.01;
+  CHECK(std::abs(sampled_share(450 * kNsPerUs, 80 * kNsPerUs) - 0.9) < kTolerance);
+  CHECK(std::abs(sampled_share(100 * kNsPerUs, 5 * kNsPerUs) - 0.99) < kTolerance);
+}
+
+TEST_CASE("perf samples never add up to more than the thread's CPU time", "[ticks]") {
+  constexpr uint64_t kSamples = 100'000;
+  const auto admitted = [&](uint64_t cpu_ns_per_sample) {
+    CpuCeiling ceiling;
+    ceiling.start(kNsPerSecond, kNsPerMs, 4 * kNsPerMs);
+    uint64_t count = 0;
+    for (uint64_t sample = 1; sample <= kSamples; ++sample) {
+      if (ceiling.needs_clock()) ceiling.check(kNsPerSecond + sample * cpu_ns_per_sample);
+      count += ceiling.admit(kNsPerMs) ? 1 : 0;
+    }
+    return count;
+  };
+  CHECK(admitted(kNsPerMs) == kSamples);
+  CHECK(admitted(800 * kNsPerUs) >= 80'000);
+  CHECK(admitted(800 * kNsPerUs) <= 80'010);
+}
+
+TEST_CASE("dear captures take an eighth of the thread's CPU time", "[ticks]") {
+  DutyLimit limit;
+  uint64_t handler_ns = 0;
+  for (int sample = 0; sample < 1'000'000; ++sample) {
+    limit.note_cpu_time(100 * kNsPerUs);
+    if (!limit.allows()) continue;
+    limit.charge(3 * kNsPerMs);
+    handler_ns += 3 * kNsPerMs;
+  }
+  CHECK(std::abs(to_seconds(handler_ns) - 100.0 / 8) < 0.05);
 }
 
 TEST_CASE("perf events are too costly with slow interrupts or frequent switches", "[ticks]") {

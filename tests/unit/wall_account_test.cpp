@@ -14,9 +14,13 @@ constexpr uint64_t kPeriodNs = 10 * kNsPerMs;
 // A thread that runs and waits as told, and is looked at as its account asks.
 class Simulation {
  public:
-  Simulation() { account_.start(0, {}, kPeriodNs); }
+  explicit Simulation(uint64_t sleep_cost_ns = 0) {
+    account_.start(0, {}, kPeriodNs, sleep_cost_ns);
+  }
 
-  void run(uint64_t ns) {
+  // No sample can fall into `unseen_ns` of it.
+  void run(uint64_t ns, uint64_t unseen_ns = 0) {
+    sampled_ns_ += unseen_ns;
     ++counters_.switches;
     const uint64_t start_ns = now_ns_;
     const uint64_t before_ns = counters_.running_ns;
@@ -64,6 +68,10 @@ class Simulation {
 
   WallAccount::Emit emit() {
     return [this](recording::SampleKind kind, const Wait* wait, uint64_t ns) {
+      if (kind == recording::SampleKind::kUnsampledCpu) {
+        seconds["sleep costs"] += to_seconds(ns);
+        return;
+      }
       const bool is_running = kind == recording::SampleKind::kUnsampledWall;
       seconds[is_running ? "running" : (wait != nullptr ? wait->reason : "unread")] +=
           to_seconds(ns);
@@ -100,6 +108,22 @@ TEST_CASE("short waits get their time from the counters, in proportion", "[wall]
   CHECK(std::abs(thread.seconds["sleep"] + thread.seconds["lock"] - 40) < 0.02);
   // Five standard errors of a quarter among 4,000 reads.
   CHECK(std::abs(thread.seconds["lock"] - 10) < 40 * 5 * std::sqrt(0.25 * 0.75 / 4000));
+}
+
+TEST_CASE("running time that no sample sees goes to the waits, up to what they can cost",
+          "[wall]") {
+  const auto costs_s = [](uint64_t unseen_ns, uint64_t sleep_cost_ns) {
+    Simulation thread(sleep_cost_ns);
+    for (int round = 0; round < 100'000; ++round) {
+      thread.run(700 * kNsPerUs, unseen_ns);
+      thread.wait("sleep", 300 * kNsPerUs);
+    }
+    CHECK(std::abs(thread.finish() - 100) < 0.05);
+    return thread.seconds["sleep costs"];
+  };
+  CHECK(std::abs(costs_s(30 * kNsPerUs, 50 * kNsPerUs) - 3) < 0.05);
+  CHECK(std::abs(costs_s(200 * kNsPerUs, 10 * kNsPerUs) - 1) < 0.05);
+  CHECK(costs_s(0, 50 * kNsPerUs) < 0.02);
 }
 
 TEST_CASE("a longer wait that was missed is not put down to a short one", "[wall]") {
