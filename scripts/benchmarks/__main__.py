@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import accuracy, gpu, long_run, merging, overhead, page, regions, waits
+from benchmarks import accuracy, gpu, long_run, merging, overhead, page, regions, scale, waits
 from benchmarks.bench import Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -20,6 +20,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "wait-costs": waits.costs,
     "switching": waits.switching_costs,
     "long": long_run.measure,
+    "crowds": scale.crowds,
+    "soak": scale.soak,
     "merging": merging.measure,
     "regions": regions.measure,
     "page": page.measure,

@@ -8,16 +8,22 @@ from benchmarks.bench import MIB, PYTHON, Bench, Command, mean_with_interval, pr
 
 def stall(bench: Bench) -> None:
     spy = [bench.peer("py-spy"), "record", "-r", 99, "-f", "raw", "-o", "spy.txt"]
-    perf = ["perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 99]
+    perf = ["perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u"]
+    perf += ["--user-callchains", "--call-graph", "dwarf", "-F"]
     light: dict[str, Command] = {
         "sprof": bench.record(),
         "sprof `--source timer`": bench.record("--source", "timer"),
         "sprof `--source perf`": bench.record("--source", "perf"),
-        "perf with stack copies": [*perf, "--user-callchains", "--call-graph", "dwarf"],
+        "perf with stack copies": [*perf, 99],
         "Austin": [bench.peer("austin"), "-i", 10101, "-o", "austin.txt"],
     }
     # These cost so much that a few rounds settle it.
-    heavy: dict[str, Command] = {"py-spy": [*spy, "--"], "py-spy `--native`": [*spy, "-n", "--"]}
+    heavy: dict[str, Command] = {
+        "py-spy": [*spy, "--"],
+        "py-spy `--native`": [*spy, "-n", "--"],
+        "sprof at 999 Hz": bench.record("-F", 999),
+        "perf with stack copies at 999 Hz": [*perf, 999],
+    }
 
     def stolen(profiler: Command) -> float:
         meter = [PYTHON, bench.workload("stall_meter"), "--seconds", 0.9]
@@ -26,7 +32,7 @@ def stall(bench: Bench) -> None:
     differences: dict[str, list[float]] = {name: [] for name in light | heavy}
     plain = [stolen([])]
     for round_number in range(bench.rounds):
-        for name, profiler in (light | heavy if round_number < 4 else light).items():
+        for name, profiler in (light | heavy if round_number < 6 else light).items():
             profiled = stolen(profiler)
             plain.append(stolen([]))
             differences[name].append(profiled - statistics.mean(plain[-2:]))

@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from benchmarks.accuracy import worst_error
 from benchmarks.bench import PYTHON, Bench, Command, mean_with_interval, print_table
@@ -85,28 +86,31 @@ def idle_threads_percent(bench: Bench) -> float:
     return 100 * (recorder_share(500) - recorder_share(0))
 
 
-def switching(bench: Bench) -> list[tuple[str, str]]:
+def switching(bench: Bench) -> list[list[str]]:
     work = 2000
 
-    def loop(profiler: Command) -> tuple[float, float]:
+    def loop(profiler: Command) -> Any:
         truth = bench.truth(*profiler, PYTHON, bench.workload("ping_pong"), work)
-        return truth["loop_s"], truth["switches_per_s"]
+        # The machine's speed drops out of this, and so does a cost that is spread evenly.
+        return truth | {"per_work": truth["loop_s"] / truth["work_s"]}
 
     for _ in range(2):
-        work = round(work * loop([])[1] / 50_000)
-    slowdowns: dict[str, list[float]] = {"auto": [], "perf": []}
+        work = round(work * loop([])["switches_per_s"] / 50_000)
+    keys = ("loop_s", "per_work")
+    slowdowns: dict[str, dict[str, list[float]]] = {
+        source: {key: [] for key in keys} for source in ("auto", "perf")
+    }
     plain = [loop([])]
-    for _ in range(bench.rounds // 2):
+    for _ in range(bench.rounds):
         for source, values in slowdowns.items():
-            profiled = loop(bench.record("--source", source))[0]
+            profiled = loop(bench.record("--source", source))
             plain.append(loop([]))
-            values.append(100 * (profiled / statistics.mean(run[0] for run in plain[-2:]) - 1))
-    rate = statistics.median(run[1] for run in plain)
+            for key in keys:
+                beside = statistics.mean(run[key] for run in plain[-2:])
+                values[key].append(100 * (profiled[key] / beside - 1))
+    rate = statistics.median(run["switches_per_s"] for run in plain)
     return [
-        (
-            f"Slowdown at {rate:,.0f} switches a second, `--source {source}`",
-            mean_with_interval(values),
-        )
+        [f"{rate:,.0f}", source, *map(mean_with_interval, values.values())]
         for source, values in slowdowns.items()
     ]
 
@@ -122,7 +126,7 @@ def attach_cost(bench: Bench) -> str:
 
 
 def switching_costs(bench: Bench) -> None:
-    print_table("A job that switches often", ["What", "Percent"], switching(bench))
+    print_table("Slowdown of a job that switches often, in percent", ["Switches a second", "Source", "Run time", "Run time over its own work"], switching(bench))
 
 
 def costs(bench: Bench) -> None:

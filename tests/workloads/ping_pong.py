@@ -15,11 +15,15 @@ reader, writer = (there[0], back[1]) if is_child else (back[0], there[1])
 if not is_child:
     os.write(writer, b"x")
 start = time.perf_counter()
+work_seconds = 0.0
 for _ in range(ROUNDS):
     os.read(reader, 1)
+    work_seconds -= time.perf_counter()
     sum(range(WORK))
+    work_seconds += time.perf_counter()
     os.write(writer, b"x")
 if not is_child:
     seconds = time.perf_counter() - start
     os.wait()
-    print(json.dumps({"loop_s": seconds, "switches_per_s": 2 * ROUNDS / seconds}))
+    rate = 2 * ROUNDS / seconds
+    print(json.dumps({"loop_s": seconds, "work_s": work_seconds, "switches_per_s": rate}))
