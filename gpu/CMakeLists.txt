@@ -5,12 +5,14 @@ add_library(sprof-gpu MODULE
   cubins.cpp
   cupti_api.cpp
   devices.cpp
+  gap_watch.cpp
   injection.cpp
   kernel_names.cpp
   launch_sampler.cpp
   outbox.cpp
   pc_context.cpp
   pc_sampling.cpp
+  record_reader.cpp
   settings.cpp
   worker.cpp
 )

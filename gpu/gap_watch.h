@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace sprof::gpu {
+
+// Notices when launches go on and their records do not, and reports it once.
+class GapWatch {
+ public:
+  // On any thread. The rest is for ours.
+  void note_launch(uint32_t launch) noexcept {
+    last_launch_.store(launch, std::memory_order_relaxed);
+    recent_launches_[launch * 0x9e3779b9U >> 26].store(launch, std::memory_order_relaxed);
+  }
+
+  void note_record(uint32_t launch) noexcept {
+    if (static_cast<int32_t>(launch - newest_answered_) > 0) newest_answered_ = launch;
+    silent_flushes_ = 0;
+  }
+  // When records were dropped, which explains any gap so far.
+  void excuse_all() noexcept { note_record(last_launch_.load()); }
+
+  // After each flush.
+  void check(bool at_end) noexcept;
+  [[nodiscard]] bool is_silent() const noexcept { return has_reported_; }
+
+ private:
+  [[nodiscard]] uint32_t count_recent_unanswered() const noexcept;
+
+  // The two threads' fields are kept on separate cache lines.
+  alignas(64) std::atomic<uint32_t> last_launch_ = 0;
+  std::array<std::atomic<uint32_t>, 64> recent_launches_{};
+  alignas(64) uint32_t newest_answered_ = 0;
+  uint32_t silent_flushes_ = 0;
+  bool has_reported_ = false;
+};
+
+}  // namespace sprof::gpu
