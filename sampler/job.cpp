@@ -62,6 +62,14 @@ Job::Job(const std::vector<std::string>& command, const std::vector<std::string>
   }
 }
 
+void Job::reap_orphans() const {
+  for (siginfo_t info{}; ::getpid() == 1; info = {}) {
+    ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
+    if (info.si_pid == 0 || info.si_pid == pid_) return;
+    ::waitpid(info.si_pid, nullptr, 0);
+  }
+}
+
 bool Job::has_ended() const {
   siginfo_t info{};
   return ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||

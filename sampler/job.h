@@ -36,6 +36,8 @@ class Job {
   // Does not reap it, so its clocks can still be read.
   [[nodiscard]] bool has_ended() const;
   JobEnd wait() const;
+  // As a container's first process we are given its orphans, which would stay zombies for ever.
+  void reap_orphans() const;
 
  private:
   int pid_ = -1;

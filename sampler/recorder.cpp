@@ -47,6 +47,7 @@ void wait_without_recording(const Job& job, SignalRelay& relay) {
     pollfd signals{relay.fd(), POLLIN, 0};
     ::poll(&signals, 1, -1);
     relay.relay_pending();
+    job.reap_orphans();
   }
 }
 
@@ -83,6 +84,7 @@ recording::Ending record(const RecordOptions& options) {
     RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);
     loop.run(relay.fd(), [&] {
       relay.relay_pending();
+      job.reap_orphans();
       return job.has_ended();
     });
     if (job.has_ended()) end = job.wait();

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/error.h"
@@ -16,9 +17,18 @@
 namespace sprof::sampler {
 namespace {
 
-constexpr int kRelayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+// With the real-time signals, all but those of faults and job control, and the sampling signal.
+constexpr int kRelayed[] = {SIGHUP,    SIGINT,  SIGQUIT,  SIGABRT,   SIGUSR1, SIGUSR2,
+                            SIGPIPE,   SIGALRM, SIGTERM,  SIGSTKFLT, SIGXCPU, SIGXFSZ,
+                            SIGVTALRM, SIGPROF, SIGWINCH, SIGIO,     SIGPWR};
 // A scheduler that signals a job's processes one by one reaches the witness within this time.
 constexpr uint64_t kWitnessPatienceNs = 50 * kNsPerMs;
+
+// Our own closed pipe, full file or CPU limit is no business of the job's.
+bool is_about_us(const signalfd_siginfo& info) {
+  return info.ssi_signo == SIGCHLD || static_cast<int>(info.ssi_pid) == ::getpid() ||
+         (info.ssi_signo == SIGXCPU && info.ssi_code == SI_KERNEL);
+}
 
 bool take_pending(int signal, uint64_t patience_ns) {
   sigset_t wanted;
@@ -60,11 +70,9 @@ SignalRelay::SignalRelay() {
   ::sigemptyset(&watched);
   ::sigaddset(&watched, SIGCHLD);
   for (const int signal : kRelayed) ::sigaddset(&watched, signal);
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) ::sigaddset(&watched, signal);
   signals_ = UniqueFd(::signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!signals_) throw Error("cannot watch for signals: {}", errno_text(errno));
-  // A full file or a closed pipe then gives an error where it would have ended the recorder.
-  ::sigaddset(&watched, SIGXFSZ);
-  ::sigaddset(&watched, SIGPIPE);
   ::sigaddset(&watched, SIGTTOU);
   ::sigprocmask(SIG_BLOCK, &watched, &original_mask_);
 }
@@ -94,13 +102,17 @@ void SignalRelay::relay_pending() {
   signalfd_siginfo info{};
   while (::read(signals_.get(), &info, sizeof(info)) == sizeof(info)) {
     const auto signal = static_cast<int>(info.ssi_signo);
-    if (signal == SIGCHLD) continue;
+    if (is_about_us(info)) continue;
     if (witness_saw(signal)) {
       // `timeout` signals its child and then the group. The job should not get both.
-      take_pending(signal, 0);
+      if (signal < SIGRTMIN) take_pending(signal, 0);
       if (::getpgid(job_pid_) == ::getpgrp()) continue;
     }
-    ::kill(job_pid_, signal);
+    if (info.ssi_code == SI_QUEUE) {
+      ::sigqueue(job_pid_, signal, {.sival_ptr = to_pointer<void>(info.ssi_ptr)});
+    } else {
+      ::kill(job_pid_, signal);
+    }
   }
 }
 

@@ -91,6 +91,14 @@ def test_another_namespaces_proc_is_not_believed(user, source):
     assert user.table("--by-thread", "--metric", "wall")["total_s"] < 9.1 * info["duration_s"]
 
 
+def test_as_a_containers_first_process_sprof_reaps_orphans(user):
+    first = replace(user, prefix=namespaces(user, "--pid", "--fork", "--mount-proc"))
+    script = "orphan=$(sleep 0.1 & echo $!); while test -e /proc/$orphan; do sleep 0.05; done"
+    run = first.record("timeout", 60, "sh", "-c", f"{script}; echo gone")
+
+    assert run.stdout == "gone\n"
+
+
 def test_an_inner_sprof_gets_the_samples_and_the_outer_counts_the_time(user, source):
     inner = user.directory / "inner.data"
     record = (user.path, "record", "-q", "-o", inner, *source, *HIGHEST_RATE, "--")

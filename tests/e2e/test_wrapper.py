@@ -20,6 +20,14 @@ print("ready", flush=True)
 signal.sigwait(wanted)
 print("again" if signal.sigtimedwait(wanted, 0.5) else "once")
 """
+SEND_SIGNALS = """
+import os
+from signal import *
+numbers = [SIGABRT, SIGPIPE, SIGXCPU, SIGVTALRM, SIGWINCH, SIGIO, SIGPWR, SIGRTMIN, SIGRTMAX]
+pthread_sigmask(SIG_BLOCK, numbers)
+arrivals = [os.kill({}, number) or sigtimedwait([number], 60) for number in numbers]
+print(all(arrivals), sigtimedwait(numbers, 0.2))
+"""
 SPIN_UNTIL_TOLD = """
 import select, sys
 print("ready", flush=True)
@@ -58,6 +66,13 @@ def test_a_signal_reaches_the_job_once(sprof, send, number):
         send(process.pid, number)
         assert process.communicate(timeout=60)[0] == "once\n"
     assert sprof.info()["complete"]
+
+
+@pytest.mark.parametrize("target", ["os.getppid()", "0"], ids=["to-sprof", "to-group"])
+def test_rarer_signals_reach_the_job_once_and_spare_sprof(sprof, target):
+    run = sprof.record(SYSTEM_PYTHON, "-c", SEND_SIGNALS.format(target), start_new_session=True)
+
+    assert run.stdout == "True None\n"
 
 
 def test_ctrl_c_on_a_terminal_reaches_the_job_once(sprof):
@@ -114,7 +129,8 @@ def test_an_unaffordable_rate_is_thinned_and_the_job_gets_on(perf):
     info = perf.info()
 
     assert "sampled less often" in run.stderr
-    assert info["sampled_cpu_s"] > 0.8 * info["actual_cpu_s"]
+    # On a busy machine the recorder may lose some, which is not the thinning's doing.
+    assert perf.stacks().having(r"^\[not sampled").seconds < 0.2 * info["actual_cpu_s"]
 
 
 def test_recording_ends_with_the_command_and_a_daemon_lives_on(sprof):
