@@ -10,6 +10,8 @@
 namespace sprof::sampler {
 namespace {
 
+constexpr std::string_view kGreenletSwitch = "[greenlet switch]";
+
 Library library_of(std::string_view path) {
   constexpr std::string_view kSystemNames[] = {"libc.so", "libc-2", "libpthread", "[vdso]"};
   if (is_openmp_runtime(path)) return Library::kOpenMp;
@@ -31,6 +33,15 @@ bool starts_autograd_thread(std::string_view name) {
          contains(name, "thread_init");
 }
 
+// A stripped build has no names for the functions that do the switching.
+GreenletRole greenlet_role(std::string_view path, std::string_view name) {
+  if (!base_name(path).starts_with("_greenlet.")) return GreenletRole::kNone;
+  if (contains(name, "g_initialstub")) return GreenletRole::kRoot;
+  return name.empty() || contains(name, "slp_") || contains(name, "g_switchstack")
+             ? GreenletRole::kSwitch
+             : GreenletRole::kNone;
+}
+
 }  // namespace
 
 using recording::FunctionKind;
@@ -46,6 +57,8 @@ NamedNativeFrame FrameNames::native(const symbolizer::NativeFrame& frame, Progra
   NamedNativeFrame result = named.traits;
   result.frame = {named.symbol.get(), frame.address - frame.mapping->bias - frame.function};
   result.sp = frame.sp;
+  if (result.greenlet == GreenletRole::kSwitch)
+    result.switch_marker = marker(kGreenletSwitch).symbol;
   return result;
 }
 
@@ -54,14 +67,16 @@ FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t
   recording::Function function{
       roles.is_interpreter() ? FunctionKind::kInterpreter : FunctionKind::kNative,
       start != 0 ? module.name_at(start) : "", module.path(), module.build_id(), start};
-  const NamedNativeFrame traits{.frame = {},
-                                .in_interpreter = roles.is_interpreter(),
-                                .is_eval = roles.is_eval(start, function.name),
-                                .is_collector = roles.is_collector(start, function.name),
-                                .library = library_of(module.path()),
-                                .is_barrier = waits_for_team(function.name),
-                                .starts_autograd_thread = starts_autograd_thread(function.name)};
+  NamedNativeFrame traits{.frame = {},
+                          .in_interpreter = roles.is_interpreter(),
+                          .is_eval = roles.is_eval(start, function.name),
+                          .is_collector = roles.is_collector(start, function.name),
+                          .library = library_of(module.path()),
+                          .is_barrier = waits_for_team(function.name),
+                          .starts_autograd_thread = starts_autograd_thread(function.name),
+                          .greenlet = greenlet_role(module.path(), function.name)};
   if (const std::string_view method = roles.method_name(start); !method.empty()) {
+    traits.greenlet = GreenletRole::kNone;
     function.kind = FunctionKind::kMethod;
     function.name = method;
   } else if (function.name.empty() && module.is_plt(start)) {

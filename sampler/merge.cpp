@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sampler/python/frame_chain.h"
+
 namespace sprof::sampler {
 namespace {
 
@@ -18,11 +20,17 @@ class Merger {
       take_python(count);
       if (count == 0 || !native[i].in_interpreter) merged_.push_back(native[i].frame);
     }
-    if (!halves_.native_complete) merged_.push_back(halves_.cut_marker);
+    if (!halves_.native_complete || (halves_.python.empty() && !halves_.python_complete)) cut();
     take_python(python_left());
   }
 
  private:
+  // Where both halves are cut, the native frames between the cuts lead nowhere.
+  void cut() {
+    if (cut_end_ != 0 && python_left() == 0) return merged_.resize(cut_end_);
+    merged_.push_back(halves_.cut_marker);
+  }
+
   [[nodiscard]] size_t python_left() const { return halves_.python.size() - taken_; }
 
   // How many of the next Python frames the native frame at `index` runs.
@@ -51,7 +59,14 @@ class Merger {
     const bool is_frameless = whole && taken_ == 0 && evals_left_ == python_left() + 1;
     --evals_left_;
     if (is_frameless) return 0;
-    return whole && evals_left_ == 0 ? python_left() : 1;
+    if (whole && evals_left_ == 0) return python_left();
+    // Suspended frames go with their caller's eval call, as they do by address in later versions.
+    size_t count = 1;
+    while (whole && python_left() - count > evals_left_ &&
+           halves_.python[taken_ + count - 1].anchor == python::kSuspended) {
+      ++count;
+    }
+    return count;
   }
 
   void take_python(size_t count) {
@@ -62,6 +77,7 @@ class Merger {
     taken_ += count;
     if (count != 0 && python_left() == 0 && !halves_.python_complete) {
       merged_.push_back(halves_.cut_marker);
+      cut_end_ = merged_.size();
     }
   }
 
@@ -69,12 +85,24 @@ class Merger {
   std::vector<recording::StackFrame>& merged_;
   size_t taken_ = 0;
   size_t evals_left_ = 0;
+  size_t cut_end_ = 0;  // In `merged_`, once the Python frames have been cut.
 };
 
 }  // namespace
 
 void merge_stacks(const StackHalves& halves, std::vector<recording::StackFrame>& merged) {
-  Merger(halves, merged).run();
+  const auto native = halves.native;
+  const auto eval = std::ranges::find(native, true, &NamedNativeFrame::is_eval);
+  const auto switching =
+      std::ranges::find(native.begin(), eval, GreenletRole::kSwitch, &NamedNativeFrame::greenlet);
+  if (switching != eval) return merged.push_back({switching->switch_marker});
+  StackHalves own = halves;
+  const auto root = std::ranges::find(native, GreenletRole::kRoot, &NamedNativeFrame::greenlet);
+  if (root != native.end()) {
+    own.native = {native.begin(), root + 1};
+    own.native_complete = true;
+  }
+  Merger(own, merged).run();
 }
 
 }  // namespace sprof::sampler

@@ -10,6 +10,13 @@ namespace sprof::sampler {
 
 enum class Library : uint8_t { kOther, kSystem, kAgent, kOpenMp };
 
+// Greenlets take turns on one C stack, and copy their own parts of it in and out.
+enum class GreenletRole : uint8_t {
+  kNone,
+  kRoot,    // Beyond it lies what other greenlets have left behind.
+  kSwitch,  // The stack is being replaced, and the Python frames may be either greenlet's.
+};
+
 struct NamedNativeFrame {
   recording::StackFrame frame;
   uint64_t sp = 0;
@@ -19,11 +26,13 @@ struct NamedNativeFrame {
   Library library = Library::kOther;
   bool is_barrier = false;  // Of an OpenMP runtime.
   bool starts_autograd_thread = false;
+  GreenletRole greenlet = GreenletRole::kNone;
+  const recording::Symbol* switch_marker = nullptr;  // Stands for the stack during a switch.
 };
 
 struct NamedPythonFrame {
   recording::StackFrame frame;  // A null symbol leaves the frame out.
-  uint64_t anchor = 0;          // An address in its eval call's stack frame, or zero.
+  uint64_t anchor = 0;          // An address in its eval call's stack frame, kSuspended or zero.
   const recording::Symbol* module_class = nullptr;  // Goes just root-side of the frame.
 };
 

@@ -1,5 +1,7 @@
 #include "sampler/python/frame_chain.h"
 
+#include <algorithm>
+
 namespace sprof::python {
 namespace {
 
@@ -12,17 +14,44 @@ struct CFrame {
 
 bool is_plausible(uint64_t pointer) { return pointer >= kPageSize && pointer % 8 == 0; }
 
+bool is_suspended(const Layout& layout, const std::byte* frame) {
+  return layout.minor == 10 ? load<int32_t>(frame, layout.frame_saved_stack) >= 0
+                            : load<uint64_t>(frame, layout.frame_saved_stack) != 0;
+}
+
 }  // namespace
 
 void FrameChain::clear() noexcept {
   count_ = 0;
+  chain_count_ = 0;
   window_range_ = {};
 }
 
 bool FrameChain::append(Memory& memory, const Layout& layout, uint64_t top,
                         MemoryRange stack) noexcept {
-  const Source source{memory, layout, stack};
-  if (top == 0) return true;
+  const size_t first = count_;
+  const bool complete = top == 0 || append_chain({memory, layout, stack}, top);
+  if (count_ == first || ++chain_count_ == 1 || !complete) return complete;
+  if (layout.frame_model != FrameModel::kObjects) {
+    interleave(first);
+    return true;
+  }
+  // Without anchors, all that is known is that the main interpreter calls the others.
+  if (chain_count_ > 2) count_ = 0;
+  return count_ != 0;
+}
+
+// Interpreters may call one another in any order, which only their places on the C stack tell.
+void FrameChain::interleave(size_t first_new) noexcept {
+  RawFrame* place = frames_.data();
+  for (RawFrame* next = place + first_new; next != frames_.data() + count_; ++next) {
+    while (place != next && place->anchor <= next->anchor) ++place;
+    std::rotate(place, next, next + 1);
+  }
+}
+
+bool FrameChain::append_chain(const Source& source, uint64_t top) noexcept {
+  const Layout& layout = source.layout;
   if (layout.frame_model == FrameModel::kObjects) return append_objects(source, top);
   if (layout.frame_model != FrameModel::kEntryFrames) return append_from_cframe(source, top);
   for (size_t calls = 0; top != 0; ++calls) {
@@ -41,13 +70,14 @@ bool FrameChain::append_objects(const Source& source, uint64_t frame) noexcept {
     if (bytes == nullptr || count_ == kMaxFrames) return false;
     frames_[count_++] = {load<uint64_t>(bytes, layout.frame_code),
                          static_cast<uint64_t>(load<int32_t>(bytes, layout.frame_position)),
-                         0,
+                         is_suspended(layout, bytes) ? kSuspended : 0,
                          0,
                          frame,
                          0};
     frame = load<uint64_t>(bytes, layout.frame_previous);
   }
-  return true;
+  // throw() links such a generator to its caller only from 3.10, and then a moment late.
+  return layout.minor == 8 || frames_[count_ - 1].anchor != kSuspended;
 }
 
 bool FrameChain::append_from_cframe(const Source& source, uint64_t address) noexcept {
@@ -56,18 +86,37 @@ bool FrameChain::append_from_cframe(const Source& source, uint64_t address) noex
   };
   std::optional<CFrame> cframe = read(address);
   for (size_t calls = 0; cframe && calls <= kMaxFrames; ++calls) {
-    if (cframe->previous == 0) return true;
+    // The root cframe lies in the thread state. One on the stack has yet to be filled in.
+    if (cframe->previous == 0) return address - source.stack.address >= source.stack.size;
+    // A greenlet begins with a cframe that runs nothing.
+    if (cframe->frame == 0 && calls != 0) return true;
     const std::optional<CFrame> outer = read(cframe->previous);
     if (!outer) return false;
     const size_t count_before = count_;
-    uint64_t frame = cframe->frame;
-    if (!append_eval_call(source, frame, address) || frame != outer->frame) {
+    if (!append_cframe(source, cframe->frame, outer->frame, address)) {
       if (calls != 0 || count_ == kMaxFrames) return false;
       // An eval call publishes its cframe before filling it in, so the top one may hold garbage.
       count_ = count_before;
     }
     address = cframe->previous;
     cframe = outer;
+  }
+  return false;
+}
+
+// In 3.11 the generators that throw() passes keep the entry flag of their last run.
+bool FrameChain::append_cframe(const Source& source, uint64_t frame, uint64_t caller,
+                               uint64_t cframe) noexcept {
+  constexpr uint8_t kOwnedByGenerator = 1;
+  const Layout& layout = source.layout;
+  while (append_eval_call(source, frame, cframe)) {
+    if (frame == caller) return true;
+    if (layout.frame_model != FrameModel::kEntryFlag) return false;
+    // The owner follows the flag.
+    const std::byte* last = fetch(source, frames_[count_ - 1].address);
+    if (last == nullptr || load<uint8_t>(last, layout.frame_entry + 1) != kOwnedByGenerator) {
+      return false;
+    }
   }
   return false;
 }

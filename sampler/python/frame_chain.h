@@ -8,6 +8,10 @@ namespace sprof::python {
 
 constexpr size_t kMaxFrames = 2048;
 
+// Before 3.11, in place of an anchor: the frame is linked, but no eval call seems to be running it.
+// throw() links the generators that it passes on its way down a `yield from` or an `await`.
+constexpr uint64_t kSuspended = 1;
+
 struct RawFrame {
   uint64_t code;
   uint64_t position;  // An instruction's address, or f_lasti before 3.11.
@@ -37,13 +41,18 @@ class FrameChain {
     MemoryRange stack;
   };
 
+  void interleave(size_t first_new) noexcept;
+  bool append_chain(const Source& source, uint64_t top) noexcept;
   bool append_objects(const Source& source, uint64_t frame) noexcept;
   bool append_from_cframe(const Source& source, uint64_t cframe) noexcept;
+  bool append_cframe(const Source& source, uint64_t frame, uint64_t caller,
+                     uint64_t cframe) noexcept;
   bool append_eval_call(const Source& source, uint64_t& frame, uint64_t anchor) noexcept;
   const std::byte* fetch_alone(const Source& source, uint64_t frame) noexcept;
   const std::byte* fetch(const Source& source, uint64_t frame) noexcept;
 
   size_t count_ = 0;
+  size_t chain_count_ = 0;  // One for each interpreter that the thread is in.
   // From 3.11 a caller's frame usually lies just below its callee's, so one read serves many.
   MemoryRange window_range_{};
   std::array<std::byte, Layout::kMaxFrameSize> single_;

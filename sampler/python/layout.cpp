@@ -38,6 +38,7 @@ constexpr Layout fixed_layout(uint32_t minor) {
     layout.frame_code = 32;
     layout.frame_position = minor == 10 ? 96 : 104;
     layout.frame_locals = minor == 10 ? 352 : 360;
+    layout.frame_saved_stack = minor == 10 ? 80 : 72;
     layout.code_local_count = 28;
     layout.code_cell_names = 88;
     layout.code_cell_arguments = 96;

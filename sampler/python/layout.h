@@ -43,6 +43,7 @@ struct Layout {
   uint32_t frame_entry = 0;  // is_entry in 3.11, then owner.
   uint32_t frame_bytecode_index = 0;
   uint32_t frame_locals = 0;
+  uint32_t frame_saved_stack = 0;  // Before 3.11: f_stacktop, or f_stackdepth in 3.10.
 
   uint32_t object_type = 8;  // In objects of variable size, the size follows it.
 

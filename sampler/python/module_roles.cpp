@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "sampler/python/method_tables.h"
 
@@ -66,6 +67,13 @@ uint64_t find_collector(symbolizer::Module& module, uint64_t start) {
 
 std::string_view owner_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
 
+// Nothing in a stack tells through which of its owners it was called.
+std::string name_shared_method(const std::string& first, const std::vector<std::string>& names) {
+  const std::set<std::string> distinct(names.begin(), names.end());
+  if (distinct.size() != 2) return first + " or another";
+  return *distinct.begin() + " or " + *distinct.rbegin();
+}
+
 // A target with a symbol keeps it, unless that is only the C name of the method's own body.
 bool may_be_body_of(std::string_view symbol, std::string_view method) {
   symbol = symbol.substr(0, symbol.find('.'));
@@ -106,7 +114,7 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
     const bool shared = std::ranges::any_of(
         names, [&](const std::string& alias) { return owner_of(alias) != owner_of(name); });
     if (shared && !module.name_at(function).empty()) continue;
-    method_names_[function] = name;
+    method_names_[function] = shared ? name_shared_method(name, names) : name;
     for (const uint64_t target : module.targets(Branch::kJump, function))
       jumpers[target].push_back(function);
   }

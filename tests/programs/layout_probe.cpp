@@ -26,6 +26,7 @@ void print(const sprof::python::Layout& layout) {
   PRINT(interpreter_next), PRINT(interpreter_threads), PRINT(interpreter_gil_pointer);
   PRINT(interpreter_collecting), PRINT(thread_next), PRINT(thread_id), PRINT(thread_top);
   PRINT(cframe_frame), PRINT(frame_previous), PRINT(frame_code), PRINT(frame_position);
+  PRINT(frame_saved_stack);
   PRINT(frame_entry), PRINT(frame_bytecode_index), PRINT(object_type), PRINT(object_size());
   PRINT(type_name()), PRINT(bytes_data()), PRINT(code_first_line), PRINT(code_version);
   PRINT(code_file), PRINT(code_name), PRINT(code_line_table), PRINT(code_bytecode);

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "sampler/python/frame_chain.h"
 #include "tests/unit/support.h"
 
 namespace sprof::sampler {
@@ -68,6 +69,22 @@ TEST_CASE("a broken Python chain is marked where it ends", "[merge]") {
   halves.native("leaf", 100).native("eval", 200).native("main", 300).python("a").python("b");
 
   CHECK(halves.merged(true, false) == "leaf a b CUT main");
+}
+
+TEST_CASE("a stack whose halves are both cut has one marker", "[merge]") {
+  Halves halves;
+  halves.native("eval", 100).native("eval", 200).python("a");
+
+  CHECK(halves.merged(false, false, true) == "a CUT");
+}
+
+TEST_CASE("a generator that only passes an exception on takes no eval call", "[merge]") {
+  Halves halves;
+  halves.native("eval", 100).native("throw", 200).native("eval", 300).native("sort", 400);
+  halves.native("eval", 500).python("inner").python("outer", python::kSuspended);
+  halves.python("key").python("module");
+
+  CHECK(halves.merged(true, true, true) == "inner throw outer key sort module");
 }
 
 }  // namespace
