@@ -6,6 +6,7 @@
 #include "cli/doctor/checks.h"
 #include "cli/doctor/remedies.h"
 #include "cli/terminal.h"
+#include "report/formats/json_text.h"
 #include "report/safe_text.h"
 
 namespace sprof::cli {
@@ -83,7 +84,7 @@ void write_json(std::ostream& out, const std::vector<Check>& checks, Place place
                                   {"lost", check.lost},
                                   {"remedy", report::printable(check.remedy.at(place))}});
   }
-  out << document.dump(2) << '\n';
+  out << report::json_text(document, 2) << '\n';
 }
 
 int run(const Arguments& arguments) {

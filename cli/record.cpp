@@ -79,10 +79,6 @@ std::vector<std::string> job_command(std::vector<std::string> unparsed,
                                      const std::vector<std::string>& from_dashes) {
   if (unparsed.empty())
     return {from_dashes.begin() + (from_dashes.empty() ? 0 : 1), from_dashes.end()};
-  if (unparsed[0].starts_with('-')) {
-    throw Error("unknown option {}. See `sprof record --help`; the job's own options go after --.",
-                unparsed[0]);
-  }
   unparsed.insert(unparsed.end(), from_dashes.begin(), from_dashes.end());
   return unparsed;
 }

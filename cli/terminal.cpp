@@ -3,10 +3,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <iostream>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -14,14 +14,6 @@
 #include "report/safe_text.h"
 
 namespace sprof::cli {
-namespace {
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-}  // namespace
 
 void say(const std::string& message) {
   clear_progress();
@@ -31,13 +23,13 @@ void say(const std::string& message) {
 
 report::TextStyle stdout_style() {
   report::TextStyle style;
-  style.width = leading_number(variable("COLUMNS"));
+  style.width = leading_number(environment_variable("COLUMNS"));
   if (::isatty(STDOUT_FILENO) == 0) return style;
   if (winsize size{}; ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0) {
     style.width = size.ws_col;
   }
   if (style.width == 0) style.width = 80;
-  style.colour = variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  style.colour = environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
   return style;
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/units.h"
+#include "report/formats/json_text.h"
 #include "report/naming.h"
 #include "report/quality.h"
 #include "report/safe_text.h"
@@ -107,7 +108,6 @@ void write_dump_text(std::ostream& out, const Selection& selection, const TextSt
 }
 
 void write_dump_json(std::ostream& out, const Selection& selection) {
-  using Json = nlohmann::ordered_json;
   const Profile& profile = selection.profile();
   Json groups = Json::array();
   for (const Group& group : group_threads(selection)) {
@@ -130,7 +130,7 @@ void write_dump_json(std::ostream& out, const Selection& selection) {
   const Json dump = {{"command", profile.session().command},
                      {"warnings", list_warnings(selection)},
                      {"groups", groups}};
-  out << dump.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  out << json_text(dump, 2) << '\n';
 }
 
 }  // namespace sprof::report

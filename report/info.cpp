@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "report/formats/json_text.h"
 #include "report/naming.h"
 #include "report/quality.h"
 
@@ -135,7 +136,6 @@ void write_info_text(std::ostream& out, const RecordingInfo& info, const TextSty
 }
 
 void write_info_json(std::ostream& out, const RecordingInfo& info) {
-  using Json = nlohmann::ordered_json;
   const recording::Summary& summary = info.summary;
   const recording::Statistics& totals = summary.statistics;
   const Json fields = {
@@ -179,7 +179,7 @@ void write_info_json(std::ostream& out, const RecordingInfo& info) {
       {"recorder_peak_bytes", totals.recorder_peak_bytes},
       {"damaged_bytes", summary.damage.bytes},
       {"warnings", list_warnings(summary)}};
-  out << fields.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  out << json_text(fields, 2) << '\n';
 }
 
 }  // namespace sprof::report

@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -97,8 +98,7 @@ Outcome run_sprof(std::vector<std::string> arguments, std::vector<std::string> v
 }
 
 ScratchFolder::ScratchFolder() {
-  const char* parent = std::getenv("TMPDIR");
-  if (parent == nullptr || *parent == '\0') parent = "/tmp";
+  const std::string_view parent = environment_variable("TMPDIR", "/tmp");
   path_ = fmt::format("{}/sprof-doctor-XXXXXX", parent);
   if (::mkdtemp(path_.data()) == nullptr) {
     throw Error("cannot make a folder in {}: {}. Set TMPDIR to a writable place.", parent,

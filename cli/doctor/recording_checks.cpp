@@ -1,6 +1,9 @@
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -29,11 +32,14 @@ for line in [name + ", " + sys.executable] + sys.path:
 )";
 
 std::string find_python() {
-  const char* path = std::getenv("PATH");
   for (const char* name : {"python", "python3"}) {
-    for (std::string_view folders = path != nullptr ? path : ""; !folders.empty();) {
+    for (std::string_view folders = environment_variable("PATH"); !folders.empty();) {
       std::string program = fmt::format("{}/{}", take_until(folders, ':'), name);
-      if (::access(program.c_str(), X_OK) == 0) return program;
+      // A folder may be entered, which is the same permission.
+      std::error_code missing;
+      if (::access(program.c_str(), X_OK) == 0 &&
+          std::filesystem::is_regular_file(program, missing))
+        return program;
     }
   }
   return {};

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <queue>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 
@@ -94,8 +95,7 @@ void SampleLog::finish() {
 }
 
 void SampleLog::spill() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string directory = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string directory(environment_variable("TMPDIR", "/tmp"));
   const auto fail = [&](int error) {
     throw Error("cannot sort this many samples in {}: {}. Set TMPDIR to a place with room.",
                 directory, errno_text(error));

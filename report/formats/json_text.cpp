@@ -23,8 +23,8 @@ std::string csv_cell(const Json& value) {
 
 }  // namespace
 
-std::string json_text(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string json_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 void write_csv_names(std::ostream& out, const Json& fields) {

@@ -8,8 +8,8 @@ namespace sprof::report {
 
 using Json = nlohmann::ordered_json;
 
-// On one line, and valid whatever bytes its strings hold.
-[[nodiscard]] std::string json_text(const Json& value);
+// Valid whatever bytes its strings hold. It is on one line unless an indent is given.
+[[nodiscard]] std::string json_text(const Json& value, int indent = -1);
 
 void write_csv_names(std::ostream& out, const Json& fields);
 void write_csv_values(std::ostream& out, const Json& fields);
