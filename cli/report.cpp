@@ -9,6 +9,7 @@
 #include "report/formats/folded.h"
 #include "report/loader.h"
 #include "report/overview/formats.h"
+#include "report/overview/steps.h"
 #include "report/quality.h"
 #include "report/views/resource_view.h"
 
@@ -66,11 +67,15 @@ int run(Arguments& arguments) {
   const ReportRequest request{arguments, format, load_options(arguments, format),
                               [&](const auto& loaded) { return choose_metric(arguments, loaded); }};
   if (is_export(format)) return run_export(request);
-  if (arguments.source && !holds_stacks) return run_source(request);
-  const bool has_view = arguments.view != nullptr || arguments.callers || arguments.resources;
+  const bool has_view =
+      arguments.view != nullptr || arguments.callers || arguments.resources || arguments.source;
   if (!has_view && (format == "text" || format == "json")) return run_overview(request);
   arguments.filters.skip_idle_helpers = skips_idle_helpers(arguments, format);
-  const report::Profile profile = load_profile(arguments.files, request.options);
+  if (arguments.source && !holds_stacks) return run_source(request);
+  const report::Profile profile = holds_stacks || arguments.resources
+                                      ? load_profile(arguments.files, request.options)
+                                      : load_with_steps(arguments.files, request.options,
+                                                        arguments.filters, request.choose_metric);
   const report::Selection selection(profile, arguments.filters, choose_metric(arguments, profile));
   for (const std::string& warning : list_warnings(selection)) say(warning);
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/terminal.h"
+#include "cli/views.h"
 #include "report/formats/data.h"
 #include "report/quality.h"
 #include "report/source/listing.h"
@@ -33,9 +34,7 @@ int run_source(const ReportRequest& request) {
       return request.format == "csv" ? write_csv(out, table, selection)
                                      : write_json(out, {&table, 1}, selection);
     }
-    const bool to_stdout = arguments.output.empty() || arguments.output == "-";
-    report::TextStyle style = to_stdout ? stdout_style() : report::TextStyle{};
-    style.row_limit = arguments.limit.value_or(style.row_limit);
+    const report::TextStyle style = text_style(arguments);
     write_text_header(out, selection, style);
     write_listing(out, annotation, selection, style);
   });

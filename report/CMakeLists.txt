@@ -1,5 +1,6 @@
 add_library(sprof_report STATIC
   dump.cpp
+  idle_helpers.cpp
   info.cpp
   loader.cpp
   naming.cpp
@@ -30,8 +31,10 @@ add_library(sprof_report STATIC
   gpu/names.cpp
   gpu/views.cpp
   overview/formats.cpp
+  overview/library_loop.cpp
   overview/overview.cpp
   overview/steady_state.cpp
+  overview/steps.cpp
   pytorch/code_roles.cpp
   pytorch/leads.cpp
   pytorch/module_view.cpp

@@ -75,14 +75,22 @@ void LiveProfile::reopen() {
   reader_.emplace(path_);
   profile_ = {};
   recent_.clear();
-  newest_ns_ = 0;
-  builder_ = ProfileBuilder::create(profile_, {}, [this](uint64_t time_ns, const Entry& entry) {
-    newest_ns_ = std::max(newest_ns_, time_ns);
-    recent_.emplace_back(time_ns, entry);
-    while (recent_.front().first + window_ns_ < newest_ns_ && recent_.size() > 1)
-      recent_.pop_front();
-  });
+  newest_ns_ = kept_nodes_ = 0;
+  builder_ = ProfileBuilder::create(
+      profile_, {}, [this](uint64_t time_ns, const Entry& entry) { add(time_ns, entry); });
   builder_->begin_recording();
+}
+
+void LiveProfile::add(uint64_t time_ns, const Entry& entry) {
+  constexpr size_t kSpareNodes = 100'000;
+  newest_ns_ = std::max(newest_ns_, time_ns);
+  recent_.emplace_back(time_ns, entry);
+  while (recent_.front().first + window_ns_ < newest_ns_ && recent_.size() > 1) recent_.pop_front();
+  if (profile_.stacks.size() < 2 * kept_nodes_ + kSpareNodes) return;
+  std::vector<uint32_t*> stacks;
+  for (auto& [time, recent] : recent_) stacks.push_back(&recent.stack);
+  builder_->keep_only(stacks);
+  kept_nodes_ = profile_.stacks.size();
 }
 
 const Profile& LiveProfile::update() {

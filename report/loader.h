@@ -23,6 +23,8 @@ struct LoadOptions {
   bool gpu_lines = false;
   // Keep the CUDA driver's inner frames.
   bool all_frames = false;
+  // Once the tree of stacks has this many nodes, new stacks are shortened: see quality.cpp.
+  size_t most_nodes = 3'000'000;
   // Told now and then what share of the files has been read.
   std::function<void(double share)> on_read{};
 };
@@ -59,6 +61,7 @@ class LiveProfile {
 
  private:
   void reopen();
+  void add(uint64_t time_ns, const Entry& entry);
 
   std::string path_;
   uint64_t window_ns_;
@@ -67,6 +70,7 @@ class LiveProfile {
   std::unique_ptr<ProfileBuilder> builder_;
   std::deque<std::pair<uint64_t, Entry>> recent_;
   uint64_t newest_ns_ = 0;
+  size_t kept_nodes_ = 0;  // When stacks that had left the window were last dropped.
 };
 
 }  // namespace sprof::report

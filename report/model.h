@@ -2,6 +2,7 @@
 // distinct stacks, not the number of samples.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct Weights {
   uint64_t gil_contention_ns = 0;  // The entry's thread waited while its stack held the GIL.
   uint64_t gpu_ns = 0;             // A share of a device's busy time.
   uint64_t events = 0;
+  uint64_t in_steps_ns = 0;  // Part of the chosen metric's time. See Profile::steps_span.
 
   Weights& operator+=(const Weights& other) {
     cpu_ns += other.cpu_ns;
@@ -36,6 +38,7 @@ struct Weights {
     gil_contention_ns += other.gil_contention_ns;
     gpu_ns += other.gpu_ns;
     events += other.events;
+    in_steps_ns += other.in_steps_ns;
     return *this;
   }
   [[nodiscard]] uint64_t of(Metric metric) const {
@@ -52,6 +55,10 @@ struct Weights {
         return gil_contention_ns;
     }
     return 0;
+  }
+  // Beside an event, that is CPU time.
+  [[nodiscard]] uint64_t time_of(Metric metric) const {
+    return of(metric == Metric::kEvent ? Metric::kCpu : metric);
   }
   // The part of it that samples stand for. Time in the run queue rides on the samples around it.
   [[nodiscard]] uint64_t sampled(Metric metric) const {
@@ -130,6 +137,12 @@ struct ProgressCount {
   uint64_t last_ns = 0;
 };
 
+struct StepsSpan {
+  uint64_t from_ns = 0;
+  uint64_t to_ns = 0;
+  uint32_t slice = 0;
+};
+
 struct Profile {
   std::vector<recording::Summary> recordings;
   std::vector<Function> functions;
@@ -147,6 +160,10 @@ struct Profile {
   // The span that was loaded, counted from the start of each recording.
   uint64_t from_ns = 0;
   uint64_t to_ns = 0;
+  // If set, times per step are taken from this part of it.
+  std::optional<StepsSpan> steps_span;
+  // Stacks that lost frames, as `stacks` was full.
+  uint64_t shortened_stacks = 0;
 
   // Frames that stand in where a stack has none of the wanted kind.
   uint32_t hidden_frame = 0;

@@ -16,6 +16,7 @@ using recording::SampleKind;
 using recording::Segment;
 
 constexpr uint32_t kUnmapped = ~0U;
+constexpr size_t kFewFrames = 8;
 
 // The slot for `id` in a table that translates a segment's ids.
 uint32_t& slot_for(std::vector<uint32_t>& table, uint32_t id) {
@@ -87,6 +88,25 @@ class Builder final : public ProfileBuilder {
         std::min(options_.to_ns, profile_.recordings.back().statistics.duration_ns);
     profile_.to_ns = std::max(profile_.to_ns, end_ns);
     gpu_.finish_recording(end_ns, on_entry_);
+  }
+
+  void keep_only(std::span<uint32_t* const> stacks) override {
+    const std::vector<StackNode> old = tables_.take_stacks();
+    std::vector<uint32_t> renumbered(old.size(), kUnmapped);
+    for (const uint32_t* stack : stacks) {
+      for (uint32_t id = *stack; renumbered[id] == kUnmapped; id = old[id].parent)
+        renumbered[id] = 0;
+    }
+    // Parents come before their children.
+    for (size_t id = 1; id < old.size(); ++id) {
+      if (renumbered[id] == kUnmapped) continue;
+      renumbered[id] = tables_.child_of(renumbered[old[id].parent], old[id].frame);
+    }
+    for (uint32_t* stack : stacks) *stack = renumbered[*stack];
+    segment_stacks_.assign(1, 0);
+    under_python_ = {false};
+    host_calls_.forget_stacks();
+    gpu_.forget_stacks();
   }
 
   void on_segment() override {
@@ -175,8 +195,12 @@ class Builder final : public ProfileBuilder {
       unmapped_.push_back(known);
     }
     uint32_t node = segment_stacks_[known];
-    for (auto id = unmapped_.rbegin(); id != unmapped_.rend(); ++id) {
-      node = segment_stacks_[*id] = extend(node, segment.stacks[*id].frame, segment);
+    const size_t most_nodes = std::max(options_.most_nodes, profile_.stacks.size());
+    for (; !unmapped_.empty(); unmapped_.pop_back()) {
+      if (profile_.stacks.size() > most_nodes && unmapped_.size() > kFewFrames)
+        return shorten(node, segment);
+      const uint32_t id = unmapped_.back();
+      node = segment_stacks_[id] = extend(node, segment.stacks[id].frame, segment);
     }
     const uint32_t leaf = segment.stacks[stack].frame;
     if (!options_.native_lines || is_under_python(node) ||
@@ -184,6 +208,33 @@ class Builder final : public ProfileBuilder {
       return node;
     }
     return tables_.child_of(profile_.stacks[node].parent, frame_with_line(leaf, segment));
+  }
+
+  // Of the unmapped frames, keeps those that the tables go by. A stack that comes back gains a
+  // frame each time, so only the rare ones stay short.
+  uint32_t shorten(uint32_t node, const Segment& segment) {
+    ++profile_.shortened_stacks;
+    std::vector<uint32_t> kept;  // Leaf first.
+    bool has_line = false;
+    bool has_users_line = false;
+    bool has_operator = false;
+    for (const uint32_t id : unmapped_) {
+      const uint32_t frame = map_frame(segment.stacks[id].frame, segment);
+      const Function& function = profile_.function_of(frame);
+      const auto is_first = [](bool& met, bool holds) {
+        return holds && !std::exchange(met, true);
+      };
+      const bool is_line = is_first(has_line, function.kind == FunctionKind::kPython);
+      if (is_first(has_users_line, function.is_users) || is_line ||
+          is_first(has_operator, function.kind == FunctionKind::kOperator) || kept.empty()) {
+        kept.push_back(frame);
+      }
+      if (has_users_line) break;
+    }
+    kept.push_back(tables_.marker_frame(recording::marker::kCut));
+    for (auto frame = kept.rbegin(); frame != kept.rend(); ++frame)
+      node = tables_.child_of(node, *frame);
+    return node;
   }
 
   uint32_t extend(uint32_t node, uint32_t id, const Segment& segment) {

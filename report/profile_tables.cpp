@@ -1,5 +1,7 @@
 #include "report/profile_tables.h"
 
+#include <utility>
+
 namespace sprof::report {
 namespace {
 
@@ -52,6 +54,11 @@ uint32_t ProfileTables::child_of(uint32_t parent, uint32_t frame) {
   const auto [entry, added] = stacks_.try_emplace(pack(parent, frame), next_index(profile_.stacks));
   if (added) profile_.stacks.push_back({parent, frame});
   return entry->second;
+}
+
+std::vector<StackNode> ProfileTables::take_stacks() {
+  stacks_.clear();
+  return std::exchange(profile_.stacks, {StackNode{}});
 }
 
 uint32_t ProfileTables::source(const std::string& file) {

@@ -21,6 +21,8 @@ class ProfileTables {
   uint32_t frame(const Frame& frame);
   uint32_t marker_frame(std::string_view name);
   uint32_t child_of(uint32_t parent, uint32_t frame);
+  // Leaves the profile with the empty stack, and returns those that it had.
+  std::vector<StackNode> take_stacks();
   uint32_t source(const std::string& file);
   uint32_t region(std::string_view path);
 

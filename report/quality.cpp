@@ -42,6 +42,13 @@ std::vector<std::string> list_warnings(const Selection& selection) {
       if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
     }
   }
+  if (const uint64_t shortened = selection.profile().shortened_stacks) {
+    warnings.push_back(
+        fmt::format("there are too many different stacks to hold, so {} of the rarest keep only "
+                    "their beginning, their last lines and operator, and their leaf; --from and "
+                    "--to choose a span that fits",
+                    format_count(shortened)));
+  }
   warnings.insert(warnings.end(), selection.warnings().begin(), selection.warnings().end());
   if (selection.metric() == Metric::kGpu && selection.profile().gpu.devices.empty()) {
     warnings.emplace_back(

@@ -8,7 +8,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "recording/markers.h"
+#include "base/units.h"
+#include "report/idle_helpers.h"
 #include "report/naming.h"
 
 namespace sprof::report {
@@ -76,11 +77,13 @@ std::vector<bool> stacks_through(const Profile& profile, std::string_view name) 
   return stacks_with(profile, frames);
 }
 
-std::vector<bool> stacks_in_users_code(const Profile& profile) {
-  std::vector<bool> frames;
-  for (const Frame& frame : profile.frames)
-    frames.push_back(profile.functions[frame.function].is_users);
-  return stacks_with(profile, frames);
+double Per::ns_of(const Weights& weights, Metric wanted) const {
+  const auto ns = static_cast<double>(weights.time_of(wanted));
+  if (in_span == 0) return ns / static_cast<double>(count);
+  // For a table with a metric of its own, the share is an estimate.
+  const uint64_t whole_ns = weights.time_of(metric);
+  return ns * (whole_ns != 0 ? ratio(weights.in_steps_ns, whole_ns) : 1) /
+         static_cast<double>(in_span);
 }
 
 Selection::Selection(const Profile& profile, const Filters& filters, Metric metric)
@@ -102,18 +105,13 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
   for (size_t id = 0; id < threads_.size(); ++id) {
     if (threads_[id]) processes_[profile.threads[id].process] = true;
   }
-  const std::vector<bool> in_users_code = stacks_in_users_code(profile);
-  const auto is_idle_helper = [&](const Entry& entry) {
-    const Thread& thread = profile.threads[entry.thread];
-    return !thread.main && entry.weights.blocked_ns != 0 && !in_users_code[entry.stack] &&
-           !profile.processes[thread.process].python_version.empty() &&
-           profile.function_of(profile.stacks[entry.stack].frame).name != recording::wait::kGil;
-  };
+  const IdleHelpers helpers(profile);
   for (uint32_t index = 0; index < profile.entries.size(); ++index) {
     const Entry& entry = profile.entries[index];
     unfiltered_total_ += entry.weights;
     if (!accepts(entry)) continue;
-    if (filters.skip_idle_helpers && is_idle_helper(entry)) {
+    if (filters.skip_idle_helpers && entry.weights.blocked_ns != 0 &&
+        helpers.is_idle(entry.thread, entry.stack)) {
       skipped_idle_ns_ += entry.weights.wall_ns;
       continue;
     }
@@ -153,16 +151,20 @@ Per Selection::per() const {
       const std::string& rank = profile_.processes[index].rank;
       if (processes_[index] && !rank.empty()) ranks.emplace(profile_.recording_of[index], rank);
     }
-    return {given_per_ * (ranks.empty() ? profile_.recordings.size() : ranks.size()), "step"};
+    const uint64_t count = given_per_ * (ranks.empty() ? profile_.recordings.size() : ranks.size());
+    return {count, "step", profile_.steps_span ? count : 0, metric_};
   }
   const bool counts_entries = region_names_.size() == 1;
-  Per per{0, counts_entries ? "entry" : "step"};
+  Per per{0, counts_entries ? "entry" : "step", 0, metric_};
   for (const ProgressCount& count : profile_.progress) {
     const bool is_wanted =
         counts_entries ? ('/' + profile_.regions[count.region]).ends_with('/' + region_names_[0])
                        : count.region == 0;
-    if (is_wanted && processes_[count.process] && slice_.value_or(count.slice) == count.slice)
-      per.count += count.count;
+    if (!is_wanted || !processes_[count.process] || slice_.value_or(count.slice) != count.slice)
+      continue;
+    per.count += count.count;
+    if (profile_.steps_span && profile_.steps_span->slice == count.slice)
+      per.in_span += count.count;
   }
   return per;
 }

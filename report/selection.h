@@ -18,13 +18,11 @@ struct Filters {
   std::vector<uint32_t> pids{};
   std::vector<uint32_t> ranks{};
   std::vector<std::string> regions{};
-  uint64_t per =
-      0;  // The number of steps of each rank, if it is not to be taken from the recording.
+  // The number of steps of each rank, if it is not to be taken from the recording.
+  uint64_t per = 0;
   bool python_only = false;
   bool all_frames = false;
-  // Leaves out what would drown the rest of a table of wall time: the waits of a Python process's
-  // further threads that are in none of the user's code, such as a pool's idle workers.
-  bool skip_idle_helpers = false;
+  bool skip_idle_helpers = false;  // See IdleHelpers.
 };
 
 // For each frame, whether a pattern is found in its name, its label or its library. Throws Error,
@@ -35,12 +33,16 @@ struct Filters {
 
 // For each stack, whether it has a frame of exactly this name.
 [[nodiscard]] std::vector<bool> stacks_through(const Profile& profile, std::string_view name);
-[[nodiscard]] std::vector<bool> stacks_in_users_code(const Profile& profile);
 
 // What a table's times are divided by.
 struct Per {
   uint64_t count = 0;  // Zero if nothing was counted.
   std::string_view unit;
+  uint64_t in_span = 0;  // How many lie in Profile::steps_span; zero if that is not used.
+  Metric metric = Metric::kCpu;
+
+  // The time in `weights` for each one.
+  [[nodiscard]] double ns_of(const Weights& weights, Metric wanted) const;
 };
 
 // A profile seen through filters. Every view and export reads from one of these.

@@ -42,14 +42,20 @@ MaybeFinding find_oversubscribed(const Evidence& evidence) {
   const double wanted = ratio(job.cpu_ns + job.runnable_ns, machines_ns);
   // A single thread that waits for a CPU is no matter of the job's settings.
   if (!evidence.matters(ns, 0.2) || wanted < 1.5) return std::nullopt;
-  return evidence.at(runnable.top_line(),
-                     {"oversubscribed", ns,
-                      fmt::format("On average {:.1f} threads wanted a CPU, and {:.1f} had one. The "
-                                  "loop waited for a CPU for {}.",
-                                  wanted, ratio(job.cpu_ns, machines_ns), evidence.describe(ns)),
-                      "lower torch.set_num_threads (or OMP_NUM_THREADS) and num_workers, until all "
-                      "ranks together have no more threads than there are free cores.",
-                      "waiting for a CPU"});
+  const double had = ratio(job.cpu_ns, machines_ns);
+  // Threads that only stood in one another's way would keep at least one CPU busy.
+  const bool is_crowded_out = had < 0.9 && steady_throttled_ns(evidence) == 0;
+  return evidence.at(
+      runnable.top_line(),
+      {"oversubscribed", ns,
+       fmt::format("On average {:.1f} threads wanted a CPU, and {:.1f} had one. The "
+                   "loop waited for a CPU for {}.",
+                   wanted, had, evidence.describe(ns)) +
+           (is_crowded_out ? " Other programs were using the same CPUs." : ""),
+       std::string(is_crowded_out ? "give the job cores of its own, or " : "") +
+           "lower torch.set_num_threads (or OMP_NUM_THREADS) and num_workers, until all "
+           "ranks together have no more threads than there are free cores.",
+       "waiting for a CPU"});
 }
 
 MaybeFinding find_cpu_throttled(const Evidence& evidence) {

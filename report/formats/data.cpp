@@ -11,10 +11,10 @@ namespace sprof::report {
 namespace {
 
 double seconds_of(const Weights& weights, Metric metric) {
-  return to_seconds(weights.of(metric == Metric::kEvent ? Metric::kCpu : metric));
+  return to_seconds(weights.time_of(metric));
 }
 
-Json row_fields(const Row& row, const Table& table, const Selection& selection, uint64_t per) {
+Json row_fields(const Row& row, const Table& table, const Selection& selection, const Per& per) {
   const Metric metric = table.own_metric.value_or(selection.metric());
   const auto percent = [&](const Weights& weights) {
     const auto whole =
@@ -39,9 +39,9 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection, 
   fields["total_gpu_s"] = to_seconds(row.total.gpu_ns);
   fields["total_runnable_s"] = to_seconds(row.total.runnable_ns);
   fields["total_blocked_s"] = to_seconds(row.total.blocked_ns);
-  if (per != 0) {
-    fields["self_ms_per"] = 1e3 * seconds_of(row.self, metric) / static_cast<double>(per);
-    fields["total_ms_per"] = 1e3 * seconds_of(row.total, metric) / static_cast<double>(per);
+  if (per.count != 0) {
+    fields["self_ms_per"] = per.ns_of(row.self, metric) / kNsPerMs;
+    fields["total_ms_per"] = per.ns_of(row.total, metric) / kNsPerMs;
   }
   for (size_t i = 0; i < table.keys.size(); ++i) {
     Json& field = fields[table.keys[i]];
@@ -52,7 +52,7 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection, 
 
 // One row a line, and never the whole table in memory twice.
 void write_rows(std::ostream& out, const Table& table, const Selection& selection) {
-  const uint64_t per = selection.per().count;
+  const Per per = selection.per();
   out << '[';
   for (const Row& row : table.rows) {
     out << (&row == table.rows.data() ? "\n" : ",\n")
@@ -76,8 +76,13 @@ void write_json(std::ostream& out, std::span<const Table> tables, const Selectio
     head["total"] = table.total.events;
     head["unit"] = event;
   }
-  if (const Per per = selection.per(); per.count != 0)
-    head["per"] = {{"count", per.count}, {"unit", per.unit}};
+  const Per per = selection.per();
+  if (per.count != 0) head["per"] = {{"count", per.count}, {"unit", per.unit}};
+  if (const auto& span = selection.profile().steps_span; span && per.in_span != 0) {
+    head["per_span"] = {{"from_s", to_seconds(span->from_ns)},
+                        {"to_s", to_seconds(span->to_ns)},
+                        {"count", per.in_span}};
+  }
   if (further != nullptr) head.update(*further);
   head["warnings"] = list_warnings(selection);
   std::string text = json_text(head);
@@ -91,7 +96,7 @@ void write_json(std::ostream& out, std::span<const Table> tables, const Selectio
 }
 
 void write_csv(std::ostream& out, const Table& table, const Selection& selection) {
-  const uint64_t per = selection.per().count;
+  const Per per = selection.per();
   write_csv_names(out, row_fields({}, table, selection, per));
   for (const Row& row : table.rows) write_csv_values(out, row_fields(row, table, selection, per));
 }

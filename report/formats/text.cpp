@@ -83,8 +83,8 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
       per.count != 0 && table.shows_weights && metric != Metric::kEvent) {
     columns.push_back({fmt::format("{}/{}", table.is_tree ? "TOTAL" : "SELF", per.unit),
                        [=, of_total = table.is_tree](const Row& row) {
-                         return format_duration((of_total ? row.total : row.self).of(metric) /
-                                                per.count);
+                         return format_duration(static_cast<uint64_t>(
+                             per.ns_of(of_total ? row.total : row.self, metric)));
                        }});
   }
   for (size_t i = 0; i < table.cell_headings.size(); ++i) {
@@ -223,6 +223,14 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
                 fmt::format("{}; the recording has {} over {}", line, count_of(samples, "sample"),
                             format_duration(duration_ns)),
                 style);
+  if (const auto& span = profile.steps_span; span && selection.per().in_span != 0) {
+    write_wrapped(
+        out,
+        fmt::format(
+            "Times per step leave out start-up and exit: the steady state is {:.2f}s to {:.2f}s",
+            to_seconds(span->from_ns), to_seconds(span->to_ns)),
+        style);
+  }
   if (metric == Metric::kGpu) {
     write_wrapped(out,
                   profile.gpu.is_estimated ? "Times are estimated from the count of PC samples."

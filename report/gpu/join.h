@@ -25,6 +25,7 @@ class GpuJoin {
   // `place` is the sample's entry, without weights.
   void add(const recording::Sample& sample, const SlicePart& part, const Entry& place);
   void finish_recording(uint64_t end_ns, const OnEntry& on_entry);
+  void forget_stacks() { kernels_.clear(); }
 
  private:
   using Caller = std::tuple<uint32_t, uint32_t, uint32_t>;  // Stack, thread and region.

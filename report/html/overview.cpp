@@ -52,14 +52,16 @@ Json describe_overview(const Overview& overview, bool with_source) {
                         {"where", printable(finding.brief_where)},
                         {"source", with_source ? printable(finding.source) : ""}});
   }
-  Json described = {{"findings", findings},
-                    {"leadName", printable(overview.lead_name)},
-                    {"steadyText", printable(describe_steady_state(overview))},
-                    {"quality", describe_quality(overview)},
-                    {"hasFewSamples", overview.has_few_samples()},
-                    {"phases", describe_table(overview.phases, overview.phases.rows.size(), true)},
-                    {"lines", describe_table(overview.lines, kLeadLines, with_source)},
-                    {"otherLines", describe_table(overview.other_lines, kOtherLines, with_source)}};
+  Json described = {
+      {"findings", findings},
+      {"leadName", printable(overview.lead_name)},
+      {"steadyText", printable(describe_steady_state(overview))},
+      {"quality", describe_quality(overview)},
+      {"hasFewSamples", overview.has_few_samples()},
+      {"phases", describe_table(overview.phases, overview.phases.rows.size(), true)},
+      {"lines", describe_table(overview.lines, kLeadLines, with_source)},
+      {"libraryLines", describe_table(overview.library_lines, kLeadLines, with_source)},
+      {"otherLines", describe_table(overview.other_lines, kOtherLines, with_source)}};
   if (overview.steady.basis != SteadyState::Basis::kWholeRun) {
     described["steady"] = {to_seconds(overview.steady.from_ns), to_seconds(overview.steady.to_ns)};
   }

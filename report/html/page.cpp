@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "recording/markers.h"
 #include "report/exports/frame_class.h"
 #include "report/gpu/views.h"
 #include "report/html/cells.h"
@@ -15,6 +14,7 @@
 #include "report/html/overview.h"
 #include "report/html/sources.h"
 #include "report/html/stacks.h"
+#include "report/idle_helpers.h"
 #include "report/naming.h"
 #include "report/quality.h"
 #include "report/safe_text.h"
@@ -125,7 +125,7 @@ class PageBuilder {
  private:
   void add_side(const Selection& selection) {
     page_["runs"].push_back(describe_run(selection));
-    in_users_code_.push_back(stacks_in_users_code(selection.profile()));
+    helpers_.emplace_back(selection.profile());
     std::vector<uint32_t>& numbers = regions_.emplace_back();
     for (const std::string& region : selection.profile().regions) {
       const auto [entry, added] = region_numbers_.try_emplace(region, region_numbers_.size());
@@ -136,13 +136,8 @@ class PageBuilder {
 
   // The page leaves out the same idle helpers as text does, until it is asked for them.
   [[nodiscard]] html::CellState state_of(size_t side, const TimedSample& sample) const {
-    const Profile& profile = sides_[side].selection->profile();
-    const Thread& thread = profile.threads[sample.thread];
-    const bool is_idle_helper =
-        sample.state == TimedSample::State::kBlocked && !thread.main &&
-        !in_users_code_[side][sample.stack] &&
-        !profile.processes[thread.process].python_version.empty() &&
-        profile.function_of(profile.stacks[sample.stack].frame).name != recording::wait::kGil;
+    const bool is_idle_helper = sample.state == TimedSample::State::kBlocked &&
+                                helpers_[side].is_idle(sample.thread, sample.stack);
     return is_idle_helper ? html::CellState::kIdleHelper
                           : static_cast<html::CellState>(sample.state);
   }
@@ -171,7 +166,7 @@ class PageBuilder {
   std::map<std::string, uint32_t> region_numbers_;
   // By side.
   std::vector<std::vector<uint32_t>> regions_;
-  std::vector<std::vector<bool>> in_users_code_;
+  std::vector<IdleHelpers> helpers_;
 };
 
 html::Side side_of(const Selection& selection) {

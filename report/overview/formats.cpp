@@ -98,6 +98,10 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   const bool is_about_time =
       selection.metric() == Metric::kCpu || selection.metric() == Metric::kWall;
   write(is_about_time ? overview.lines : by_users_line(selection), kLineRows);
+  if (is_about_time && !overview.library_lines.rows.empty()) {
+    write(overview.library_lines, kLineRows);
+    write_wrapped(out, "--by-module and --by-op look inside forward and backward.", prose);
+  }
   if (overview.other_lines.total.cpu_ns > overview.steady.length_ns() / 10)
     write(overview.other_lines, kFewRows);
   if (!runs_a_model(overview)) write(by_symbol(selection), kLineRows);
@@ -129,8 +133,9 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
                                    {"focus", finding.focus}});
   }
   const Selection& selection = *overview.selection;
-  const Table tables[] = {by_symbol(selection), by_users_line(selection), waiting_lines(selection),
-                          overview.phases,      overview.lines,           overview.other_lines};
+  const Table tables[] = {by_symbol(selection),  by_users_line(selection), waiting_lines(selection),
+                          overview.phases,       overview.lines,           overview.other_lines,
+                          overview.library_lines};
   write_json(out, tables, selection, &members);
 }
 

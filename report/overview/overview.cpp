@@ -6,6 +6,8 @@
 
 #include "base/units.h"
 #include "report/findings/rules.h"
+#include "report/overview/library_loop.h"
+#include "report/overview/steps.h"
 #include "report/pytorch/leads.h"
 #include "report/views/views.h"
 
@@ -70,13 +72,11 @@ Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
   return table;
 }
 
-Table tabulate_lines(const Selection& selection, std::string view, std::string heading) {
+// Shares are of the whole selection.
+Table with_shares(Table table, const Selection& selection) {
   const Metric metric = selection.metric();
   const uint64_t samples =
       selection.total().sampled(metric) / sampling_period_ns(selection.profile());
-  Table table = by_users_line(selection);
-  table.view = std::move(view);
-  table.heading = std::move(heading);
   table.own_metric = metric;
   table.self_is_total = true;
   table.shows_weights = false;
@@ -86,13 +86,20 @@ Table tabulate_lines(const Selection& selection, std::string view, std::string h
   table.keys.emplace_back("error");
   std::erase_if(table.rows, [&](const Row& row) { return row.self.of(metric) == 0; });
   for (Row& row : table.rows) {
-    const double share = ratio(row.self.of(metric), table.total.of(metric));
+    const double share = ratio(row.self.of(metric), selection.total().of(metric));
     row.values.emplace_back(error_of(share, samples));
     row.cells = {seconds_text(row.self.of(metric)), share_text(share, samples)};
     if (metric == Metric::kWall) row.cells.push_back(seconds_text(row.self.blocked_ns));
     row.cells.push_back(seconds_text(row.self.gpu_ns));
   }
   return table;
+}
+
+Table tabulate_lines(const Selection& selection, std::string view, std::string heading) {
+  Table table = by_users_line(selection);
+  table.view = std::move(view);
+  table.heading = std::move(heading);
+  return with_shares(std::move(table), selection);
 }
 
 }  // namespace
@@ -103,11 +110,12 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   Overview overview;
   options.cuts_ns.clear();
   overview.steady = find_steady_state(paths, options, filters);
-  const bool is_whole = overview.steady.basis == SteadyState::Basis::kWholeRun;
-  options.cuts_ns = {overview.steady.from_ns, is_whole ? ~0ULL : overview.steady.to_ns};
+  options.cuts_ns = cuts_around(overview.steady);
   overview.profile = std::make_unique<Profile>(load_profile(paths, options));
   const Profile& profile = *overview.profile;
-  overview.selection = std::make_unique<Selection>(profile, filters, choose_metric(profile));
+  const Metric metric = choose_metric(profile);
+  mark_steps(*overview.profile, overview.steady, filters, metric);
+  overview.selection = std::make_unique<Selection>(profile, filters, metric);
 
   const StackFacts facts(profile);
   const Evidence evidence(*overview.selection, facts, find_lead_threads(*overview.selection, facts),
@@ -128,6 +136,7 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.lines = tabulate_lines(leads, "steady-lines",
                                   evidence.leads.size() > 1 ? "YOUR LINE, SUMMED OVER THOSE THREADS"
                                                             : "YOUR LINE, IN THE STEADY STATE");
+  overview.library_lines = with_shares(library_loop_lines(leads, facts), leads);
   overview.other_lines =
       tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
   overview.gpu_busy_share = evidence.gpu_busy_share();

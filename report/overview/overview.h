@@ -18,7 +18,8 @@ struct Overview {
   // Of the lead threads' wall time. With several, `phases` has their mean and `lines` their sum.
   Table phases;
   Table lines;
-  Table other_lines;  // By CPU time in the steady state, in all other threads and processes.
+  Table library_lines;  // See library_loop_lines.
+  Table other_lines;    // By CPU time in the steady state, in all other threads and processes.
 
   uint64_t steady_samples = 0;           // What the lead threads' steady state is worth in samples.
   std::optional<double> gpu_busy_share;  // In the steady state, averaged over devices.

@@ -71,18 +71,25 @@ class VisitLog {
   std::vector<Visits> visits_;
 };
 
-// When the slowest of the processes that count steps finished its first, and its last.
-std::optional<std::pair<uint64_t, uint64_t>> span_of_steps(const Selection& selection) {
-  std::optional<std::pair<uint64_t, uint64_t>> span;
-  for (const ProgressCount& steps : selection.profile().progress) {
-    if (steps.region != 0 || steps.count < 2 || !selection.has_process(steps.process)) continue;
-    if (!span) span.emplace();
-    span = {std::max(span->first, steps.first_ns), std::max(span->second, steps.last_ns)};
-  }
-  return span;
+Selection select_processes(const Profile& profile, const Filters& filters) {
+  return {profile,
+          {.threads = filters.threads, .pids = filters.pids, .ranks = filters.ranks},
+          Metric::kWall};
 }
 
 }  // namespace
+
+std::optional<SteadyState> span_of_steps(const Profile& profile, const Filters& filters) {
+  if (profile.progress.empty()) return std::nullopt;
+  const Selection selection = select_processes(profile, filters);
+  SteadyState span{.basis = SteadyState::Basis::kFirstStep};
+  for (const ProgressCount& steps : profile.progress) {
+    if (steps.region != 0 || steps.count < 2 || !selection.has_process(steps.process)) continue;
+    span.from_ns = std::max(span.from_ns, steps.first_ns + 1);
+    span.to_ns = std::max(span.to_ns, steps.last_ns + 1);
+  }
+  return span.from_ns < span.to_ns ? std::optional(span) : std::nullopt;
+}
 
 SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadOptions& options,
                               const Filters& filters) {
@@ -92,18 +99,14 @@ SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadO
   VisitLog log(profile, facts);
   stream_profile(profile, paths, options,
                  [&](uint64_t time_ns, const Entry& entry) { log.add(time_ns, entry); });
-  const Selection selection(
-      profile, {.threads = filters.threads, .pids = filters.pids, .ranks = filters.ranks},
-      Metric::kWall);
+  const Selection selection = select_processes(profile, filters);
   const std::vector<Visits> visits = log.of(find_lead_threads(selection, facts));
   const SteadyState whole{profile.from_ns, profile.to_ns};
   if (visits.empty()) return whole;
 
   const uint64_t end_ns = std::clamp(std::ranges::max(visits, {}, &Visits::last_ns).last_ns + 1,
                                      whole.from_ns, whole.to_ns);
-  if (const auto steps = span_of_steps(selection); steps && steps->first < steps->second) {
-    return {steps->first + 1, steps->second + 1, Basis::kFirstStep};
-  }
+  if (const auto steps = span_of_steps(profile, filters)) return *steps;
   for (const Basis basis : {Basis::kRepeatedCode, Basis::kLastingCode}) {
     uint64_t start_ns = end_ns;
     for (const Visits& each : visits) {

@@ -16,6 +16,10 @@ struct SteadyState {
   [[nodiscard]] uint64_t length_ns() const { return to_ns - from_ns; }
 };
 
+// From when the slowest of the processes that count steps finished its first, to its last.
+[[nodiscard]] std::optional<SteadyState> span_of_steps(const Profile& profile,
+                                                       const Filters& filters);
+
 // It runs from the first sprof.step() to the last. Without steps it ends when the lead threads
 // leave the user's code, and begins when they first reach a Python stack that they come back to at
 // least twice, the last time after a quarter or more of the rest of the run. Imports, compiling and

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/units.h"
+#include "recording/markers.h"
 #include "report/naming.h"
 #include "report/pytorch/names.h"
 #include "report/pytorch/stack_facts.h"
@@ -20,6 +21,7 @@ namespace {
 constexpr uint32_t kOutside = ~0U;
 constexpr uint32_t kBackward = ~1U;
 constexpr uint32_t kEngine = ~2U;
+constexpr uint32_t kSpinning = ~3U;
 constexpr uint32_t kNoCaller = ~0U;
 
 // `aten::native_batch_norm`, its in-place twin and `NativeBatchNormBackward0` give the same.
@@ -49,7 +51,8 @@ class ModuleTree {
       frames_.push_back(profile_.stacks[id].frame);
     }
     std::ranges::reverse(frames_);
-    const bool is_backward = facts_.of(entry.stack).phase == Phase::kBackward;
+    const StackFact fact = facts_.of(entry.stack);
+    const bool is_backward = fact.phase == Phase::kBackward;
     path_.clear();
     uint32_t caller = kNoCaller;
     uint32_t node = kEngine;
@@ -62,6 +65,9 @@ class ModuleTree {
     }
     if (!is_backward) note_forward(entry);
     if (path_.empty() && is_backward) path_ = {pack(kBackward, kNoCaller), pack(node, kNoCaller)};
+    // A worker between two parallel regions serves no line at all.
+    if (fact.activity == Activity::kSpinning && fact.python_stack == 0 && path_.empty())
+      path_ = {pack(kSpinning, kNoCaller)};
     if (path_.empty()) path_ = {pack(kOutside, kNoCaller)};
     return tree_.add(path_, entry.weights);
   }
@@ -107,10 +113,12 @@ class ModuleTree {
 
   // The values are the kind, the class, the caller, the forward operator and its time.
   [[nodiscard]] Row describe(uint32_t index, uint32_t caller) const {
-    const auto other = [](const char* name, const char* remark) {
-      return Row{.name = name, .values = {"other", "", "", "", 0.0}, .remark = remark};
+    const auto other = [](std::string_view name, const char* remark) {
+      return Row{.name = std::string(name), .values = {"other", "", "", "", 0.0}, .remark = remark};
     };
     if (index == kOutside) return other("[outside any module]", "");
+    if (index == kSpinning)
+      return other(recording::marker::kParallelSpin, "workers that wait for the next operator");
     if (index == kBackward) return other("[backward]", "no module can be given; by autograd node");
     if (index == kEngine) return other("[autograd engine]", "scheduling, and summing gradients");
     const Function& function = profile_.functions[index];
@@ -138,8 +146,7 @@ class ModuleTree {
     const uint64_t weight = forward.total.of(metric_);
     const auto most = std::ranges::max_element(forward.by_class, {},
                                                [](const auto& each) { return each.second; });
-    const double seconds =
-        to_seconds(forward.total.of(metric_ == Metric::kEvent ? Metric::kCpu : metric_));
+    const double seconds = to_seconds(forward.total.time_of(metric_));
     return {.name = name,
             .values = {"node", "", "", forward.name, seconds},
             .remark = fmt::format("forward: {} {:.2f}s, {:.0f}% in {}", forward.name, seconds,

@@ -67,9 +67,20 @@ class Listing {
   }
 
  private:
+  // A short pattern such as `main` also finds many a library's file with a sample or two.
+  [[nodiscard]] bool is_slight(const AnnotatedFile& file) const {
+    constexpr double kLeastShare = 0.005;
+    return !profile_.function_of(file.lines.begin()->second.frame).is_users &&
+           std::ranges::none_of(std::array{metric_, Metric::kWall, Metric::kGpu}, [&](Metric each) {
+             return ratio(file.total.of(each), annotation_.files.front().total.of(each)) >=
+                    kLeastShare;
+           });
+  }
+
   [[nodiscard]] std::set<const AnnotatedLine*> choose_hottest() const {
     std::vector<const AnnotatedLine*> lines;
     for (const AnnotatedFile& file : annotation_.files) {
+      if (style_.row_limit != 0 && is_slight(file)) continue;
       for (const auto& [number, line] : file.lines) lines.push_back(&line);
     }
     std::ranges::stable_sort(lines, std::greater(), [&](const AnnotatedLine* line) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "recording/markers.h"
+#include "report/idle_helpers.h"
 #include "report/naming.h"
 #include "report/source_text.h"
 #include "report/views/tally.h"
@@ -68,16 +69,8 @@ Table line_table(const Selection& selection, Table table, Counts counts, Fallbac
 
   SourceText sources(profile);
   table.keys = {"function", "file", "line"};
-  table.rows = tally.rows(table.own_metric.value_or(selection.metric()), [&](uint32_t frame) {
-    const Function& function = profile.function_of(frame);
-    const std::string& file = source_file(profile, frame);
-    const uint32_t line = profile.frames[frame].line;
-    return Row{.name = frame_label(profile, frame),
-               .values = {function.name, file, line},
-               .label = brief_label(profile, frame),
-               .remark = line != 0 ? sources.line(file, line) : function.short_file,
-               .is_users = function.is_users};
-  });
+  table.rows = tally.rows(table.own_metric.value_or(selection.metric()),
+                          [&](uint32_t frame) { return line_row(profile, frame, sources); });
   return table;
 }
 
@@ -90,7 +83,9 @@ Table python_line_table(const Selection& selection, const Table& table,
       [&](std::span<const uint32_t> stack) {
         // System time lands on the code that entered the kernel.
         const auto code = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
-          return kind_of(frame) != FunctionKind::kKernel && profile.function_of(frame).is_code();
+          const Function& function = profile.function_of(frame);
+          return function.name == recording::marker::kParallelSpin ||
+                 (function.kind != FunctionKind::kKernel && function.is_code());
         });
         return code != stack.rend() ? *code : stack.back();
       },
@@ -120,6 +115,17 @@ Table only_self(Table table) {
 }
 
 }  // namespace
+
+Row line_row(const Profile& profile, uint32_t frame, SourceText& sources) {
+  const Function& function = profile.function_of(frame);
+  const std::string& file = source_file(profile, frame);
+  const uint32_t line = profile.frames[frame].line;
+  return Row{.name = frame_label(profile, frame),
+             .values = {function.name, file, line},
+             .label = brief_label(profile, frame),
+             .remark = line != 0 ? sources.line(file, line) : function.short_file,
+             .is_users = function.is_users};
+}
 
 Table by_symbol(const Selection& selection) {
   const Profile& profile = selection.profile();
@@ -167,12 +173,12 @@ Table by_users_line(const Selection& selection) {
 
 Table waiting_lines(const Selection& selection) {
   const Profile& profile = selection.profile();
-  const std::vector<bool> in_users_code = stacks_in_users_code(profile);
+  const IdleHelpers helpers(profile);
   Table table{"main-thread-waits", "YOUR LINE, WHILE A MAIN THREAD WAS BLOCKED"};
   table.own_metric = Metric::kWall;
   return only_self(users_line_table(selection, table, [&](const Entry& entry) {
     return entry.weights.blocked_ns != 0 && profile.threads[entry.thread].main &&
-           in_users_code[entry.stack];
+           helpers.is_in_users_code(entry.stack);
   }));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/selection.h"
+#include "report/source_text.h"
 #include "report/table.h"
 
 namespace sprof::report {
@@ -13,6 +14,9 @@ namespace sprof::report {
 [[nodiscard]] Table by_line(const Selection& selection);
 // A line's self time includes all library code that it calls.
 [[nodiscard]] Table by_users_line(const Selection& selection);
+
+// A line's row, without weights. Its values are the function, the file and the number.
+[[nodiscard]] Row line_row(const Profile& profile, uint32_t frame, SourceText& sources);
 
 // These go with other tables, and have metrics of their own.
 [[nodiscard]] Table waiting_lines(const Selection& selection);

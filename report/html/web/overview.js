@@ -135,6 +135,7 @@ function showOverview(app, overview) {
           "div.wide",
           {},
           overviewTable(overview.lines, asLink),
+          overviewTable(overview.libraryLines, asLink),
           overviewTable(overview.otherLines, asLink),
         ),
       ),
