@@ -1,5 +1,7 @@
 #include "sampler/agent/descriptor_guard.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "sampler/agent/fork_gate.h"
@@ -14,53 +16,57 @@ constinit NextFunction<int(int)> g_next_close("close");
 constinit NextFunction<int(int, int)> g_next_dup2("dup2");
 constinit NextFunction<int(int, int, int)> g_next_dup3("dup3");
 constinit NextFunction<void(int)> g_next_closefrom("closefrom");
+constinit std::atomic<bool> g_has_threads = false;
 
-// Closing may block or be cancelled, so it cannot keep the gate shut. Waiting afterwards will do:
-// at worst, the thread whose event it was moves to the timer.
-void wait_after_closing() {
-  if (!g_fork_gate.is_empty() && is_own_process()) g_fork_gate.wait_until_empty();
-}
+bool is_guarded() { return g_has_threads.load(std::memory_order_relaxed) && is_own_process(); }
 
-template <typename Replace>
-int with_gate_shut(Replace replace) {
-  if (!is_own_process()) return replace();
+template <typename Call>
+long with_gate_shut(Call call) {
   g_fork_gate.shut();
-  const int result = replace();
+  const long result = call();
   g_fork_gate.reopen();
   return result;
+}
+
+template <typename Call>
+int guarded(Call call) {
+  return static_cast<int>(is_guarded() ? with_gate_shut(call) : call());
 }
 
 }  // namespace
 
 void prepare_descriptor_guard() noexcept { look_up(g_next_close, g_next_dup2, g_next_dup3); }
 
+void guard_descriptors() noexcept { g_has_threads.store(true, std::memory_order_relaxed); }
+
+// This may block or be cancelled, so it cannot keep the gate shut. Nor need it: a number that is
+// open while the gate is empty is the job's until the job closes it.
 SPROF_EXPORT int close(int fd) {
-  const int result = g_next_close.get()(fd);
-  wait_after_closing();
-  return result;
+  const auto probe = [&] { return system_call(SYS_fcntl, fd, F_GETFD); };
+  if (is_guarded() && with_gate_shut(probe) == -EBADF) return as_libc_result(-EBADF);
+  return g_next_close.get()(fd);
 }
 
 // libc may be too old to have this.
 SPROF_EXPORT int close_range(unsigned first, unsigned last, int flags) noexcept {
-  const long result = system_call(kCloseRangeCall, first, last, flags);
-  wait_after_closing();
-  return as_libc_result(result);
+  return guarded([&] { return as_libc_result(system_call(kCloseRangeCall, first, last, flags)); });
 }
 
 // libc's own is looked up only if the kernel needs it, as it too may be missing.
 SPROF_EXPORT void closefrom(int first) noexcept {
-  if (system_call(kCloseRangeCall, std::max(first, 0), ~0U, 0) != 0) {
+  guarded([&] {
+    if (system_call(kCloseRangeCall, std::max(first, 0), ~0U, 0) == 0) return 0;
     if (const auto next = g_next_closefrom.get()) next(first);
-  }
-  wait_after_closing();
+    return 0;
+  });
 }
 
 SPROF_EXPORT int dup2(int from, int to) noexcept {
-  return with_gate_shut([&] { return g_next_dup2.get()(from, to); });
+  return guarded([&] { return g_next_dup2.get()(from, to); });
 }
 
 SPROF_EXPORT int dup3(int from, int to, int flags) noexcept {
-  return with_gate_shut([&] { return g_next_dup3.get()(from, to, flags); });
+  return guarded([&] { return g_next_dup3.get()(from, to, flags); });
 }
 
 }  // namespace sprof::agent

@@ -25,14 +25,10 @@ class ForkGate {
   }
   void leave() noexcept { inside_.fetch_sub(1); }
 
-  [[nodiscard]] bool is_empty() const noexcept { return inside_.load() == 0; }
-  void wait_until_empty() const noexcept {
-    wait_until([this] { return is_empty(); });
-  }
-  // Until reopen(), nobody enters.
+  // Waits for those inside to leave. Until reopen(), nobody enters.
   void shut() noexcept {
     shut_by_.fetch_add(1);
-    wait_until_empty();
+    wait_until([this] { return inside_.load() == 0; });
   }
   void reopen() noexcept { shut_by_.fetch_sub(1); }
   void after_fork_in_child() noexcept {

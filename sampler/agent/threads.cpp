@@ -8,6 +8,7 @@
 #include <new>
 
 #include "sampler/agent/channel.h"
+#include "sampler/agent/descriptor_guard.h"
 #include "sampler/agent/lifecycle.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_stack.h"
@@ -104,6 +105,7 @@ ThreadBlock* prepare_thread(const pthread_attr_t* attributes, ThreadFunction* fu
   ThreadBlock* block =
       g_channel.active() && g_channel.belongs_to_caller() ? create_block() : nullptr;
   if (block == nullptr) return nullptr;
+  guard_descriptors();
   block->function = function;
   block->argument = argument;
   block->stack_size = stack_size_of(attributes);

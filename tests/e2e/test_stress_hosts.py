@@ -96,6 +96,12 @@ def test_the_agent_takes_nothing_that_the_job_needs(user, source, mode, count):
     assert work_seconds(stacks) > 0.04
 
 
+def test_the_job_cannot_close_the_pipe_that_memory_is_read_through(user, source):
+    command = (user.program("crowds"), "descriptor-race", 1000)
+
+    assert work_seconds(record_unharmed(user.refusing("memory"), source, *command)) > 0.02
+
+
 def test_jemalloc_with_its_own_threads(user, source):
     prefix = ("env", "LD_PRELOAD=libjemalloc.so.2", "MALLOC_CONF=background_thread:true")
     if run_plainly((*prefix, "true"), None).stderr:

@@ -31,6 +31,8 @@ def user(sprof):
     ("mode", "count", "processes", "seconds"),
     [
         ("threads", 2000, 1, 0.4),
+        ("at-once", 1000, 1, 0.2),
+        ("cancel", 100, 101, 0.2),
         ("forks", 1000, 1001, 0.4),
         ("spawns", 96, 97, 0.48),
         ("chain", 100, 1, 0.5),

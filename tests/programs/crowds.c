@@ -142,7 +142,7 @@ static void reuse_descriptors_while_threads_start(void) {
     if (round % 2 == 0) {
       mishaps += dup2(STDERR_FILENO, fd) != fd;
     } else {
-      close(fd);
+      mishaps += round % 4 == 1 ? close(fd) == 0 : close_range(fd, ~0U, 0) != 0;
       fd = dup(STDERR_FILENO);
     }
     count_to(20000);
@@ -179,6 +179,48 @@ static void use_all_address_space(void) {
   work(0.3);
 }
 
+static void* fork_on_small_stack(void* unused) {
+  fork_worker(0.0002, 0);
+  pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+  g_stop = 1;
+  for (;;) count_to(1000);
+  return unused;
+}
+
+// libc does both with signals of its own.
+static void cancel_and_change_ids(void) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 16384);
+  for (long i = 0; i < g_count; ++i) {
+    pthread_t thread;
+    g_stop = 0;
+    pthread_create(&thread, &attributes, fork_on_small_stack, NULL);
+    if (setuid(getuid()) != 0) exit(3);
+    while (!g_stop) usleep(100);
+    work(0.002);
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
+  }
+}
+
+static pthread_barrier_t g_all_started;
+
+static void* wait_for_all(void* unused) {
+  pthread_barrier_wait(&g_all_started);
+  return brief_thread(unused);
+}
+
+static void run_all_at_once(void) {
+  pthread_t* threads = calloc((size_t)g_count, sizeof(pthread_t));
+  pthread_barrier_init(&g_all_started, NULL, (unsigned)g_count);
+  for (long i = 0; i < g_count; ++i) {
+    if (pthread_create(&threads[i], NULL, wait_for_all, NULL) != 0) exit(3);
+  }
+  for (long i = 0; i < g_count; ++i) pthread_join(threads[i], NULL);
+  free(threads);
+}
+
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
   const char* mode = argv[1];
@@ -186,6 +228,8 @@ int main(int argc, char** argv) {
   g_count = strtol(argv[2], NULL, 10);
   while (is(mode, "threads") && g_finished < g_count) run_team(brief_thread);
   while (is(mode, "team") && g_finished < g_count) run_team(long_thread);
+  if (is(mode, "at-once")) run_all_at_once();
+  if (is(mode, "cancel")) cancel_and_change_ids();
   if (is(mode, "forks")) run_team(fork_often);
   if (is(mode, "spawns")) run_team(spawn_often);
   if (is(mode, "chain")) continue_chain();

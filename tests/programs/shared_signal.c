@@ -141,9 +141,7 @@ static void start_program(int way) {
     if (way == 3) execl(g_program, g_program, "show", NULL);
     if (way == 4) execlp(g_program, g_program, "show", NULL);
     if (way == 5) execle(g_program, g_program, "show", NULL, environ);
-#if __GLIBC_PREREQ(2, 34)
     if (way == 6) execveat(-1, g_program, arguments, environ, 0);
-#endif
     _exit(1);
   }
   wait(NULL);
@@ -168,7 +166,6 @@ static void passes_settings_on(void) {
   }
   unblock_in_child_of_vfork();
   show("after vfork");
-#if __GLIBC_PREREQ(2, 32)
   const sigset_t all = all_signals();
   pthread_attr_t attributes;
   pthread_t thread;
@@ -177,7 +174,6 @@ static void passes_settings_on(void) {
   pthread_attr_setsigmask_np(&attributes, &all);
   pthread_create(&thread, &attributes, show, "thread");
   pthread_join(thread, NULL);
-#endif
 }
 
 static char g_signal_stack[64 * 1024];
