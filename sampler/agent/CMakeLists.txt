@@ -4,6 +4,7 @@ add_library(sprof-agent MODULE
   channel.cpp
   cpu_timer.cpp
   descriptor_guard.cpp
+  directed_signal.cpp
   exec.cpp
   gpu_link.cpp
   lifecycle.cpp
@@ -25,7 +26,8 @@ add_library(sprof-agent MODULE
 target_link_libraries(sprof-agent PRIVATE sprof_python_walk sprof_in_job_flags)
 # Symbols are bound at load time, as binding one is not safe in a signal handler.
 target_link_options(sprof-agent PRIVATE
-  -static-libgcc -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,--exclude-libs,ALL)
+  -static-libgcc -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,--exclude-libs,ALL
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
 # See plain_libc.h.
 foreach(name bcmp clock_getres clock_gettime memchr memcmp memcpy memmove memset strlen)
   target_link_options(sprof-agent PRIVATE -Wl,--wrap=${name})

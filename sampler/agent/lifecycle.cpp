@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/descriptor_guard.h"
+#include "sampler/agent/directed_signal.h"
 #include "sampler/agent/exec.h"
 #include "sampler/agent/fork_gate.h"
 #include "sampler/agent/module_watch.h"
@@ -98,6 +99,7 @@ void start_agent() noexcept {
   g_own_pid = system_call(SYS_getpid);
   prepare_plain_libc();
   prepare_descriptor_guard();
+  prepare_directed_signal();
   prepare_exec();
   prepare_module_watch();
   prepare_signal_handler();

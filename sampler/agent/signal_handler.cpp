@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "sampler/agent/directed_signal.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
@@ -63,11 +64,13 @@ void pass_on_to_go(siginfo_t& signal, ucontext_t& context) {
 
 void handle_signal(int /*number*/, siginfo_t* signal, void* untyped_context) {
   auto* context = static_cast<ucontext_t*>(untyped_context);
-  if (!ThreadSampler::raised(*signal)) return deliver_to_job(signal, context);
-  const int saved_errno = errno;
-  if (ThreadSampler* sampler = own_sampler()) sampler->on_signal(*signal, *context);
-  errno = saved_errno;
-  pass_on_to_go(*signal, *context);
+  if (ThreadSampler::raised(*signal)) {
+    const int saved_errno = errno;
+    if (ThreadSampler* sampler = own_sampler()) sampler->on_signal(*signal, *context);
+    errno = saved_errno;
+    pass_on_to_go(*signal, *context);
+  }
+  if (claim_for_job(*signal)) deliver_to_job(signal, context);
 }
 
 int install(const Action& job_action) {

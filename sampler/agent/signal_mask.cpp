@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sampler/agent/directed_signal.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
 
@@ -48,6 +49,7 @@ void resume_sampling() {
   ThreadSampler* sampler = own_sampler();
   if (std::exchange(t_holds_back, false) && sampler != nullptr) {
     sampler->suspend();  // A forked child has been restarted meanwhile.
+    expect_samples(true);
     sampler->resume();
   }
   change_signal_mask(SIG_SETMASK, mask);
@@ -110,6 +112,7 @@ void hold_back_signal(const siginfo_t& signal, ucontext_t& context) noexcept {
     t_holds_back = true;
     sampler->suspend();
     discard_pending_samples();
+    expect_samples(false);
   }
   make_pending(signal);
 }
@@ -131,7 +134,7 @@ bool discard_pending_samples() noexcept {
   siginfo_t signal{};
   while (system_call(SYS_rt_sigtimedwait, &kSampleSignalBit, &signal, &kNoWait,
                      sizeof(kSampleSignalBit)) == kSampleSignal) {
-    if (ThreadSampler::raised(signal)) continue;
+    if (!claim_for_job(signal)) continue;
     make_pending(signal);
     return true;
   }

@@ -1,8 +1,8 @@
 #include "sampler/agent/signal_wait.h"
 
+#include "sampler/agent/directed_signal.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
-#include "sampler/agent/thread_sampler.h"
 
 namespace sprof::agent {
 namespace {
@@ -19,7 +19,8 @@ int wait_for_jobs_signal(const sigset_t* wanted, siginfo_t* signal, const timesp
     const int number = g_next_sigtimedwait.get()(wanted, signal, timeout);
     if (number != kSampleSignal) return number;
     // No sample is raised in a thread that sleeps, so none of the timeout has been used.
-    if (ThreadSampler::raised(*signal)) continue;
+    if (!claim_for_job(*signal)) continue;
+    if (signal->si_code == SI_TKILL) signal->si_code = SI_USER;  // As libc reports it.
     release_held_signal();
     return number;
   }

@@ -9,6 +9,7 @@
 
 #include "sampler/agent/channel.h"
 #include "sampler/agent/descriptor_guard.h"
+#include "sampler/agent/directed_signal.h"
 #include "sampler/agent/lifecycle.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_stack.h"
@@ -54,6 +55,7 @@ void destroy_block(ThreadBlock* block) { system_call(SYS_munmap, block, sizeof(T
 void begin_thread(ThreadBlock* block, MemoryRange stack) {
   const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   install_signal_stack(block->signal_stack);
+  expect_samples(true);
   block->sampler.start(stack);
   t_block = block;
   ::pthread_setspecific(g_exit_key, block);
@@ -136,6 +138,7 @@ void start_sampling_threads() noexcept {
 
 void restart_thread_after_fork() noexcept {
   seed_phases();
+  expect_samples(t_block != nullptr);
   if (t_block != nullptr) t_block->sampler.restart_after_fork();
 }
 

@@ -61,7 +61,8 @@ def build(sprof, name, compiler, *arguments):
 
 
 @pytest.mark.parametrize(
-    "mode", ["old-interfaces", "sigwait", "poll", "inheritance", "full-signal-stack"]
+    "mode",
+    ["old-interfaces", "sigwait", "poll", "pthread-kill", "inheritance", "full-signal-stack"],
 )
 def test_the_job_has_the_sampling_signal_to_itself(user, source, mode):
     stacks = record_unharmed(user, source, user.program("shared_signal"), mode)

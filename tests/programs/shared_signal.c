@@ -2,8 +2,10 @@
 // Each prints what it saw, for comparison with a run without sprof.
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -131,6 +133,36 @@ static void polls_for_signals(void) {
   show("after ppoll");
 }
 
+static sem_t g_arrived;
+static atomic_int g_done;
+
+static void note_arrival(int number, siginfo_t* signal, void* context) {
+  g_received += number == SIGURG && signal->si_code == SI_TKILL && context != NULL;
+  sem_post(&g_arrived);
+}
+
+static void* work_until_done(void* unused) {
+  for (int round = 0; round < 8 || !g_done; ++round) work();
+  return unused;
+}
+
+static void signals_a_busy_thread(void) {
+  const struct sigaction action = {.sa_sigaction = note_arrival, .sa_flags = SA_SIGINFO};
+  pthread_t thread;
+  sem_init(&g_arrived, 0, 0);
+  sigaction(SIGURG, &action, NULL);
+  pthread_create(&thread, NULL, work_until_done, NULL);
+  for (int round = 0; round < 1000; ++round) {
+    const struct timespec deadline = {time(NULL) + 20, 0};
+    usleep(100 + round % 100);
+    pthread_kill(thread, SIGURG);
+    if (sem_timedwait(&g_arrived, &deadline) != 0) break;
+  }
+  g_done = 1;
+  pthread_join(thread, NULL);
+  printf("received %d\n", g_received);
+}
+
 static void start_program(int way) {
   char* arguments[] = {g_program, "show", NULL};
   pid_t pid = 0;
@@ -213,6 +245,7 @@ int main(int argc, char** argv) {
   if (is(mode, "old-interfaces")) uses_old_interfaces();
   if (is(mode, "sigwait")) waits_for_signals();
   if (is(mode, "poll")) polls_for_signals();
+  if (is(mode, "pthread-kill")) signals_a_busy_thread();
   if (is(mode, "inheritance")) passes_settings_on();
   if (is(mode, "full-signal-stack")) fills_its_signal_stack();
   if (is(mode, "raw-reset")) resets_by_system_call();
