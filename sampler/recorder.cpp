@@ -99,6 +99,11 @@ recording::Ending record(const RecordOptions& options) {
     if (writer.error() != 0) {
       failure = fmt::format("cannot write {}: {}", output.name(), errno_text(writer.error()));
     }
+    if (writer.error() == ENOSPC) {
+      failure +=
+          " (sprof stops once its file is larger than the space that is left; use --max-size, or "
+          "-o on another disk)";
+    }
   } catch (const std::exception& error) {
     failure = error.what();
   }
