@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from conftest import lacks
@@ -32,6 +33,7 @@ for _ in range(80):
     if os.fork() == 0:
         os.close(writer)
         os._exit(len(os.read(reader, 1)))
+    time.sleep(0.002)
 def work():
     end = time.thread_time() + 0.3
     while time.thread_time() < end: sum(range(1000))
@@ -147,13 +149,23 @@ def test_rust_reports_its_stack_overflow(user, source):
     assert work_seconds(stacks) > 0.3 * stacks.seconds
 
 
-@pytest.mark.parametrize("limit", ["--nofile=64", "--memlock=0", "--stack=262144"])
+@pytest.mark.parametrize("limit", ["--nofile=64", "--stack=262144"])
 def test_low_limits(user, source, limit):
     limited = replace(user, prefix=("prlimit", limit))
     stacks = record_unharmed(limited, source, SYSTEM_PYTHON, "-c", MANY_SLEEPERS)
 
     assert user.info()["processes"] == 81
     assert work_seconds(stacks) > 0.1
+
+
+def test_threads_beyond_the_allowance_of_locked_memory_use_the_timer(perf):
+    allowed_kib = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text()) * os.cpu_count()
+    limited = replace(perf, prefix=("prlimit", "--memlock=0"))
+    command = (perf.program("crowds"), "at-once", allowed_kib // 4 + 500)
+    stacks = record_unharmed(limited, ("--source", "perf"), *command)
+
+    assert "`ulimit -l` is used up" in perf.run("info").stdout
+    assert work_seconds(stacks) > 0.02
 
 
 def test_without_room_for_timers_the_time_is_counted(user):
