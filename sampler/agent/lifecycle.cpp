@@ -94,7 +94,8 @@ __attribute__((constructor)) void start_when_loaded() { start_agent(); }
 
 void start_agent() noexcept {
   constinit static std::atomic<bool> started = false;
-  if (started.exchange(true)) return;
+  // With libc preloaded ahead of us, nothing is wrapped and the job's signals could not be kept.
+  if (started.exchange(true) || ::dlsym(RTLD_NEXT, "sigaction") == nullptr) return;
   const int saved_errno = errno;
   g_own_pid = system_call(SYS_getpid);
   prepare_plain_libc();

@@ -116,6 +116,13 @@ def test_jemalloc_with_its_own_threads(user, source):
     assert work_seconds(stacks) > 0.1
 
 
+def test_the_agent_stays_out_if_libc_is_preloaded_ahead_of_it(user, source):
+    preloaded = replace(user, prefix=("env", "LD_PRELOAD=libc.so.6"))
+    stacks = record_unharmed(preloaded, source, user.program("spin"), 0.2)
+
+    assert stacks.having(r"^\[(native frames only|not sampled)").seconds > 0.15
+
+
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_sanitizers_find_nothing_in_the_agent(user, source, sanitizer):
     flags = ("cc", "-O1", "-D_GNU_SOURCE", f"-fsanitize={sanitizer}")
