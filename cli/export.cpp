@@ -26,8 +26,8 @@ bool is_terminal(const std::string& output) {
   return (output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0;
 }
 
-report::TimedProfile load_timed(const ReportRequest& request, const report::LoadOptions& options) {
-  report::TimedProfile timed(request.arguments.files, options);
+report::TimedProfile load_timed(const ReportRequest& request, const report::LoadOptions& options, const report::Profile* earlier = nullptr) {
+  report::TimedProfile timed(request.arguments.files, options, earlier);
   // Whatever reads standard output may be writing to the terminal.
   if (!request.arguments.output.empty() && request.arguments.output != "-") {
     timed.watch_replays([](double share) { show_progress("writing", share); });
@@ -104,7 +104,7 @@ void export_page(const ReportRequest& request) {
                                                   request.arguments.filters, request.choose_metric);
   options.on_read = request.options.on_read;
   options.gpu_lines = true;
-  const report::TimedProfile timed = load_timed(request, options);
+  const report::TimedProfile timed = load_timed(request, options, overview.profile.get());
   const report::Selection selection =
       select(request, timed.profile(), request.choose_metric(timed.profile()));
   write_output(request.arguments.output, [&](std::ostream& out) {

@@ -18,6 +18,11 @@ constexpr double kSurveyShare = 0.25;
 struct Survey {
   uint64_t duration_ns = 0;
   uint64_t period_ns = 0;
+
+  void add(const recording::Summary& summary) {
+    duration_ns = std::max(duration_ns, summary.statistics.duration_ns);
+    period_ns = std::max(period_ns, summary.session.period_ns);
+  }
 };
 
 // A recording's length stands at its end.
@@ -30,8 +35,7 @@ Survey survey(const std::vector<std::string>& paths, const std::function<void(do
       if (on_read)
         on_read(kSurveyShare * (ratio(i, paths.size()) + share * ratio(1, paths.size())));
     });
-    found.duration_ns = std::max(found.duration_ns, reader.summary().statistics.duration_ns);
-    found.period_ns = std::max(found.period_ns, reader.summary().session.period_ns);
+    found.add(reader.summary());
   }
   return found;
 }
@@ -46,8 +50,13 @@ uint64_t round_length_ns(uint64_t least_ns) {
 
 }  // namespace
 
-TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions options) {
-  const Survey found = survey(paths, options.on_read);
+TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions options, const Profile* earlier) {
+  Survey found;
+  if (earlier == nullptr) {
+    found = survey(paths, options.on_read);
+  } else {
+    for (const recording::Summary& summary : earlier->recordings) found.add(summary);
+  }
   const uint64_t end_ns = std::max(options.from_ns, std::min(options.to_ns, found.duration_ns));
   const uint64_t span_ns = end_ns - options.from_ns;
   // A slice with a sample or two would show noise.
@@ -57,7 +66,7 @@ TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions op
     options.cuts_ns.push_back(options.from_ns + at_ns);
   }
   slice_count_ = static_cast<uint32_t>(options.cuts_ns.size() + 1);
-  if (options.on_read) {
+  if (options.on_read && earlier == nullptr) {
     options.on_read = [on_read = options.on_read](double share) {
       on_read(kSurveyShare + (1 - kSurveyShare) * share);
     };

@@ -10,7 +10,8 @@ namespace sprof::report {
 class TimedProfile {
  public:
   // The span is cut into a few hundred slices of a round length. GPU time has no finer order.
-  TimedProfile(const std::vector<std::string>& paths, LoadOptions options);
+  // `earlier` is any profile of the same files, which spares a pass over them.
+  TimedProfile(const std::vector<std::string>& paths, LoadOptions options, const Profile* earlier = nullptr);
 
   // Its entries are summed over the slices.
   [[nodiscard]] const Profile& profile() const { return profile_; }

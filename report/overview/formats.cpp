@@ -46,6 +46,15 @@ void write_findings(std::ostream& out, const Overview& overview, const TextStyle
                     size_t in_full) {
   out << '\n';
   if (overview.findings.empty()) out << "No findings.\n";
+  if (overview.findings.empty() && overview.arithmetic_share > 0.5) {
+    write_wrapped(
+        out,
+        fmt::format(
+            "Arithmetic is {:.0f}% of the steady state, so only less of it, or faster hardware, "
+            "would help much: smaller or less padded inputs, a smaller model, or lower precision.",
+            100 * overview.arithmetic_share),
+        style);
+  }
   for (size_t i = 0; i < overview.findings.size(); ++i) {
     const Finding& finding = overview.findings[i];
     const std::string title =

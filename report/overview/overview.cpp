@@ -140,6 +140,12 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.other_lines =
       tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
   overview.gpu_busy_share = evidence.gpu_busy_share();
+  uint64_t arithmetic_ns = 0;
+  leads.for_each_entry([&](const Entry& entry) {
+    const StackFact fact = facts.of(entry.stack);
+    if (fact.activity == Activity::kArithmetic) arithmetic_ns += entry.weights.cpu_ns;
+  });
+  overview.arithmetic_share = ratio(arithmetic_ns, leads.total().sampled(Metric::kWall));
   overview.findings = apply_rules(evidence);
   return overview;
 }

@@ -23,7 +23,8 @@ struct Overview {
 
   uint64_t steady_samples = 0;           // What the lead threads' steady state is worth in samples.
   std::optional<double> gpu_busy_share;  // In the steady state, averaged over devices.
-  std::vector<Finding> findings;         // The most seconds first.
+  double arithmetic_share = 0;    // Of the time that the lead threads then ran or were blocked.
+  std::vector<Finding> findings;  // The most seconds first.
 
   [[nodiscard]] bool has_few_samples() const { return steady_samples < 200; }
 };
