@@ -68,7 +68,7 @@ static void* fork_often(void* unused) {
 }
 
 static NOINLINE pid_t start_by_vfork(char** arguments) {
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid != 0) return pid;
   execv(arguments[0], arguments);
   _exit(1);

@@ -180,7 +180,7 @@ static void start_program(int way) {
 }
 
 static NOINLINE void unblock_in_child_of_vfork(void) {
-  if (vfork() == 0) {
+  if (vfork() == 0) {  // NOLINT(bugprone-unsafe-functions)
     change_mask_of_all(SIG_UNBLOCK);
     execl(g_program, g_program, "show", NULL);
     _exit(1);
