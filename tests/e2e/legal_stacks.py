@@ -33,7 +33,7 @@ class Program:
         for frame in stack.split(";"):
             if frame == CUT:
                 return None
-            if re.search(r"\.py:\d+\)$", frame) and not self.frame.match(frame):
+            if re.search(r":\d+\)$", frame) and not self.frame.match(frame):
                 in_library, path = True, []
             elif (carrier := CARRIER.match(frame)) and not in_library:
                 path.append(carrier[1] or carrier[2])

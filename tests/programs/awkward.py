@@ -191,7 +191,7 @@ async def serve():
 
 
 def tasks():
-    asyncio.run(serve())  # to: serve packing streaming cancelled
+    asyncio.run(serve())  # to: serve packing streaming cancelled linger
 
 
 def failing(item):
