@@ -4,44 +4,38 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "gpu/cupti_api.h"
 #include "gpu/outbox.h"
 
 namespace sprof::gpu {
-namespace {
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-}  // namespace
 
 constinit Settings g_settings;
 
 void choose_settings() noexcept {
-  const std::string_view mode = variable(kModeVariable);
+  const std::string_view mode = environment_variable(kModeVariable);
   bool traces = true;
   bool samples = mode != "time";
   if (samples && !can_sample_while_tracing()) {
     (mode == "pc" ? traces : samples) = false;
     report(mode == "pc" ? Problem::kTracingNotWithPc : Problem::kPcNotWithTracing);
   }
-  const std::string_view parts = variable("SPROF_GPU_PARTS");
+  const std::string_view parts = environment_variable("SPROF_GPU_PARTS");
   const auto wants = [&](std::string_view part) { return parts.empty() || contains(parts, part); };
   g_settings.times_kernels = traces && wants("kernels");
   g_settings.takes_stacks = traces && wants("stacks");
   g_settings.samples_pcs = samples && wants("pc");
 
+  // The recorder refuses bad values, but the job may have set them since.
   const auto number = [](const char* name) {
-    return std::strtoull(variable(name).data(), nullptr, 10);
+    return std::strtoull(environment_variable(name).data(), nullptr, 10);
   };
   if (const uint64_t exponent = number("SPROF_GPU_PC_PERIOD")) {
     g_settings.pc_period_exponent = static_cast<uint32_t>(std::clamp<uint64_t>(exponent, 5, 31));
   }
   g_settings.pc_buffer_bytes = std::min(number("SPROF_GPU_PC_BUFFER_MIB"), 4096ULL) * kMiB;
-  g_settings.cubin_directory = ::strdup(variable(kCubinDirectoryVariable).data());
+  g_settings.cubin_directory = ::strdup(environment_variable(kCubinDirectoryVariable).data());
 }
 
 }  // namespace sprof::gpu

@@ -27,11 +27,13 @@ def crowds(bench: Bench) -> None:
             f"{100 * info['recorder_cpu_s'] / info['actual_cpu_s']:.1f}%",
             f"{100 * info['sampled_cpu_s'] / info['actual_cpu_s']:.1f}%",
             info["lost_samples"],
+            f"{100 * info['unread_blocked_s'] / info['blocked_s']:.1f}%",
             f"{report_s:.1f} s, {report_mib} MiB",
         ]
 
     headings = ["Processes x threads", "Added to a process", "Recorder", "Its CPU", "Sampled"]
-    print_table("crowd.py", [*headings, "Lost", "Overview"], [row(*crowd) for crowd in CROWDS])
+    headings += ["Lost", "Waits without a stack", "Overview"]
+    print_table("crowd.py", headings, [row(*crowd) for crowd in CROWDS])
 
 
 def peak_mib(pid: int) -> float:

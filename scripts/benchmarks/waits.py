@@ -126,7 +126,8 @@ def attach_cost(bench: Bench) -> str:
 
 
 def switching_costs(bench: Bench) -> None:
-    print_table("Slowdown of a job that switches often, in percent", ["Switches a second", "Source", "Run time", "Run time over its own work"], switching(bench))
+    headings = ["Switches a second", "Source", "Run time", "Run time over its own work"]
+    print_table("Slowdown of a job that switches often, in percent", headings, switching(bench))
 
 
 def costs(bench: Bench) -> None:
