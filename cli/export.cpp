@@ -26,7 +26,8 @@ bool is_terminal(const std::string& output) {
   return (output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0;
 }
 
-report::TimedProfile load_timed(const ReportRequest& request, const report::LoadOptions& options, const report::Profile* earlier = nullptr) {
+report::TimedProfile load_timed(const ReportRequest& request, const report::LoadOptions& options,
+                                const report::Profile* earlier = nullptr) {
   report::TimedProfile timed(request.arguments.files, options, earlier);
   // Whatever reads standard output may be writing to the terminal.
   if (!request.arguments.output.empty() && request.arguments.output != "-") {

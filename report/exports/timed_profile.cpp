@@ -50,7 +50,8 @@ uint64_t round_length_ns(uint64_t least_ns) {
 
 }  // namespace
 
-TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions options, const Profile* earlier) {
+TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions options,
+                           const Profile* earlier) {
   Survey found;
   if (earlier == nullptr) {
     found = survey(paths, options.on_read);

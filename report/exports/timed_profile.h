@@ -11,7 +11,8 @@ class TimedProfile {
  public:
   // The span is cut into a few hundred slices of a round length. GPU time has no finer order.
   // `earlier` is any profile of the same files, which spares a pass over them.
-  TimedProfile(const std::vector<std::string>& paths, LoadOptions options, const Profile* earlier = nullptr);
+  TimedProfile(const std::vector<std::string>& paths, LoadOptions options,
+               const Profile* earlier = nullptr);
 
   // Its entries are summed over the slices.
   [[nodiscard]] const Profile& profile() const { return profile_; }
