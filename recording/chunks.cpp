@@ -35,6 +35,11 @@ std::string file_header() {
   return std::string(as_text(bytes_of(header)));
 }
 
+void refuse(const std::string& path, std::string_view what) {
+  throw Error("{} holds {}, which is beyond the limits of sprof's format. Record it again.", path,
+              what);
+}
+
 ChunkPacker::ChunkPacker() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
 }
@@ -53,7 +58,9 @@ std::string ChunkPacker::pack(uint32_t segment, std::string_view records) {
 }
 
 ChunkReader::ChunkReader(const std::string& path)
-    : fd_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), offset_(sizeof(FileHeader)) {
+    : path_(path),
+      fd_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
+      offset_(sizeof(FileHeader)) {
   if (!fd_ && errno == ENOENT) {
     throw Error("{} does not exist. Make a recording with `sprof record -- COMMAND`, or name one.",
                 path);
@@ -127,17 +134,26 @@ std::optional<Chunk> ChunkReader::next() {
 }
 
 // Advances `offset` only past an intact chunk.
-ChunkReader::Outcome ChunkReader::read_chunk(uint64_t& offset, Chunk& chunk) const {
+ChunkReader::Outcome ChunkReader::read_chunk(uint64_t& offset, Chunk& chunk) {
   const std::string head = read_text(fd_.get(), offset, sizeof(ChunkHeader));
   if (head.size() < sizeof(ChunkHeader)) return Outcome::kIncomplete;
   const auto header = load<ChunkHeader>(head.data());
-  if (!head.starts_with(kChunkMagic) || header.stored_size > kMaxChunkSize ||
-      header.raw_size > kMaxChunkSize) {
+  if (!head.starts_with(kChunkMagic) || header.stored_size > kMaxChunkSize) {
     return Outcome::kDamaged;
   }
+  const uint64_t size = file_size();
+  if (offset + head.size() + header.stored_size > size) return Outcome::kIncomplete;
   const std::string stored = read_text(fd_.get(), offset + head.size(), header.stored_size);
   if (stored.size() < header.stored_size) return Outcome::kIncomplete;
-  if (checksum(header, stored) != header.checksum) return Outcome::kDamaged;
+  if (checksum(header, stored) != header.checksum) {
+    // Real chunks do not overlap. False ones could take the square of the file's size to check.
+    checked_in_vain_ += stored.size();
+    if (checked_in_vain_ > 4 * size + 16ULL * kMaxChunkSize) refuse(path_, "too many false chunks");
+    return Outcome::kDamaged;
+  }
+  if (header.raw_size > kMaxChunkSize) {
+    refuse(path_, fmt::format("a chunk of over {} MiB once decompressed", kMaxChunkSize / kMiB));
+  }
   chunk.segment = header.segment;
   chunk.records.resize(header.raw_size);
   if (ZSTD_decompress(chunk.records.data(), chunk.records.size(), stored.data(), stored.size()) !=

@@ -36,6 +36,9 @@ struct Damage {
   bool cut_short = false;  // The file ends inside a chunk.
 };
 
+// Throws the Error for a file that holds `what`, which no sprof writes.
+[[noreturn]] void refuse(const std::string& path, std::string_view what);
+
 // Yields every intact chunk of a file, which may still be growing, and steps over the rest.
 class ChunkReader {
  public:
@@ -43,6 +46,7 @@ class ChunkReader {
   explicit ChunkReader(const std::string& path);
 
   // Nothing at the end of the file. A later call picks up what has been appended since.
+  // Throws Error for a file that is over a limit.
   [[nodiscard]] std::optional<Chunk> next();
 
   [[nodiscard]] const Damage& damage() const { return damage_; }
@@ -53,10 +57,12 @@ class ChunkReader {
 
  private:
   enum class Outcome { kIntact, kIncomplete, kDamaged };
-  Outcome read_chunk(uint64_t& offset, Chunk& chunk) const;
+  Outcome read_chunk(uint64_t& offset, Chunk& chunk);
   [[nodiscard]] std::optional<uint64_t> find_magic(uint64_t from) const;
 
+  std::string path_;
   UniqueFd fd_;
+  uint64_t checked_in_vain_ = 0;  // Bytes.
   uint32_t version_ = 0;
   uint64_t offset_ = 0;
   Damage damage_;

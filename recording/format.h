@@ -28,10 +28,21 @@ struct ChunkHeader {
   uint64_t checksum;  // Of the stored bytes, seeded with the hash of the fields above.
 };
 
-// The most that a reader accepts.
+// The most that a reader accepts. The writer stays within them, whatever it is given.
 constexpr uint32_t kMaxChunkSize = 16 * kMiB;
-constexpr uint32_t kMaxTableEntries = 1U << 21;
 constexpr uint32_t kMaxStackDepth = 16384;
+constexpr uint32_t kMaxNameSize = 8 * kKiB;
+// These three hold for each segment.
+constexpr uint32_t kMaxTableEntries = 1U << 19;
+constexpr uint32_t kMaxFunctions = 1U << 17;
+constexpr uint32_t kMaxTextSize = 128 * kMiB;  // Of strings, and again of each use in a function.
+// Of a time or a weight. In nanoseconds it is nine years.
+constexpr uint64_t kMaxAmount = 1ULL << 58;
+
+// What goes beyond these is left out.
+constexpr uint32_t kMaxCommandSize = 1 * kMiB;  // With kArgumentCost for each argument.
+constexpr uint32_t kArgumentCost = 32;
+constexpr uint32_t kMaxNotices = 64;
 
 // Field numbers: a chunk is a Protocol Buffers message in which each field is a record.
 namespace field {

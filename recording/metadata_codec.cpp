@@ -77,6 +77,19 @@ void for_each_field(Record& record, Visit visit) {
   }
 }
 
+// As much of a command's next argument as there is room for.
+std::optional<std::string_view> fit_argument(std::string_view argument, size_t& room) {
+  if (room < kArgumentCost) return std::nullopt;
+  argument = argument.substr(0, room - kArgumentCost);
+  room -= kArgumentCost + argument.size();
+  return argument;
+}
+
+std::string_view text_of(protozero::pbf_reader& field) {
+  const protozero::data_view view = field.get_view();
+  return {view.data(), view.size()};
+}
+
 template <typename Record>
 void encode_record(std::string& chunk, uint32_t record_type, const Record& record) {
   std::string body;
@@ -85,9 +98,13 @@ void encode_record(std::string& chunk, uint32_t record_type, const Record& recor
     if constexpr (std::is_integral_v<Value>) {
       fields.add_uint64(number, value);
     } else if constexpr (std::is_same_v<Value, std::string>) {
-      fields.add_string(number, value);
+      fields.add_string(number, value.substr(0, kMaxNameSize));
     } else {
-      for (const std::string& item : value) fields.add_string(number, item);
+      size_t room = kMaxCommandSize;
+      for (const std::string& item : value) {
+        if (const auto part = fit_argument(item, room))
+          fields.add_string(number, part->data(), part->size());
+      }
     }
   });
   protozero::pbf_writer(chunk).add_message(record_type, body);
@@ -96,6 +113,7 @@ void encode_record(std::string& chunk, uint32_t record_type, const Record& recor
 template <typename Record>
 Record decode_record(protozero::pbf_reader fields) {
   Record record;
+  size_t room = kMaxCommandSize;
   while (fields.next()) {
     bool known = false;
     for_each_field(record, [&]<typename Value>(uint32_t number, Value& value) {
@@ -106,9 +124,9 @@ Record decode_record(protozero::pbf_reader fields) {
       if constexpr (std::is_integral_v<Value>) {
         value = static_cast<Value>(fields.get_uint64());
       } else if constexpr (std::is_same_v<Value, std::string>) {
-        value = fields.get_string();
-      } else {
-        value.push_back(fields.get_string());
+        value = text_of(fields).substr(0, kMaxNameSize);
+      } else if (const auto part = fit_argument(text_of(fields), room)) {
+        value.emplace_back(*part);
       }
     });
     if (!known) fields.skip();

@@ -1,5 +1,7 @@
 #include "recording/reader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -13,12 +15,9 @@ namespace {
 
 const Function kDamagedFunction{FunctionKind::kMarker, std::string(marker::kDamaged)};
 
-// Grows a table to hold `id`. The entries in between were lost, and get the value `missing`.
-template <typename Entry>
-Entry& entry_at(std::vector<Entry>& table, uint64_t id, const Entry& missing = {}) {
-  if (id == 0 || id >= kMaxTableEntries) throw protozero::invalid_length_exception();
-  if (id >= table.size()) table.resize(id + 1, missing);
-  return table[id];
+void check_amounts(std::initializer_list<uint64_t> amounts) {
+  // One such number is no reason to refuse the rest of a recording.
+  if (std::max(amounts) > kMaxAmount) throw protozero::invalid_length_exception();
 }
 
 // The numeric fields of a record, indexed by field number. Absent ones are zero.
@@ -71,6 +70,8 @@ void Reader::begin_segment(uint32_t number) {
   segment_.frames.assign(1, {});
   segment_.stacks.assign(1, {});
   strings_.assign(1, {});
+  depths_.assign(1, 0);
+  text_size_ = 0;
 }
 
 void Reader::read_records(const std::string& records, Visitor& visitor) {
@@ -92,39 +93,75 @@ void Reader::read_records(const std::string& records, Visitor& visitor) {
       case bytes_field(field::record::kString):
         read_string(chunk.get_message());
         break;
-      case bytes_field(field::record::kThread):
-        visitor.on_thread(decode_thread(chunk.get_message()));
-        break;
-      case bytes_field(field::record::kProcess):
-        visitor.on_process(decode_process(chunk.get_message()));
-        break;
-      case bytes_field(field::record::kResources):
-        visitor.on_resources(decode_resources(chunk.get_message()));
-        break;
-      case bytes_field(field::record::kDevice):
-        visitor.on_device(decode_device(chunk.get_message()));
-        break;
-      case bytes_field(field::record::kProgress):
-        visitor.on_progress(decode_progress(chunk.get_message()));
-        break;
-      case bytes_field(field::record::kSession):
-        summary_.session = decode_session(chunk.get_message());
-        break;
-      case bytes_field(field::record::kStatistics):
-        summary_.statistics = decode_statistics(chunk.get_message());
-        break;
-      case bytes_field(field::record::kEnding):
-        summary_.ending = decode_ending(chunk.get_message());
-        break;
-      case bytes_field(field::record::kNotice):
-        if (std::string text = chunk.get_string();
-            std::ranges::count(summary_.notices, text) == 0) {
-          summary_.notices.push_back(std::move(text));
-        }
-        break;
       default:
-        chunk.skip();
+        read_description(chunk, visitor);
     }
+  }
+}
+
+// For the records that refer to no table.
+void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
+  switch (chunk.tag_and_type()) {
+    case bytes_field(field::record::kThread):
+      return visitor.on_thread(decode_thread(chunk.get_message()));
+    case bytes_field(field::record::kProcess):
+      return visitor.on_process(decode_process(chunk.get_message()));
+    case bytes_field(field::record::kResources): {
+      const Resources resources = decode_resources(chunk.get_message());
+      check_amounts({resources.time_ns, resources.cpu_ns});
+      return visitor.on_resources(resources);
+    }
+    case bytes_field(field::record::kDevice): {
+      const Device device = decode_device(chunk.get_message());
+      check_amounts({device.first_ns});
+      return visitor.on_device(device);
+    }
+    case bytes_field(field::record::kProgress): {
+      const Progress progress = decode_progress(chunk.get_message());
+      check_amounts({progress.time_ns, progress.count});
+      return visitor.on_progress(progress);
+    }
+    case bytes_field(field::record::kSession): {
+      Session session = decode_session(chunk.get_message());
+      check_amounts({session.period_ns});
+      summary_.session = std::move(session);
+      break;
+    }
+    case bytes_field(field::record::kStatistics): {
+      const Statistics statistics = decode_statistics(chunk.get_message());
+      check_amounts({statistics.duration_ns});
+      summary_.statistics = statistics;
+      break;
+    }
+    case bytes_field(field::record::kEnding):
+      summary_.ending = decode_ending(chunk.get_message());
+      break;
+    case bytes_field(field::record::kNotice):
+      if (std::string text = chunk.get_string().substr(0, kMaxNameSize);
+          summary_.notices.size() < kMaxNotices &&
+          std::ranges::count(summary_.notices, text) == 0) {
+        summary_.notices.push_back(std::move(text));
+      }
+      break;
+    default:
+      chunk.skip();
+  }
+}
+
+// Grows a table to hold `id`. The entries in between were lost, and get the value `missing`.
+template <typename Entry>
+Entry& Reader::entry_at(std::vector<Entry>& table, uint64_t id, const Entry& missing) const {
+  constexpr uint32_t kLimit = std::is_same_v<Entry, Function> ? kMaxFunctions : kMaxTableEntries;
+  if (id == 0) throw protozero::invalid_length_exception();
+  if (id >= kLimit) refuse(summary_.path, fmt::format("a table of over {} entries", kLimit));
+  if (id >= table.size()) table.resize(id + 1, missing);
+  return table[id];
+}
+
+void Reader::count_text(size_t size) {
+  text_size_ += size;
+  if (text_size_ > kMaxTextSize) {
+    refuse(summary_.path, fmt::format("a segment with over {} MiB of names", kMaxTextSize / kMiB));
   }
 }
 
@@ -134,14 +171,21 @@ const std::string& Reader::string_at(uint64_t id) const {
 
 void Reader::read_string(protozero::pbf_reader record) {
   const uint64_t id = read_numbers<field::string::kId>(record)[field::string::kId];
-  if (record.next(field::string::kText, protozero::pbf_wire_type::length_delimited)) {
-    entry_at(strings_, id, kDamagedFunction.name) = record.get_string();
+  if (!record.next(field::string::kText, protozero::pbf_wire_type::length_delimited)) return;
+  const protozero::data_view text = record.get_view();
+  if (text.size() > kMaxNameSize) {
+    refuse(summary_.path, fmt::format("a name of over {} bytes", kMaxNameSize));
   }
+  count_text(text.size());
+  entry_at(strings_, id, kDamagedFunction.name).assign(text.data(), text.size());
 }
 
 void Reader::read_function(protozero::pbf_reader record) {
   const auto numbers = read_numbers<field::function::kStart>(record);
-  const auto text = [&](uint32_t number) { return string_at(numbers[number]); };
+  const auto text = [&](uint32_t number) {
+    count_text(string_at(numbers[number]).size());
+    return string_at(numbers[number]);
+  };
   entry_at(segment_.functions, numbers[field::function::kId], kDamagedFunction) = {
       static_cast<FunctionKind>(numbers[field::function::kKind]), text(field::function::kName),
       text(field::function::kFile), text(field::function::kBuildId),
@@ -160,11 +204,17 @@ void Reader::read_stack(protozero::pbf_reader record) {
   const auto numbers = read_numbers<field::stack::kParent>(record);
   uint64_t id = numbers[field::stack::kFirstId];
   uint64_t parent = numbers[field::stack::kParent];
-  if (parent >= id) throw protozero::invalid_length_exception();
+  // A stack that changed could make those above it deeper than they were found to be.
+  if (parent >= id || id < segment_.stacks.size()) throw protozero::invalid_length_exception();
   if (!record.next(field::stack::kFrames, protozero::pbf_wire_type::length_delimited)) return;
   for (const uint32_t frame : record.get_packed_uint32()) {
     entry_at(segment_.stacks, id) = {static_cast<uint32_t>(parent),
                                      frame < segment_.frames.size() ? frame : 0};
+    depths_.resize(id + 1, 1);
+    if (depths_[parent] == kMaxStackDepth) {
+      refuse(summary_.path, fmt::format("a stack of over {} frames", kMaxStackDepth));
+    }
+    depths_[id] = depths_[parent] + 1;
     parent = id++;
   }
 }
@@ -173,6 +223,12 @@ void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
   const auto numbers = read_numbers<field::sample::kSpanNs>(record);
   time_us_ +=
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kTimeDeltaUs]));
+  const uint64_t wall_ns =
+      numbers[field::sample::kWeight] +
+      static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kWallExcess]));
+  check_amounts({std::min(time_us_, kMaxAmount / kNsPerUs + 1) * kNsPerUs,
+                 numbers[field::sample::kWeight], wall_ns, numbers[field::sample::kDurationNs],
+                 numbers[field::sample::kSpanNs]});
   const uint64_t stack = numbers[field::sample::kStack];
   if (stack >= segment_.stacks.size()) entry_at(segment_.stacks, stack);
   if (starts_late_ && !summary_.kept_from_ns) summary_.kept_from_ns = time_us_ * kNsPerUs;

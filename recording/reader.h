@@ -69,7 +69,7 @@ class Reader {
   explicit Reader(const std::string& path);
 
   // Visits all that is in the file and was not visited by an earlier call. `on_read` is told the
-  // share of the file that is done.
+  // share of the file that is done. Throws Error if the file is over one of the format's limits.
   void read(Visitor& visitor, const std::function<void(double)>& on_read = {});
 
   // Whether the path now names another file, as after the recorder has dropped old data.
@@ -81,6 +81,10 @@ class Reader {
   void begin_segment(uint32_t number);
   void read_records(const std::string& records, Visitor& visitor);
   [[nodiscard]] const std::string& string_at(uint64_t id) const;
+  template <typename Entry>
+  Entry& entry_at(std::vector<Entry>& table, uint64_t id, const Entry& missing = {}) const;
+  void count_text(size_t size);
+  void read_description(protozero::pbf_reader& chunk, Visitor& visitor);
   void read_string(protozero::pbf_reader record);
   void read_function(protozero::pbf_reader record);
   void read_frame(protozero::pbf_reader record);
@@ -91,6 +95,8 @@ class Reader {
   Summary summary_;
   Segment segment_;
   std::vector<std::string> strings_;
+  std::vector<uint16_t> depths_;  // By stack.
+  uint64_t text_size_ = 0;
   uint64_t time_us_ = 0;
   Damage malformed_;
   bool starts_late_ = false;

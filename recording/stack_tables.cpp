@@ -8,7 +8,12 @@
 namespace sprof::recording {
 namespace {
 
-constexpr size_t kMaxStringSize = 8 * kKiB;
+constexpr size_t kStringBytesPerSegment = 8 * kMiB;
+constexpr size_t kFunctionBytesPerSegment = kMaxTextSize / 2;
+// A segment cannot end inside a stack. One that goes on to add this much has its names cut short,
+// which keeps its chunk within the format's limits.
+constexpr size_t kSpareBytes = 2 * kMiB;
+constexpr size_t kShortNameSize = 32;
 
 uint64_t next_serial() {
   static std::atomic<uint64_t> last = 0;
@@ -23,15 +28,16 @@ uint32_t next_id(const Table& table) {
 }  // namespace
 
 Symbol::Symbol(Function function) : serial_(next_serial()) {
-  if (function.name.size() > kMaxStringSize) function.name.resize(kMaxStringSize);
-  if (function.file.size() > kMaxStringSize) function.file.resize(kMaxStringSize);
+  if (function.name.size() > kMaxNameSize) function.name.resize(kMaxNameSize);
+  if (function.file.size() > kMaxNameSize) function.file.resize(kMaxNameSize);
   function_ = std::make_shared<const Function>(std::move(function));
 }
 
 bool StackTables::full() const {
   // Each leaves room for one deep stack before its hash table would double.
   return stacks_.size() > 240'000 || frames_.size() > 110'000 || functions_.size() > 50'000 ||
-         function_by_serial_.size() > 110'000 || string_bytes_ > 8 * kMiB;
+         function_by_serial_.size() > 110'000 || strings_.size() > 200'000 ||
+         string_bytes_ > kStringBytesPerSegment || function_bytes_ > kFunctionBytesPerSegment;
 }
 
 uint32_t StackTables::intern(std::span<const StackFrame> frames, std::string& chunk) {
@@ -80,6 +86,7 @@ uint32_t StackTables::intern_function(const Function& function, std::string& chu
   const auto [entry, added] = functions_.try_emplace(
       {function.kind, name, file, build_id, function.start}, next_id(functions_));
   if (added) {
+    function_bytes_ += function.name.size() + function.file.size() + function.build_id.size();
     protozero::pbf_writer records(chunk);
     protozero::pbf_writer record(records, field::record::kFunction);
     record.add_uint32(field::function::kId, entry->second);
@@ -94,6 +101,11 @@ uint32_t StackTables::intern_function(const Function& function, std::string& chu
 
 uint32_t StackTables::intern_string(const std::string& text, std::string& chunk) {
   if (text.empty()) return 0;
+  const bool has_room = string_bytes_ < kStringBytesPerSegment + kSpareBytes &&
+                        function_bytes_ < kFunctionBytesPerSegment + kSpareBytes;
+  if (const size_t limit = has_room ? kMaxNameSize : kShortNameSize; text.size() > limit) {
+    return intern_string(text.substr(0, limit), chunk);
+  }
   const auto [entry, added] = strings_.try_emplace(text, next_id(strings_));
   if (added) {
     string_bytes_ += text.size();

@@ -50,6 +50,7 @@ class StackTables {
 
   std::unordered_map<std::string, uint32_t> strings_;
   size_t string_bytes_ = 0;
+  size_t function_bytes_ = 0;  // Of the strings that functions use, with every repeat.
   std::map<std::tuple<FunctionKind, uint32_t, uint32_t, uint32_t, uint64_t>, uint32_t> functions_;
   IntMap<uint32_t> function_by_serial_;
   IntPairMap<uint32_t> frames_;  // By function and position.

@@ -13,7 +13,10 @@ constexpr uint64_t kSegmentsPerLimit = 6;
 constexpr size_t kChunkTargetSize = 512 * kKiB;
 // Limits what one damaged chunk of definitions can affect when the tables never fill.
 constexpr size_t kSegmentTargetSize = 8 * kMiB;
-constexpr size_t kMaxNotices = 64;
+
+void encode_notice(std::string& chunk, const std::string& text) {
+  protozero::pbf_writer(chunk).add_string(field::record::kNotice, text.substr(0, kMaxNameSize));
+}
 
 }  // namespace
 
@@ -24,18 +27,21 @@ Writer::Writer(UniqueFd file, Session session)
 }
 
 void Writer::describe(const Process& process) {
+  make_room();
   auto& entry = processes_[process.id];
   entry.record = process;
   if (entry.in_segment) encode(chunk_, process);
 }
 
 void Writer::describe(const Thread& thread) {
+  make_room();
   auto& entry = threads_[thread.id];
   entry.record = thread;
   if (entry.in_segment) encode(chunk_, thread);
 }
 
 void Writer::describe(const Device& device) {
+  make_room();
   devices_[device.id] = device;
   encode(chunk_, device);
 }
@@ -94,7 +100,7 @@ void Writer::make_room() {
 bool Writer::add_notice(const std::string& text) {
   if (notices_.size() >= kMaxNotices || std::ranges::count(notices_, text) != 0) return false;
   notices_.push_back(text);
-  protozero::pbf_writer(chunk_).add_string(field::record::kNotice, text);
+  encode_notice(chunk_, text);
   return true;
 }
 
@@ -118,9 +124,7 @@ void Writer::begin_segment() {
   for (auto& [id, thread] : threads_) thread.in_segment = false;
   encode(chunk_, session_);
   for (const auto& [id, device] : devices_) encode(chunk_, device);
-  for (const std::string& notice : notices_) {
-    protozero::pbf_writer(chunk_).add_string(field::record::kNotice, notice);
-  }
+  for (const std::string& notice : notices_) encode_notice(chunk_, notice);
 }
 
 void Writer::mention_thread(uint32_t id) {
