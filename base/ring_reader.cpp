@@ -5,32 +5,44 @@ namespace sprof {
 uint64_t RingReader::drain(const Consumer& consume, Unfinished unfinished) {
   const uint64_t start = tail_;
   const uint64_t head = cursors_->head.load(std::memory_order_acquire);
-  waiting_ = false;
   if (head - tail_ > data_.size() || head % sizeof(RingRecordHeader) != 0) {
+    // The records' stamps still tell how far the writers had come.
+    read_until(tail_ + data_.size(), consume, Unfinished::kWait);
+    waiting_ = false;
     ++damaged_;
     tail_ = round_up(tail_ + 1, data_.size()) + data_.size();
     cursors_->head.store(tail_);
     free_up_to(tail_);
     return 0;
   }
+  read_until(head, consume, unfinished);
+  free_up_to(tail_);
+  const uint64_t freed = tail_ - start;
+  rewind_if_empty();
+  return freed;
+}
 
-  while (tail_ != head) {
-    const uint64_t offset = tail_ % data_.size();
-    const auto* header = reinterpret_cast<const RingRecordHeader*>(data_.data() + offset);
-    const uint64_t state =
-        header->stamp.load(std::memory_order_acquire) ^ RingRecordHeader::reserved_stamp(tail_);
-    if (state != RingRecordHeader::kCommitted && unfinished == Unfinished::kWait) {
+void RingReader::read_until(uint64_t end, const Consumer& consume, Unfinished unfinished) {
+  waiting_ = false;
+  while (tail_ != end) {
+    const uint64_t state = state_at(tail_);
+    if (state == 0 ? unfinished != Unfinished::kSkip
+                   : state != RingRecordHeader::kCommitted && unfinished == Unfinished::kWait) {
       waiting_ = true;
-      break;
+      return;
     }
-    const uint32_t size = header->size;
-    const uint32_t type = header->type;
+    const uint64_t offset = tail_ % data_.size();
+    const uint32_t size = header_at(tail_).size;
+    const uint32_t type = header_at(tail_).type;
     const uint64_t footprint = RingRecordHeader::footprint(size);
-    if (state > RingRecordHeader::kCommitted || footprint > head - tail_ ||
+    if (state > RingRecordHeader::kCommitted || footprint > end - tail_ ||
         footprint > data_.size() - offset) {
-      ++damaged_;  // Without a size the next record cannot be found.
-      tail_ = head;
-      break;
+      ++damaged_;
+      // Without a size, the next record is found by its stamp.
+      do {
+        tail_ += sizeof(RingRecordHeader);
+      } while (tail_ != end && state_at(tail_) > RingRecordHeader::kCommitted);
+      continue;
     }
     if (state != RingRecordHeader::kCommitted) {
       ++damaged_;
@@ -39,10 +51,16 @@ uint64_t RingReader::drain(const Consumer& consume, Unfinished unfinished) {
     }
     free_up_to(tail_ + footprint);
   }
-  free_up_to(tail_);
-  const uint64_t freed = tail_ - start;
-  rewind_if_empty();
-  return freed;
+}
+
+const RingRecordHeader& RingReader::header_at(uint64_t position) const {
+  return *reinterpret_cast<const RingRecordHeader*>(data_.data() + position % data_.size());
+}
+
+// Zero for a record that is reserved, kCommitted for one that is whole, and more for no record.
+uint64_t RingReader::state_at(uint64_t position) const {
+  return header_at(position).stamp.load(std::memory_order_acquire) ^
+         RingRecordHeader::reserved_stamp(position);
 }
 
 void RingReader::free_up_to(uint64_t position) {

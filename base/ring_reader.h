@@ -11,8 +11,9 @@ class RingReader {
  public:
   using Consumer = std::function<void(uint32_t type, Bytes payload)>;
   enum class Unfinished {
-    kWait,  // A writer may still commit the record.
-    kSkip,  // Its writer is gone.
+    kWait,         // A writer may still commit the record.
+    kSkipGarbage,  // Only one that has its stamp may still be committed.
+    kSkip,         // Its writer is gone.
   };
 
   RingReader(RingCursors& cursors, std::span<std::byte> data) : cursors_(&cursors), data_(data) {}
@@ -26,6 +27,9 @@ class RingReader {
   [[nodiscard]] uint64_t damaged() const { return damaged_; }
 
  private:
+  void read_until(uint64_t end, const Consumer& consume, Unfinished unfinished);
+  [[nodiscard]] const RingRecordHeader& header_at(uint64_t position) const;
+  [[nodiscard]] uint64_t state_at(uint64_t position) const;
   void free_up_to(uint64_t position);
   void rewind_if_empty();
 

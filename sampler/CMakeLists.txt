@@ -27,6 +27,7 @@ add_library(sprof_sampler STATIC
   agent_feed.cpp
   agent_listener.cpp
   attach.cpp
+  cpu_bound.cpp
   events.cpp
   frame_names.cpp
   job.cpp

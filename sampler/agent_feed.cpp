@@ -1,11 +1,13 @@
 #include "sampler/agent_feed.h"
 
+#include <climits>
 #include <thread>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "recording/markers.h"
+#include "sampler/python/layout_bounds.h"
 
 namespace sprof::sampler {
 namespace {
@@ -18,17 +20,18 @@ using recording::SampleKind;
 constexpr uint64_t kDeferralsWorthANotice = 100;
 // No writer takes this long over a record, unless it was stopped or the ring was overwritten.
 constexpr uint64_t kLongestWriteNs = 10 * kNsPerSecond;
+// A writer stamps its record at once, so what stays without a stamp was overwritten.
+constexpr uint64_t kLongestStampNs = kNsPerSecond;
 constexpr uint64_t kProgressIntervalNs = 80 * kNsPerMs;
-// Anything more comes from a job that has written over its ring.
-constexpr uint64_t kLargestWeight = 1ULL << 48;
+// Anything beyond these comes from a job that has written over its ring.
+constexpr uint64_t kLargestCount = 1ULL << 48;
+constexpr uint32_t kLargestTid = 1U << 22;
+constexpr uint64_t kCheapestSampleNs = kNsPerUs;
+constexpr uint64_t kCheapestStepNs = 10;
 
 std::string_view name_of(const agent::ThreadName& name) { return c_string(bytes_of(name)); }
 
-uint64_t take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen) {
-  const uint64_t value = counter.load(std::memory_order_relaxed);
-  const uint64_t increase = value - std::exchange(last_seen, value);
-  return increase < kLargestWeight ? increase : 0;
-}
+bool is_tid(uint32_t tid) { return tid != 0 && tid <= kLargestTid; }
 
 RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
   using Message = agent::SampleMessage;
@@ -53,7 +56,7 @@ RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
 
 AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
                      ThreadWatcher& watcher, ProgramImage& image, MappedRange shared,
-                     std::optional<uint64_t> charged_before_ns)
+                     uint64_t period_ns, std::optional<uint64_t> charged_before_ns)
     : sink_(sink),
       process_(process),
       watcher_(watcher),
@@ -61,6 +64,8 @@ AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
       shared_(std::move(shared)),
       control_(*reinterpret_cast<agent::Control*>(shared_.bytes().data())),
       ring_(control_.cursors, shared_.bytes().subspan(agent::kRingOffset, agent::kRingSize)),
+      since_ns_(std::min(sink.start_ns(), monotonic_ns())),
+      cpu_(process.pid(), period_ns, since_ns_),
       gpu_(sink, gpu, process),
       regions_(control_.regions),
       parallel_(control_.parallel),
@@ -73,10 +78,25 @@ AgentFeed::~AgentFeed() {
   process_.set_regions(nullptr);
 }
 
+void AgentFeed::set_paused(bool paused) {
+  paused_ = paused;
+  control_.paused.store(paused ? 1 : 0);
+}
+
+uint64_t AgentFeed::exec_cpu_ns() {
+  const uint64_t cpu_ns = control_.exec_cpu_ns.load();
+  if (expect(cpu_.could_have_used(cpu_ns))) return cpu_ns;
+  control_.exec_cpu_ns.store(0);
+  return 0;
+}
+
 uint64_t AgentFeed::drain(bool last) {
   // A burst makes much of the ring resident here too.
   constexpr uint64_t kResidentLimit = 1 * kMiB;
-  const bool stuck = waiting_since_ns_ != 0 && monotonic_ns() - waiting_since_ns_ > kLongestWriteNs;
+  const uint64_t waited_ns = waiting_since_ns_ != 0 ? monotonic_ns() - waiting_since_ns_ : 0;
+  auto unfinished = RingReader::Unfinished::kWait;
+  if (waited_ns > kLongestStampNs) unfinished = RingReader::Unfinished::kSkipGarbage;
+  if (waited_ns > kLongestWriteNs || last) unfinished = RingReader::Unfinished::kSkip;
   uint64_t resident = 0;
   const uint64_t bytes = ring_.drain(
       [&](uint32_t type, Bytes payload) {
@@ -87,7 +107,7 @@ uint64_t AgentFeed::drain(bool last) {
           resident = 0;
         }
       },
-      last || stuck ? RingReader::Unfinished::kSkip : RingReader::Unfinished::kWait);
+      unfinished);
   if (!ring_.waiting() || bytes != 0) waiting_since_ns_ = 0;
   if (ring_.waiting() && waiting_since_ns_ == 0) waiting_since_ns_ = monotonic_ns();
 
@@ -96,10 +116,36 @@ uint64_t AgentFeed::drain(bool last) {
     image_.code.age();
     control_.code_epoch.fetch_add(1);
   }
+  repair(last);
   read_counters();
   if (last || monotonic_ns() >= next_progress_ns_) write_progress();
   if (last) finish_gpu();
   return bytes;
+}
+
+// Lets sampling go on after the job has written over the shared memory.
+void AgentFeed::repair(bool last) {
+  if (!expect(control_.stop.load() == 0)) control_.stop.store(0);
+  if (!expect(control_.paused.load() == (paused_ ? 1 : 0))) set_paused(paused_);
+  const uint64_t damaged = ring_.damaged() - std::exchange(damaged_, ring_.damaged());
+  if (damaged == 0) return;
+  sink_.statistics().lost_samples += damaged;
+  // What was lost may have described code or a library, which is done only once.
+  control_.code_epoch.fetch_add(1);
+  if (!last) std::ignore = image_.load_from_outside(sink_.modules(), true);
+}
+
+bool AgentFeed::expect(bool condition) {
+  if (!condition) {
+    sink_.notice(
+        "a process wrote over the memory that it shares with sprof, so some of its samples are "
+        "lost; look for a stray pointer in it, with AddressSanitizer or Valgrind");
+  }
+  return condition;
+}
+
+uint64_t AgentFeed::plausible_time(uint64_t time_ns) const {
+  return std::clamp(time_ns, since_ns_, monotonic_ns());
 }
 
 // A GPU's records come a while after the work that they describe.
@@ -150,24 +196,26 @@ void AgentFeed::dispatch(void (AgentFeed::*handler)(const Message&, Bytes), Byte
 }
 
 void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
+  if (!expect(is_tid(message.tid))) return;
   std::string_view text = as_text(rest);
   const std::string directory(take_until(text, '\0'));
   process_.set_program(split_arguments(text), directory);
   process_.set_rank(std::string(c_string(bytes_of(message.rank))));
   process_.set_inner_pid(message.tid);
   if (charged_before_ns_ && message.cpu_ns > *charged_before_ns_ &&
-      message.cpu_ns < kLargestWeight) {
+      cpu_.take(message.cpu_ns - *charged_before_ns_)) {
     const uint64_t cpu_ns = message.cpu_ns - *charged_before_ns_;
     if (message.time_ns >= sink_.start_ns()) process_.wall(message.tid).charge_exactly(cpu_ns);
-    sink_.add_unobserved(
-        {message.time_ns, process_.main_thread(), SampleKind::kUnsampledCpu, cpu_ns},
-        marker::kProcessStart);
+    sink_.add_unobserved({std::min(message.time_ns, monotonic_ns()), process_.main_thread(),
+                          SampleKind::kUnsampledCpu, cpu_ns},
+                         marker::kProcessStart);
   }
 }
 
 void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes /*rest*/) {
+  if (!expect(is_tid(message.tid))) return;
   std::ignore = process_.thread(message.tid, name_of(message.name));
-  watcher_.add_thread(message.tid, std::min(message.time_ns, monotonic_ns()), message.pthread,
+  watcher_.add_thread(message.tid, plausible_time(message.time_ns), message.pthread,
                       message.stack_top, message.region_address);
   if (message.perf_error != 0) {
     sink_.notice(fmt::format("some threads got no perf event ({}), so CPU timers sample them",
@@ -192,8 +240,9 @@ void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes 
 void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*rest*/) {
   owners_.erase(message.tid);
   parallel_.end_thread(message.tid);
-  watcher_.end_thread(message.tid, std::min(message.time_ns, monotonic_ns()),
-                      std::min(message.cpu_ns, kLargestWeight));
+  watcher_.end_thread(
+      message.tid, std::min(message.time_ns, monotonic_ns()),
+      expect(cpu_.could_have_used(message.cpu_ns)) ? std::optional(message.cpu_ns) : std::nullopt);
 }
 
 void AgentFeed::on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes /*rest*/) {
@@ -202,7 +251,7 @@ void AgentFeed::on_modules_complete(const agent::ModulesCompleteMessage& message
 }
 
 void AgentFeed::on_module(const agent::ModuleMessage& message, Bytes rest) {
-  const std::string path(as_text(rest));
+  const std::string path(as_text(slice(rest, 0, PATH_MAX)));
   const std::string build_id = to_hex(slice(message.build_id, 0, message.build_id_size));
   const symbolizer::Mapping mapping{
       message.start, message.end, message.bias,
@@ -215,6 +264,7 @@ void AgentFeed::on_module(const agent::ModuleMessage& message, Bytes rest) {
 }
 
 void AgentFeed::on_interpreter(const python::Interpreter& interpreter, Bytes /*rest*/) {
+  if (!expect(!interpreter.readable() || python::is_within_bounds(interpreter.layout))) return;
   process_.set_interpreter(interpreter);
   if (interpreter.readable()) image_.interpreter = interpreter;
 }
@@ -229,8 +279,24 @@ void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
 
 void AgentFeed::on_class(const python::ClassName& name, Bytes /*rest*/) { image_.code.add(name); }
 
+bool AgentFeed::is_possible(const agent::SampleMessage& message) {
+  if (!expect(is_tid(message.tid) &&
+              static_cast<size_t>(message.cause) < agent::kSampleCauseCount &&
+              message.weight < kLargestCount && message.python_frame_count <= python::kMaxFrames)) {
+    return false;
+  }
+  const bool is_time = message.cause == SampleCause::kUserTime ||
+                       message.cause == SampleCause::kSystemTime ||
+                       message.cause == SampleCause::kSignalBlocked;
+  return !is_time || (expect(cpu_.could_have_used(message.weight)) && cpu_.take(message.weight));
+}
+
 void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
-  if (message.weight >= kLargestWeight || message.time_ns < sink_.start_ns()) return;
+  if (!is_possible(message)) {
+    ++sink_.statistics().lost_samples;
+    return;
+  }
+  if (message.time_ns < sink_.start_ns()) return;
   recording::Sample sample{std::min(message.time_ns, monotonic_ns()), 0, SampleKind::kUserCpu,
                            message.weight};
   RawStack raw = raw_stack_of(message, rest);
@@ -276,6 +342,7 @@ std::optional<AgentFeed::Owner> AgentFeed::take_owner(const agent::SampleMessage
 
 void AgentFeed::write_progress() {
   for (recording::Progress& progress : regions_.take_progress()) {
+    if (!expect(cpu_.could_have_used(progress.count * kCheapestStepNs))) continue;
     progress.time_ns = std::min(progress.time_ns, monotonic_ns());
     progress.process = process_.id();
     sink_.add_progress(std::move(progress));
@@ -283,19 +350,34 @@ void AgentFeed::write_progress() {
   next_progress_ns_ = monotonic_ns() + kProgressIntervalNs;
 }
 
+uint64_t AgentFeed::take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen) {
+  const uint64_t value = counter.load(std::memory_order_relaxed);
+  const uint64_t increase = value - std::exchange(last_seen, value);
+  return expect(increase < kLargestCount) ? increase : 0;
+}
+
 void AgentFeed::read_counters() {
   recording::Statistics& statistics = sink_.statistics();
-  statistics.agent_ns += take_increase(control_.handler_ns, handler_ns_);
-  statistics.threads_moved_to_timer +=
-      take_increase(control_.threads_moved_to_timer, threads_moved_);
-  statistics.lost_samples += take_increase(control_.lost_samples, lost_samples_) + ring_.damaged() -
-                             std::exchange(damaged_, ring_.damaged());
+  // A handler's time includes that for which it was stopped, so too much is no sign of damage.
+  if (const uint64_t ns = take_increase(control_.handler_ns, handler_ns_);
+      cpu_.could_have_used(ns)) {
+    statistics.agent_ns += ns;
+  }
+  if (const uint64_t moved = take_increase(control_.threads_moved_to_timer, threads_moved_);
+      expect(cpu_.could_have_used(moved * kCheapestSampleNs))) {
+    statistics.threads_moved_to_timer += moved;
+  }
+  if (const uint64_t lost = take_increase(control_.lost_samples, lost_samples_);
+      expect(cpu_.could_have_used(lost * kCheapestSampleNs))) {
+    statistics.lost_samples += lost;
+  }
   if (control_.samples_deferred.load(std::memory_order_relaxed) > kDeferralsWorthANotice) {
     sink_.notice(
         "some threads were sampled less often than asked, to limit the cost of copying "
         "their stacks; a lower rate (-F) would disturb them less");
   }
-  if (const uint64_t lost = take_increase(control_.lost_cpu_ns, lost_cpu_ns_)) {
+  if (const uint64_t lost = take_increase(control_.lost_cpu_ns, lost_cpu_ns_);
+      lost != 0 && cpu_.take(lost)) {
     process_.add_unsampled(process_.main_thread(), monotonic_ns(), lost, marker::kLost);
   }
   if (const uint64_t lost = take_increase(control_.lost_events, lost_events_)) {

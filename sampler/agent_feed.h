@@ -3,6 +3,7 @@
 #include "base/mapped_range.h"
 #include "base/ring_reader.h"
 #include "sampler/agent/protocol.h"
+#include "sampler/cpu_bound.h"
 #include "sampler/gpu/feed.h"
 #include "sampler/outside/thread_watcher.h"
 #include "sampler/parallel_guide.h"
@@ -15,7 +16,8 @@ class AgentFeed {
   // `charged_before_ns` is the part of the main thread's CPU time that has been accounted for
   // before this agent started; nothing if that is not known.
   AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process, ThreadWatcher& watcher,
-            ProgramImage& image, MappedRange shared, std::optional<uint64_t> charged_before_ns);
+            ProgramImage& image, MappedRange shared, uint64_t period_ns,
+            std::optional<uint64_t> charged_before_ns);
   AgentFeed(const AgentFeed&) = delete;
   AgentFeed& operator=(const AgentFeed&) = delete;
   ~AgentFeed();
@@ -24,10 +26,11 @@ class AgentFeed {
   uint64_t drain(bool last);
 
   // While paused, the agent captures nothing.
-  void set_paused(bool paused) { control_.paused.store(paused ? 1 : 0); }
+  void set_paused(bool paused);
+  void see_cpu_clock(uint64_t cpu_ns) { cpu_.see_clock(cpu_ns); }
 
   // The thread's CPU clock when it called exec; zero if none has.
-  [[nodiscard]] uint64_t exec_cpu_ns() const { return control_.exec_cpu_ns.load(); }
+  [[nodiscard]] uint64_t exec_cpu_ns();
 
  private:
   // The stack that a thread's next sample goes under.
@@ -51,7 +54,13 @@ class AgentFeed {
   void on_sample(const agent::SampleMessage& message, Bytes rest);
   std::optional<Owner> take_owner(const agent::SampleMessage& message, const RawStack& raw);
   void finish_gpu();
+  void repair(bool last);
   void read_counters();
+  uint64_t take_increase(const std::atomic<uint64_t>& counter, uint64_t& last_seen);
+  // Returns `condition`. If it is false, the job has written over the shared memory.
+  bool expect(bool condition);
+  [[nodiscard]] bool is_possible(const agent::SampleMessage& message);
+  [[nodiscard]] uint64_t plausible_time(uint64_t time_ns) const;
   void write_progress();
 
   ProfileSink& sink_;
@@ -61,6 +70,9 @@ class AgentFeed {
   MappedRange shared_;
   agent::Control& control_;
   RingReader ring_;
+  uint64_t since_ns_;  // Nothing that the agent reports is earlier.
+  CpuBound cpu_;
+  bool paused_ = false;
   GpuFeed gpu_;
   RegionReader regions_;
   ParallelGuide parallel_;

@@ -54,7 +54,8 @@ void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
   agentless_ = false;
   heard_ = true;
   image_.emplace(pid());
-  agent_.emplace(sink_, gpu, record_, watcher_, *image_, std::move(shared), charged);
+  agent_.emplace(sink_, gpu, record_, watcher_, *image_, std::move(shared), plan_.period_ns,
+                 charged);
   agent_->set_paused(monotonic_ns() < sink_.start_ns());
 }
 
@@ -74,6 +75,7 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
   const std::optional<uint64_t> cpu_ns = process_cpu_ns(pid());
   if (!cpu_ns) return read_status(pid()).has_value();
   cpu_ns_ = *cpu_ns;
+  if (agent_) agent_->see_cpu_clock(cpu_ns_);
   threads_may_have_changed_ |= threads_may_have_changed;
   update_threads();
   if (!agent_ && image_->code.is_full()) image_->code.age();

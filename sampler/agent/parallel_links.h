@@ -17,7 +17,8 @@ enum class OpenMpCall : uint32_t {
 };
 
 struct ParallelLinks {
-  // Each item is an address and a small tag in one word, so that it is read whole.
+  // Each item is an address and a small tag in one word, so that it is read whole. The agent
+  // calls these addresses, so an item that the job has written over reads as zero.
   template <size_t kCapacity>
   struct List {
     static constexpr size_t kMax = kCapacity;
@@ -26,9 +27,18 @@ struct ParallelLinks {
     std::array<std::atomic<uint64_t>, kCapacity> items;
   };
 
-  static constexpr uint64_t item(uint64_t address, uint32_t tag) { return address << 8 | tag; }
-  static constexpr uint64_t address_in(uint64_t item) { return item >> 8; }
-  static constexpr uint32_t tag_in(uint64_t item) { return item & 0xff; }
+  static constexpr uint64_t kCheckBits = 13;  // What a 47-bit address and the tag leave.
+  static constexpr uint64_t kModulus = (1U << kCheckBits) - 1;  // A prime.
+
+  static constexpr uint64_t item(uint64_t address, uint32_t tag) {
+    const uint64_t unchecked = (address << 4 | tag) << kCheckBits;
+    return address >> 47 == 0 ? unchecked + (kModulus - unchecked % kModulus) : 0;
+  }
+  static constexpr uint64_t address_in(uint64_t item) { return contents_of(item) >> 4; }
+  static constexpr uint32_t tag_in(uint64_t item) { return contents_of(item) & 0xf; }
+  static constexpr uint64_t contents_of(uint64_t item) {
+    return item % kModulus == 0 ? item >> kCheckBits : 0;
+  }
 
   std::atomic<uint64_t> generation;  // Of the modules that the lists describe.
   // The runtimes' functions, tagged with their OpenMpCall.

@@ -15,17 +15,16 @@ using RegionId = uint32_t;
 // The time for which a process has been paused, in one word so that it is read whole.
 class PauseClock {
  public:
-  [[nodiscard]] bool is_paused() const noexcept {
-    return (word_.load(std::memory_order_relaxed) & 1) != 0;
-  }
+  [[nodiscard]] bool is_paused() const noexcept { return (load() & 1) != 0; }
 
   // Only differences have a meaning.
   [[nodiscard]] uint64_t read_ns(uint64_t now_ns) const noexcept {
-    const uint64_t word = word_.load(std::memory_order_relaxed);
+    const uint64_t word = load();
     return (word & ~1ULL) + ((word & 1) != 0 ? now_ns : 0);
   }
 
   void set_paused(bool paused, uint64_t now_ns) noexcept {
+    mark_.store(kInUse);
     const uint64_t step = (now_ns & ~1ULL) - 1;
     uint64_t word = word_.load();
     while (((word & 1) != 0) != paused &&
@@ -34,7 +33,16 @@ class PauseClock {
   }
 
  private:
+  // Without this mark, one stray write could pause a job that will never call resume.
+  static constexpr uint64_t kInUse = 0x6b636f6c43657375;
+
+  [[nodiscard]] uint64_t load() const noexcept {
+    return mark_.load(std::memory_order_relaxed) == kInUse ? word_.load(std::memory_order_relaxed)
+                                                           : 0;
+  }
+
   std::atomic<uint64_t> word_ = 0;
+  std::atomic<uint64_t> mark_ = 0;
 };
 
 struct RegionBoard {

@@ -54,13 +54,28 @@ TEST_CASE("a record left unfinished holds back later ones only while its writer 
 
 TEST_CASE("a ring recovers from overwritten cursors", "[ring]") {
   TestRing ring(1024);
+  ring.push(7);
   ring.cursors.head = 0x123456789abcdef;
 
   CHECK_FALSE(ring.push(1));
-  CHECK(ring.drain().empty());
+  CHECK(ring.drain() == std::vector<uint64_t>{7});
   CHECK(ring.reader.damaged() == 1);
   CHECK(ring.push(2));
   CHECK(ring.drain() == std::vector<uint64_t>{2});
+}
+
+TEST_CASE("an overwritten record costs no other, not even one that is being written", "[ring]") {
+  TestRing ring(1024);
+  ring.push(1, 100);
+  ring.push(2);
+  std::byte* unfinished = ring.writer.reserve(1, 8);
+  std::fill_n(ring.data.begin(), 40, std::byte{0xff});
+
+  CHECK(ring.drain().empty());
+  CHECK(ring.drain(RingReader::Unfinished::kSkipGarbage) == std::vector<uint64_t>{2});
+  RingWriter::commit(unfinished);
+  CHECK(ring.drain().size() == 1);
+  CHECK(ring.reader.damaged() == 1);
 }
 
 TEST_CASE("concurrent writers' records arrive once and in order across laps", "[ring]") {
