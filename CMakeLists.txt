@@ -13,6 +13,7 @@ endif()
 
 option(SPROF_TESTS "Build the tests" ON)
 option(SPROF_WERROR "Treat warnings as errors" OFF)
+option(SPROF_FUZZ "Build the unit tests and the fuzzers with ASan and UBSan; needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -38,6 +39,9 @@ if(NOT HAVE_PIDFD_OPEN)
   add_compile_definitions(SYS_pidfd_open=434)
 endif()
 
+if(SPROF_FUZZ)
+  include(cmake/sanitizers.cmake)
+endif()
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 

@@ -4,9 +4,12 @@ if(NOT Catch2_FOUND)
     "Catch2 is missing. Install it with: sudo apt-get install catch2 (or pass -DSPROF_TESTS=OFF)")
 endif()
 
+add_library(random_recording STATIC random_recording.cpp)
+target_link_libraries(random_recording PUBLIC sprof_recording)
+
 file(GLOB unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${unit_test_sources} ${PROJECT_SOURCE_DIR}/gpu/launch_sampler.cpp)
-target_link_libraries(unit_tests PRIVATE sprof_report sprof_sampler dep::protozero)
+target_link_libraries(unit_tests PRIVATE random_recording sprof_report sprof_sampler dep::protozero)
 target_compile_options(unit_tests PRIVATE -O0)
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(unit_tests PRIVATE catch2_main.cpp)
