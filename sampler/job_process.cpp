@@ -205,8 +205,8 @@ void JobProcess::charge_unsampled(uint64_t slack_ns) {
   }
   if (used_ns < kWorthANoticeNs) return;
   sink_.notice(fmt::format(
-      "{} runs without sprof's agent (it is static or set-user-ID, or its environment was "
-      "cleared), so {}",
+      "{} runs without sprof's agent (it is static or set-user-ID, its environment was cleared, "
+      "or it is in a sandbox or under another sprof), so {}",
       record_.program_name(),
       outside_cpu_ && outside_cpu_->thread_count() + outside_cpu_->sampled_weight() != 0
           ? "its stacks have native frames only"

@@ -39,7 +39,7 @@ constexpr size_t kLongestCall = 7;
 
 enum class Branch { kJump, kCall };
 
-// Where the long branches in `code`, which starts at `address`, may lead. Instruction boundaries
+// Where the branches in `code`, which starts at `address`, may lead. Instruction boundaries
 // are not known, so the caller must check each target.
 [[nodiscard]] inline std::vector<uint64_t> possible_targets(Branch branch, Bytes code,
                                                             uint64_t address) {
@@ -50,6 +50,11 @@ enum class Branch { kJump, kCall };
     if (branch == Branch::kCall ? opcode == 0xe8 : opcode == 0xe9 || conditional) {
       targets.push_back(address + at + 5 + load<int32_t>(code.data(), at + 1));
     }
+  }
+  // A tail call to a neighbour.
+  for (size_t at = 0; branch == Branch::kJump && at + 2 <= code.size(); ++at) {
+    if (code[at] != std::byte{0xeb}) continue;
+    targets.push_back(address + at + 2 + load<int8_t>(code.data(), at + 1));
   }
   return targets;
 }

@@ -33,6 +33,11 @@ TEST_CASE("calls are recognised from their last byte", "[symbolizer]") {
   CHECK(kind("\xff\xd0\x90") == Call::Kind::kNone);
 }
 
+TEST_CASE("short jumps are followed as well as long ones", "[symbolizer]") {
+  CHECK(possible_targets(Branch::kJump, text_bytes("\xe9\x10\0\0\0\xeb\xf0"sv), 100) ==
+        std::vector<uint64_t>{121, 91});
+}
+
 TEST_CASE("a new mapping replaces those it overlaps", "[symbolizer]") {
   AddressSpace space;
   space.add({100, 200, 1, nullptr, 1});
