@@ -6,22 +6,49 @@
 
 #include <array>
 #include <cctype>
-#include <cstdlib>
-#include <memory>
+#include <csetjmp>
 #include <string_view>
 
 namespace sprof::symbolizer {
 namespace {
 
+constexpr size_t kLongestName = 8192;
+// A name refers back to its own parts, so a few hundred bytes can stand for gigabytes.
+constexpr size_t kLongestExpansion = 1 << 20;
+
+struct Expansion {
+  std::string text;
+  std::jmp_buf too_long;
+};
+
+// libiberty has no other way to stop. It holds nothing on the heap while it calls back, but for
+// one identifier of Rust's.
+void append_part(const char* part, size_t size, void* opaque) {
+  auto& expansion = *static_cast<Expansion*>(opaque);
+  if (expansion.text.size() + size > kLongestExpansion) std::longjmp(expansion.too_long, 1);
+  expansion.text.append(part, size);
+}
+
+bool expand(const char* symbol, int options, Expansion& expansion) {
+  if (setjmp(expansion.too_long) != 0) return false;
+  // Rust's older names are valid C++ names too.
+  if (rust_demangle_callback(symbol, options, append_part, &expansion) != 0) return true;
+  expansion.text.clear();
+  return cplus_demangle_v3_callback(symbol, options, append_part, &expansion) != 0;
+}
+
 std::string demangle(const std::string& symbol, int options) {
   if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return symbol;
-  // The default limit refuses the long names that templates produce. Recursion is still bounded by
-  // the name's length, which the recording caps.
-  constexpr size_t kLongestName = 8192;
-  if (symbol.size() <= kLongestName) options |= DMGL_NO_RECURSE_LIMIT;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      cplus_demangle(symbol.c_str(), options | DMGL_AUTO), std::free);
-  return name ? std::string(name.get()) : symbol;
+  // The default limit refuses the long names that templates produce. For C++, recursion is still
+  // bounded by the name's length. A name of Rust's can refer to itself.
+  if (symbol.starts_with("_Z") && symbol.size() <= kLongestName) options |= DMGL_NO_RECURSE_LIMIT;
+  Expansion expansion{};
+  return expand(symbol.c_str(), options, expansion) ? expansion.text : symbol;
+}
+
+// std::regex takes stack for each character that it matches.
+std::string cut_to_length(std::string name) {
+  return name.size() <= kLongestName ? std::move(name) : name.substr(0, kLongestName) + "...";
 }
 
 std::string without_clone_suffix(const std::string& symbol) {
@@ -75,16 +102,16 @@ std::string without_brackets(std::string_view name) {
 }  // namespace
 
 std::string full_name(const std::string& symbol) {
-  return demangle(symbol, DMGL_PARAMS | DMGL_ANSI);
+  return cut_to_length(demangle(symbol, DMGL_PARAMS | DMGL_ANSI));
 }
 
 std::string short_name(const std::string& symbol) {
   const std::string plain = without_clone_suffix(symbol);
   std::string name = demangle(plain, DMGL_RET_DROP);
   // Rust's `<Type as Trait>::method` has its meaning inside the brackets.
-  if (name == plain || name.starts_with('<')) return name;
+  if (name == plain || name.starts_with('<')) return cut_to_length(name);
   const std::string shortened = without_brackets(name);
-  return shortened.empty() ? name : shortened;
+  return cut_to_length(shortened.empty() ? name : shortened);
 }
 
 }  // namespace sprof::symbolizer

@@ -23,6 +23,7 @@ bool KernelSymbols::readable() {
 }
 
 KernelSymbols::KernelSymbols() {
+  if (!readable()) return;
   std::ifstream file(kPath);
   for (std::string line; std::getline(file, line);) {
     std::string_view rest = line;

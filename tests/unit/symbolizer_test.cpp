@@ -19,6 +19,23 @@ TEST_CASE("short names drop templates, parameters and clone suffixes", "[symboli
         "std::vector<int, std::allocator<int> >::push_back(int const&)");
 }
 
+TEST_CASE("a name that expands without bound is cut, or stays mangled", "[symbolizer]") {
+  // Each parameter is a pair of the one before it.
+  const auto doubling = [](size_t times) {
+    std::string name = "_Z1f1PIiiE";
+    for (const char last : "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"sv.substr(0, times)) {
+      name += {'S', '_', 'I', 'S', last, '_', 'S', last, '_', 'E'};
+    }
+    return name;
+  };
+
+  CHECK(full_name(doubling(1)) == "f(P<int, int>, P<P<int, int>, P<int, int> >)");
+  CHECK(full_name(doubling(12)).size() == 8192 + 3);
+  CHECK(full_name(doubling(36)) == doubling(36));
+  CHECK(short_name("_RNvB_1a") == "_RNvB_1a");
+  CHECK(short_name("_RNvC5crate4main") == "crate::main");
+}
+
 TEST_CASE("calls are recognised from their last byte", "[symbolizer]") {
   const auto kind = [](std::string_view code) {
     return call_ending_at(text_bytes(code), 100).kind;
