@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -12,6 +13,19 @@
 #include "recording/format.h"
 
 namespace sprof::recording {
+namespace {
+
+// The job's next checkpoint matters more than the rest of its profile.
+bool crowds_out_the_job(int fd, uint64_t size, uint64_t growth) {
+  constexpr uint64_t kBytesBetweenChecks = 64 * kKiB;
+  struct stat status {};
+  struct statvfs disk {};
+  return size / kBytesBetweenChecks != (size + growth) / kBytesBetweenChecks &&
+         ::fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && ::fstatvfs(fd, &disk) == 0 &&
+         disk.f_blocks != 0 && (size + 2 * growth) > disk.f_bavail * disk.f_frsize;
+}
+
+}  // namespace
 
 SegmentFile::SegmentFile(UniqueFd file) : file_(std::move(file)) { append(file_header()); }
 
@@ -29,6 +43,9 @@ void SegmentFile::append(std::string_view chunk) {
   // Shedding copies the file, so it makes room for a good while.
   if (error_ == 0 && max_size_ != 0 && size_ + chunk.size() > max_size_) {
     shed(std::min(max_size_ * 3 / 4, max_size_ - std::min<uint64_t>(max_size_, chunk.size())));
+  }
+  if (error_ == 0 && max_size_ == 0 && crowds_out_the_job(file_.get(), size_, chunk.size())) {
+    error_ = ENOSPC;
   }
   if (error_ == 0) error_ = write_all(file_.get(), chunk);
   if (error_ == 0) size_ += chunk.size();

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "recording/markers.h"
 #include "sampler/agent_environment.h"
+#include "sampler/agent_listener.h"
+#include "sampler/descriptor_budget.h"
 
 namespace sprof::sampler {
 namespace {
@@ -31,7 +33,7 @@ JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, int pid, int
       record_(sink, pid, parent_pid),
       watcher_(sink, record_, plan),
       resources_(pid),
-      exit_fd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
+      exit_fd_(keep_if_plentiful(UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))))),
       image_(std::in_place, pid) {
   if (plan.attached) {
     record_.describe_from_outside();
@@ -164,7 +166,7 @@ bool JobProcess::maps_mention(std::string_view name) const {
 void JobProcess::check_agent_is_present() {
   const bool long_silent = cpu_ns_ > cpu_when_heard_ns_ + kPatienceNs + 4 * plan_.period_ns;
   if (!agent_ || (agent_->exec_cpu_ns() == 0 && !long_silent)) return;
-  if (!maps_mention("/memfd:sprof")) {
+  if (!maps_mention(shared_memory_path())) {
     drop_agent();
     cpu_when_heard_ns_ = std::max(cpu_when_heard_ns_, handover_cpu_ns_.value_or(0));
   } else if (long_silent) {

@@ -8,7 +8,10 @@ from xml.etree import ElementTree
 import pytest
 from conftest import TESTS
 
-VIEWS = [f"--by-{each}" for each in "symbol line library thread process op module region rank".split()]
+VIEWS = [
+    f"--by-{each}"
+    for each in ["symbol", "line", "library", "thread", "process", "op", "module", "region", "rank"]
+]
 
 
 @pytest.fixture(

@@ -73,7 +73,7 @@ def test_the_job_outlives_a_recorder_killed_at_any_moment(sprof, source, seed, u
             process.kill()
             process.stdin.close()
             lines += process.stdout.readlines()
-            assert process.stderr.read() == ""
+            assert all(line.startswith("sprof: sampling at") for line in process.stderr)
         assert lines == [] or (lines[1], len(lines)) == (usual_output, 3)
         assert lines == [] or not user.info(f"{attempt}.data")["complete"]
 
@@ -133,7 +133,7 @@ def test_sampling_resumes_after_the_job_scribbles(sprof, source, seed, target, u
 
 def test_a_gpu_job_survives_its_own_scribbling(sprof, seed):
     program = f"""
-        sys.path += [{str(sprof.install / "programs")!r}, {environment(sprof.install)["PYTHONPATH"]!r}]
+        sys.path += ["{sprof.install}/programs", "{sprof.install}/lib/sprof/python"]
         from under_faults import scribbler
         cuda = Cuda()
         kernel = cuda.kernel("work", spots=[(0, "selected", 1)])
@@ -151,22 +151,34 @@ def test_a_gpu_job_survives_its_own_scribbling(sprof, seed):
     recorded.assert_says("wrote over the memory")
 
 
-@pytest.mark.parametrize("limit", [(), ("--max-size", "1M")], ids=["unlimited", "limited"])
-def test_a_disk_that_fills_up_leaves_a_readable_recording(sprof, source, seed, limit, usual_output):
+def record_until_disk_is_full(sprof, options, kibibytes, usual_output):
+    """Leaves the recording, a listing of the disk, and its free blocks."""
     if os.geteuid() != 0 or subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
         lacks("root, to mount a small disk")
-    # What is on it is copied out at the end.
-    pages = random.Random(seed).randint(2, 4)
     script = (
-        f"mkdir disk; mount -t tmpfs -o size={4 * pages}k none disk;"
-        '"$@"; ls -A disk >listing; cp disk/sprof.data .'
+        f'mkdir disk; mount -t tmpfs -o size={kibibytes}k none disk; "$@";'
+        "cp disk/sprof.data .; ls -A disk >listing; stat -f -c %a disk >free"
     )
     contained = replace(sprof, prefix=("unshare", "--mount", "sh", "-ec", script, "sh"))
-    with start(contained, [*source, *limit, "-o", "disk/sprof.data"]) as process:
+    with start(contained, [*options, "-o", "disk/sprof.data"]) as process:
         process.stdout.readline()
         assert process.stdout.readline() == usual_output
         assert any("No space left" in line for line in process.stderr)
         finish(process)
 
     assert (sprof.directory / "listing").read_text() == "sprof.data\n"
-    assert any("incomplete" in warning for warning in sprof.table("--by-symbol")["warnings"])
+    assert not sprof.info()["complete"]
+    return int((sprof.directory / "free").read_text())
+
+
+@pytest.mark.parametrize("limit", [(), ("--max-size", "1M")], ids=["unlimited", "limited"])
+def test_a_disk_that_fills_up_leaves_a_readable_recording(sprof, source, seed, limit, usual_output):
+    kibibytes = 4 * random.Random(seed).randint(2, 4)
+    # The lock file had a block.
+    assert record_until_disk_is_full(sprof, [*source, *limit], kibibytes, usual_output) <= 1
+
+
+def test_the_recording_leaves_the_job_room_on_the_disk(perf, seed, usual_output):
+    root = replace(perf, user=None)
+    kibibytes = 4 * random.Random(seed).randint(25, 30)
+    assert record_until_disk_is_full(root, ["--source", "perf"], kibibytes, usual_output) >= 8

@@ -52,6 +52,10 @@ TEST_CASE("only the agent's frames beside a runtime are hidden", "[parallel]") {
   NativeFrames frames = frames_of("auaaoauas");
   hide_wrappers(frames);
   CHECK(letters_of(frames) == "auouas");
+
+  frames = frames_of("saau");
+  hide_wrappers(frames);
+  CHECK(letters_of(frames) == "su");
 }
 
 TEST_CASE("an owner loses the Python frames of its own share", "[parallel]") {

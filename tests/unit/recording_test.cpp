@@ -52,7 +52,7 @@ std::string write(uint64_t sample_count, std::vector<size_t>* chunk_ends = nullp
   writer.describe(Thread{1, 1, 42, "worker"});
   for (uint64_t i = 0; i < sample_count; ++i) {
     const StackFrame stack[] = {{&outer, 7}, {&inner, i}};
-    writer.add({1000 * (100 - i), 1, SampleKind::kSystemCpu, 5 + i}, stack);
+    writer.add({1000 * (100 - i % 100), 1, SampleKind::kSystemCpu, 5 + i}, stack);
     if (chunk_ends == nullptr) continue;
     writer.flush({});
     chunk_ends->push_back(writer.file_size());
