@@ -29,8 +29,9 @@ std::vector<Group> group_threads(const Selection& selection) {
   std::map<std::tuple<bool, std::string, std::vector<uint32_t>>, Group> groups;
   selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
     const Function& leaf = profile.function_of(profile.stacks[entry.stack].frame);
-    const std::string state =
-        leaf.kind == FunctionKind::kWait && leaf.name.size() > 2 ? leaf.name.substr(1, leaf.name.size() - 2) : "running";
+    const std::string state = leaf.kind == FunctionKind::kWait && leaf.name.size() > 2
+                                  ? leaf.name.substr(1, leaf.name.size() - 2)
+                                  : "running";
     if (profile.function_of(stack.back()).kind == FunctionKind::kWait)
       stack = stack.first(stack.size() - 1);
     const std::vector<uint32_t> frames(stack.begin(), stack.end());
