@@ -90,9 +90,9 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
   if (agent_) check_agent_is_present();
 
   const uint64_t silent_ns = cpu_ns_ - std::min(cpu_ns_, cpu_when_heard_ns_);
-  if (!agent_ && !agentless_ && silent_ns > kLoadTimeNs &&
-      (silent_ns > kPatienceNs || !maps_mention(kAgentFileName))) {
-    begin_without_agent();
+  if (!agent_ && !agentless_ && silent_ns > kLoadTimeNs) {
+    record_.describe_from_outside();
+    if (silent_ns > kPatienceNs || !maps_mention(kAgentFileName)) begin_without_agent();
   }
   if (agentless_) {
     // Each thread may be up to a period from its next sample.
@@ -148,6 +148,8 @@ void JobProcess::end_wall_time() {
 void JobProcess::finish() {
   if (agent_) agent_->drain(true);
   end_wall_time();
+  // It may have ended between two looks, before its silence was noticed.
+  agentless_ |= !agent_ && !plan_.attached && cpu_ns_ > cpu_when_heard_ns_ + kWorthANoticeNs;
   drop_agent();
   if (agentless_) charge_unsampled(0);
 }
@@ -188,7 +190,6 @@ void JobProcess::drop_agent() {
 
 void JobProcess::begin_without_agent() {
   agentless_ = true;
-  record_.describe_from_outside();
   if (!plan_.perf_allowed) return;
   outside_cpu_.emplace(sink_, record_,
                        RingSampler::Settings{plan_.period_ns, plan_.kernel_frames, false, {}});
@@ -206,13 +207,16 @@ void JobProcess::charge_unsampled(uint64_t slack_ns) {
                           marker::kNoAgent);
   }
   if (used_ns < kWorthANoticeNs) return;
+  std::string_view outcome = "its CPU time has no stacks";
+  if (outside_cpu_ && outside_cpu_->thread_count() + outside_cpu_->sampled_weight() != 0) {
+    outcome = "its stacks have native frames only";
+  } else if (!plan_.perf_allowed) {
+    outcome = "its CPU time has no stacks; with perf events it would have native ones";
+  }
   sink_.notice(fmt::format(
       "{} runs without sprof's agent (it is static or set-user-ID, its environment was cleared, "
       "or it is in a sandbox or under another sprof), so {}",
-      record_.program_name(),
-      outside_cpu_ && outside_cpu_->thread_count() + outside_cpu_->sampled_weight() != 0
-          ? "its stacks have native frames only"
-          : "its CPU time has no stacks; with perf events it would have native ones"));
+      record_.program_name(), outcome));
 }
 
 uint64_t JobProcess::charged_without_agent_ns() const {

@@ -18,9 +18,14 @@ from install_harness import run
 ROOT = TESTS.parent
 GLIBC = {"libc.so.6", "ld-linux-x86-64.so.2", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
 WRAPPED = {
-    *("pthread_create", "thrd_create", "dlclose"),
-    *("sigaction", "signal", "sigprocmask", "pthread_sigmask", "sigaltstack"),
-    *("execv", "execve", "execvp", "execvpe", "fexecve"),
+    *("pthread_create", "thrd_create", "dlclose", "__asan_default_options"),
+    *("sigaction", "__sigaction", "sigaltstack", "siginterrupt", "sigignore", "sigset"),
+    *("signal", "ssignal", "bsd_signal", "sysv_signal", "__sysv_signal"),
+    *("sigprocmask", "pthread_sigmask", "sigblock", "siggetmask", "sigsetmask"),
+    *("sighold", "sigrelse", "sigpending", "sigtimedwait", "sigwait", "sigwaitinfo"),
+    *("pthread_kill@GLIBC_2.2.5", "pthread_kill@@GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.34"),
+    *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
+    *("posix_spawn", "posix_spawnp", "close", "close_range", "closefrom", "dup2", "dup3"),
 }
 
 

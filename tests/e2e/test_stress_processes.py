@@ -51,7 +51,9 @@ def test_the_child_of_a_raw_clone_is_counted(user, source):
     record_unharmed(user, source, user.program("crowds"), "raw-clone", 0)
     rows = user.table("--by-process")["rows"]
 
-    assert [row["self_s"] > 0.3 for row in rows] == [True, True]
+    # Each uses 0.4 s. The child's clock is gone with it, up to 0.15 s after it was last read.
+    assert [row["self_s"] > 0.2 for row in rows] == [True, True]
+    assert all("raw-clone" in row["command"] for row in rows)
 
 
 def test_a_child_with_an_empty_environment_is_counted(user, source):

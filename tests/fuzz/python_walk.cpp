@@ -263,8 +263,8 @@ void run(Bytes input) {
 
 std::vector<std::string> make_seeds() {
   std::vector<std::string> seeds;
-  for (uint8_t i = 0; i < 2 * (kNewestMinor - kOldestMinor + 1); ++i) {
-    const Header header{static_cast<uint8_t>(i / 2), i};
+  for (uint32_t i = 0; i < 2 * (kNewestMinor - kOldestMinor + 1); ++i) {
+    const Header header{static_cast<uint8_t>(i / 2), static_cast<uint8_t>(i)};
     const Interpreter interpreter = interpreter_of(header);
     Process process(interpreter.layout);
     require(Walkers().walk(process, interpreter) == 3, "an unchanged process has three frames");

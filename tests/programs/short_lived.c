@@ -8,8 +8,13 @@
 
 static const int kCount = 1000;
 static const double kSeconds = 0.002;
+static const int kDelaySpanUs = 4000;
+
+// A busy scheduler starts new tasks at a tick, and a life this short would then never see one.
+static useconds_t g_delay_us;
 
 static NOINLINE void* brief_work(void* unused) {
+  usleep(g_delay_us);
   burn(kSeconds);
   return unused;
 }
@@ -40,6 +45,7 @@ int main(int argc, char** argv) {
   }
   for (int i = 0; i < kCount; ++i) {
     pthread_t thread;
+    g_delay_us = (useconds_t)(i * 1531 % kDelaySpanUs);
     if (argc > 1 && is(argv[1], "threads")) {
       pthread_create(&thread, NULL, brief_work, NULL);
       lasting_work();
