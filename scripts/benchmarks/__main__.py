@@ -33,7 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default all")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=30, help="pairs of runs for stall")
+    parser.add_argument("--rounds", type=int, default=16, help="pairs of jobs to compare")
     parser.add_argument("--minutes", type=float, default=10, help="length of the long run")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):

@@ -3,7 +3,8 @@
 import statistics
 import time
 
-from benchmarks.bench import MIB, PYTHON, Bench, Command, mean_with_interval, print_table
+from benchmarks.bench import MIB, Bench, Command, mean_with_interval, print_table
+from benchmarks.turns import against_plain
 
 
 def stall(bench: Bench) -> None:
@@ -11,6 +12,7 @@ def stall(bench: Bench) -> None:
     perf = ["perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u"]
     perf += ["--user-callchains", "--call-graph", "dwarf", "-F"]
     light: dict[str, Command] = {
+        "None, as a control": [],
         "sprof": bench.record(),
         "sprof `--source timer`": bench.record("--source", "timer"),
         "sprof `--source perf`": bench.record("--source", "perf"),
@@ -25,17 +27,16 @@ def stall(bench: Bench) -> None:
         "perf with stack copies at 999 Hz": [*perf, 999],
     }
 
-    def stolen(profiler: Command) -> float:
-        meter = [PYTHON, bench.workload("stall_meter"), "--seconds", 0.9]
-        return float(bench.truth(*profiler, *meter)["stolen_percent"])
+    plain: list[float] = []
+
+    def difference(profiled_percent: float, plain_percent: float) -> float:
+        plain.append(plain_percent)
+        return profiled_percent - plain_percent
 
     differences: dict[str, list[float]] = {name: [] for name in light | heavy}
-    plain = [stolen([])]
     for round_number in range(bench.rounds):
         for name, profiler in (light | heavy if round_number < 6 else light).items():
-            profiled = stolen(profiler)
-            plain.append(stolen([]))
-            differences[name].append(profiled - statistics.mean(plain[-2:]))
+            differences[name].append(against_plain(bench, profiler, ["stall_turns"], difference))
     print_table(
         f"Time taken from the job; {statistics.median(plain):.1f}% is lost with no profiler",
         ["Profiler", "Percent"],

@@ -1,15 +1,16 @@
 """How exact and how costly wall time is."""
 
 import json
+import operator
 import os
 import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from benchmarks.accuracy import worst_error
 from benchmarks.bench import PYTHON, Bench, Command, mean_with_interval, print_table
+from benchmarks.turns import against_plain, alternate, player
 
 
 @contextmanager
@@ -86,48 +87,43 @@ def idle_threads_percent(bench: Bench) -> float:
     return 100 * (recorder_share(500) - recorder_share(0))
 
 
-def switching(bench: Bench) -> list[list[str]]:
-    work = 2000
-
-    def loop(profiler: Command) -> Any:
-        truth = bench.truth(*profiler, PYTHON, bench.workload("ping_pong"), work)
-        # The machine's speed drops out of this, and so does a cost that is spread evenly.
-        return truth | {"per_work": truth["loop_s"] / truth["work_s"]}
-
-    for _ in range(2):
-        work = round(work * loop([])["switches_per_s"] / 50_000)
-    keys = ("loop_s", "per_work")
-    slowdowns: dict[str, dict[str, list[float]]] = {
-        source: {key: [] for key in keys} for source in ("auto", "perf")
-    }
-    plain = [loop([])]
-    for _ in range(bench.rounds):
-        for source, values in slowdowns.items():
-            profiled = loop(bench.record("--source", source))
-            plain.append(loop([]))
-            for key in keys:
-                beside = statistics.mean(run[key] for run in plain[-2:])
-                values[key].append(100 * (profiled[key] / beside - 1))
-    rate = statistics.median(run["switches_per_s"] for run in plain)
-    return [
-        [f"{rate:,.0f}", source, *map(mean_with_interval, values.values())]
-        for source, values in slowdowns.items()
-    ]
-
-
 def attach_cost(bench: Bench) -> str:
-    def stolen(attach: bool) -> float:
-        with bench.start(PYTHON, bench.workload("stall_meter"), "--seconds", 0.9) as job:
-            if attach:
-                bench.run(bench.sprof, "record", "-q", "-p", job.pid)
-            return float(json.loads(job.communicate()[0])["stolen_percent"])
+    def one_round() -> float:
+        with player(bench, [], "stall_turns") as plain, player(bench, [], "stall_turns") as job:
+            with bench.start(bench.sprof, "record", "-q", "-p", job.pid) as recorder:
+                difference = alternate(job, plain, operator.sub)
+                recorder.terminate()
+            return difference
 
-    return mean_with_interval([stolen(True) - stolen(False) for _ in range(bench.rounds)])
+    return mean_with_interval([one_round() for _ in range(bench.rounds)])
 
 
 def switching_costs(bench: Bench) -> None:
-    headings = ["Switches a second", "Source", "Run time", "Run time over its own work"]
-    print_table("Slowdown of a job that switches often, in percent", headings, switching(bench))
+    wanted_rate = 50_000
+    work = 2000
+    for _ in range(3):
+        with player(bench, [], "ping_pong", work) as job:
+            work = round(work / statistics.median(job.take_turn() for _ in range(5)) / wanted_rate)
+    rates: list[float] = []
+
+    def slowdown(profiled_s: float, plain_s: float) -> float:
+        rates.append(1 / plain_s)
+        return 100 * (profiled_s / plain_s - 1)
+
+    profilers: dict[str, Command] = {
+        "None, as a control": [],
+        "sprof": bench.record(),
+        "sprof `--source perf`": bench.record("--source", "perf"),
+    }
+    slowdowns: dict[str, list[float]] = {name: [] for name in profilers}
+    for _ in range(bench.rounds):
+        for name, profiler in profilers.items():
+            slowdowns[name].append(against_plain(bench, profiler, ["ping_pong", work], slowdown))
+    print_table(
+        f"Slowdown of a job that switches {statistics.median(rates):,.0f} times a second",
+        ["Profiler", "Percent"],
+        [(name, mean_with_interval(values)) for name, values in slowdowns.items()],
+    )
 
 
 def costs(bench: Bench) -> None:

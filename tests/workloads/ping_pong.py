@@ -1,29 +1,35 @@
-"""Two processes on one core pass a byte back and forth, summing argv[1] numbers each time."""
+"""Two processes on one core pass a byte back and forth, summing argv[2] numbers each time.
 
-import json
+A turn's result is the seconds from one switch to the next.
+"""
+
 import os
 import sys
 import time
 
-ROUNDS = 25000
-WORK = int(sys.argv[1])
+from turns import pin_to_one_core, take_turns
 
-os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+ROUNDS = 1000
+WORK = int(sys.argv[2])
+
+
+def serve():
+    start = time.perf_counter()
+    for _ in range(ROUNDS):
+        sum(range(WORK))
+        os.write(there[1], b"x")
+        os.read(back[0], 1)
+    return (time.perf_counter() - start) / (2 * ROUNDS)
+
+
+pin_to_one_core()
 there, back = os.pipe(), os.pipe()
-is_child = os.fork() == 0
-reader, writer = (there[0], back[1]) if is_child else (back[0], there[1])
-if not is_child:
-    os.write(writer, b"x")
-start = time.perf_counter()
-work_seconds = 0.0
-for _ in range(ROUNDS):
-    os.read(reader, 1)
-    work_seconds -= time.perf_counter()
-    sum(range(WORK))
-    work_seconds += time.perf_counter()
-    os.write(writer, b"x")
-if not is_child:
-    seconds = time.perf_counter() - start
+if os.fork() == 0:
+    os.close(there[1])
+    while os.read(there[0], 1):
+        sum(range(WORK))
+        os.write(back[1], b"x")
+else:
+    take_turns(serve)
+    os.close(there[1])
     os.wait()
-    rate = 2 * ROUNDS / seconds
-    print(json.dumps({"loop_s": seconds, "work_s": work_seconds, "switches_per_s": rate}))
