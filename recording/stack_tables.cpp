@@ -14,6 +14,7 @@ constexpr size_t kFunctionBytesPerSegment = kMaxTextSize / 2;
 // which keeps its chunk within the format's limits.
 constexpr size_t kSpareBytes = 2 * kMiB;
 constexpr size_t kShortNameSize = 32;
+constexpr size_t kMaxSerials = 30'000;
 
 uint64_t next_serial() {
   static std::atomic<uint64_t> last = 0;
@@ -35,9 +36,9 @@ Symbol::Symbol(Function function) : serial_(next_serial()) {
 
 bool StackTables::full() const {
   // Each leaves room for one deep stack before its hash table would double.
-  return stacks_.size() > 240'000 || frames_.size() > 110'000 || functions_.size() > 50'000 ||
-         function_by_serial_.size() > 110'000 || strings_.size() > 200'000 ||
-         string_bytes_ > kStringBytesPerSegment || function_bytes_ > kFunctionBytesPerSegment;
+  return stacks_.size() > 240'000 || frames_.size() > 110'000 || functions_.size() > 25'000 ||
+         strings_.size() > 75'000 || string_bytes_ > kStringBytesPerSegment ||
+         function_bytes_ > kFunctionBytesPerSegment;
 }
 
 uint32_t StackTables::intern(std::span<const StackFrame> frames, std::string& chunk) {
@@ -45,6 +46,8 @@ uint32_t StackTables::intern(std::span<const StackFrame> frames, std::string& ch
   uint32_t known_parent = 0;
   uint32_t stack = 0;
   new_frames_.clear();
+  // Each new process brings symbols of its own for functions that are known.
+  if (function_by_serial_.size() > kMaxSerials) function_by_serial_.clear();
   for (const StackFrame& frame : frames) {
     const uint32_t frame_id = intern_frame(frame, chunk);
     const auto [entry, added] = stacks_.try_emplace(pack(stack, frame_id), next_id(stacks_));

@@ -1,5 +1,7 @@
 #include "sampler/record_loop.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -41,7 +43,10 @@ RecordLoop::RecordLoop(ProfileSink& sink, ProcessTree& tree, Window window, uint
       gpu_(gpu),
       window_(window),
       longest_pause_ns_(longest_pause_ns(period_ns)),
-      pause_ns_(kShortestPauseNs) {}
+      pause_ns_(kShortestPauseNs) {
+  // Left to itself, glibc soon puts large tables on the heap, which keeps each size they outgrow.
+  ::mallopt(M_MMAP_THRESHOLD, 256 * kKiB);
+}
 
 void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
   uint64_t next_round_ns = 0;

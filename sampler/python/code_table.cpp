@@ -6,6 +6,12 @@
 #include "sampler/python/line_table.h"
 
 namespace sprof::python {
+namespace {
+
+// A Code, its Function, its slots in the map, and what the allocator adds to these and the strings.
+constexpr size_t kEntryBytes = 384;
+
+}  // namespace
 
 std::string to_utf8(Bytes characters, uint32_t character_size) {
   std::string text;
@@ -42,7 +48,7 @@ void CodeTable::add(const CodeDescription& description, uint32_t minor,
   // The shim that checks what __init__ returned, from 3.13.
   const bool hidden = function.name == "__init__" && function.file == "__init__";
   newer_bytes_ +=
-      sizeof(Code) + function.name.size() + function.file.size() + description.line_table.size();
+      kEntryBytes + function.name.size() + function.file.size() + description.line_table.size();
   newer_[description.identity] = std::make_unique<Code>(
       Code{recording::Symbol(std::move(function)), std::string(as_text(description.line_table)),
            minor, hidden, -1, first_line});
@@ -50,7 +56,7 @@ void CodeTable::add(const CodeDescription& description, uint32_t minor,
 
 void CodeTable::add(const ClassName& name) {
   if (knows(name.identity)) return;
-  newer_bytes_ += sizeof(Code) + sizeof(name);
+  newer_bytes_ += kEntryBytes + sizeof(name);
   newer_[name.identity] = std::make_unique<Code>(
       Code{recording::Symbol({recording::FunctionKind::kModuleClass, std::string(name.name())}),
            {},

@@ -21,6 +21,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "switching": waits.switching_costs,
     "long": long_run.measure,
     "crowds": scale.crowds,
+    "fresh-code": scale.fresh_code,
     "soak": scale.soak,
     "merging": merging.measure,
     "regions": regions.measure,

@@ -41,6 +41,20 @@ def peak_mib(pid: int) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
+def fresh_code(bench: Bench) -> None:
+    """The worst case for the recorder: PyTorch's symbols, and every table filled many times."""
+    rate, step_s = 2000, 40
+    rows = []
+    job = [bench.torch_python, bench.workload("fresh_code")]
+    with bench.start(*bench.record("-F", rate), *job) as recorder:
+        for _ in range(3):
+            time.sleep(step_s)
+            info = bench.info()
+            rows.append([f"{info['samples']:,}", f"{info['recorder_peak_bytes'] // MIB} MiB"])
+        recorder.terminate()
+    print_table(f"fresh_code.py at {rate} Hz", ["Samples", "Recorder peak"], rows)
+
+
 def soak(bench: Bench) -> None:
     package = f"PYTHONPATH={bench.directory}/lib/sprof/python"
     job = ["env", package, PYTHON, bench.workload("churn")]

@@ -114,6 +114,21 @@ TEST_CASE("each segment stands alone", "[recording]") {
   CHECK(contents.stacks.back() == "outer:7 inner:119999 ");
 }
 
+TEST_CASE("functions that many processes share fill no segment", "[recording]") {
+  const ScratchFile file;
+  Writer writer(file.open_to_append(), {});
+  for (int process = 0; process < 120'000; ++process) {
+    const Symbol own_copy({FunctionKind::kPython, process % 2 == 0 ? "even" : "odd", "a.py"});
+    const StackFrame stack[] = {{&own_copy, 1}};
+    writer.add({0, 1, SampleKind::kUserCpu, 1}, stack);
+  }
+  writer.finish({}, {});
+  const Contents contents = read(file.contents());
+
+  CHECK(contents.segments == 1);
+  CHECK(std::ranges::count(contents.stacks, "odd:1 ") == 60'000);
+}
+
 TEST_CASE("a reader picks up what is appended", "[recording]") {
   std::vector<size_t> ends;
   const std::string bytes = write(3, &ends);
