@@ -129,17 +129,7 @@ std::optional<Layout> published_layout(uint32_t minor, Bytes runtime) {
       word(at.bytes_data) == layout.bytes_data() && word(at.string + 2) == layout.object_size() &&
       layout.string_state == layout.object_size() + 16 &&
       layout.string_ascii_data == layout.string_state + 8;
-  const uint32_t last_frame_field =
-      std::max({layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_entry,
-                layout.frame_bytecode_index, layout.frame_locals});
-  const uint32_t last_code_field =
-      std::max({layout.code_file, layout.code_name, layout.code_line_table, layout.code_first_line,
-                layout.code_version, layout.code_thread_bytecodes});
-  if (!consistent || last_frame_field > Layout::kMaxFrameSize - 8 ||
-      last_code_field > Layout::kMaxCodeSize - 8) {
-    return std::nullopt;
-  }
-  return layout;
+  return consistent && fields_fit_buffers(layout) ? std::optional(layout) : std::nullopt;
 }
 
 }  // namespace
@@ -152,6 +142,17 @@ uint32_t Layout::frame_size() const noexcept {
 
 uint32_t Layout::code_size() const noexcept {
   return 8 + std::max({code_file, code_name, code_line_table, code_version, code_thread_bytecodes});
+}
+
+bool fields_fit_buffers(const Layout& layout) noexcept {
+  const uint32_t last_frame_field =
+      std::max({layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_entry,
+                layout.frame_bytecode_index, layout.frame_locals});
+  const uint32_t last_code_field =
+      std::max({layout.code_file, layout.code_name, layout.code_line_table, layout.code_first_line,
+                layout.code_version, layout.code_thread_bytecodes});
+  return last_frame_field <= Layout::kMaxFrameSize - 8 &&
+         last_code_field <= Layout::kMaxCodeSize - 8;
 }
 
 std::optional<Layout> layout_for(uint32_t minor, Bytes runtime) noexcept {

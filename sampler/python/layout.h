@@ -94,4 +94,7 @@ constexpr size_t kDebugOffsetsSize = 1024;
 // version is unknown or its description is not what that version should give.
 [[nodiscard]] std::optional<Layout> layout_for(uint32_t minor, Bytes runtime) noexcept;
 
+// Whether the fields of frames and code objects lie within kMaxFrameSize and kMaxCodeSize.
+[[nodiscard]] bool fields_fit_buffers(const Layout& layout) noexcept;
+
 }  // namespace sprof::python
