@@ -342,7 +342,10 @@ std::optional<AgentFeed::Owner> AgentFeed::take_owner(const agent::SampleMessage
 
 void AgentFeed::write_progress() {
   for (recording::Progress& progress : regions_.take_progress()) {
-    if (!expect(cpu_.could_have_used(progress.count * kCheapestStepNs))) continue;
+    if (!expect(progress.count < kLargestCount &&
+                cpu_.could_have_used(progress.count * kCheapestStepNs))) {
+      continue;
+    }
     progress.time_ns = std::min(progress.time_ns, monotonic_ns());
     progress.process = process_.id();
     sink_.add_progress(std::move(progress));

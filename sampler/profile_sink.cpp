@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "recording/format.h"
 #include "recording/markers.h"
 #include "sampler/parallel_frames.h"
 
@@ -163,6 +164,13 @@ void ProfileSink::mark_collection() {
 void ProfileSink::write(recording::Sample sample) {
   if (sample.time_ns < start_ns_) return;
   sample.time_ns -= start_ns_;
+  // Only a stray write gives such a number, and a reader would drop the rest of the chunk for it.
+  if (std::max({sample.time_ns, sample.weight, sample.duration_ns, sample.span_ns,
+                sample.weight + static_cast<uint64_t>(sample.wall_excess_ns)}) >
+      recording::kMaxAmount) {
+    ++statistics_.lost_samples;
+    return;
+  }
   if (recording::is_cpu_time(sample.kind)) charged_cpu_ns_ += sample.weight;
   writer_.add(sample, stack_);
 }

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "recording/reader.h"
 #include "sampler/agent_feed.h"
 #include "tests/unit/support.h"
 
@@ -61,6 +62,28 @@ TEST_CASE("more CPU time than a process has used is not believed", "[stray]") {
   CHECK(recorder.sink.statistics().lost_samples == 1);
   CHECK(recorder.feed.exec_cpu_ns() == 0);
   CHECK(contains(recorder.notices, "wrote over"));
+}
+
+TEST_CASE("a GPU count beyond the format's limit costs no other sample", "[stray]") {
+  struct Message {
+    gpu::Kind kind = gpu::Kind::kPcSamples;
+    gpu::PcSamplesMessage samples{};
+  } message;
+  message.samples.dropped = 1ULL << 60;
+  Recorder recorder;
+  recorder.send(MessageType::kGpu, message);
+  recorder.feed.drain(true);
+  recorder.send_sample(kNsPerMs);
+  recorder.writer.finish({}, {});
+  recording::Reader reader(recorder.file.path());
+  struct Ignore final : recording::Visitor {
+    void on_sample(const recording::Sample& /*sample*/, uint32_t /*stack*/,
+                   const recording::Segment& /*segment*/) override {}
+  } visitor;
+  reader.read(visitor);
+
+  CHECK(reader.summary().damage.places == 0);
+  CHECK(recorder.sink.statistics().lost_samples == 1);
 }
 
 TEST_CASE("the time that a process has used is taken once, and no more", "[stray]") {
