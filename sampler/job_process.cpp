@@ -115,7 +115,9 @@ void JobProcess::update_threads() {
       start_ns + std::min(kTimePerListingTime * (monotonic_ns() - start_ns), kNsPerSecond / 4);
 }
 
-uint64_t JobProcess::look() { return watcher_.look(*image_, agent_.has_value()); }
+uint64_t JobProcess::look(LookBudget& budget) {
+  return watcher_.look(*image_, agent_.has_value(), budget);
+}
 
 void JobProcess::record_resources() {
   std::optional<recording::Resources> resources = resources_.read();

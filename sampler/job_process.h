@@ -25,7 +25,7 @@ class JobProcess {
   // Checks how the process is doing. Returns false once it is gone.
   bool inspect(bool threads_may_have_changed);
   // Looks at its threads, and returns when to do so next.
-  uint64_t look();
+  uint64_t look(LookBudget& budget);
   void snapshot() { watcher_.snapshot(*image_); }
   void record_resources();
 

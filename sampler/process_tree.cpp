@@ -34,7 +34,7 @@ void ProcessTree::begin() {
 
 uint64_t ProcessTree::look() {
   uint64_t next_ns = ~0ULL;
-  for (auto& [pid, process] : processes_) next_ns = std::min(next_ns, process.look());
+  for (auto& [pid, process] : processes_) next_ns = std::min(next_ns, process.look(look_budget_));
   return next_ns;
 }
 
@@ -88,6 +88,7 @@ double ProcessTree::drain() {
 }
 
 void ProcessTree::inspect() {
+  look_budget_.earn(monotonic_ns(), observed_cpu_ns());
   const bool tasks_were_created = discover();
   std::vector<int> gone;
   for (auto& [pid, process] : processes_) {

@@ -60,6 +60,7 @@ class ProcessTree {
   GpuSession* gpu_ = nullptr;
   int root_pid_;
   std::map<int, JobProcess> processes_;
+  LookBudget look_budget_;
   int last_pid_;
   bool root_is_gone_ = false;
   bool has_begun_;

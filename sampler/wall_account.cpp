@@ -16,7 +16,6 @@ constexpr uint64_t kShortWaitMemoryNs = 2 * kNsPerSecond;
 // A thread that was blocked for this share of its recent time is watched closely for a while.
 constexpr double kNoticeableShare = 0.02;
 constexpr uint64_t kWatchfulNs = 3 * kNsPerSecond;
-constexpr uint64_t kBusyPauseNs = 150 * kNsPerMs;
 constexpr uint64_t kLongestPauseNs = kNsPerSecond;
 // The end of a wait is found to within this part of its length.
 constexpr uint64_t kLooksPerWaitLength = 32;
@@ -28,7 +27,7 @@ uint64_t excess(uint64_t value, uint64_t over) { return value - std::min(value, 
 void WallAccount::start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns,
                         uint64_t sleep_cost_ns) {
   *this = {};
-  period_ns_ = period_ns;
+  period_ns_ = look_period_ns_ = period_ns;
   start_ns_ = seen_ns_ = flushed_ns_ = start_ns;
   base_ = base;
   sleep_costs_ = {sleep_cost_ns, std::max(period_ns, scheduler_tick_ns())};
@@ -112,10 +111,10 @@ uint64_t WallAccount::take_preempted_ns() {
 
 uint64_t WallAccount::pause_ns() const {
   if (is_blocked_) {
-    return std::clamp((seen_ns_ - wait_seen_ns_) / kLooksPerWaitLength, period_ns_,
-                      std::max(period_ns_, kLongestPauseNs));
+    return std::clamp((seen_ns_ - wait_seen_ns_) / kLooksPerWaitLength, look_period_ns_,
+                      std::max(look_period_ns_, kLongestPauseNs));
   }
-  return seen_ns_ < watchful_until_ns_ ? period_ns_ : std::max(period_ns_, kBusyPauseNs);
+  return seen_ns_ < watchful_until_ns_ ? look_period_ns_ : std::max(look_period_ns_, kBusyPauseNs);
 }
 
 uint64_t WallAccount::advance(uint64_t now_ns, const SchedulerCounters& counters) {
@@ -165,7 +164,7 @@ void WallAccount::end_wait(const Emit& emit) {
   if (!std::exchange(is_blocked_, false)) return;
   if (!wait_) {
     unplaced_ns_ += wait_owed_ns_;
-  } else if (seen_ns_ - wait_seen_ns_ < 2 * period_ns_) {
+  } else if (seen_ns_ - wait_seen_ns_ < 2 * look_period_ns_) {
     // Waits that were missed are short, so they are put with short ones.
     short_wait_ = wait_;
     short_wait_seen_ns_ = seen_ns_;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/clock.h"
 #include "recording/stack_tables.h"
 #include "sampler/delay_split.h"
 #include "sampler/outside/thread_probe.h"
@@ -23,6 +24,9 @@ struct Wait {
 // on the clock. A look at the thread only chooses the stack that gets it.
 class WallAccount {
  public:
+  // Between looks at a thread that hardly blocks.
+  static constexpr uint64_t kBusyPauseNs = 150 * kNsPerMs;
+
   // `wait` is null where no stack is known.
   using Emit = std::function<void(recording::SampleKind kind, const Wait* wait, uint64_t ns)>;
 
@@ -56,8 +60,10 @@ class WallAccount {
   // Null unless it is blocked, with a stack.
   [[nodiscard]] const Wait* current_wait() const { return wait_.get(); }
   [[nodiscard]] bool is_blocked() const { return is_blocked_; }
-  [[nodiscard]] bool is_in_long_wait() const { return is_blocked_ && pause_ns() > period_ns_; }
+  [[nodiscard]] bool is_in_long_wait() const { return is_blocked_ && pause_ns() > look_period_ns_; }
   [[nodiscard]] DelaySplit& delays() { return delays_; }
+  // The least time between looks from now on. It starts as the period.
+  void set_look_period(uint64_t ns) { look_period_ns_ = ns; }
   // How long the next look can be put off.
   [[nodiscard]] uint64_t pause_ns() const;
 
@@ -68,13 +74,14 @@ class WallAccount {
   void end_wait(const Emit& emit);
   void flush(const Emit& emit);
   [[nodiscard]] bool missed_waits_were_short() const {
-    return unplaced_ns_ <= unplaced_switches_ * period_ns_ / 2;
+    return unplaced_ns_ <= unplaced_switches_ * look_period_ns_ / 2;
   }
   uint64_t take_unplaced_ns();
   void place_missed_waits(const Emit& emit);
   void emit_wait(const Wait* wait, uint64_t blocked_ns, const Emit& emit);
 
   uint64_t period_ns_ = 0;
+  uint64_t look_period_ns_ = 0;
   uint64_t start_ns_ = 0;
   SchedulerCounters base_;
   uint64_t seen_ns_ = 0;

@@ -133,7 +133,7 @@ int ThreadWatcher::outer_tid(uint32_t inner_tid) const {
   return 0;
 }
 
-uint64_t ThreadWatcher::look(ProgramImage& image, bool has_agent) {
+uint64_t ThreadWatcher::look(ProgramImage& image, bool has_agent, LookBudget& budget) {
   has_agent_ = has_agent;
   const uint64_t now_ns = monotonic_ns();
   if (now_ns < next_due_ns_ && !process_.has_woken_threads()) return next_due_ns_;
@@ -149,13 +149,14 @@ uint64_t ThreadWatcher::look(ProgramImage& image, bool has_agent) {
   std::vector<uint32_t> gone;
   for (auto& [inner_tid, thread] : threads_) {
     if (thread.due_ns <= now_ns) {
-      if (!look_at(thread, image)) {
+      if (!look_at(thread, image, budget)) {
         // The agent tells exactly when its threads end.
         if (!has_agent) gone.push_back(inner_tid);
         thread.due_ns = ~0ULL;
         continue;
       }
-      const WallAccount& wall = process_.wall(inner_tid);
+      WallAccount& wall = process_.wall(inner_tid);
+      if (is_on_budget(thread)) wall.set_look_period(budget.slowed(period_ns));
       const uint64_t pause_ns = plan_.attached && !wall.is_blocked() ? period_ns : wall.pause_ns();
       thread.due_ns = pause_ns < 2 * period_ns
                           ? soon_ns
@@ -167,7 +168,12 @@ uint64_t ThreadWatcher::look(ProgramImage& image, bool has_agent) {
   return next_due_ns_;
 }
 
-bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image) {
+// A first thread's waits are what the overview explains. When attached, looks take the CPU samples.
+bool ThreadWatcher::is_on_budget(const Watched& thread) const {
+  return !plan_.attached && thread.handle.tid != process_.pid();
+}
+
+bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image, LookBudget& budget) {
   const uint32_t inner_tid = thread.handle.inner_tid;
   WallAccount& wall = process_.wall(inner_tid);
   wall.delays().note_preemptions(wall.delays().needs_preemptions() ? thread.probe.preemptions()
@@ -180,6 +186,7 @@ bool ThreadWatcher::look_at(Watched& thread, ProgramImage& image) {
     return true;
   }
 
+  if (is_on_budget(thread)) budget.spend(look_period_ns(plan_));
   const std::optional<BlockedAt> at = thread.probe.blocked_at();
   if (at && at->pc == 0) return thread.probe.state() != 'Z';  // It is exiting.
   now_ns = monotonic_ns();

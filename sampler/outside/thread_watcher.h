@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "sampler/look_budget.h"
 #include "sampler/outside/stack_reader.h"
 #include "sampler/process_record.h"
 #include "sampler/sampling_plan.h"
@@ -26,7 +27,7 @@ class ThreadWatcher {
   void start_over();
 
   // Looks at the threads that are due, and returns when the next one is.
-  uint64_t look(ProgramImage& image, bool has_agent);
+  uint64_t look(ProgramImage& image, bool has_agent, LookBudget& budget);
   // Records each thread's stack of this moment as one sample.
   void snapshot(ProgramImage& image);
   void finish(uint64_t end_ns);
@@ -40,8 +41,9 @@ class ThreadWatcher {
 
   Watched& watch(int tid, uint32_t inner_tid, std::optional<uint64_t> start_ns);
   [[nodiscard]] int outer_tid(uint32_t inner_tid) const;
+  [[nodiscard]] bool is_on_budget(const Watched& thread) const;
   // False if the thread is gone.
-  bool look_at(Watched& thread, ProgramImage& image);
+  bool look_at(Watched& thread, ProgramImage& image, LookBudget& budget);
   // Nothing if the thread moved meanwhile. Updates `counters`.
   std::optional<std::shared_ptr<const Wait>> read_wait(Watched& thread, const BlockedAt& at,
                                                        SchedulerCounters& counters,

@@ -43,6 +43,8 @@ class Simulation {
     });
   }
 
+  void slow_looks_to(uint64_t ns) { account_.set_look_period(ns); }
+
   double finish() {
     account_.finish(now_ns_, counters_.running_ns, emit());
     double total = 0;
@@ -108,6 +110,23 @@ TEST_CASE("short waits get their time from the counters, in proportion", "[wall]
   CHECK(std::abs(thread.seconds["sleep"] + thread.seconds["lock"] - 40) < 0.02);
   // Five standard errors of a quarter among 4,000 reads.
   CHECK(std::abs(thread.seconds["lock"] - 10) < 40 * 5 * std::sqrt(0.25 * 0.75 / 4000));
+}
+
+TEST_CASE("waits keep their stacks and shares when looks are slowed", "[wall]") {
+  Simulation thread;
+  thread.slow_looks_to(WallAccount::kBusyPauseNs);
+  for (int round = 0; round < 30'000; ++round) {
+    thread.run(30 * kNsPerMs);
+    thread.wait("sleep", 30 * kNsPerMs);
+    thread.run(30 * kNsPerMs);
+    thread.wait("lock", 10 * kNsPerMs);
+  }
+
+  CHECK(std::abs(thread.finish() - 3000) < 0.2);
+  CHECK(thread.looks < 21'000);
+  CHECK(thread.seconds["unread"] < 0.01 * 1200);
+  // Five standard errors of a quarter among 8,000 reads, which stand for unequal times.
+  CHECK(std::abs(thread.seconds["lock"] - 300) < 1200 * 5 * std::sqrt(2 * 0.25 * 0.75 / 8000));
 }
 
 TEST_CASE("running time that no sample sees goes to the waits, up to what they can cost",

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "sampler/wall_account.h"
+
+namespace sprof::sampler {
+
+// A look at a thread that has moved costs the recorder more than a CPU sample, however little the
+// thread runs. This spaces such looks, so that their number follows the job's CPU time and not its
+// thread count.
+class LookBudget {
+ public:
+  // Both arguments are running totals.
+  void earn(uint64_t now_ns, uint64_t job_cpu_ns) {
+    const uint64_t elapsed_ns = now_ns - std::min(now_ns, earned_at_ns_);
+    const uint64_t used_ns = job_cpu_ns - std::min(job_cpu_ns, job_cpu_ns_);
+    earned_at_ns_ += elapsed_ns;
+    job_cpu_ns_ += used_ns;
+    spent_ns_ -= std::min(spent_ns_, std::max(used_ns, elapsed_ns));
+  }
+
+  // A look costs one period of the job's CPU time, or of the clock if that is more.
+  void spend(uint64_t period_ns) {
+    // Bounded, so that the pace soon recovers.
+    if (slowed(period_ns) < WallAccount::kBusyPauseNs) spent_ns_ += period_ns;
+  }
+
+  // It changes slowly: if it followed what the threads have just done, it would bias their waits.
+  [[nodiscard]] uint64_t slowed(uint64_t period_ns) const {
+    const uint64_t debt_ns = spent_ns_ - std::min(spent_ns_, kFreeLooks * period_ns);
+    return std::max(period_ns,
+                    std::min(period_ns + debt_ns / kDebtPerExtraPeriod, WallAccount::kBusyPauseNs));
+  }
+
+ private:
+  // A short job, or a burst, is watched at the full rate.
+  static constexpr uint64_t kFreeLooks = 2000;
+  static constexpr uint64_t kDebtPerExtraPeriod = 100;  // In looks.
+
+  uint64_t earned_at_ns_ = 0;
+  uint64_t job_cpu_ns_ = 0;
+  uint64_t spent_ns_ = 0;
+};
+
+}  // namespace sprof::sampler
