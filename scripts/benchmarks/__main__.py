@@ -17,6 +17,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "busy-shares": accuracy.shares_without_sleeps,
     "totals": accuracy.totals,
     "wall": waits.shares,
+    "restless": waits.restless_threads,
     "wait-costs": waits.costs,
     "switching": waits.switching_costs,
     "long": long_run.measure,

@@ -1,6 +1,7 @@
 """How exact and how costly wall time is."""
 
 import json
+import math
 import operator
 import os
 import statistics
@@ -8,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.accuracy import worst_error
+from benchmarks.accuracy import SAMPLES, round_seconds, worst_error
 from benchmarks.bench import PYTHON, Bench, Command, mean_with_interval, print_table
 from benchmarks.turns import against_plain, alternate, player
 
@@ -28,12 +29,12 @@ def wall_stacks(bench: Bench) -> str:
 
 
 def shares(bench: Bench) -> None:
+    phases = [PYTHON, bench.workload("phases"), "--rounds"]
+    rounds = math.ceil(1.1 * SAMPLES / 99 / round_seconds(bench, phases))
     rows = []
     for name, cores in [("Free", os.cpu_count() or 1), ("With sprof on one core", 1)]:
         with on_cores(cores):
-            truth = bench.truth(
-                *bench.record(), PYTHON, bench.workload("phases"), "--rounds", 50000
-            )
+            truth = bench.truth(*bench.record(), *phases, rounds)
         info = bench.info()
         folded = wall_stacks(bench)
         total = sum(int(line.rpartition(" ")[2]) for line in folded.splitlines()) / 1e6
@@ -58,9 +59,9 @@ def shares(bench: Bench) -> None:
     truth = bench.truth(*bench.record(), bench.torch_python, bench.workload("spawn_loader"))[
         "wall_s"
     ]
-    table = json.loads(
-        bench.run(bench.sprof, "report", "--by-symbol", "--metric", "wall", "--format", "json")
-    )
+    # OpenMP's workers have their owner's stack too, which the script's timer does not count.
+    view = ["--by-symbol", "--metric", "wall", "--thread", "main", "--format", "json"]
+    table = json.loads(bench.run(bench.sprof, "report", *view))
     measured = {row["name"]: row["total_s"] for row in table["rows"]}
     print_table(
         "Wall time on spawn_loader.py",
@@ -70,6 +71,21 @@ def shares(bench: Bench) -> None:
             for name, s in truth.items()
         ],
     )
+
+
+def restless_threads(bench: Bench) -> None:
+    def row(threads: int) -> list[object]:
+        truth = bench.truth(*bench.record(), PYTHON, bench.workload("restless"), threads, 60)
+        info = bench.info()
+        return [
+            threads,
+            f"{100 * info['recorder_cpu_s'] / info['duration_s']:.1f}%",
+            f"{worst_error(wall_stacks(bench), truth['wall_s']):.2f}",
+            f"{100 * info['unread_blocked_s'] / info['blocked_s']:.2f}%",
+        ]
+
+    headings = ["Threads", "Recorder, of a core", "Largest error, points", "Waits without a stack"]
+    print_table("Wall shares on a minute of restless.py", headings, [row(4), row(40)])
 
 
 def idle_threads_percent(bench: Bench) -> float:
