@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "sampler/perf_attributes.h"
+#include "sampler/proc_files.h"
 
 namespace sprof::sampler {
 namespace {
@@ -46,7 +48,11 @@ T take(Bytes& bytes) {
 }  // namespace
 
 RingSampler::RingSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings)
-    : sink_(sink), process_(process), settings_(settings), image_(process.pid()) {
+    : sink_(sink),
+      process_(process),
+      settings_(settings),
+      image_(process.pid()),
+      first_cpu_ns_(process_cpu_ns(process.pid()).value_or(0)) {
   update_threads();
   image_.load_from_outside(sink_.modules(), false);
 }
@@ -90,7 +96,18 @@ double RingSampler::drain(Thread& thread) {
   });
 }
 
+// The event's clock runs on while a hypervisor has the core, and the process's clock does not.
+bool RingSampler::has_used_time_for_another_sample() {
+  if (sampled_weight_ < used_cpu_ns_) return true;
+  const std::optional<uint64_t> cpu_ns = process_cpu_ns(process_.pid());
+  if (!cpu_ns || *cpu_ns < first_cpu_ns_) return true;
+  used_cpu_ns_ = *cpu_ns - first_cpu_ns_;
+  // The clock lacks each running thread's current tick.
+  return sampled_weight_ < used_cpu_ns_ + threads_.size() * scheduler_tick_ns();
+}
+
 void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Bytes body) {
+  if (!settings_.event && !has_used_time_for_another_sample()) return;
   if (std::exchange(modules_changed_, false)) {
     image_.load_from_outside(sink_.modules(), false);
     process_.describe_from_outside();

@@ -39,6 +39,7 @@ class RingSampler {
 
   double drain(Thread& thread);
   void on_sample(Thread& thread, const perf_event_header& header, Bytes body);
+  [[nodiscard]] bool has_used_time_for_another_sample();
 
   ProfileSink& sink_;
   ProcessRecord& process_;
@@ -47,6 +48,8 @@ class RingSampler {
   bool modules_changed_ = false;
   std::map<int, Thread> threads_;
   uint64_t sampled_weight_ = 0;
+  uint64_t first_cpu_ns_;
+  uint64_t used_cpu_ns_ = 0;  // Since then, as last seen.
 };
 
 }  // namespace sprof::sampler
