@@ -99,12 +99,13 @@ def share_tolerance(share, samples):
     return 0.01 + 5 * math.sqrt(share * (1 - share) / samples)
 
 
-def assert_shares(stacks, truth, samples):
+def assert_shares(stacks, truth, samples, misplaced_s=0):
     measured = {name: stacks.having(rf"(^|;){name}\b").seconds for name in truth}
     for name, seconds in truth.items():
         share = seconds / sum(truth.values())
         error = measured[name] / sum(measured.values()) - share
-        assert abs(error) < share_tolerance(share, samples), (name, measured, truth)
+        tolerance = share_tolerance(share, samples) + misplaced_s / sum(truth.values())
+        assert abs(error) < tolerance, (name, measured, truth)
 
 
 def wait_until(condition):

@@ -33,11 +33,9 @@ def environment(install):
     return {"PYTHONPATH": str(install / "lib/sprof/python")}
 
 
-def start(sprof, options, *arguments):
+def start(sprof, options, *arguments, rate=HIGHEST_RATE):
     job = [SYSTEM_PYTHON, sprof.program("under_faults.py"), ROUNDS, *arguments]
-    return sprof.start(
-        "record", *HIGHEST_RATE, *options, "--", *job, env=environment(sprof.install)
-    )
+    return sprof.start("record", *rate, *options, "--", *job, env=environment(sprof.install))
 
 
 def finish(process):
@@ -151,7 +149,7 @@ def test_a_gpu_job_survives_its_own_scribbling(sprof, seed):
     recorded.assert_says("wrote over the memory")
 
 
-def record_until_disk_is_full(sprof, options, kibibytes, usual_output):
+def record_until_disk_is_full(sprof, options, kibibytes, usual_output, rate=HIGHEST_RATE):
     """Leaves the recording, a listing of the disk, and its free blocks."""
     if os.geteuid() != 0 or subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
         lacks("root, to mount a small disk")
@@ -160,7 +158,7 @@ def record_until_disk_is_full(sprof, options, kibibytes, usual_output):
         "cp disk/sprof.data .; ls -A disk >listing; stat -f -c %a disk >free"
     )
     contained = replace(sprof, prefix=("unshare", "--mount", "sh", "-ec", script, "sh"))
-    with start(contained, [*options, "-o", "disk/sprof.data"]) as process:
+    with start(contained, [*options, "-o", "disk/sprof.data"], rate=rate) as process:
         process.stdout.readline()
         assert process.stdout.readline() == usual_output
         assert any("No space left" in line for line in process.stderr)
@@ -174,8 +172,11 @@ def record_until_disk_is_full(sprof, options, kibibytes, usual_output):
 @pytest.mark.parametrize("limit", [(), ("--max-size", "1M")], ids=["unlimited", "limited"])
 def test_a_disk_that_fills_up_leaves_a_readable_recording(sprof, source, seed, limit, usual_output):
     kibibytes = 4 * random.Random(seed).randint(2, 4)
-    # The lock file had a block.
-    assert record_until_disk_is_full(sprof, [*source, *limit], kibibytes, usual_output) <= 1
+    # A chunk at the highest rate may be so large that sprof stops before a write has failed.
+    free = record_until_disk_is_full(
+        sprof, [*source, *limit], kibibytes, usual_output, ("-F", 2000)
+    )
+    assert free <= 1  # The lock file had a block.
 
 
 def test_the_recording_leaves_the_job_room_on_the_disk(perf, seed, usual_output):

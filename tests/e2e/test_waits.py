@@ -42,16 +42,26 @@ def test_waits_have_python_frames_on_every_interpreter(sprof, python):
 
     assert stacks.having(r"idle_pool .*;on_sleep .*;time\.sleep;.*\[wait: sleep\]").seconds > 0.3
     assert stacks.having(r"Event\.wait .*\[wait: lock\]").seconds > 20 * 0.5
-    assert not stacks.having("frames cut")
+    # A library that is still being read from disk may not be known yet.
+    assert not stacks.lacking(r"\[wait: page fault\]").having("frames cut")
+
+
+def stolen_seconds():
+    """What a hypervisor has taken from all cores, which no thread's counters tell from a wait."""
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 @pytest.mark.parametrize("pin", [None, pin_to_one_core], ids=["free", "one-core"])
 def test_wall_shares_of_short_phases(sprof, pin):
+    stolen_before = stolen_seconds()
     run = sprof.unprivileged().record(
         SYSTEM_PYTHON, sprof.workload("phases"), options=("-F", 249), preexec_fn=pin
     )
 
-    assert_shares(sprof.stacks(*WALL), json.loads(run.stdout)["wall_s"], sprof.info()["samples"])
+    stolen = stolen_seconds() - stolen_before
+    truth = json.loads(run.stdout)["wall_s"]
+    assert_shares(sprof.stacks(*WALL), truth, sprof.info()["samples"], misplaced_s=stolen)
 
 
 def test_waiting_for_a_cpu_after_a_sleep_goes_to_the_sleep(sprof):
