@@ -6,7 +6,8 @@ import os
 import shutil
 import statistics
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,15 @@ class Bench:
             user=user,
             group=user,
         )
+
+    @contextmanager
+    def running(self, *command: object) -> Iterator["subprocess.Popen[str]"]:
+        """For a command that does not end by itself."""
+        with self.start(*command) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
 
     def run(self, *command: object) -> str:
         with self.start(*command) as process:

@@ -13,11 +13,10 @@ REPORT_SAMPLES = 3_000_000
 def record(bench: Bench) -> tuple[Any, Any]:
     """What `sprof info` says a tenth of the way in, and at the end."""
     job = [bench.torch_python, bench.workload("rssm_train"), "--steps", 10**9]
-    with bench.start(*bench.record(), *job) as recorder:
+    with bench.running(*bench.record(), *job):
         time.sleep(6 * bench.minutes)
         early = bench.info()
         time.sleep(54 * bench.minutes)
-        recorder.terminate()
     return early, bench.info()
 
 

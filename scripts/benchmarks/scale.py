@@ -46,12 +46,11 @@ def fresh_code(bench: Bench) -> None:
     rate, step_s = 2000, 40
     rows = []
     job = [bench.torch_python, bench.workload("fresh_code")]
-    with bench.start(*bench.record("-F", rate), *job) as recorder:
+    with bench.running(*bench.record("-F", rate), *job):
         for _ in range(3):
             time.sleep(step_s)
             info = bench.info()
             rows.append([f"{info['samples']:,}", f"{info['recorder_peak_bytes'] // MIB} MiB"])
-        recorder.terminate()
     print_table(f"fresh_code.py at {rate} Hz", ["Samples", "Recorder peak"], rows)
 
 
@@ -59,9 +58,10 @@ def soak(bench: Bench) -> None:
     package = f"PYTHONPATH={bench.directory}/lib/sprof/python"
     job = ["env", package, PYTHON, bench.workload("churn")]
     rows = []
-    with bench.start(*bench.record("-F", HIGHEST_RATE), *job) as recorder:
+    with bench.running(*bench.record("-F", HIGHEST_RATE), *job) as recorder:
         time.sleep(5)
-        job_pid = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()
+        job_pid = int(children.split()[0])
         for goal in (SOAK_SAMPLES // 10, SOAK_SAMPLES // 2, SOAK_SAMPLES):
             while (info := bench.info())["samples"] < goal:
                 if recorder.poll() is not None:
@@ -70,7 +70,6 @@ def soak(bench: Bench) -> None:
             peaks = [f"{peak_mib(pid):.1f} MiB" for pid in (recorder.pid, job_pid)]
             counts = [f"{info[key]:,}" for key in ("samples", "lost_samples", "threads")]
             rows.append([*counts, *peaks, f"{info['file_bytes'] // MIB} MiB"])
-        recorder.terminate()
     print_table(
         f"churn.py at {HIGHEST_RATE} Hz",
         ["Samples", "Lost", "Threads so far", "Recorder peak", "Job peak", "File"],

@@ -105,11 +105,12 @@ def idle_threads_percent(bench: Bench) -> float:
 
 def attach_cost(bench: Bench) -> str:
     def one_round() -> float:
-        with player(bench, [], "stall_turns") as plain, player(bench, [], "stall_turns") as job:
-            with bench.start(bench.sprof, "record", "-q", "-p", job.pid) as recorder:
-                difference = alternate(job, plain, operator.sub)
-                recorder.terminate()
-            return difference
+        with (
+            player(bench, [], "stall_turns") as plain,
+            player(bench, [], "stall_turns") as job,
+            bench.running(bench.sprof, "record", "-q", "-p", job.pid),
+        ):
+            return alternate(job, plain, operator.sub)
 
     return mean_with_interval([one_round() for _ in range(bench.rounds)])
 
