@@ -94,6 +94,12 @@ class Stacks(list):
         return sum(weight for _, weight in self)
 
 
+def stolen_seconds():
+    """What a hypervisor has taken from all cores, which no thread's counters tell from a wait."""
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def share_tolerance(share, samples):
     """One point plus five standard errors."""
     return 0.01 + 5 * math.sqrt(share * (1 - share) / samples)

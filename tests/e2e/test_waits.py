@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import SYSTEM_PYTHON, assert_shares
+from harness import SYSTEM_PYTHON, assert_shares, stolen_seconds
 
 WALL = ("--metric", "wall")
 REASONS = {
@@ -44,12 +44,6 @@ def test_waits_have_python_frames_on_every_interpreter(sprof, python):
     assert stacks.having(r"Event\.wait .*\[wait: lock\]").seconds > 20 * 0.5
     # A library that is still being read from disk may not be known yet.
     assert not stacks.lacking(r"\[wait: page fault\]").having("frames cut")
-
-
-def stolen_seconds():
-    """What a hypervisor has taken from all cores, which no thread's counters tell from a wait."""
-    with open("/proc/stat") as stat:
-        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 @pytest.mark.parametrize("pin", [None, pin_to_one_core], ids=["free", "one-core"])
