@@ -14,11 +14,11 @@ class LookBudget {
  public:
   // Both arguments are running totals.
   void earn(uint64_t now_ns, uint64_t job_cpu_ns) {
-    const uint64_t elapsed_ns = now_ns - std::min(now_ns, earned_at_ns_);
-    const uint64_t used_ns = job_cpu_ns - std::min(job_cpu_ns, job_cpu_ns_);
+    const uint64_t elapsed_ns = excess(now_ns, earned_at_ns_);
+    const uint64_t used_ns = excess(job_cpu_ns, job_cpu_ns_);
     earned_at_ns_ += elapsed_ns;
     job_cpu_ns_ += used_ns;
-    spent_ns_ -= std::min(spent_ns_, std::max(used_ns, elapsed_ns));
+    spent_ns_ = excess(spent_ns_, std::max(used_ns, elapsed_ns));
   }
 
   // A look costs one period of the job's CPU time, or of the clock if that is more.
@@ -29,7 +29,7 @@ class LookBudget {
 
   // It changes slowly: if it followed what the threads have just done, it would bias their waits.
   [[nodiscard]] uint64_t slowed(uint64_t period_ns) const {
-    const uint64_t debt_ns = spent_ns_ - std::min(spent_ns_, kFreeLooks * period_ns);
+    const uint64_t debt_ns = excess(spent_ns_, kFreeLooks * period_ns);
     return std::max(period_ns,
                     std::min(period_ns + debt_ns / kDebtPerExtraPeriod, WallAccount::kBusyPauseNs));
   }

@@ -20,8 +20,6 @@ constexpr uint64_t kLongestPauseNs = kNsPerSecond;
 // The end of a wait is found to within this part of its length.
 constexpr uint64_t kLooksPerWaitLength = 32;
 
-uint64_t excess(uint64_t value, uint64_t over) { return value - std::min(value, over); }
-
 }  // namespace
 
 void WallAccount::start(uint64_t start_ns, const SchedulerCounters& base, uint64_t period_ns,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 
@@ -10,6 +11,8 @@
 #include "sampler/sleep_costs.h"
 
 namespace sprof::sampler {
+
+inline uint64_t excess(uint64_t value, uint64_t over) { return value - std::min(value, over); }
 
 // The stack of one wait, which is read once however long it lasts.
 struct Wait {

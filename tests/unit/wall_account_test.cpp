@@ -88,6 +88,16 @@ class Simulation {
   uint64_t sampled_ns_ = 0;
 };
 
+// Each stretch of running is as long as the sleep.
+void run_with_two_waits(Simulation& thread, int rounds, uint64_t sleep_ns, uint64_t lock_ns) {
+  for (int round = 0; round < rounds; ++round) {
+    thread.run(sleep_ns);
+    thread.wait("sleep", sleep_ns);
+    thread.run(sleep_ns);
+    thread.wait("lock", lock_ns);
+  }
+}
+
 TEST_CASE("a long wait is read once and looked at ever more rarely", "[wall]") {
   Simulation thread;
   thread.wait("pipe", 600 * kNsPerSecond);
@@ -99,12 +109,7 @@ TEST_CASE("a long wait is read once and looked at ever more rarely", "[wall]") {
 
 TEST_CASE("short waits get their time from the counters, in proportion", "[wall]") {
   Simulation thread;
-  for (int round = 0; round < 100'000; ++round) {
-    thread.run(300 * kNsPerUs);
-    thread.wait("sleep", 300 * kNsPerUs);
-    thread.run(300 * kNsPerUs);
-    thread.wait("lock", 100 * kNsPerUs);
-  }
+  run_with_two_waits(thread, 100'000, 300 * kNsPerUs, 100 * kNsPerUs);
 
   CHECK(std::abs(thread.finish() - 100) < 0.02);
   CHECK(std::abs(thread.seconds["sleep"] + thread.seconds["lock"] - 40) < 0.02);
@@ -115,12 +120,7 @@ TEST_CASE("short waits get their time from the counters, in proportion", "[wall]
 TEST_CASE("waits keep their stacks and shares when looks are slowed", "[wall]") {
   Simulation thread;
   thread.slow_looks_to(WallAccount::kBusyPauseNs);
-  for (int round = 0; round < 30'000; ++round) {
-    thread.run(30 * kNsPerMs);
-    thread.wait("sleep", 30 * kNsPerMs);
-    thread.run(30 * kNsPerMs);
-    thread.wait("lock", 10 * kNsPerMs);
-  }
+  run_with_two_waits(thread, 30'000, 30 * kNsPerMs, 10 * kNsPerMs);
 
   CHECK(std::abs(thread.finish() - 3000) < 0.2);
   CHECK(thread.looks < 21'000);
