@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from conftest import lacks
 from harness import SYSTEM_PYTHON
-from twin_runs import namespaces, record_unharmed, run_plainly, work_seconds
+from twin_runs import latecomer_share, namespaces, record_unharmed, run_plainly, work_seconds
 
 TEAM_SECONDS = 8 * 0.04
 FAULTHANDLER = """
@@ -90,19 +90,23 @@ def test_faulthandler(user, source):
     assert work_seconds(stacks) > 0.1
 
 
-@pytest.mark.parametrize(
-    ("mode", "count"), [("descriptor-race", 2000), ("no-descriptors", 0), ("no-address-space", 0)]
-)
-def test_the_agent_takes_nothing_that_the_job_needs(user, source, mode, count):
-    stacks = record_unharmed(user, source, user.program("crowds"), mode, count)
+@pytest.mark.parametrize("mode", ["no-descriptors", "no-address-space"])
+def test_the_agent_takes_nothing_that_the_job_needs(user, source, mode):
+    stacks = record_unharmed(user, source, user.program("crowds"), mode, 0)
 
-    assert work_seconds(stacks) > 0.04
+    assert work_seconds(stacks) > 0.1
+
+
+def test_the_job_may_reuse_descriptors_while_threads_start(user, source):
+    stacks = record_unharmed(user, source, user.program("crowds"), "descriptor-race", 2000)
+
+    assert latecomer_share(stacks) > 1 / 3
 
 
 def test_the_job_cannot_close_the_pipe_that_memory_is_read_through(user, source):
     command = (user.program("crowds"), "descriptor-race", 1000)
 
-    assert work_seconds(record_unharmed(user.refusing("memory"), source, *command)) > 0.02
+    assert latecomer_share(record_unharmed(user.refusing("memory"), source, *command)) > 1 / 3
 
 
 def test_jemalloc_with_its_own_threads(user, source):
@@ -172,7 +176,7 @@ def test_threads_beyond_the_allowance_of_locked_memory_use_the_timer(perf):
     stacks = record_unharmed(limited, ("--source", "perf"), *command)
 
     assert "`ulimit -l` is used up" in perf.run("info").stdout
-    assert work_seconds(stacks) > 0.02
+    assert latecomer_share(stacks) > 1 / 3
 
 
 def test_without_room_for_timers_the_time_is_counted(user):

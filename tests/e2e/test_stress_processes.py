@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from conftest import lacks
 from harness import SYSTEM_PYTHON
-from twin_runs import HIGHEST_RATE, namespaces, record_unharmed, work_seconds
+from twin_runs import HIGHEST_RATE, latecomer_share, namespaces, record_unharmed, work_seconds
 
 TEAM_SECONDS = 8 * 0.04
 PASS_A_DESCRIPTOR = """
@@ -34,16 +34,25 @@ def user(sprof):
         ("at-once", 1000, 1, 0.2),
         ("cancel", 100, 101, 0.2),
         ("forks", 1000, 1001, 0.4),
-        ("spawns", 96, 97, 0.48),
-        ("chain", 100, 1, 0.5),
-        ("large-fork", 128, 5, 0.4),
     ],
+)
+def test_sampling_outlasts_a_crowd_of_brief_lives(user, source, mode, count, processes, seconds):
+    stacks = record_unharmed(user, source, user.program("crowds"), mode, count)
+
+    assert user.info()["processes"] == processes
+    assert latecomer_share(stacks) > 1 / 3
+    if "perf" in source:  # Only that sees between ticks.
+        assert work_seconds(stacks) > 0.1 * seconds
+
+
+@pytest.mark.parametrize(
+    ("mode", "count", "processes", "seconds"),
+    [("spawns", 96, 97, 0.48), ("chain", 100, 1, 0.5), ("large-fork", 128, 5, 0.4)],
 )
 def test_crowds_are_sampled(user, source, mode, count, processes, seconds):
     stacks = record_unharmed(user, source, user.program("crowds"), mode, count)
 
     assert user.info()["processes"] == processes
-    # On a busy machine, ticks see little of a life that is shorter than one.
     assert work_seconds(stacks) > 0.1 * seconds
 
 

@@ -48,6 +48,11 @@ def work_seconds(stacks):
     return stacks.lacking("native frames only").having(r"\bwork\b").seconds
 
 
+def latecomer_share(stacks):
+    """How much was sampled of the 0.3 s of the thread that `crowds` starts after a crowd."""
+    return stacks.lacking("native frames only").having(r"\blatecomer\b").seconds / 0.3
+
+
 def namespaces(sprof, *options):
     """The prefix that gives a command new namespaces without privilege."""
     prefix = ("unshare", "--user", "--map-root-user", *options)

@@ -25,6 +25,18 @@ static atomic_int g_stop;
 
 static NOINLINE void work(double seconds) { burn(seconds); }
 
+// Lives for many ticks. On a busy machine the timer can miss nearly all of the briefer lives.
+static void* latecomer(void* unused) {
+  burn(0.3);
+  return unused;
+}
+
+static void run_thread(Task* task) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, task, NULL) != 0) exit(3);
+  pthread_join(thread, NULL);
+}
+
 static void run_team(Task* task) {
   pthread_t threads[kTeamSize];
   for (int i = 0; i < kTeamSize; ++i) {
@@ -67,6 +79,11 @@ static void* fork_often(void* unused) {
   return unused;
 }
 
+static void fork_from_many_threads(void) {
+  run_team(fork_often);
+  run_thread(latecomer);
+}
+
 static NOINLINE pid_t start_by_vfork(char** arguments) {
   const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid != 0) return pid;
@@ -97,10 +114,8 @@ static void* exec_next(void* unused) {
 }
 
 static void continue_chain(void) {
-  pthread_t thread;
   if (g_count % 3 == 0) exec_next(NULL);
-  pthread_create(&thread, NULL, exec_next, NULL);
-  pthread_join(thread, NULL);
+  run_thread(exec_next);
 }
 
 static void* start_threads_until_stopped(void* unused) {
@@ -131,13 +146,20 @@ static void clone_by_system_call(void) {
   collect((pid_t)pid, 0);
 }
 
+static void* start_threads_then_stop(void* unused) {
+  while (g_finished < g_count) run_team(brief_thread);
+  run_thread(latecomer);
+  g_stop = 1;
+  return unused;
+}
+
 // No other thread opens a descriptor, so this one may do as it likes with them.
 static void reuse_descriptors_while_threads_start(void) {
   pthread_t starter;
   run_team(brief_thread);  // The first pthread_exit opens a library.
-  pthread_create(&starter, NULL, start_threads_until_stopped, NULL);
+  pthread_create(&starter, NULL, start_threads_then_stop, NULL);
   long mishaps = 0;
-  for (long round = 0; g_finished < g_count; ++round) {
+  for (long round = 0; !g_stop; ++round) {
     int fd = 3;
     if (round % 2 == 0) {
       mishaps += dup2(STDERR_FILENO, fd) != fd;
@@ -149,10 +171,8 @@ static void reuse_descriptors_while_threads_start(void) {
     mishaps += close(fd) != 0;
     count_to(20000);
   }
-  g_stop = 1;
   pthread_join(starter, NULL);
   printf("%ld mishaps\n", mishaps);
-  g_finished = 0;
 }
 
 static void use_every_descriptor(void) {
@@ -202,6 +222,7 @@ static void cancel_and_change_ids(void) {
     pthread_cancel(thread);
     pthread_join(thread, NULL);
   }
+  run_thread(latecomer);
 }
 
 static pthread_barrier_t g_all_started;
@@ -213,10 +234,12 @@ static void* wait_for_all(void* unused) {
 
 static void run_all_at_once(void) {
   pthread_t* threads = calloc((size_t)g_count, sizeof(pthread_t));
-  pthread_barrier_init(&g_all_started, NULL, (unsigned)g_count);
+  pthread_barrier_init(&g_all_started, NULL, (unsigned)g_count + 1);
   for (long i = 0; i < g_count; ++i) {
     if (pthread_create(&threads[i], NULL, wait_for_all, NULL) != 0) exit(3);
   }
+  run_thread(latecomer);
+  pthread_barrier_wait(&g_all_started);
   for (long i = 0; i < g_count; ++i) pthread_join(threads[i], NULL);
   free(threads);
 }
@@ -226,11 +249,11 @@ int main(int argc, char** argv) {
   const char* mode = argv[1];
   g_program = argv[0];
   g_count = strtol(argv[2], NULL, 10);
-  while (is(mode, "threads") && g_finished < g_count) run_team(brief_thread);
+  if (is(mode, "threads")) start_threads_then_stop(NULL);
   while (is(mode, "team") && g_finished < g_count) run_team(long_thread);
   if (is(mode, "at-once")) run_all_at_once();
   if (is(mode, "cancel")) cancel_and_change_ids();
-  if (is(mode, "forks")) run_team(fork_often);
+  if (is(mode, "forks")) fork_from_many_threads();
   if (is(mode, "spawns")) run_team(spawn_often);
   if (is(mode, "chain")) continue_chain();
   if (is(mode, "large-fork")) fork_when_large((size_t)g_count << 20);
