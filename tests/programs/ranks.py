@@ -27,3 +27,4 @@ distributed.init_process_group(
 )
 train()
 distributed.destroy_process_group()
+os._exit(0)  # A gloo thread that asks for the GIL while Python shuts down aborts the rank.

@@ -153,6 +153,7 @@ def run_straggler():
             time.sleep(0.04)  # line: straggler
         model(torch.ones(8, 64)).sum().backward()
     torch.distributed.destroy_process_group()
+    os._exit(0)  # A gloo thread that asks for the GIL while Python shuts down aborts the rank.
 
 
 globals()["run_" + sys.argv[1].replace("-", "_")]()
