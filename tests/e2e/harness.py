@@ -14,6 +14,14 @@ NOBODY = 65534
 
 
 @dataclass(frozen=True)
+class Run:
+    returncode: int
+    stdout: str
+    stderr: str
+    stolen_s: float  # See stolen_seconds. Comparisons with the wall clock allow for it.
+
+
+@dataclass(frozen=True)
 class Sprof:
     install: Path  # Holds bin, lib, programs and workloads, readable by everyone.
     directory: Path
@@ -50,6 +58,7 @@ class Sprof:
         )
 
     def run(self, *arguments, status=0, stdin="", **options):
+        stolen_before = stolen_seconds()
         with self.start(*arguments, **options) as process:
             try:
                 out, err = process.communicate(stdin, timeout=300)
@@ -57,7 +66,7 @@ class Sprof:
                 process.kill()
                 raise
         assert process.returncode == status, err
-        return subprocess.CompletedProcess(arguments, status, out, err)
+        return Run(status, out, err, stolen_seconds() - stolen_before)
 
     def record(self, *command, options=(), **others):
         return self.run("record", *options, "--", *command, **others)

@@ -97,7 +97,7 @@ def test_starting_workers_each_epoch_comes_first(sprof, torch_python):
     assert (first["id"], first["source"]) == ("worker-startup", "return iter(loader)")
     assert "persistent_workers" in first["advice"]
     assert re.search(r"sprof: worker-startup: .* spawn_loader.py:29", run.stderr)
-    assert starting.seconds == pytest.approx(truth, rel=0.05)
+    assert starting.seconds == pytest.approx(truth, abs=0.05 * truth + run.stolen_s)
     assert (
         starting.having(r"\[wait: pipe\]").seconds > starting.having(r"Pickler\.dump").seconds > 0
     )
@@ -113,11 +113,10 @@ def test_a_tiny_batch_is_overhead_bound(sprof, torch_python):
     steady = overview["steady_state"]
     phases = {row["name"]: row for row in overview["phases"]}
     found = {finding["id"]: finding for finding in overview["findings"]}
+    loop_s = json.loads(run.stdout)["loop_s"]
 
     assert "lstm(sample, memory)" in found["overhead-bound"]["source"]
-    assert steady["to_s"] - steady["from_s"] == pytest.approx(
-        json.loads(run.stdout)["loop_s"], rel=0.05, abs=0.1
-    )
+    assert abs(steady["to_s"] - steady["from_s"] - loop_s) < max(0.05 * loop_s, 0.1) + run.stolen_s
     assert phases["import"]["startup_s"] > 10 * phases["import"]["steady_s"]
     assert phases["forward"]["share"] > 0.85 - share_tolerance(0.85, steady["samples"])
     assert len(sprof.run("report", env={"COLUMNS": "100"}).stdout.splitlines()) <= 45

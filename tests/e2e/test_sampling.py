@@ -4,7 +4,7 @@ import json
 import resource
 
 import pytest
-from harness import SYSTEM_PYTHON, assert_shares, share_tolerance, stolen_seconds
+from harness import SYSTEM_PYTHON, assert_shares, share_tolerance
 
 
 def children_cpu_seconds():
@@ -42,14 +42,12 @@ def test_short_lives_get_their_share(sprof, source, kind):
 
 
 def test_forking_while_threads_start_counts_nothing_twice(perf):
-    stolen_before = stolen_seconds()
-    perf.record(perf.program("short_lived"), "both", options=("--source", "perf"))
-    stolen = stolen_seconds() - stolen_before
-    rows = perf.table("--by-thread", "--focus", "longer_work")["rows"]
+    run = perf.record(perf.program("short_lived"), "both", options=("--source", "perf"))
+    seconds = [row["self_s"] for row in perf.table("--by-thread", "--focus", "longer_work")["rows"]]
 
     # A perf event counts stolen time, and two periods are too short a life to correct that.
-    assert 0.9 * 300 * 0.02 < sum(row["self_s"] for row in rows) < 1.1 * 300 * 0.02 + stolen
-    assert rows[0]["self_s"] < 0.055
+    assert 0.9 * 300 * 0.02 < sum(seconds) < 1.1 * 300 * 0.02 + run.stolen_s
+    assert sum(max(0, each - 0.055) for each in seconds) <= run.stolen_s
 
 
 def test_every_descendant_is_sampled(sprof, source):
