@@ -48,6 +48,11 @@ def sprof(install):
 
 
 @pytest.fixture
+def user(sprof):
+    return sprof.unprivileged()
+
+
+@pytest.fixture
 def perf(sprof):
     """An unprivileged sprof that may use perf events."""
     user = sprof.unprivileged()

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import resource
 import subprocess
 import time
 from dataclasses import dataclass, replace
@@ -101,6 +102,11 @@ class Stacks(list):
     @property
     def seconds(self):
         return sum(weight for _, weight in self)
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def stolen_seconds():

@@ -26,11 +26,6 @@ def after(): spin(0.2)
 """
 
 
-@pytest.fixture
-def user(sprof):
-    return sprof.unprivileged()
-
-
 def test_only_the_block_is_recorded(sprof, python):
     # pyenv's builds are in a home directory, which another user may not enter.
     user = sprof.unprivileged() if python == SYSTEM_PYTHON else sprof

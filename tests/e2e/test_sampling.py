@@ -1,15 +1,9 @@
 """That all CPU time is seen, and lands where it was spent."""
 
 import json
-import resource
 
 import pytest
-from harness import SYSTEM_PYTHON, assert_shares, share_tolerance
-
-
-def children_cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+from harness import SYSTEM_PYTHON, assert_shares, children_cpu_seconds, share_tolerance
 
 
 def test_system_time_lands_on_its_line_without_privilege(sprof, source):

@@ -14,8 +14,8 @@ import gpu_harness
 import pytest
 from conftest import lacks
 from harness import SYSTEM_PYTHON, wait_until
+from twin_runs import HIGHEST_RATE
 
-HIGHEST_RATE = ("-F", 10_000)
 ROUNDS = 40
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("SPROF_STRESS_SEEDS", 1))))
 

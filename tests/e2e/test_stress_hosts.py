@@ -43,11 +43,6 @@ print(sum(os.wait()[1] for _ in range(80)))
 """
 
 
-@pytest.fixture
-def user(sprof):
-    return sprof.unprivileged()
-
-
 def build(sprof, name, compiler, *arguments):
     """Once for both sources."""
     program = sprof.install / "programs" / name

@@ -22,11 +22,6 @@ print(socket.send_fds(ends[0], [b"x"], [0]), flush=True)
 """
 
 
-@pytest.fixture
-def user(sprof):
-    return sprof.unprivileged()
-
-
 @pytest.mark.parametrize(
     ("mode", "count", "processes", "seconds"),
     [

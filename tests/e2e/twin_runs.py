@@ -1,11 +1,11 @@
 """Runs a job with and without sprof, and holds the two to the same behaviour."""
 
 import functools
-import resource
 import subprocess
 
 import pytest
 from conftest import lacks
+from harness import children_cpu_seconds
 
 HIGHEST_RATE = ("-F", 10000)
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
@@ -17,11 +17,6 @@ def run_plainly(command, user):
     return subprocess.run(
         command, cwd="/", env=ENVIRONMENT, capture_output=True, text=True, timeout=300, **as_user
     )
-
-
-def children_cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def record_unharmed(sprof, source, *command, status=0, scrub=str):
