@@ -5,6 +5,7 @@
 
 namespace sprof::recording::marker {
 
+constexpr std::string_view kBorrowed = "[estimated from similar threads]";
 constexpr std::string_view kCut = "[frames cut]";
 constexpr std::string_view kDamaged = "[damaged]";
 constexpr std::string_view kGarbageCollection = "[garbage collection]";
@@ -19,11 +20,13 @@ constexpr std::string_view kGpuUnattributed = "[launch not sampled]";
 constexpr std::string_view kKernel = "[kernel]";
 constexpr std::string_view kLost = "[lost samples]";
 constexpr std::string_view kNativeOnly = "[native frames only]";
+constexpr std::string_view kNativeUnseen = "[native frames not seen]";
 constexpr std::string_view kNoAgent = "[not sampled: no agent]";
 constexpr std::string_view kOtherRegions = "[other regions]";  // A region, not a frame.
 constexpr std::string_view kParallelSpin = "[OpenMP spinning]";
 constexpr std::string_view kParallelWorker = "[worker thread]";
 constexpr std::string_view kPaused = "[paused]";
+constexpr std::string_view kProcessExit = "[process exit]";
 constexpr std::string_view kProcessStart = "[process start]";
 constexpr std::string_view kRemainder = "[not sampled]";
 constexpr std::string_view kSignalBlocked = "[not sampled: signal blocked]";
@@ -49,6 +52,7 @@ constexpr std::string_view kPipe = "[wait: pipe]";
 constexpr std::string_view kSignal = "[wait: signal]";
 constexpr std::string_view kSleep = "[wait: sleep]";
 constexpr std::string_view kSocket = "[wait: socket]";
+constexpr std::string_view kStolen = "[waiting for a CPU: hypervisor]";
 constexpr std::string_view kStopped = "[wait: stopped]";
 constexpr std::string_view kTerminal = "[wait: terminal]";
 constexpr std::string_view kUnread = "[wait: stack not read]";

@@ -39,6 +39,7 @@ add_library(sprof_sampler STATIC
   output_name.cpp
   parallel_frames.cpp
   parallel_guide.cpp
+  payments.cpp
   perf_ring.cpp
   proc_files.cpp
   process_record.cpp
@@ -52,7 +53,10 @@ add_library(sprof_sampler STATIC
   sampling_plan.cpp
   session.cpp
   signal_relay.cpp
-  wall_account.cpp
+  accounting/ledger.cpp
+  accounting/pot.cpp
+  accounting/thread_account.cpp
+  accounting/tick_weights.cpp
   gpu/busy_timeline.cpp
   gpu/feed.cpp
   gpu/instruction_names.cpp
@@ -63,6 +67,7 @@ add_library(sprof_sampler STATIC
   outside/permissions.cpp
   outside/resource_meter.cpp
   outside/stack_reader.cpp
+  outside/thread_looker.cpp
   outside/thread_probe.cpp
   outside/thread_stop.cpp
   outside/thread_watcher.cpp

@@ -33,6 +33,11 @@ std::string_view name_of(const agent::ThreadName& name) { return c_string(bytes_
 
 bool is_tid(uint32_t tid) { return tid != 0 && tid <= kLargestTid; }
 
+bool is_time(SampleCause cause) {
+  return cause == SampleCause::kUserTime || cause == SampleCause::kSystemTime ||
+         cause == SampleCause::kSignalBlocked;
+}
+
 RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
   using Message = agent::SampleMessage;
   const auto has = [&](uint32_t flag) { return (message.flags & flag) != 0; };
@@ -70,12 +75,12 @@ AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
       regions_(control_.regions),
       parallel_(control_.parallel),
       charged_before_ns_(charged_before_ns) {
-  process_.set_regions(&regions_);
+  process_.payments().set_regions(&regions_);
 }
 
 AgentFeed::~AgentFeed() {
   control_.stop.store(1);
-  process_.set_regions(nullptr);
+  process_.payments().set_regions(nullptr);
 }
 
 void AgentFeed::set_paused(bool paused) {
@@ -88,6 +93,10 @@ uint64_t AgentFeed::exec_cpu_ns() {
   if (expect(cpu_.could_have_used(cpu_ns))) return cpu_ns;
   control_.exec_cpu_ns.store(0);
   return 0;
+}
+
+bool AgentFeed::helper_called_exec() {
+  return exec_cpu_ns() != 0 && control_.exec_tid.load() != process_.inner_pid();
 }
 
 uint64_t AgentFeed::drain(bool last) {
@@ -144,8 +153,18 @@ bool AgentFeed::expect(bool condition) {
   return condition;
 }
 
-uint64_t AgentFeed::plausible_time(uint64_t time_ns) const {
-  return std::clamp(time_ns, since_ns_, monotonic_ns());
+uint64_t AgentFeed::hear_at(uint64_t time_ns) {
+  time_ns = std::clamp(time_ns, since_ns_, monotonic_ns());
+  last_heard_ns_ = std::max(last_heard_ns_, time_ns);
+  return time_ns;
+}
+
+std::optional<uint64_t> AgentFeed::take_clock(uint32_t tid, uint64_t clock_ns, uint64_t weight_ns) {
+  ThreadAccount* account = process_.account(tid);
+  const uint64_t growth_ns =
+      account != nullptr ? excess(clock_ns, account->ledger().clock_ns()) : weight_ns;
+  return expect(cpu_.could_have_used(clock_ns)) && cpu_.take(growth_ns) ? std::optional(clock_ns)
+                                                                        : std::nullopt;
 }
 
 // A GPU's records come a while after the work that they describe.
@@ -170,6 +189,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_thread_start, payload);
     case MessageType::kThreadEnd:
       return dispatch(&AgentFeed::on_thread_end, payload);
+    case MessageType::kExit:
+      return dispatch(&AgentFeed::on_exit, payload);
     case MessageType::kModule:
       return dispatch(&AgentFeed::on_module, payload);
     case MessageType::kModulesComplete:
@@ -202,22 +223,25 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
   process_.set_program(split_arguments(text), directory);
   process_.set_rank(std::string(c_string(bytes_of(message.rank))));
   process_.set_inner_pid(message.tid);
-  if (charged_before_ns_ && message.cpu_ns > *charged_before_ns_ &&
-      cpu_.take(message.cpu_ns - *charged_before_ns_)) {
-    const uint64_t cpu_ns = message.cpu_ns - *charged_before_ns_;
-    if (message.time_ns >= sink_.start_ns()) process_.wall(message.tid).charge_exactly(cpu_ns);
-    sink_.add_unobserved({std::min(message.time_ns, monotonic_ns()), process_.main_thread(),
-                          SampleKind::kUnsampledCpu, cpu_ns},
-                         marker::kProcessStart);
+  if (is_tid(message.parent_pid)) process_.set_parent_pid(message.parent_pid);
+  const uint64_t time_ns = hear_at(message.time_ns);
+  if (!charged_before_ns_ || message.time_ns < sink_.start_ns()) return;
+  const uint64_t start_cpu_ns = excess(message.cpu_ns, *charged_before_ns_);
+  if (const auto clock_ns = take_clock(message.tid, message.cpu_ns, start_cpu_ns)) {
+    process_.add_unsampled(message.tid, {{time_ns, 0, SampleKind::kUnsampledCpu, start_cpu_ns}, clock_ns},
+                           marker::kProcessStart);
   }
 }
 
 void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes /*rest*/) {
   if (!expect(is_tid(message.tid))) return;
   std::ignore = process_.thread(message.tid, name_of(message.name));
-  watcher_.add_thread(message.tid, plausible_time(message.time_ns), message.pthread,
-                      message.stack_top, message.region_address);
+  agent::ThreadStartMessage start = message;
+  start.time_ns = hear_at(message.time_ns);
+  if (!expect(cpu_.could_have_used(message.cpu_ns))) start.cpu_ns = 0;
+  if (!exit_cpu_ns_) watcher_.add_thread(start);
   if (message.perf_error != 0) {
+    ++sink_.statistics().threads_moved_to_timer;
     sink_.notice(fmt::format("some threads got no perf event ({}), so CPU timers sample them",
                              message.perf_error == ENOMEM
                                  ? "`ulimit -l` is used up"
@@ -240,9 +264,18 @@ void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes 
 void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*rest*/) {
   owners_.erase(message.tid);
   parallel_.end_thread(message.tid);
-  watcher_.end_thread(
-      message.tid, std::min(message.time_ns, monotonic_ns()),
-      expect(cpu_.could_have_used(message.cpu_ns)) ? std::optional(message.cpu_ns) : std::nullopt);
+  hear_at(message.time_ns);
+  watcher_.end_thread(message.tid, std::min(message.time_ns, monotonic_ns()),
+                      take_clock(message.tid, message.cpu_ns, 0), message.sleeps);
+}
+
+void AgentFeed::on_exit(const agent::ExitMessage& message, Bytes rest) {
+  if (exit_cpu_ns_ || !expect(is_tid(message.caller.tid) && cpu_.could_have_used(message.process_cpu_ns))) {
+    return;
+  }
+  exit_cpu_ns_ = message.process_cpu_ns;
+  on_thread_end(message.caller, rest);
+  watcher_.finish_as_last_seen(std::min(message.caller.time_ns, monotonic_ns()));
 }
 
 void AgentFeed::on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes /*rest*/) {
@@ -285,23 +318,22 @@ bool AgentFeed::is_possible(const agent::SampleMessage& message) {
               message.weight < kLargestCount && message.python_frame_count <= python::kMaxFrames)) {
     return false;
   }
-  const bool is_time = message.cause == SampleCause::kUserTime ||
-                       message.cause == SampleCause::kSystemTime ||
-                       message.cause == SampleCause::kSignalBlocked;
-  return !is_time || (expect(cpu_.could_have_used(message.weight)) && cpu_.take(message.weight));
+  return !is_time(message.cause) || expect(cpu_.could_have_used(message.weight));
 }
 
 void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
-  if (!is_possible(message)) {
+  const bool possible = is_possible(message);
+  if (possible && message.time_ns < sink_.start_ns()) return;
+  const bool has_clock = possible && is_time(message.cause);
+  const auto clock_ns = has_clock ? take_clock(message.tid, message.cpu_ns, message.weight) : std::nullopt;
+  if (!possible || (has_clock && !clock_ns)) {
     ++sink_.statistics().lost_samples;
     return;
   }
-  if (message.time_ns < sink_.start_ns()) return;
-  recording::Sample sample{std::min(message.time_ns, monotonic_ns()), 0, SampleKind::kUserCpu,
-                           message.weight};
+  recording::Sample sample{hear_at(message.time_ns), 0, SampleKind::kUserCpu, message.weight};
   RawStack raw = raw_stack_of(message, rest);
   if (message.cause == SampleCause::kSignalBlocked) {
-    return process_.add_unsampled(process_.thread(message.tid), sample.time_ns, sample.weight,
+    return process_.add_unsampled(message.tid, {sample, clock_ns},
                                   raw.paused ? marker::kPaused : marker::kSignalBlocked);
   }
   if (message.cause == SampleCause::kSystemTime) sample.kind = SampleKind::kSystemCpu;
@@ -322,7 +354,8 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     sample.thread = process_.thread(message.tid, name_of(message.name));
     gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
   } else {
-    process_.add_cpu_sample(message.tid, name_of(message.name), sample, raw, image_);
+    const bool by_tick = (message.flags & agent::SampleMessage::kByTick) != 0;
+    process_.add_cpu_sample(message.tid, name_of(message.name), {sample, clock_ns, by_tick}, raw, image_);
   }
   if (sink_.stack_serves_autograd()) parallel_.add_autograd_thread(message.tid);
 }
@@ -366,10 +399,6 @@ void AgentFeed::read_counters() {
       cpu_.could_have_used(ns)) {
     statistics.agent_ns += ns;
   }
-  if (const uint64_t moved = take_increase(control_.threads_moved_to_timer, threads_moved_);
-      expect(cpu_.could_have_used(moved * kCheapestSampleNs))) {
-    statistics.threads_moved_to_timer += moved;
-  }
   if (const uint64_t lost = take_increase(control_.lost_samples, lost_samples_);
       expect(cpu_.could_have_used(lost * kCheapestSampleNs))) {
     statistics.lost_samples += lost;
@@ -380,8 +409,8 @@ void AgentFeed::read_counters() {
         "their stacks; a lower rate (-F) would disturb them less");
   }
   if (const uint64_t lost = take_increase(control_.lost_cpu_ns, lost_cpu_ns_);
-      lost != 0 && cpu_.take(lost)) {
-    process_.add_unsampled(process_.main_thread(), monotonic_ns(), lost, marker::kLost);
+      cpu_.could_have_used(lost)) {
+    process_.payments().add_lost(lost);
   }
   if (const uint64_t lost = take_increase(control_.lost_events, lost_events_)) {
     sink_.add_unobserved({monotonic_ns(), process_.main_thread(), SampleKind::kEvent, lost},

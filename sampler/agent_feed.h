@@ -31,6 +31,13 @@ class AgentFeed {
 
   // The thread's CPU clock when it called exec; zero if none has.
   [[nodiscard]] uint64_t exec_cpu_ns();
+  // Whether that was another thread than the first.
+  [[nodiscard]] bool helper_called_exec();
+
+  // The time of the last message about a thread or a sample.
+  [[nodiscard]] uint64_t last_heard_ns() const { return last_heard_ns_; }
+  // The process's CPU clock when it began to exit, if it has said so.
+  [[nodiscard]] std::optional<uint64_t> exit_cpu_ns() const { return exit_cpu_ns_; }
 
  private:
   // The stack that a thread's next sample goes under.
@@ -46,6 +53,7 @@ class AgentFeed {
   void on_process(const agent::ProcessMessage& message, Bytes rest);
   void on_thread_start(const agent::ThreadStartMessage& message, Bytes rest);
   void on_thread_end(const agent::ThreadEndMessage& message, Bytes rest);
+  void on_exit(const agent::ExitMessage& message, Bytes rest);
   void on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes rest);
   void on_module(const agent::ModuleMessage& message, Bytes rest);
   void on_interpreter(const python::Interpreter& interpreter, Bytes rest);
@@ -60,7 +68,10 @@ class AgentFeed {
   // Returns `condition`. If it is false, the job has written over the shared memory.
   bool expect(bool condition);
   [[nodiscard]] bool is_possible(const agent::SampleMessage& message);
-  [[nodiscard]] uint64_t plausible_time(uint64_t time_ns) const;
+  // Returns the nearest time that is possible.
+  uint64_t hear_at(uint64_t time_ns);
+  // Nothing if a thread's clock cannot have got that far.
+  [[nodiscard]] std::optional<uint64_t> take_clock(uint32_t tid, uint64_t clock_ns, uint64_t weight_ns);
   void write_progress();
 
   ProfileSink& sink_;
@@ -71,6 +82,8 @@ class AgentFeed {
   agent::Control& control_;
   RingReader ring_;
   uint64_t since_ns_;  // Nothing that the agent reports is earlier.
+  uint64_t last_heard_ns_ = 0;
+  std::optional<uint64_t> exit_cpu_ns_;
   CpuBound cpu_;
   bool paused_ = false;
   GpuFeed gpu_;
@@ -86,7 +99,6 @@ class AgentFeed {
   uint64_t lost_cpu_ns_ = 0;
   uint64_t lost_events_ = 0;
   uint64_t handler_ns_ = 0;
-  uint64_t threads_moved_ = 0;
   uint64_t damaged_ = 0;
 };
 

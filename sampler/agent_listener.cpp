@@ -13,9 +13,6 @@
 namespace sprof::sampler {
 namespace {
 
-// Bounds the descriptors that a burst of processes, or a stranger, can make us hold.
-constexpr size_t kMaxConnections = 128;
-
 uint64_t random_word() {
   std::random_device source;
   return uint64_t{source()} << 32 | source();

@@ -24,6 +24,9 @@ struct AgentArrival {
 // The socket at which the agents of a job introduce themselves.
 class AgentListener {
  public:
+  // Bounds the descriptors that a burst of processes, or a stranger, can make us hold.
+  static constexpr size_t kMaxConnections = 128;
+
   // Throws Error if there can be no socket.
   AgentListener();
 

@@ -24,17 +24,20 @@ constexpr uint64_t kLoadTimeNs = 3 * kNsPerMs;
 // CPU time after which an agent that is mapped but silent is given up on.
 constexpr uint64_t kPatienceNs = 300 * kNsPerMs;
 constexpr uint64_t kWorthANoticeNs = 50 * kNsPerMs;
+// A recorder that has not read a process's clock for this long has been held up.
+constexpr uint64_t kLongestRoundNs = 400 * kNsPerMs;
 
 }  // namespace
 
-JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, int pid, int parent_pid)
+JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid, int parent_pid)
     : sink_(sink),
       plan_(plan),
-      record_(sink, pid, parent_pid),
+      record_(sink, job, pid, parent_pid),
       watcher_(sink, record_, plan),
       resources_(pid),
       exit_fd_(keep_if_plentiful(UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))))),
       image_(std::in_place, pid) {
+  read_clock();
   if (plan.attached) {
     record_.describe_from_outside();
     watcher_.list_threads();
@@ -50,7 +53,11 @@ void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
   drop_agent();
   if (outside_cpu_) outside_cpu_->drain();
   std::optional<uint64_t> charged = handover_cpu_ns_;
-  if (charged) *charged += charged_without_agent_ns();
+  if (ThreadAccount* account = agentless_ ? record_.account(record_.inner_pid()) : nullptr) {
+    settle();
+    charged = account->ledger().clock_ns();
+  }
+  record_.payments().name_remainder(marker::kRemainder);
   outside_cpu_.reset();
   if (plan_.event && !plan_.event->in_kernel) outside_events_.reset();
   agentless_ = false;
@@ -74,9 +81,7 @@ double JobProcess::drain() {
 }
 
 bool JobProcess::inspect(bool threads_may_have_changed) {
-  const std::optional<uint64_t> cpu_ns = process_cpu_ns(pid());
-  if (!cpu_ns) return read_status(pid()).has_value();
-  cpu_ns_ = *cpu_ns;
+  if (!read_clock()) return read_status(pid()).has_value();
   if (agent_) agent_->see_cpu_clock(cpu_ns_);
   threads_may_have_changed_ |= threads_may_have_changed;
   update_threads();
@@ -94,11 +99,16 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
     record_.describe_from_outside();
     if (silent_ns > kPatienceNs || !maps_mention(kAgentFileName)) begin_without_agent();
   }
-  if (agentless_) {
-    // Each thread may be up to a period from its next sample.
-    drain();
-    charge_unsampled(outside_cpu_ ? 2 * outside_cpu_->thread_count() * plan_.period_ns : 0);
-  }
+  if (agentless_) explain_missing_agent();
+  return true;
+}
+
+bool JobProcess::read_clock() {
+  const std::optional<uint64_t> cpu_ns = process_cpu_ns(pid());
+  if (!cpu_ns) return false;
+  cpu_ns_ = *cpu_ns;
+  seen_ns_ = monotonic_ns();
+  is_clock_final_ = has_exited_;
   return true;
 }
 
@@ -115,10 +125,6 @@ void JobProcess::update_threads() {
       start_ns + std::min(kTimePerListingTime * (monotonic_ns() - start_ns), kNsPerSecond / 4);
 }
 
-uint64_t JobProcess::look(LookBudget& budget) {
-  return watcher_.look(*image_, agent_.has_value(), budget);
-}
-
 void JobProcess::record_resources() {
   std::optional<recording::Resources> resources = resources_.read();
   if (!resources) return;
@@ -131,33 +137,67 @@ void JobProcess::record_resources() {
 void JobProcess::begin_late() {
   drain();
   watcher_.start_over();
+  read_clock();
+  cpu_before_ns_ = cpu_ns_;
   if (agent_) agent_->set_paused(false);
 }
 
 void JobProcess::note_exit() {
   exit_fd_ = {};
   has_exited_ = true;
-  cpu_ns_ = process_cpu_ns(pid()).value_or(cpu_ns_);
+  const uint64_t alive_ns = seen_ns_;
+  read_clock();
+  seen_ns_ = alive_ns;
   if (agent_) agent_->drain(true);
   end_wall_time();
 }
 
 void JobProcess::end_wall_time() {
   drain();
-  watcher_.finish(monotonic_ns());
+  if (end_ns_) return;
+  end_ns_ = monotonic_ns();
+  // If we were held up, all that we know is that it lived until its last sign.
+  const bool was_watched = *end_ns_ - seen_ns_ < kLongestRoundNs;
+  watcher_.finish(was_watched ? *end_ns_ : std::max(seen_ns_, agent_ ? agent_->last_heard_ns() : 0));
+  if (agent_) cpu_ns_ = std::max(cpu_ns_, agent_->exit_cpu_ns().value_or(0));
 }
 
-void JobProcess::finish() {
+uint64_t JobProcess::most_unseen_cpu_ns() const {
+  const bool said_exit = agent_ && agent_->exit_cpu_ns();
+  if (is_clock_final_ || (seen_ns_ == 0 && !agent_)) return 0;
+  const uint64_t since_ns = std::max(seen_ns_, agent_ && (said_exit || seen_ns_ == 0) ? agent_->last_heard_ns() : 0);
+  return excess(end_ns_.value_or(0), since_ns);
+}
+
+void JobProcess::finish(uint64_t unseen_ns) {
   if (agent_) agent_->drain(true);
-  end_wall_time();
   // It may have ended between two looks, before its silence was noticed.
-  agentless_ |= !agent_ && !plan_.attached && cpu_ns_ > cpu_when_heard_ns_ + kWorthANoticeNs;
+  if (!agent_ && !plan_.attached && cpu_ns_ > cpu_when_heard_ns_ + kWorthANoticeNs) {
+    record_.payments().name_remainder(marker::kNoAgent);
+    explain_missing_agent();
+  }
+  end_wall_time();
+  cpu_ns_ += unseen_ns;
+  charge_rest(agent_ ? agent_->exit_cpu_ns() : std::nullopt);
   drop_agent();
-  if (agentless_) charge_unsampled(0);
+}
+
+// The process's clock also has its exit, and the last moments of threads that vanished.
+void JobProcess::charge_rest(std::optional<uint64_t> exit_cpu_ns) {
+  const uint64_t time_ns = end_ns_.value_or(0);
+  if (time_ns < sink_.start_ns()) return;
+  Payments& payments = record_.payments();
+  const uint64_t rest_ns = excess(cpu_ns_, cpu_before_ns_ + payments.paid_cpu_ns());
+  const uint64_t exit_ns = std::min(rest_ns, excess(cpu_ns_, exit_cpu_ns.value_or(cpu_ns_)));
+  const uint64_t exited_ns = agent_ && exit_cpu_ns ? std::min(agent_->last_heard_ns() + exit_ns, time_ns) : time_ns;
+  payments.pay_unsampled(record_.main_thread(), exited_ns, exit_ns, exit_ns, marker::kProcessExit);
+  // It is that of the whole run, so it would distort a recording of its last part.
+  if (sink_.writer().has_dropped_old_data()) return;
+  payments.pay_unsampled(record_.main_thread(), exited_ns, rest_ns - exit_ns, 0, payments.remainder_name());
 }
 
 void JobProcess::charge_remainder(uint64_t weight_ns) {
-  record_.add_unsampled(record_.main_thread(), monotonic_ns(), weight_ns, marker::kRemainder);
+  record_.payments().pay_unsampled(record_.main_thread(), monotonic_ns(), weight_ns, 0, marker::kRemainder);
 }
 
 // A process that is exiting has no maps, and is given the benefit of the doubt.
@@ -183,15 +223,16 @@ void JobProcess::drop_agent() {
   agent_->drain(true);
   handover_cpu_ns_ = agent_->exec_cpu_ns();
   if (handover_cpu_ns_ == 0U) handover_cpu_ns_.reset();
-  unsampled_ns_ = 0;
+  const bool by_first_thread = !agent_->helper_called_exec();
   agent_.reset();
   image_.emplace(pid());
   threads_may_have_changed_ = true;
-  watcher_.forget_program();
+  watcher_.forget_program(by_first_thread);
 }
 
 void JobProcess::begin_without_agent() {
   agentless_ = true;
+  record_.payments().name_remainder(marker::kNoAgent);
   if (!plan_.perf_allowed) return;
   outside_cpu_.emplace(sink_, record_,
                        RingSampler::Settings{plan_.period_ns, plan_.kernel_frames, false, {}});
@@ -201,16 +242,10 @@ void JobProcess::begin_without_agent() {
   }
 }
 
-void JobProcess::charge_unsampled(uint64_t slack_ns) {
-  const uint64_t used_ns = cpu_ns_ - std::min(cpu_ns_, cpu_when_heard_ns_);
-  if (const uint64_t covered_ns = charged_without_agent_ns() + slack_ns; used_ns > covered_ns) {
-    unsampled_ns_ += used_ns - covered_ns;
-    record_.add_unsampled(record_.main_thread(), monotonic_ns(), used_ns - covered_ns,
-                          marker::kNoAgent);
-  }
-  if (used_ns < kWorthANoticeNs) return;
+void JobProcess::explain_missing_agent() {
+  if (cpu_ns_ < cpu_when_heard_ns_ + kWorthANoticeNs) return;
   std::string_view outcome = "its CPU time has no stacks";
-  if (outside_cpu_ && outside_cpu_->thread_count() + outside_cpu_->sampled_weight() != 0) {
+  if (outside_cpu_ && outside_cpu_->works()) {
     outcome = "its stacks have native frames only";
   } else if (!plan_.perf_allowed) {
     outcome = "its CPU time has no stacks; with perf events it would have native ones";
@@ -219,10 +254,6 @@ void JobProcess::charge_unsampled(uint64_t slack_ns) {
       "{} runs without sprof's agent (it is static or set-user-ID, its environment was cleared, "
       "or it is in a sandbox or under another sprof), so {}",
       record_.program_name(), outcome));
-}
-
-uint64_t JobProcess::charged_without_agent_ns() const {
-  return unsampled_ns_ + (outside_cpu_ ? outside_cpu_->sampled_weight() : 0);
 }
 
 }  // namespace sprof::sampler

@@ -10,7 +10,7 @@ namespace sprof::sampler {
 // One process of the job. It is sampled by its agent while it has one, and else from outside.
 class JobProcess {
  public:
-  JobProcess(ProfileSink& sink, const SamplingPlan& plan, int pid, int parent_pid);
+  JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid, int parent_pid);
 
   [[nodiscard]] int pid() const { return record_.pid(); }
   [[nodiscard]] int parent_pid() const { return record_.parent_pid(); }
@@ -24,8 +24,11 @@ class JobProcess {
   double drain();
   // Checks how the process is doing. Returns false once it is gone.
   bool inspect(bool threads_may_have_changed);
-  // Looks at its threads, and returns when to do so next.
-  uint64_t look(LookBudget& budget);
+  [[nodiscard]] bool exists() { return read_clock() || read_status(pid()).has_value(); }
+  void look(uint64_t woke_ns) { watcher_.look(*image_, agent_.has_value(), woke_ns); }
+  [[nodiscard]] uint64_t next_look_ns() const { return watcher_.next_look_ns(); }
+  void expect_stop() { watcher_.expect_stop(); }
+  void settle() { record_.settle(monotonic_ns()); }
   void snapshot() { watcher_.snapshot(*image_); }
   void record_resources();
 
@@ -36,7 +39,10 @@ class JobProcess {
   void note_exit();
   [[nodiscard]] bool has_exited() const { return has_exited_; }
   void end_wall_time();
-  void finish();
+  // The most CPU time that it can have used since its clock was last seen, once it is gone.
+  [[nodiscard]] uint64_t most_unseen_cpu_ns() const;
+  // `unseen_ns` is how much that was.
+  void finish(uint64_t unseen_ns);
 
   // Charges CPU time that no process accounts for.
   void charge_remainder(uint64_t weight_ns);
@@ -47,8 +53,9 @@ class JobProcess {
   void update_threads();
   void drop_agent();
   void begin_without_agent();
-  void charge_unsampled(uint64_t slack_ns);
-  [[nodiscard]] uint64_t charged_without_agent_ns() const;
+  void explain_missing_agent();
+  bool read_clock();
+  void charge_rest(std::optional<uint64_t> exit_cpu_ns);
 
   ProfileSink& sink_;
   const SamplingPlan& plan_;
@@ -66,12 +73,15 @@ class JobProcess {
   bool threads_may_have_changed_ = false;
 
   uint64_t cpu_ns_ = 0;
+  uint64_t cpu_before_ns_ = 0;  // When recording began.
+  uint64_t seen_ns_ = 0;        // When its clock was last read.
+  bool is_clock_final_ = false;
+  std::optional<uint64_t> end_ns_;
   // The process's clock when its agent was last heard from, or when it was left without one.
   uint64_t cpu_when_heard_ns_ = 0;
   bool heard_ = false;
   // The main thread's clock when the last agent ended, if that is known.
   std::optional<uint64_t> handover_cpu_ns_ = 0;
-  uint64_t unsampled_ns_ = 0;  // Charged since then.
 };
 
 }  // namespace sprof::sampler

@@ -24,16 +24,6 @@ constexpr uint32_t kMaxKernelFrames = 48;
   return attributes;
 }
 
-// Each record holds the time of the overflow.
-[[nodiscard]] inline perf_event_attr user_time_attributes(uint64_t period_ns) noexcept {
-  perf_event_attr attributes = cpu_time_attributes(period_ns);
-  attributes.sample_type = PERF_SAMPLE_TIME;
-  attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
-  attributes.write_backward = 1;
-  return attributes;
-}
-
 // Raises no signal. Its ring keeps the newest call chains, each with the registers of its entry.
 [[nodiscard]] inline perf_event_attr kernel_chain_attributes(uint64_t period_ns) noexcept {
   perf_event_attr attributes = cpu_time_attributes(period_ns);

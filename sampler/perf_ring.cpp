@@ -1,5 +1,6 @@
 #include "sampler/perf_ring.h"
 
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 namespace sprof::sampler {
@@ -20,6 +21,8 @@ std::optional<PerfRing> PerfRing::open(const perf_event_attr& attributes, int ti
   }
   return std::nullopt;
 }
+
+void PerfRing::set_period(uint64_t period) { ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period); }
 
 double PerfRing::drain(const Consumer& consume) {
   auto* page = reinterpret_cast<perf_event_mmap_page*>(mapping_.bytes().data());

@@ -26,6 +26,8 @@ class PerfRing {
 
   // Returns the share of the ring that was in use.
   double drain(const Consumer& consume);
+  // The current period starts over.
+  void set_period(uint64_t period);
 
  private:
   UniqueFd event_;

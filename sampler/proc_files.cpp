@@ -111,6 +111,14 @@ uint64_t reaped_cpu_ns(int pid) {
   return (user + system) * kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
 }
 
+uint64_t stolen_ns() {
+  constexpr int kFieldsBeforeSteal = 8;
+  const std::string text = read_file("/proc/stat", 256).value_or("");
+  std::string_view fields = text;
+  for (int i = 0; i < kFieldsBeforeSteal; ++i) take_word(fields);
+  return leading_number(take_word(fields)) * (kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK)));
+}
+
 int last_pid() {
   const std::string text = read_file("/proc/loadavg").value_or("");
   return static_cast<int>(leading_number(std::string_view(text).substr(text.rfind(' ') + 1)));

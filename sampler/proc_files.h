@@ -45,6 +45,9 @@ struct MapsEntry {
 // The CPU time of the descendants that it has waited for, in steps of 10 ms.
 [[nodiscard]] uint64_t reaped_cpu_ns(int pid);
 
+// What a hypervisor has taken from all cores, in steps of 10 ms.
+[[nodiscard]] uint64_t stolen_ns();
+
 // The pid or tid that was last given out; zero where the kernel does not say.
 [[nodiscard]] int last_pid();
 

@@ -10,8 +10,8 @@ namespace sprof::sampler {
 namespace wait = recording::wait;
 using recording::SampleKind;
 
-ProcessRecord::ProcessRecord(ProfileSink& sink, int pid, int parent_pid)
-    : sink_(sink), inner_pid_(static_cast<uint32_t>(pid)) {
+ProcessRecord::ProcessRecord(ProfileSink& sink, JobAccounts& job, int pid, int parent_pid)
+    : sink_(sink), job_(job), inner_pid_(static_cast<uint32_t>(pid)), payments_(sink) {
   process_.id = sink.new_process_id();
   process_.pid = static_cast<uint32_t>(pid);
   process_.parent_pid = static_cast<uint32_t>(parent_pid);
@@ -37,6 +37,12 @@ void ProcessRecord::set_program(std::vector<std::string> command, std::string di
 void ProcessRecord::set_rank(std::string rank) {
   if (rank == process_.rank) return;
   process_.rank = std::move(rank);
+  sink_.writer().describe(process_);
+}
+
+void ProcessRecord::set_parent_pid(uint32_t parent_pid) {
+  if (process_.parent_pid != 0 || inner_pid_ != process_.pid) return;
+  process_.parent_pid = parent_pid;
   sink_.writer().describe(process_);
 }
 
@@ -73,95 +79,118 @@ ProcessRecord::Thread& ProcessRecord::entry(uint32_t tid, std::string_view name)
   return found->second;
 }
 
-void ProcessRecord::end_thread(uint32_t tid) {
+ThreadAccount& ProcessRecord::open_account(uint32_t tid, uint64_t start_ns,
+                                           SchedulerCounters base) {
+  Thread& thread = entry(tid, {});
+  const uint32_t id = thread.record.id;
+  return thread.account.emplace(
+      job_, id, start_ns, base,
+      [this, id](Account account, const Sighting& share) { payments_.pay(id, account, share); });
+}
+
+ThreadAccount* ProcessRecord::account(uint32_t tid) {
   const auto found = threads_.find(tid);
-  if (found == threads_.end() || found->second.record.main) return;
-  gil_waits_ns_.erase(found->second.record.id);
-  sink_.writer().forget_thread(found->second.record.id);
+  if (found == threads_.end()) return nullptr;
+  std::optional<ThreadAccount>& account = found->second.account;
+  return account ? &*account : nullptr;
+}
+
+void ProcessRecord::end_thread(uint32_t tid, const Ledger::End& end) {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return;
+  auto& [record, account] = found->second;
+  if (account) {
+    if (payments_.owes_lost()) account->ledger().expect_remainder();
+    account->close(end, fmt::format("{} {} {}", record.main, record.name, program_name()));
+    account.reset();
+  }
+  if (record.main) return;
+  gil_waits_ns_.erase(record.id);
+  sink_.writer().forget_thread(record.id);
   threads_.erase(found);
 }
 
-void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, recording::Sample sample,
+void ProcessRecord::close_accounts(uint64_t end_ns) {
+  is_closed_ = true;
+  std::vector<uint32_t> open;
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.account) open.push_back(tid);
+  }
+  for (const uint32_t tid : open) end_thread(tid, {end_ns});
+}
+
+void ProcessRecord::settle(uint64_t now_ns) {
+  for (auto& [tid, thread] : threads_) {
+    if (thread.account) settle(*thread.account, now_ns);
+  }
+}
+
+void ProcessRecord::settle(ThreadAccount& account, uint64_t now_ns) {
+  if (payments_.owes_lost() || payments_.remainder_name() == recording::marker::kNoAgent) {
+    account.ledger().expect_remainder();
+  }
+  account.settle(now_ns);
+}
+
+// The message about a thread's start may have been lost.
+ThreadAccount* ProcessRecord::account_for(uint32_t tid, const CpuSample& taken) {
+  const recording::Sample& sample = taken.sample;
+  ThreadAccount* known = account(tid);
+  if (known != nullptr || !taken.clock_ns || is_closed_) return known;
+  return &open_account(tid, excess(sample.time_ns, sample.weight),
+                       {excess(*taken.clock_ns, sample.weight)});
+}
+
+void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, const CpuSample& taken,
                                    const RawStack& raw, ProgramImage& image) {
+  recording::Sample sample = taken.sample;
   if (sample.time_ns < sink_.start_ns()) return;
-  Thread& thread = entry(tid, name);
-  sample.thread = thread.record.id;
-  if (sample.kind == SampleKind::kEvent) return sink_.add_sample(sample, raw, image);
-
-  sample.wall_excess_ns =
-      static_cast<int64_t>(thread.wall.charge_sample(sample.weight) - sample.weight);
-  sample.holds_gil = raw.holds_gil;
-  sink_.add_sample(sample, raw, image);
-  sink_.add_to_last_stack({sample.time_ns, sample.thread, SampleKind::kRunnable,
-                           thread.wall.take_preempted_ns(), 0, raw.holds_gil, sample.region},
-                          raw.paused ? std::string_view() : wait::kCpu);
-  if (raw.holds_gil) blame_gil_holder(sample.thread, sample.time_ns, sample.region);
-  if (thread.wall.is_in_long_wait()) woken_.insert(tid);
+  if (sample.kind == SampleKind::kEvent) {
+    sample.thread = thread(tid, name);
+    return sink_.add_named(sample, sink_.hold_sample(raw, image));
+  }
+  ThreadAccount* account = account_for(tid, taken);
+  if (account == nullptr) return;
+  const uint32_t id = thread(tid, name);
+  const auto place = std::make_shared<const Place>(Place{sink_.hold_sample(raw, image),
+                                                         std::string(sample.region),
+                                                         sample.kind,
+                                                         {},
+                                                         raw.holds_gil,
+                                                         raw.paused});
+  account->add_sample({place, sample.time_ns, sample.weight}, taken.clock_ns,
+                      raw.python_complete ? PythonPath(raw.python_frames) : PythonPath(),
+                      taken.by_tick);
+  if (raw.holds_gil) blame_gil_holder(id, sample.time_ns, *place);
+  if (account->ledger().wait_length_ns() >= kLongWaitNs) woken_.insert(tid);
+  if (account->ledger().is_full()) settle(*account, sample.time_ns);
 }
 
-void ProcessRecord::add_unsampled(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns,
+void ProcessRecord::add_unsampled(uint32_t tid, const CpuSample& measured,
                                   std::string_view marker) {
-  sink_.add_unobserved(
-      {time_ns, thread_id, SampleKind::kUnsampledCpu, cpu_ns, -static_cast<int64_t>(cpu_ns)},
-      marker);
+  const recording::Sample& sample = measured.sample;
+  if (sample.time_ns < sink_.start_ns()) return;
+  ThreadAccount* account = account_for(tid, measured);
+  if (account == nullptr) return;
+  const auto place = std::make_shared<const Place>(
+      Place{{sink_.hold_marker(marker)}, {}, SampleKind::kUnsampledCpu});
+  account->add_sample({place, sample.time_ns, sample.weight, true}, measured.clock_ns, {}, false);
+  if (account->ledger().is_full()) settle(*account, sample.time_ns);
 }
 
-WallAccount::Emit ProcessRecord::wall_emitter(uint32_t tid, uint64_t time_ns) {
-  return [this, id = thread(tid), time_ns](SampleKind kind, const Wait* wait, uint64_t ns) {
-    if (ns != 0) add_wall_time({time_ns, id, kind, ns}, ObservedWait::from(wait));
-  };
+void ProcessRecord::note_wait(uint32_t tid, const Place& wait, uint64_t time_ns, uint64_t ns) {
+  if (payments_.is_paused()) return;
+  if (wait.reason == wait::kGil) gil_waits_ns_[thread(tid)] += ns;
+  if (wait.holds_gil) blame_gil_holder(thread(tid), time_ns, wait);
 }
 
-bool ProcessRecord::is_paused() const {
-  return regions_ != nullptr && regions_->pause_clock().is_paused();
-}
-
-void ProcessRecord::add_wall_time(recording::Sample sample, const ObservedWait* wait) {
-  recording::Sample paused = sample;
-  if (wait != nullptr) {
-    paused.weight = wait->paused.take_part_of(sample.weight);
-  } else if (!is_paused()) {
-    paused.weight = 0;
-  }
-  sink_.add_unobserved(paused, recording::marker::kPaused);
-  sample.weight -= paused.weight;
-  if (sample.weight == 0) return;
-
-  if (sample.kind == SampleKind::kUnsampledWall) {
-    return sink_.add_unobserved(sample, recording::marker::kRemainder);
-  }
-  if (sample.kind == SampleKind::kUnsampledCpu) {
-    sample.region = wait->region;
-    return sink_.add_held(sample, wait->stack, recording::marker::kSleepCosts);
-  }
-  const std::string_view reason = wait != nullptr ? wait->reason : wait::kUnread;
-  const std::string_view leaf = sample.kind == SampleKind::kRunnable ? wait::kCpu : reason;
-  if (wait == nullptr) return sink_.add_held(sample, {}, leaf);
-  sample.holds_gil = wait->holds_gil && sample.kind == SampleKind::kBlocked;
-  sample.region = wait->region;
-  sink_.add_held(sample, wait->stack, leaf);
-  if (leaf == wait::kGil) gil_waits_ns_[sample.thread] += sample.weight;
-  if (sample.holds_gil) blame_gil_holder(sample.thread, sample.time_ns, sample.region);
-}
-
-void ProcessRecord::see_same_wait(uint32_t tid, uint64_t time_ns) {
-  const ObservedWait* wait = ObservedWait::from(wall(tid).current_wait());
-  if (wait != nullptr && regions_ != nullptr) {
-    wait->paused.see_again(time_ns, regions_->pause_clock().read_ns(time_ns));
-  }
-  wall(tid).see_same_wait(time_ns, wall_emitter(tid, time_ns));
-  if (wait == nullptr || !wait->holds_gil || gil_waits_ns_.empty() || is_paused()) return;
-  sink_.add_held({}, wait->stack, {});
-  blame_gil_holder(thread(tid), time_ns, wait->region);
-}
-
-// The sink's last stack held the GIL, and stands for whichever did while the others waited.
-void ProcessRecord::blame_gil_holder(uint32_t holder_id, uint64_t time_ns,
-                                     std::string_view region) {
+// This stack stands for whichever held the GIL while the others waited.
+void ProcessRecord::blame_gil_holder(uint32_t holder_id, uint64_t time_ns, const Place& holder) {
   std::erase_if(gil_waits_ns_, [&](const auto& waiter) {
     if (waiter.first == holder_id) return false;
-    sink_.add_to_last_stack(
-        {time_ns, waiter.first, SampleKind::kGilContention, waiter.second, 0, false, region}, {});
+    sink_.add_held(
+        {time_ns, waiter.first, SampleKind::kGilContention, waiter.second, 0, false, holder.region},
+        holder.stack, {});
     return true;
   });
 }

@@ -1,18 +1,27 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <unordered_map>
 
-#include "sampler/observed_wait.h"
-#include "sampler/profile_sink.h"
-#include "sampler/region_reader.h"
+#include "sampler/accounting/thread_account.h"
+#include "sampler/payments.h"
 
 namespace sprof::sampler {
 
-// One process in the recording: its description, its threads', and the way in for their samples.
+// A wait of this length is no longer looked at in every period.
+constexpr uint64_t kLongWaitNs = 300 * kNsPerMs;
+
+struct CpuSample {
+  recording::Sample sample;            // Without its thread. It may be of a counted event too.
+  std::optional<uint64_t> clock_ns{};  // The thread's CPU clock at that instant.
+  bool by_tick = false;
+};
+
+// One process in the recording: its description, its threads', and their accounts.
 class ProcessRecord {
  public:
-  ProcessRecord(ProfileSink& sink, int pid, int parent_pid);
+  ProcessRecord(ProfileSink& sink, JobAccounts& job, int pid, int parent_pid);
   ProcessRecord(const ProcessRecord&) = delete;
   ProcessRecord& operator=(const ProcessRecord&) = delete;
   ~ProcessRecord();
@@ -30,48 +39,54 @@ class ProcessRecord {
   // Gives a notice if its frames cannot be read.
   void set_interpreter(const python::Interpreter& interpreter);
 
-  // Null while it has no agent.
-  void set_regions(const RegionReader* regions) { regions_ = regions; }
-  [[nodiscard]] const RegionReader* regions() const { return regions_; }
+  [[nodiscard]] Payments& payments() { return payments_; }
+  [[nodiscard]] JobAccounts& job() { return job_; }
 
   // The recording's id for a thread, by its tid in the process's own pid namespace. An empty name
   // leaves the known one.
   [[nodiscard]] uint32_t thread(uint32_t tid, std::string_view name = {});
   [[nodiscard]] uint32_t main_thread() { return thread(inner_pid_); }
-  void end_thread(uint32_t tid);
-  // A process that is gone before it is looked at can only say for itself what its inner pid was.
+  // A process that is gone before it is looked at can only say these for itself.
   void set_inner_pid(uint32_t inner_pid) { inner_pid_ = inner_pid; }
+  [[nodiscard]] uint32_t inner_pid() const { return inner_pid_; }
+  void set_parent_pid(uint32_t parent_pid);
 
-  // Fills in the sample's thread and wall time. It may be of a counted event too.
-  void add_cpu_sample(uint32_t tid, std::string_view name, recording::Sample sample,
+  // What an earlier account of the thread has not paid is forgotten.
+  ThreadAccount& open_account(uint32_t tid, uint64_t start_ns, SchedulerCounters base);
+  // Null if it has none.
+  [[nodiscard]] ThreadAccount* account(uint32_t tid);
+  void end_thread(uint32_t tid, const Ledger::End& end);
+  // Ends the threads that still have accounts, and takes no more samples of CPU time.
+  void close_accounts(uint64_t end_ns);
+  void settle(uint64_t now_ns);
+
+  void add_cpu_sample(uint32_t tid, std::string_view name, const CpuSample& taken,
                       const RawStack& raw, ProgramImage& image);
-  // For CPU time without a stack. Its wall time is left to the threads' own accounts.
-  void add_unsampled(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns,
-                     std::string_view marker);
-
-  [[nodiscard]] WallAccount& wall(uint32_t tid) { return entry(tid, {}).wall; }
-  [[nodiscard]] WallAccount::Emit wall_emitter(uint32_t tid, uint64_t time_ns);
-  // For a thread that is still in a wait, in which it may be holding the GIL.
-  void see_same_wait(uint32_t tid, uint64_t time_ns);
-  // Threads that were last seen blocked, and have been sampled since.
+  // For CPU time that a clock has measured, and that has a marker for its stack.
+  void add_unsampled(uint32_t tid, const CpuSample& measured, std::string_view marker);
+  // For each look that finds a thread in a wait, and stands for `ns`.
+  void note_wait(uint32_t tid, const Place& wait, uint64_t time_ns, uint64_t ns);
+  // Threads that were last seen in a long wait, and have been sampled since.
   [[nodiscard]] bool has_woken_threads() const { return !woken_.empty(); }
   [[nodiscard]] std::set<uint32_t> take_woken_threads() { return std::exchange(woken_, {}); }
 
  private:
   struct Thread {
     recording::Thread record;
-    WallAccount wall;
+    std::optional<ThreadAccount> account;
   };
 
   Thread& entry(uint32_t tid, std::string_view name);
-  [[nodiscard]] bool is_paused() const;
-  void add_wall_time(recording::Sample sample, const ObservedWait* wait);
-  void blame_gil_holder(uint32_t holder_id, uint64_t time_ns, std::string_view region);
+  ThreadAccount* account_for(uint32_t tid, const CpuSample& taken);
+  void settle(ThreadAccount& account, uint64_t now_ns);
+  void blame_gil_holder(uint32_t holder_id, uint64_t time_ns, const Place& holder);
 
   ProfileSink& sink_;
+  JobAccounts& job_;
   recording::Process process_;
   uint32_t inner_pid_;
-  const RegionReader* regions_ = nullptr;
+  Payments payments_;
+  bool is_closed_ = false;
   std::unordered_map<uint32_t, Thread> threads_;
   std::set<uint32_t> woken_;
   // By thread id: waits for the GIL that have yet to be put down to a holder.

@@ -1,5 +1,6 @@
 #include "sampler/process_tree.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@ ProcessTree::ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_p
     : sink_(sink),
       plan_(plan),
       root_pid_(root_pid),
+      accounts_{{plan.period_ns, scheduler_tick_ns(), stolen_ns()}, monotonic_ns()},
       last_pid_(plan.attached ? last_pid() : root_pid),
       has_begun_(from_start) {
   add(root_pid, read_status(root_pid).value_or(TaskStatus{}).parent_pid);
@@ -32,10 +34,29 @@ void ProcessTree::begin() {
   cpu_before_ns_ = observed_cpu_ns();
 }
 
-uint64_t ProcessTree::look() {
+void ProcessTree::look(uint64_t woke_ns) {
+  for (auto& [pid, process] : processes_) process.look(woke_ns);
+}
+
+uint64_t ProcessTree::next_look_ns() const {
   uint64_t next_ns = ~0ULL;
-  for (auto& [pid, process] : processes_) next_ns = std::min(next_ns, process.look(look_budget_));
+  for (const auto& [pid, process] : processes_) next_ns = std::min(next_ns, process.next_look_ns());
   return next_ns;
+}
+
+void ProcessTree::check_for_stop(bool was_held_up) {
+  siginfo_t event{};
+  if (plan_.attached) return;
+  ::waitid(P_PID, static_cast<id_t>(root_pid_), &event, WSTOPPED | WCONTINUED | WNOHANG);
+  if (event.si_pid == 0 || !was_held_up) return;
+  for (auto& [pid, process] : processes_) {
+    if (::getpgid(pid) == ::getpgid(root_pid_)) process.expect_stop();
+  }
+}
+
+void ProcessTree::settle() {
+  accounts_.settings.machine_stolen_ns = stolen_ns();
+  for (auto& [pid, process] : processes_) process.settle();
 }
 
 void ProcessTree::snapshot() {
@@ -55,12 +76,16 @@ void ProcessTree::add_poll_targets(std::vector<pollfd>& targets) const {
 
 void ProcessTree::note_exits(std::span<const pollfd> targets) {
   auto target = targets.begin();
+  std::vector<JobProcess*> exited;
   for (auto& [pid, process] : processes_) {
-    if (process.exit_fd() >= 0 && target++->revents != 0) process.note_exit();
+    if (process.exit_fd() >= 0 && target++->revents != 0) exited.push_back(&process);
   }
+  if (!exited.empty()) admit_waiting_agents();
+  for (JobProcess* process : exited) process->note_exit();
 }
 
 void ProcessTree::end_wall_time() {
+  accounts_.settings.machine_stolen_ns = stolen_ns();
   for (auto& [pid, process] : processes_) process.end_wall_time();
 }
 
@@ -77,8 +102,11 @@ void ProcessTree::expect_agents(AgentListener& listener, GpuSession& gpu) {
 }
 
 void ProcessTree::admit_waiting_agents() {
-  if (listener_ == nullptr) return;
-  for (AgentArrival& arrival : listener_->take_arrivals()) admit(std::move(arrival), *gpu_);
+  for (bool has_more = listener_ != nullptr; has_more;) {
+    std::vector<AgentArrival> arrivals = listener_->take_arrivals();
+    for (AgentArrival& arrival : arrivals) admit(std::move(arrival), *gpu_);
+    has_more = arrivals.size() >= AgentListener::kMaxConnections;
+  }
 }
 
 double ProcessTree::drain() {
@@ -88,7 +116,7 @@ double ProcessTree::drain() {
 }
 
 void ProcessTree::inspect() {
-  look_budget_.earn(monotonic_ns(), observed_cpu_ns());
+  accounts_.look_budget.earn(monotonic_ns(), observed_cpu_ns());
   const bool tasks_were_created = discover();
   std::vector<int> gone;
   for (auto& [pid, process] : processes_) {
@@ -96,12 +124,7 @@ void ProcessTree::inspect() {
     root_is_gone_ |= pid == root_pid_;
     if (pid != root_pid_) gone.push_back(pid);
   }
-  if (gone.empty()) return;
-  admit_waiting_agents();
-  // Newest first, so that children are retired while their parents are still known.
-  std::for_each(gone.rbegin(), gone.rend(), [&](int pid) { retire(pid); });
-  // What was last seen of a child falls short of what its parent collected.
-  for (auto& [pid, cpu_ns] : children_cpu_ns_) cpu_ns = std::max(cpu_ns, reaped_cpu_ns(pid));
+  if (!gone.empty()) retire(std::move(gone));
 }
 
 uint64_t ProcessTree::observed_cpu_ns() const {
@@ -115,7 +138,7 @@ uint64_t ProcessTree::finish(std::optional<uint64_t> root_usage_ns) {
   inspect();
   uint64_t actual_ns = root_usage_ns.value_or(0) + orphan_cpu_ns_;
   for (auto& [pid, process] : processes_) {
-    process.finish();
+    process.finish(0);
     if (pid != root_pid_) actual_ns += process.cpu_ns() + children_cpu_ns_[pid];
   }
   if (!has_begun_) {
@@ -156,17 +179,68 @@ void ProcessTree::consider(int tid) {
 }
 
 JobProcess& ProcessTree::add(int pid, int parent_pid) {
-  return processes_.try_emplace(pid, sink_, plan_, pid, parent_pid).first->second;
+  return processes_.try_emplace(pid, sink_, plan_, accounts_, pid, parent_pid).first->second;
 }
 
-void ProcessTree::retire(int pid) {
-  JobProcess& process = processes_.at(pid);
-  process.finish();
-  const uint64_t tree_cpu_ns = process.cpu_ns() + children_cpu_ns_[pid];
-  const bool has_parent = processes_.count(process.parent_pid()) != 0;
-  (has_parent ? children_cpu_ns_[process.parent_pid()] : orphan_cpu_ns_) += tree_cpu_ns;
-  children_cpu_ns_.erase(pid);
-  processes_.erase(pid);
+// A parent mostly reaps its child before we can read the child's final clock. What the parent has
+// collected beyond that which we saw is then divided among those children.
+void ProcessTree::retire(std::vector<int> gone) {
+  // The parent's count has whole ticks of 10 ms for each of user and system time.
+  constexpr uint64_t kCountStepsNs = 20 * kNsPerMs;
+  constexpr int kAttempts = 4;
+  std::map<int, uint64_t> reaped_ns;
+  // The counts must not hold a child that we still take for alive.
+  size_t known = 0;
+  admit_waiting_agents();
+  for (int attempt = 0; attempt < kAttempts && known != gone.size(); ++attempt) {
+    // Their last messages may name their parents.
+    for (; known < gone.size(); ++known) processes_.at(gone[known]).drain();
+    for (const int pid : gone) reaped_ns[reaper_of(pid, gone)] = 0;
+    for (auto& [pid, ns] : reaped_ns) ns = pid != 0 ? reaped_cpu_ns(pid) : 0;
+    admit_waiting_agents();
+    for (auto& [pid, process] : processes_) {
+      if (pid != root_pid_ && std::ranges::count(gone, pid) == 0 && !process.exists()) gone.push_back(pid);
+    }
+  }
+
+  struct Estate {
+    uint64_t seen_ns = 0;
+    uint64_t most_unseen_ns = 0;
+  };
+  std::map<int, Estate> estates;
+  std::map<int, int> reapers;
+  admit_waiting_agents();
+  for (const int pid : gone) processes_.at(pid).end_wall_time();
+  for (const int pid : gone) {
+    const JobProcess& process = processes_.at(pid);
+    Estate& estate = estates[reapers[pid] = reaper_of(pid, gone)];
+    estate.seen_ns += process.cpu_ns() + children_cpu_ns_[pid];
+    estate.most_unseen_ns += process.most_unseen_cpu_ns();
+  }
+  std::map<int, uint64_t> unseen_ns;
+  for (const auto& [reaper, estate] : estates) {
+    unseen_ns[reaper] = std::min(excess(reaped_ns[reaper], (reaper != 0 ? children_cpu_ns_[reaper] : 0) + estate.seen_ns),
+                                 estate.most_unseen_ns);
+  }
+  for (const auto& [pid, reaper] : reapers) {
+    JobProcess& process = processes_.at(pid);
+    const uint64_t most_ns = process.most_unseen_cpu_ns();
+    process.finish(most_ns != 0 ? part_of(unseen_ns[reaper], most_ns, estates[reaper].most_unseen_ns) : 0);
+    (reaper != 0 ? children_cpu_ns_[reaper] : orphan_cpu_ns_) += process.cpu_ns() + children_cpu_ns_[pid];
+    children_cpu_ns_.erase(pid);
+    processes_.erase(pid);
+  }
+  // Children that we never saw leave more.
+  for (auto& [pid, cpu_ns] : children_cpu_ns_) cpu_ns = std::max(cpu_ns, excess(reaped_ns[pid], kCountStepsNs));
+}
+
+int ProcessTree::reaper_of(int pid, const std::vector<int>& gone) const {
+  for (size_t steps = 0; steps < gone.size(); ++steps) {
+    pid = processes_.at(pid).parent_pid();
+    if (processes_.count(pid) == 0) return 0;
+    if (std::ranges::count(gone, pid) == 0) return pid;
+  }
+  return 0;
 }
 
 }  // namespace sprof::sampler

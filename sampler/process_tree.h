@@ -25,8 +25,13 @@ class ProcessTree {
   // Finds new processes and retires those that are gone.
   void inspect();
 
-  // Looks at the threads that are due, and returns when the next one is.
-  uint64_t look();
+  // Looks at the threads that are due. `woke_ns` is when the recorder last got its core.
+  void look(uint64_t woke_ns);
+  [[nodiscard]] uint64_t next_look_ns() const;
+  // To be called often, and at once after the recorder was held up, as Ctrl-Z stops it too.
+  void check_for_stop(bool was_held_up);
+  // Has every thread's ledger pay out.
+  void settle();
   void snapshot();
   void record_resources();
 
@@ -52,15 +57,17 @@ class ProcessTree {
   void consider(int tid);
   JobProcess& add(int pid, int parent_pid);
   void admit_waiting_agents();
-  void retire(int pid);
+  void retire(std::vector<int> gone);
+  // The nearest ancestor that is not among `gone`; zero if the job has none.
+  [[nodiscard]] int reaper_of(int pid, const std::vector<int>& gone) const;
 
   ProfileSink& sink_;
   const SamplingPlan& plan_;
   AgentListener* listener_ = nullptr;
   GpuSession* gpu_ = nullptr;
   int root_pid_;
+  JobAccounts accounts_;
   std::map<int, JobProcess> processes_;
-  LookBudget look_budget_;
   int last_pid_;
   bool root_is_gone_ = false;
   bool has_begun_;

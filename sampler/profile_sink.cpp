@@ -15,29 +15,25 @@ using recording::SampleKind;
 ProfileSink::ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify notify)
     : writer_(writer), start_ns_(start_ns), notify_(std::move(notify)) {}
 
-void ProfileSink::add_sample(recording::Sample sample, const RawStack& raw, ProgramImage& image) {
+recording::HeldStack ProfileSink::hold_sample(const RawStack& raw, ProgramImage& image) {
   build_stack(raw, image, true);
   ++statistics_.samples;
-  if (sample.kind != SampleKind::kEvent) statistics_.sampled_cpu_ns += sample.weight;
   statistics_.cut_native_stacks += root_sp_ || raw.paused ? 0 : 1;
   statistics_.cut_python_stacks += raw.python_complete ? 0 : 1;
-  write(sample);
-  // What is added to this stack later was not spent in the kernel.
-  if (raw.in_kernel) {
-    const recording::Symbol* kernel = names_.marker(marker::kKernel).symbol;
-    stack_.erase(std::ranges::find(stack_, kernel, &recording::StackFrame::symbol), stack_.end());
-  }
+  return held_stack();
 }
 
-void ProfileSink::add_to_last_stack(recording::Sample sample, std::string_view leaf) {
-  if (sample.weight == 0) return;
-  if (!leaf.empty()) stack_.push_back(names_.wait(leaf));
-  write(sample);
-  if (!leaf.empty()) stack_.pop_back();
+recording::HeldStack::value_type ProfileSink::hold_marker(std::string_view marker) {
+  const recording::StackFrame frame = names_.marker(marker);
+  return {*frame.symbol, frame.position};
 }
 
 recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image) {
   build_stack(raw, image, false);
+  return held_stack();
+}
+
+recording::HeldStack ProfileSink::held_stack() const {
   recording::HeldStack held;
   held.reserve(stack_.size());
   for (const recording::StackFrame& frame : stack_)
@@ -47,8 +43,17 @@ recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image)
 
 void ProfileSink::add_held(recording::Sample sample, const recording::HeldStack& stack,
                            std::string_view leaf) {
+  if (sample.weight == 0) return;
   restore(stack);
-  add_to_last_stack(sample, leaf);
+  stack_.erase(std::ranges::find_if(stack_,
+                                    [](const recording::StackFrame& frame) {
+                                      const recording::Function& function = frame.symbol->function();
+                                      return function.kind == FunctionKind::kMarker &&
+                                             function.name == marker::kKernel;
+                                    }),
+               stack_.end());
+  if (!leaf.empty()) stack_.push_back(names_.wait(leaf));
+  write(sample);
 }
 
 void ProfileSink::add_named(const recording::Sample& sample, const recording::HeldStack& stack) {
@@ -172,6 +177,7 @@ void ProfileSink::write(recording::Sample sample) {
     return;
   }
   if (recording::is_cpu_time(sample.kind)) charged_cpu_ns_ += sample.weight;
+  if (sample.kind <= SampleKind::kSystemCpu) statistics_.sampled_cpu_ns += sample.weight;
   writer_.add(sample, stack_);
 }
 

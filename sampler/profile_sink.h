@@ -36,12 +36,13 @@ class ProfileSink {
   // `notify` shows a notice to the user. Times given to the sink are on the monotonic clock.
   ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify notify);
 
-  void add_sample(recording::Sample sample, const RawStack& raw, ProgramImage& image);
-  // A further weight for the stack of the last add_sample(), under a wait's leaf if one is given.
-  void add_to_last_stack(recording::Sample sample, std::string_view leaf);
+  // Counts a sample of a running thread, which will get its weight later.
+  [[nodiscard]] recording::HeldStack hold_sample(const RawStack& raw, ProgramImage& image);
+  [[nodiscard]] recording::HeldStack::value_type hold_marker(std::string_view marker);
 
   // For a stack that will get its weight later.
   [[nodiscard]] recording::HeldStack hold(const RawStack& raw, ProgramImage& image);
+  // For time that was not spent in the kernel, under a wait's leaf if one is given.
   void add_held(recording::Sample sample, const recording::HeldStack& stack, std::string_view leaf);
   [[nodiscard]] bool reaches_root(const RawStack& raw, const ProgramImage& image);
   // Where the last stack's root frame lies; nothing if it was not reached.
@@ -77,6 +78,7 @@ class ProfileSink {
   // Returns whether the native frames are complete.
   bool name_halves(const RawStack& raw, ProgramImage& image);
   void add_kernel_frames(const RawStack& raw);
+  [[nodiscard]] recording::HeldStack held_stack() const;
   void restore(const recording::HeldStack& stack);
   void mark_collection();
   void write(recording::Sample sample);

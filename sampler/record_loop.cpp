@@ -1,6 +1,9 @@
 #include "sampler/record_loop.h"
 
 #include <malloc.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -13,7 +16,28 @@ namespace {
 
 constexpr uint64_t kShortestPauseNs = 2 * kNsPerMs;
 constexpr uint64_t kPauseAfterNewProcessNs = 8 * kNsPerMs;
-constexpr uint64_t kFlushIntervalNs = 800 * kNsPerMs;
+constexpr uint64_t kSettlementIntervalNs = 400 * kNsPerMs;
+constexpr uint64_t kFlushIntervalNs = 2 * kSettlementIntervalNs;
+constexpr uint64_t kHeldUpNs = 30 * kNsPerMs;
+
+// Looks must come at the instants that were drawn, and not when the job next gives up a core. From
+// Linux 6.12 a thread that asks for short turns gets them sooner; its share stays the same.
+void wake_punctually() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  ::prctl(PR_SET_TIMERSLACK, 1UL);
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0 ||
+      attributes.policy != SCHED_OTHER) {
+    return;
+  }
+  attributes.runtime_ns = 100 * kNsPerUs;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 // Short enough that a ring can take what all cores might sample meanwhile.
 uint64_t longest_pause_ns(uint64_t period_ns) {
@@ -52,21 +76,29 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
   uint64_t next_round_ns = 0;
   uint64_t next_look_ns = window_.begin_ns;
   uint64_t next_flush_ns = window_.begin_ns + kFlushIntervalNs / 4;
+  uint64_t next_settlement_ns = next_flush_ns;
   double load = 0;
+  wake_punctually();
   while (sink_.writer().error() == 0) {
     const uint64_t deadline_ns = std::min({next_round_ns, next_look_ns, window_.end_ns});
     if (wait_until(deadline_ns, signal_fd) && on_signal()) break;
     const uint64_t now_ns = monotonic_ns();
     if (now_ns >= window_.end_ns || (listener_ == nullptr && tree_.root_has_exited())) break;
-    if (now_ns >= window_.begin_ns) tree_.begin();
-    // A thread's samples must be in before its counters are compared with them.
+    if (now_ns >= window_.begin_ns) {
+      tree_.begin();
+      tree_.look(now_ns);
+    }
     load += tree_.drain();
     // A round that is nearly due rides on this wake-up.
     if (now_ns + pause_ns_ / 4 >= next_round_ns) {
       run_round(std::exchange(load, 0));
       next_round_ns = now_ns + pause_ns_;
     }
-    if (now_ns >= window_.begin_ns) next_look_ns = tree_.look();
+    if (now_ns >= window_.begin_ns) next_look_ns = tree_.next_look_ns();
+    if (now_ns >= std::min(next_settlement_ns, next_flush_ns)) {
+      tree_.settle();
+      next_settlement_ns = now_ns + kSettlementIntervalNs;
+    }
     if (now_ns >= next_flush_ns) {
       tree_.record_resources();
       if (gpu_ != nullptr) gpu_->settle();
@@ -101,6 +133,7 @@ bool RecordLoop::wait_until(uint64_t deadline_ns, int signal_fd) {
   const timespec timeout = to_timespec(deadline_ns - std::min(deadline_ns, monotonic_ns()));
   ::ppoll(targets_.data(), targets_.size(), &timeout, nullptr);
 
+  if (monotonic_ns() > deadline_ns + kHeldUpNs && deadline_ns != 0) tree_.check_for_stop(true);
   const std::span<const pollfd> polled = targets_;
   tree_.note_exits(polled.subspan(first_exit));
   if (std::ranges::any_of(polled.subspan(1, first_exit - 1), &pollfd::revents)) admit_arrivals();
@@ -118,6 +151,7 @@ bool RecordLoop::admit_arrivals() {
 // fast the rings fill.
 void RecordLoop::run_round(double load) {
   const uint64_t threads_before = sink_.statistics().threads;
+  tree_.check_for_stop(false);
   tree_.inspect();
   // Processes and threads that only we could find have no agent, and more may follow them.
   if (sink_.statistics().threads != threads_before) {

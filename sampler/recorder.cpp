@@ -18,8 +18,6 @@ agent::Config configure_agent(const SamplingPlan& plan, const AgentListener& lis
   config.period_ns = plan.period_ns;
   config.recorder_uid = ::geteuid();
   config.source = plan.source;
-  config.may_move_to_timer = plan.may_move_to_timer ? 1 : 0;
-  config.sleep_cost_ns = plan.sleep_cost_ns;
   config.kernel_frames = plan.kernel_frames ? 1 : 0;
   if (plan.event && !plan.event->in_kernel) {
     config.counts_event = 1;

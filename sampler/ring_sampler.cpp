@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "sampler/perf_attributes.h"
 #include "sampler/proc_files.h"
 
@@ -16,6 +17,7 @@ constexpr size_t kLeastRingSize = 128 * kKiB;
 // The rings' memory counts as the recorder's.
 constexpr size_t kThreadsWithFullRings = 8;
 constexpr size_t kMaxThreads = 256;
+constexpr uint32_t kSamplesPerDraw = 12;
 
 perf_event_attr attributes_for(const RingSampler::Settings& settings) {
   perf_event_attr attributes = settings.event
@@ -51,8 +53,7 @@ RingSampler::RingSampler(ProfileSink& sink, ProcessRecord& process, const Settin
     : sink_(sink),
       process_(process),
       settings_(settings),
-      image_(process.pid()),
-      first_cpu_ns_(process_cpu_ns(process.pid()).value_or(0)) {
+      image_(process.pid()) {
   update_threads();
   image_.load_from_outside(sink_.modules(), false);
 }
@@ -76,7 +77,7 @@ void RingSampler::update_threads() {
     if (!status || !ring) continue;
     if (tid == process_.pid()) process_.set_inner_pid(static_cast<uint32_t>(status->inner_tid));
     threads_.emplace(
-        tid, Thread{std::move(*ring), static_cast<uint32_t>(status->inner_tid), status->name});
+        tid, Thread{std::move(*ring), static_cast<uint32_t>(status->inner_tid), status->name, settings_.period_ns});
   }
 }
 
@@ -87,27 +88,24 @@ double RingSampler::drain() {
 }
 
 double RingSampler::drain(Thread& thread) {
-  return thread.ring.drain([&](const perf_event_header& header, Bytes body) {
+  const double load = thread.ring.drain([&](const perf_event_header& header, Bytes body) {
     if (header.type == PERF_RECORD_MMAP) modules_changed_ = true;
     if (header.type == PERF_RECORD_LOST) {
       sink_.statistics().lost_samples += try_load<uint64_t>(body, sizeof(uint64_t)).value_or(0);
     }
     if (header.type == PERF_RECORD_SAMPLE) on_sample(thread, header, body);
   });
-}
-
-// The event's clock runs on while a hypervisor has the core, and the process's clock does not.
-bool RingSampler::has_used_time_for_another_sample() {
-  if (sampled_weight_ < used_cpu_ns_) return true;
-  const std::optional<uint64_t> cpu_ns = process_cpu_ns(process_.pid());
-  if (!cpu_ns || *cpu_ns < first_cpu_ns_) return true;
-  used_cpu_ns_ = *cpu_ns - first_cpu_ns_;
-  // The clock lacks each running thread's current tick.
-  return sampled_weight_ < used_cpu_ns_ + threads_.size() * scheduler_tick_ns();
+  // A fixed period would fall into step with a steady loop.
+  if (thread.samples_in_period >= kSamplesPerDraw && !settings_.event) {
+    const uint64_t now_ns = monotonic_ns();
+    thread.period_ns = settings_.period_ns / 2 + hash_bytes(bytes_of(now_ns)) % settings_.period_ns;
+    thread.ring.set_period(thread.period_ns);
+    thread.samples_in_period = 0;
+  }
+  return load;
 }
 
 void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Bytes body) {
-  if (!settings_.event && !has_used_time_for_another_sample()) return;
   if (std::exchange(modules_changed_, false)) {
     image_.load_from_outside(sink_.modules(), false);
     process_.describe_from_outside();
@@ -131,13 +129,14 @@ void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Byt
   recording::Sample sample{
       time_ns, 0,
       raw.in_kernel ? recording::SampleKind::kSystemCpu : recording::SampleKind::kUserCpu,
-      settings_.period_ns};
+      thread.period_ns};
   if (settings_.event) {
     sample.kind = recording::SampleKind::kEvent;
     sample.weight = count - std::exchange(thread.charged_count, count);
   }
-  sampled_weight_ += sample.weight;
-  process_.add_cpu_sample(thread.inner_tid, thread.name, sample, raw, image_);
+  has_sampled_ = true;
+  ++thread.samples_in_period;
+  process_.add_cpu_sample(thread.inner_tid, thread.name, {sample}, raw, image_);
 }
 
 }  // namespace sprof::sampler

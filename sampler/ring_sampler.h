@@ -26,20 +26,20 @@ class RingSampler {
   // Returns the share of the fullest ring that was in use.
   double drain();
 
-  [[nodiscard]] size_t thread_count() const { return threads_.size(); }
-  [[nodiscard]] uint64_t sampled_weight() const { return sampled_weight_; }
+  [[nodiscard]] bool works() const { return has_sampled_ || !threads_.empty(); }
 
  private:
   struct Thread {
     PerfRing ring;
     uint32_t inner_tid;
     std::string name;
+    uint64_t period_ns;
+    uint32_t samples_in_period = 0;
     uint64_t charged_count = 0;
   };
 
   double drain(Thread& thread);
   void on_sample(Thread& thread, const perf_event_header& header, Bytes body);
-  [[nodiscard]] bool has_used_time_for_another_sample();
 
   ProfileSink& sink_;
   ProcessRecord& process_;
@@ -47,9 +47,7 @@ class RingSampler {
   ProgramImage image_;
   bool modules_changed_ = false;
   std::map<int, Thread> threads_;
-  uint64_t sampled_weight_ = 0;
-  uint64_t first_cpu_ns_;
-  uint64_t used_cpu_ns_ = 0;  // Since then, as last seen.
+  bool has_sampled_ = false;
 };
 
 }  // namespace sprof::sampler

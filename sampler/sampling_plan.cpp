@@ -2,8 +2,6 @@
 
 #include <sys/utsname.h>
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/clock.h"
@@ -30,18 +28,6 @@ int try_event(const perf_event_attr& attributes) {
   return open_perf_event(attributes, 0) ? 0 : errno;
 }
 
-uint64_t measure_sleep_cost_ns() {
-  constexpr timespec kSleep = to_timespec(200 * kNsPerUs);
-  std::array<uint64_t, 5> costs{};
-  for (uint64_t& cost_ns : costs) {
-    const uint64_t before_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    ::nanosleep(&kSleep, nullptr);
-    cost_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-  }
-  std::ranges::sort(costs);
-  return costs[costs.size() / 2];
-}
-
 void check_rate(double frequency_hz) {
   const uint64_t limit =
       leading_number(read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
@@ -58,7 +44,6 @@ void check_rate(double frequency_hz) {
 SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::string& event) {
   SamplingPlan plan;
   plan.period_ns = static_cast<uint64_t>(std::llround(1e9 / frequency_hz));
-  plan.sleep_cost_ns = measure_sleep_cost_ns();
   if (!event.empty() && !names_cpu_time(event)) {
     if (source == SourceChoice::kTimer) {
       throw Error("--source timer cannot count the event {}. Leave out one of the two.", event);
@@ -68,7 +53,7 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
   }
 
   if (source != SourceChoice::kTimer) {
-    const int error = try_event(user_time_attributes(plan.period_ns));
+    const int error = try_event(cpu_time_attributes(plan.period_ns));
     plan.perf_allowed = error == 0;
     if (error != 0 && source == SourceChoice::kPerf) {
       throw Error("perf events are refused: {}. Use --source auto or --source timer.",
@@ -88,7 +73,6 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
   plan.source = plan.perf_allowed && !plan.event ? agent::Source::kPerf : agent::Source::kTimer;
 
   const uint64_t tick_ns = scheduler_tick_ns();
-  plan.may_move_to_timer = source == SourceChoice::kAuto && plan.period_ns >= tick_ns;
   if (plan.source == agent::Source::kTimer && !plan.event && plan.period_ns < tick_ns) {
     plan.period_ns = tick_ns;
     plan.notices.push_back(fmt::format("sampling at {:.0f} Hz, the most that CPU timers reach here",

@@ -13,10 +13,7 @@ enum class SourceChoice { kAuto, kPerf, kTimer };
 // How a job will be sampled on this machine, as found by trying.
 struct SamplingPlan {
   uint64_t period_ns = 0;
-  // The CPU time that a thread is charged here for going to sleep and waking.
-  uint64_t sleep_cost_ns = 0;
   agent::Source source = agent::Source::kTimer;
-  bool may_move_to_timer = false;  // Where perf events prove costly.
   bool attached = false;  // The job has no agents: running threads are stopped to be sampled.
   bool perf_allowed = false;
   bool kernel_frames = false;

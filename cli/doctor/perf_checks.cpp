@@ -38,7 +38,7 @@ Check check_events() {
       .name = "perf events",
       .lost = fmt::format("-e, and rates above {:.0f} Hz. sprof samples with CPU timers instead",
                           1 / to_seconds(scheduler_tick_ns()))};
-  const int error = try_event(user_time_attributes(kPeriodNs));
+  const int error = try_event(cpu_time_attributes(kPeriodNs));
   if (error == 0) return check.ok("allowed");
   return check.missing(sampler::explain_perf_error(error), allow_perf_events(error));
 }

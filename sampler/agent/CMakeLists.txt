@@ -6,6 +6,7 @@ add_library(sprof-agent MODULE
   descriptor_guard.cpp
   directed_signal.cpp
   exec.cpp
+  exit.cpp
   gpu_link.cpp
   lifecycle.cpp
   module_watch.cpp

@@ -146,6 +146,7 @@ bool was_seen_in_autograd(long tid) {
 void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
   if (!g_channel.has_room_for(kForeignStackCopy)) return count_as_lost(request);
   SampleMessage message = message_for(thread.tid, request.cause, request.weight);
+  message.cpu_ns = request.cpu_ns;
   OwnMemory memory(thread.tid);
   if (g_channel.control().regions.pause_clock.is_paused()) {
     message.flags = SampleMessage::kPaused;
@@ -172,6 +173,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
     copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
     python_stack = walk(memory, finder_, thread.pthread, live);
   }
+  if (request.by_tick) message.flags |= SampleMessage::kByTick;
   message.region = own_region();
   message.registers = request.registers;
   if (!send(memory, message, python_stack, request.kernel_chain, copied)) count_as_lost(request);

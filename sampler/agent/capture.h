@@ -22,6 +22,8 @@ struct CaptureRequest {
   uint64_t weight;
   const Registers& registers;
   std::span<const uint64_t> kernel_chain{};
+  uint64_t cpu_ns = 0;
+  bool by_tick = false;
 };
 
 // Copies an interrupted thread's registers, stack and Python frames into the ring, or counts the

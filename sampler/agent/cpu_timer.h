@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "sampler/agent/tick_accounts.h"
+#include "sampler/agent/tick_triggers.h"
 
 namespace sprof::agent {
 

@@ -67,7 +67,10 @@ int start_program(Strings environment, Start start) {
 template <typename Start>
 int replace_program(Strings environment, Start start) {
   const bool sampled = g_channel.belongs_to_caller();
-  if (sampled) g_channel.control().exec_cpu_ns.store(read_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+  if (sampled) {
+    g_channel.control().exec_tid.store(static_cast<uint32_t>(system_call(SYS_gettid)));
+    g_channel.control().exec_cpu_ns.store(read_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+  }
   const int result = start_program(environment, start);
   if (sampled) g_channel.control().exec_cpu_ns.store(0);
   return result;

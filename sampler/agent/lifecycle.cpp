@@ -12,6 +12,7 @@
 #include "sampler/agent/descriptor_guard.h"
 #include "sampler/agent/directed_signal.h"
 #include "sampler/agent/exec.h"
+#include "sampler/agent/exit.h"
 #include "sampler/agent/fork_gate.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/openmp.h"
@@ -68,6 +69,7 @@ void describe_process() {
   ProcessMessage message{monotonic_ns(),
                          read_clock_ns(CLOCK_THREAD_CPUTIME_ID),
                          static_cast<uint32_t>(system_call(SYS_gettid)),
+                         static_cast<uint32_t>(system_call(SYS_getppid)),
                          {}};
   const std::string_view rank = find_rank();
   std::copy_n(rank.begin(), std::min(rank.size(), message.rank.size()), message.rank.begin());
@@ -102,6 +104,7 @@ void start_agent() noexcept {
   prepare_descriptor_guard();
   prepare_directed_signal();
   prepare_exec();
+  prepare_exit();
   prepare_module_watch();
   prepare_signal_handler();
   prepare_signal_legacy();

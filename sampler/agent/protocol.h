@@ -18,7 +18,7 @@ namespace sprof::agent {
 constexpr const char* kConfigVariable = "SPROF_AGENT";
 // Raise it with any change here. sprof may be upgraded under a running job, whose new processes
 // then load an agent that must not talk to the old recorder.
-constexpr uint64_t kProtocolVersion = 2;
+constexpr uint64_t kProtocolVersion = 3;
 
 // Where launchers put a process's rank, the most specific first.
 inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
@@ -39,12 +39,10 @@ struct Config {
   uint64_t socket_id = 0;  // Names the recorder's socket, which every local user can see.
   uint64_t secret = 0;     // Shows that a process belongs to the job.
   uint64_t period_ns = 0;
-  uint64_t sleep_cost_ns = 0;  // See SamplingPlan.
   uint32_t recorder_uid = 0;
   Source source = Source::kTimer;
-  uint32_t may_move_to_timer = 0;
-  uint16_t kernel_frames = 0;
-  uint16_t counts_event = 0;
+  uint32_t kernel_frames = 0;
+  uint32_t counts_event = 0;
   EventCode event;
 };
 
@@ -64,8 +62,8 @@ struct Control {
   std::atomic<uint64_t> lost_events;
   std::atomic<uint64_t> samples_deferred;
   std::atomic<uint64_t> handler_ns;
-  std::atomic<uint64_t> threads_moved_to_timer;
   std::atomic<uint64_t> exec_cpu_ns;  // The CPU clock of a thread that is in exec, else zero.
+  std::atomic<uint32_t> exec_tid;
   alignas(64) RegionBoard regions;
 };
 
@@ -85,6 +83,7 @@ enum class MessageType : uint32_t {
   kSample,
   kGpu,    // See gpu/messages.h.
   kClass,  // The payload is a python::ClassName.
+  kExit,
 };
 
 using ThreadName = std::array<char, 16>;
@@ -94,11 +93,13 @@ struct ProcessMessage {
   uint64_t time_ns;
   uint64_t cpu_ns;  // What the process used before the agent started.
   uint32_t tid;
-  std::array<char, 12> rank;
+  uint32_t parent_pid;
+  std::array<char, 16> rank;
 };
 
 struct ThreadStartMessage {
   uint64_t time_ns;
+  uint64_t cpu_ns;
   uint64_t pthread;
   uint64_t stack_top;
   uint64_t region_address;  // Where it keeps its RegionId.
@@ -112,7 +113,14 @@ struct ThreadStartMessage {
 struct ThreadEndMessage {
   uint64_t time_ns;
   uint64_t cpu_ns;
+  uint64_t sleeps;  // How often it has blocked.
   uint32_t tid;
+};
+
+// The last words of a process that ends by itself.
+struct ExitMessage {
+  ThreadEndMessage caller;
+  uint64_t process_cpu_ns;
 };
 
 // Followed by the path.
@@ -163,9 +171,11 @@ struct SampleMessage {
   static constexpr uint32_t kPaused = 8;     // By the job. It has no stack.
   static constexpr uint32_t kHasOwner = 16;  // It goes under the thread's last message.
   static constexpr uint32_t kWaitsForTeam = 32;
+  static constexpr uint32_t kByTick = 64;  // Its instant was a scheduler tick, and not random.
 
   uint64_t time_ns;
   uint64_t weight;
+  uint64_t cpu_ns;  // The thread's CPU clock, in a sample of CPU time.
   uint32_t tid;
   SampleCause cause;
   uint32_t flags;

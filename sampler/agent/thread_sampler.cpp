@@ -19,6 +19,9 @@ namespace {
 constexpr size_t kKernelChainPages = 4;
 // The first period repeats while the thread is in the kernel, so a tiny one would be a storm.
 constexpr uint64_t kShortestFirstPeriodNs = 50 * kNsPerUs;
+// A new period takes a new event, which costs as much as a sample.
+constexpr uint64_t kSamplesPerDraw = 12;
+constexpr uint64_t kShortestDrawIntervalNs = 10 * kNsPerMs;
 
 constinit std::atomic<uint64_t> g_user_phase = 0;
 constinit std::atomic<uint64_t> g_tick_phase = 0;
@@ -31,23 +34,19 @@ double next_phase(std::atomic<uint64_t>& sequence) {
 
 uint64_t thread_cpu_ns() { return read_clock_ns(CLOCK_THREAD_CPUTIME_ID); }
 
-rusage thread_usage() {
-  rusage usage{};
-  system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-  return usage;
-}
-
-uint64_t context_switches() {
-  const rusage usage = thread_usage();
-  return static_cast<uint64_t>(usage.ru_nvcsw + usage.ru_nivcsw);
-}
-
 }  // namespace
 
 void seed_phases() noexcept {
   const uint64_t now = monotonic_ns();
   g_user_phase.store(hash_bytes(bytes_of(now), 1));
   g_tick_phase.store(hash_bytes(bytes_of(now), 2));
+}
+
+ThreadEndMessage own_end_message() noexcept {
+  rusage usage{};
+  system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  return {monotonic_ns(), thread_cpu_ns(), static_cast<uint64_t>(usage.ru_nvcsw),
+          static_cast<uint32_t>(system_call(SYS_gettid))};
 }
 
 void ThreadSampler::start(MemoryRange stack) noexcept {
@@ -62,13 +61,15 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
         counted_event_attributes(config.event, config.period_ns), 1, thread_.tid);
   } else if (may_open) {
     // A random first period gives a thread that ends early its fair chance of a sample.
-    first_period_ns_ = std::max(
+    period_ns_ = std::max(
         kShortestFirstPeriodNs,
         static_cast<uint64_t>(next_phase(g_user_phase) * static_cast<double>(config.period_ns)));
-    message.perf_error = user_time_.open(user_time_attributes(first_period_ns_), 0, thread_.tid);
-    first_overflow_ns_ = thread_cpu_ns() + first_period_ns_;
+    is_first_period_ = true;
+    message.perf_error = user_time_.open(cpu_time_attributes(period_ns_), 0, thread_.tid);
   }
   if (may_open) g_fork_gate.leave();
+  message.cpu_ns = period_start_ns_ = thread_cpu_ns();
+  next_draw_ns_ = 0;
   may_open_kernel_chains_ = config.kernel_frames != 0;
   start_timer();
 
@@ -84,37 +85,27 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
 void ThreadSampler::restart_after_fork() noexcept {
   timer_ = {};
   user_time_ = kernel_chains_ = counted_event_ = {};
-  perf_cost_ = {};
   deferred_weights_ = {};
-  last_overflow_ns_ = 0;
   charged_events_ = 0;
   if (g_channel.active()) start(thread_.stack);
 }
 
 void ThreadSampler::stop() noexcept {
   stop_sources();
-  const ThreadEndMessage message{monotonic_ns(), thread_cpu_ns(),
-                                 static_cast<uint32_t>(thread_.tid)};
+  const ThreadEndMessage message = own_end_message();
   g_channel.send(MessageType::kThreadEnd, {bytes_of(message)});
 }
 
 void ThreadSampler::start_timer() noexcept {
   const TickSettings settings{g_channel.config().period_ns, scheduler_tick_ns(),
-                              next_phase(g_tick_phase), g_channel.config().sleep_cost_ns};
+                              next_phase(g_tick_phase)};
   if (user_time_.is_open()) {
     system_time_.start(settings, CpuTimer::read_clocks(false));
-    ceiling_.start(thread_cpu_ns(), settings.period_ns, settings.tick_ns);
     timer_.arm(system_time_.next_signal_ns());
   } else {
     all_time_.start(settings, CpuTimer::read_clocks(true));
     timer_.arm(all_time_.next_signal_ns());
   }
-}
-
-void ThreadSampler::move_to_timer() noexcept {
-  user_time_.close();
-  start_timer();
-  g_channel.control().threads_moved_to_timer.fetch_add(1, std::memory_order_relaxed);
 }
 
 void ThreadSampler::stop_sources() noexcept {
@@ -130,37 +121,44 @@ void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context
   const Registers registers = Registers::from_context(context.uc_mcontext);
   meter_.begin(start_ns);
   if (CpuTimer::raised(signal)) {
-    on_tick(registers);
+    on_tick(registers, start_ns);
   } else if (user_time_.is_open()) {
-    on_user_time(registers, start_ns);
+    on_user_time(registers);
   } else {
     on_counted_event(registers);
   }
   const uint64_t cost_ns = meter_.end();
+  last_registers_ = registers;
+  handled_ns_ = start_ns + cost_ns;
   duty_limit_.charge(cost_ns);
   g_channel.control().handler_ns.fetch_add(cost_ns, std::memory_order_relaxed);
 }
 
-void ThreadSampler::on_tick(const Registers& registers) noexcept {
+void ThreadSampler::on_tick(const Registers& registers, uint64_t now_ns) noexcept {
+  constexpr uint64_t kLongestReturnNs = 200 * kNsPerUs;
+  CpuClocks clocks = CpuTimer::read_clocks(!user_time_.is_open());
   TickCharge charge;
   if (user_time_.is_open()) {
-    charge = system_time_.on_signal(CpuTimer::read_clocks(false));
-    ceiling_.charge(charge.sample_ns + charge.blocked_ns);
+    charge = system_time_.on_signal(clocks);
     if (!system_time_.watches_every_tick()) timer_.arm(system_time_.next_signal_ns());
+    // The thread has not moved since our last signal, so the tick found the kernel busy with that.
+    if (now_ns < handled_ns_ + kLongestReturnNs && !registers.after_system_call() &&
+        registers.values == last_registers_.values) {
+      charge.sample_ns = 0;
+    }
+    if (charge.sample_ns + charge.blocked_ns != 0) clocks.exact = thread_cpu_ns();
   } else {
-    CpuClocks clocks = CpuTimer::read_clocks(true);
-    if (all_time_.needs_sleeps()) clocks.sleeps = static_cast<uint64_t>(thread_usage().ru_nvcsw);
     charge = all_time_.on_signal(clocks, registers.after_system_call());
     timer_.arm(all_time_.next_signal_ns());
   }
   if (charge.blocked_ns != 0) {
-    capture({SampleCause::kSignalBlocked, charge.blocked_ns, registers});
+    capture({SampleCause::kSignalBlocked, charge.blocked_ns, registers, {}, clocks.exact});
   }
   if (charge.sample_ns != 0) {
     std::array<uint64_t, kMaxKernelFrames> chain;
     const size_t length = charge.in_kernel ? kernel_chains_.find_kernel_chain(registers, chain) : 0;
     const SampleCause cause = charge.in_kernel ? SampleCause::kSystemTime : SampleCause::kUserTime;
-    capture({cause, charge.sample_ns, registers, {chain.data(), length}});
+    capture({cause, charge.sample_ns, registers, {chain.data(), length}, clocks.exact, true});
   }
   follow_kernel_share(user_time_.is_open() ? system_time_.progress() : all_time_.progress());
 }
@@ -177,30 +175,39 @@ void ThreadSampler::follow_kernel_share(const TickProgress& progress) noexcept {
   }
 }
 
-void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) noexcept {
-  const Config& config = g_channel.config();
-  const uint64_t period_ns = config.period_ns;
-  if (first_overflow_ns_ != 0) {
+void ThreadSampler::on_user_time(const Registers& registers) noexcept {
+  const uint64_t cpu_ns = thread_cpu_ns();
+  const uint64_t used_ns = cpu_ns - std::exchange(period_start_ns_, cpu_ns);
+  uint64_t weight_ns = period_ns_;
+  if (is_first_period_) {
     // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
-    const bool is_first = thread_cpu_ns() < first_overflow_ns_ + first_period_ns_ / 2;
-    if (g_fork_gate.try_enter()) {
-      first_overflow_ns_ = 0;
-      user_time_.close();
-      if (user_time_.open(user_time_attributes(period_ns), 1, thread_.tid) != 0) move_to_timer();
-      g_fork_gate.leave();
-    }
-    if (!is_first) return;
-  } else if (const uint64_t overflow_ns = user_time_.newest_value();
-             overflow_ns == std::exchange(last_overflow_ns_, overflow_ns)) {
-    return;  // From the first period's event, whose last signal was still on its way.
-  } else if (config.may_move_to_timer != 0 &&
-             (perf_cost_.signals_are_slow(now_ns - overflow_ns, system_time_.signals_per_period(),
-                                          period_ns) ||
-              perf_cost_.switches_too_often(context_switches(), thread_cpu_ns()))) {
-    move_to_timer();
+    const bool is_first = next_draw_ns_ == 0 && used_ns < period_ns_ + period_ns_ / 2;
+    weight_ns = is_first ? g_channel.config().period_ns : 0;
+  } else if (used_ns < period_ns_ / 4) {
+    weight_ns = 0;  // It is an earlier event's signal, or a hypervisor took most of the period.
   }
-  if (ceiling_.needs_clock()) ceiling_.check(thread_cpu_ns());
-  if (ceiling_.admit(period_ns)) capture({SampleCause::kUserTime, period_ns, registers});
+  if (cpu_ns >= next_draw_ns_) draw_period(cpu_ns);
+  if (weight_ns != 0) capture({SampleCause::kUserTime, weight_ns, registers, {}, cpu_ns});
+}
+
+// A fixed period would fall into step with a steady loop. Changing an event's period needs its
+// descriptor, which we do not keep, so the event is replaced.
+void ThreadSampler::draw_period(uint64_t cpu_ns) noexcept {
+  const uint64_t mean_ns = g_channel.config().period_ns;
+  const uint64_t period_ns = mean_ns / 2 + hash_bytes(bytes_of(cpu_ns), handled_ns_) % mean_ns;
+  next_draw_ns_ = cpu_ns;
+  if (!g_fork_gate.try_enter()) return;
+  if (is_first_period_) user_time_.close();
+  if (PerfEvent event; event.open(cpu_time_attributes(period_ns), 0, thread_.tid) == 0) {
+    user_time_.close();
+    user_time_ = event;
+    period_ns_ = period_ns;
+    is_first_period_ = false;
+  } else if (!user_time_.is_open()) {
+    start_timer();
+  }
+  g_fork_gate.leave();
+  next_draw_ns_ += std::max(kSamplesPerDraw * mean_ns, kShortestDrawIntervalNs);
 }
 
 // A sample that the thread cannot afford passes its weight to the next one of its kind.

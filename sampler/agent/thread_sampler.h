@@ -1,11 +1,9 @@
 #pragma once
 
 #include "sampler/agent/capture.h"
-#include "sampler/agent/cpu_ceiling.h"
 #include "sampler/agent/cpu_timer.h"
 #include "sampler/agent/duty_limit.h"
 #include "sampler/agent/handler_meter.h"
-#include "sampler/agent/perf_cost.h"
 #include "sampler/agent/perf_event.h"
 
 namespace sprof::agent {
@@ -33,27 +31,29 @@ class ThreadSampler {
 
  private:
   void start_timer() noexcept;
-  void move_to_timer() noexcept;
   void stop_sources() noexcept;
-  void on_tick(const Registers& registers) noexcept;
-  void on_user_time(const Registers& registers, uint64_t now_ns) noexcept;
+  void on_tick(const Registers& registers, uint64_t now_ns) noexcept;
+  void on_user_time(const Registers& registers) noexcept;
+  void draw_period(uint64_t cpu_ns) noexcept;
   void follow_kernel_share(const TickProgress& progress) noexcept;
   void capture(CaptureRequest request) noexcept;
   void on_counted_event(const Registers& registers) noexcept;
 
   ThreadIdentity thread_;
   CpuTimer timer_;
-  AllTimeAccount all_time_;  // In use unless `user_time_` is open.
-  SystemTimeAccount system_time_;
-  PerfCost perf_cost_;
-  CpuCeiling ceiling_;
+  AllTimeTrigger all_time_;  // In use unless `user_time_` is open.
+  SystemTimeTrigger system_time_;
   PerfEvent user_time_;
   PerfEvent kernel_chains_;
   PerfEvent counted_event_;
-  // When, by the thread's CPU clock, the shortened first period ends. Zero once it has.
-  uint64_t first_overflow_ns_ = 0;
-  uint64_t first_period_ns_ = 0;
-  uint64_t last_overflow_ns_ = 0;
+  // Of `user_time_`. The times are on the thread's CPU clock.
+  uint64_t period_ns_ = 0;
+  bool is_first_period_ = false;
+  uint64_t period_start_ns_ = 0;
+  uint64_t next_draw_ns_ = 0;
+  // Where the last signal found the thread, and when its handler ended.
+  Registers last_registers_;
+  uint64_t handled_ns_ = 0;
   uint64_t charged_events_ = 0;
   bool may_open_kernel_chains_ = false;
   HandlerMeter meter_;
@@ -64,5 +64,8 @@ class ThreadSampler {
 
 // Makes this process's threads start at other phases than those of the last one.
 void seed_phases() noexcept;
+
+// For the calling thread, as it ends.
+[[nodiscard]] ThreadEndMessage own_end_message() noexcept;
 
 }  // namespace sprof::agent

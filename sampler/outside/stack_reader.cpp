@@ -40,10 +40,23 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
       sp, stack_.data(),
       top_is_known ? std::min(thread.stack_top - sp, stack_.size()) : kUnknownStackCopy);
   RawStack raw{registers, {sp, {stack_.data(), size}}};
+  add_python(raw, thread, image);
+  return raw;
+}
+
+RawStack StackReader::read_python(ThreadHandle& thread, const ProgramImage& image) {
+  RawStack raw{};
+  raw.python_only = true;
+  add_python(raw, thread, image);
+  return raw;
+}
+
+void StackReader::add_python(RawStack& raw, ThreadHandle& thread, const ProgramImage& image) {
+  RemoteMemory remote(thread.tid);
   gil_ = 0;
   new_code_.clear();
   classes_ = {};
-  if (!image.interpreter.readable()) return raw;
+  if (!image.interpreter.readable()) return;
 
   const bool is_same_thread = std::exchange(last_tid_, thread.tid) == thread.tid;
   if (std::exchange(last_runtime_, image.interpreter.runtime) != image.interpreter.runtime ||
@@ -55,9 +68,9 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
   CopiedStackMemory memory(replay_, raw.stack);
   if (thread.pthread == 0)
     thread.pthread = python::find_pthread(remote, image.interpreter, thread.inner_tid);
-  if (thread.pthread == 0) return raw;
+  if (thread.pthread == 0) return;
   const python::Stack stack =
-      walker_.walk(memory, image.interpreter, thread.finder, thread.pthread, {sp, size});
+      walker_.walk(memory, image.interpreter, thread.finder, thread.pthread, {raw.stack.address, raw.stack.bytes.size()});
   read_new_code(remote, image, stack.codes);
   gil_ = stack.gil;
   classes_ = stack.classes;
@@ -65,7 +78,6 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
   raw.python_complete = stack.complete;
   raw.collecting = stack.collecting;
   raw.holds_gil = stack.holds_gil;
-  return raw;
 }
 
 void StackReader::read_new_code(Memory& memory, const ProgramImage& image,

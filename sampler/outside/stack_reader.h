@@ -22,6 +22,8 @@ class StackReader {
   // held; the caller decides whether it is good, and then calls keep_code().
   [[nodiscard]] RawStack read(ThreadHandle& thread, const Registers& registers,
                               const ProgramImage& image);
+  // The same for its Python frames alone. The thread may be running, and then they may be torn.
+  [[nodiscard]] RawStack read_python(ThreadHandle& thread, const ProgramImage& image);
   // Adds the code objects that the last read met for the first time.
   void keep_code(ProgramImage& image, const std::string& directory) const;
 
@@ -35,6 +37,7 @@ class StackReader {
     std::vector<std::byte> bytes;
   };
 
+  void add_python(RawStack& raw, ThreadHandle& thread, const ProgramImage& image);
   void read_new_code(Memory& memory, const ProgramImage& image,
                      std::span<const python::CodeObject> codes);
 

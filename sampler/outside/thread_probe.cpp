@@ -13,7 +13,7 @@
 namespace sprof::sampler {
 namespace {
 
-using Buffer = std::array<char, 256>;
+using Buffer = std::array<char, 4 * kKiB>;
 
 UniqueFd open_file(const std::string& path) {
   return UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -48,12 +48,24 @@ std::optional<SchedulerCounters> ThreadProbe::counters() const {
                            leading_number(take_word(line))};
 }
 
-std::optional<uint64_t> ThreadProbe::preemptions() const {
-  constexpr std::string_view kKey = "\nnonvoluntary_ctxt_switches:";
-  const std::string status = read_file(directory_ + "status").value_or("");
-  const size_t at = status.rfind(kKey);
-  if (at == std::string::npos) return std::nullopt;
-  return leading_number(trim(std::string_view(status).substr(at + kKey.size())));
+// A kernel that was built without `sched` has the counts in the much dearer `status`.
+Switches ThreadProbe::switches() {
+  static const bool has_sched = ::access("/proc/self/sched", R_OK) == 0;
+  Buffer buffer;
+  const std::string_view text = read_line(switches_, directory_, has_sched ? "sched" : "status", buffer);
+  const auto value_of = [&](std::string_view key) {
+    std::string_view rest = text.substr(std::min(text.find(key), text.size()));
+    take_until(rest, ':');
+    return trim(take_until(rest, '\n'));
+  };
+  if (!has_sched) {
+    return {leading_number(value_of("\nvoluntary_ctxt")), leading_number(value_of("\nnonvoluntary_ctxt"))};
+  }
+  std::string_view last_ran = value_of("\nse.exec_start");
+  const uint64_t last_ran_ms = leading_number(take_until(last_ran, '.'));
+  return {leading_number(value_of("\nnr_voluntary_switches")),
+          leading_number(value_of("\nnr_involuntary_switches")),
+          last_ran_ms * kNsPerMs + leading_number(last_ran)};
 }
 
 std::optional<BlockedAt> ThreadProbe::blocked_at() {
@@ -73,22 +85,25 @@ std::optional<BlockedAt> ThreadProbe::blocked_at() {
 }
 
 std::optional<uint64_t> ThreadProbe::started_by_ns() const {
-  constexpr int kFieldsBeforeStartTime = 19;
-  const std::string text = read_file(directory_ + "stat").value_or("");
-  if (text.empty()) return std::nullopt;
-  std::string_view fields = std::string_view(text).substr(text.rfind(')') + 1);
-  for (int i = 0; i < kFieldsBeforeStartTime; ++i) take_word(fields);
+  const std::string start = stat_field(22);
+  if (start.empty()) return std::nullopt;
   const uint64_t step_ns = kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
-  const uint64_t since_boot_ns = (leading_number(take_word(fields)) + 1) * step_ns;
-  return since_boot_ns + monotonic_ns() - read_clock_ns(CLOCK_BOOTTIME);
+  return (leading_number(start) + 1) * step_ns + monotonic_ns() - read_clock_ns(CLOCK_BOOTTIME);
 }
 
 char ThreadProbe::state() const {
+  const std::string state = stat_field(3);
+  return state.empty() ? 'X' : state.front();
+}
+
+int ThreadProbe::core() const { return static_cast<int>(leading_number(stat_field(39))); }
+
+std::string ThreadProbe::stat_field(int number) const {
   Buffer buffer;
-  const std::string_view line = read_line(open_file(directory_ + "stat"), buffer);
-  const size_t name_end = line.rfind(") ");
-  return name_end != std::string_view::npos && name_end + 2 < line.size() ? line[name_end + 2]
-                                                                          : 'X';
+  std::string_view fields = read_line(open_file(directory_ + "stat"), buffer);
+  fields.remove_prefix(fields.rfind(')') + 1);
+  for (int field = 3; field < number; ++field) take_word(fields);
+  return std::string(take_word(fields));
 }
 
 }  // namespace sprof::sampler

@@ -6,14 +6,17 @@
 #include <string>
 
 #include "base/unique_fd.h"
+#include "sampler/accounting/ledger.h"
 
 namespace sprof::sampler {
 
-// The scheduler's totals for a thread. They are exact only while it is blocked.
-struct SchedulerCounters {
-  uint64_t running_ns = 0;
-  uint64_t runnable_ns = 0;
-  uint64_t switches = 0;  // The times that it got a CPU.
+// How often a thread has left a CPU.
+struct Switches {
+  uint64_t sleeps = 0;
+  uint64_t preemptions = 0;
+  uint64_t last_ran_ns = 0;  // On its core's own clock. Zero where the kernel does not say.
+
+  [[nodiscard]] uint64_t total() const { return sleeps + preemptions; }
 };
 
 // Where a blocked thread left user mode.
@@ -31,20 +34,25 @@ class ThreadProbe {
 
   // Nothing once the thread is gone.
   [[nodiscard]] std::optional<SchedulerCounters> counters() const;
-  // How often it lost its CPU without blocking. Ten times as dear as counters().
-  [[nodiscard]] std::optional<uint64_t> preemptions() const;
+  [[nodiscard]] Switches switches();
   // Nothing if it is running or runnable, or if we may not look.
   [[nodiscard]] std::optional<BlockedAt> blocked_at();
   // As `ps` shows it: R, S, D, T, Z and so on.
   [[nodiscard]] char state() const;
+  // The one that it runs on, or last ran on.
+  [[nodiscard]] int core() const;
   // When it started, on the monotonic clock, rounded up to 10 ms.
   [[nodiscard]] std::optional<uint64_t> started_by_ns() const;
   // Whether blocked_at() was refused.
   [[nodiscard]] bool refused() const { return refused_; }
 
  private:
+  // By its number in proc(5).
+  [[nodiscard]] std::string stat_field(int number) const;
+
   std::string directory_;
   mutable UniqueFd counters_;
+  UniqueFd switches_;
   UniqueFd system_call_;
   bool refused_ = false;
 };

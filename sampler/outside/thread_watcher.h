@@ -2,66 +2,56 @@
 
 #include <map>
 
-#include "sampler/look_budget.h"
-#include "sampler/outside/stack_reader.h"
-#include "sampler/process_record.h"
+#include "sampler/agent/protocol.h"
+#include "sampler/outside/thread_looker.h"
 #include "sampler/sampling_plan.h"
 
 namespace sprof::sampler {
 
-// Looks at the threads of one process from outside, for their wall time and their waits. In a
-// process that we attached to, it samples the running ones too.
+// Follows the threads of one process: opens and closes their accounts, and has each looked at when
+// it is due.
 class ThreadWatcher {
  public:
   ThreadWatcher(ProfileSink& sink, ProcessRecord& process, const SamplingPlan& plan);
 
   // As the agent reports them.
-  void add_thread(uint32_t inner_tid, uint64_t start_ns, uint64_t pthread, uint64_t stack_top,
-                  uint64_t region_address);
-  void end_thread(uint32_t inner_tid, uint64_t end_ns, std::optional<uint64_t> running_ns);
+  void add_thread(const agent::ThreadStartMessage& start);
+  void end_thread(uint32_t inner_tid, uint64_t end_ns, std::optional<uint64_t> clock_ns = {},
+                  std::optional<uint64_t> sleeps = {});
   // For a process without an agent.
   void list_threads();
-  // After an exec, which ends all threads but the first.
-  void forget_program();
+  // After an exec, which ends all threads but the first. If another one called it, that one has
+  // taken the first one's id and brought its own counters.
+  void forget_program(bool by_first_thread);
   // Forgets the threads' time so far.
   void start_over();
+  // All its threads were stopped while we were.
+  void expect_stop();
 
-  // Looks at the threads that are due, and returns when the next one is.
-  uint64_t look(ProgramImage& image, bool has_agent, LookBudget& budget);
+  // Looks at the threads that are due. `woke_ns` is when the recorder last got its core.
+  void look(ProgramImage& image, bool has_agent, uint64_t woke_ns);
+  [[nodiscard]] uint64_t next_look_ns() const { return process_.has_woken_threads() ? 0 : next_due_ns_; }
   // Records each thread's stack of this moment as one sample.
   void snapshot(ProgramImage& image);
+  // Ends the threads with the counters that they have now.
   void finish(uint64_t end_ns);
+  // The same for a time that has passed, to which those counters would not belong.
+  void finish_as_last_seen(uint64_t end_ns);
 
  private:
-  struct Watched {
-    ThreadProbe probe;
-    ThreadHandle handle;
-    uint64_t due_ns = 0;
-  };
-
-  Watched& watch(int tid, uint32_t inner_tid, std::optional<uint64_t> start_ns);
+  WatchedThread& watch(int tid, uint32_t inner_tid, std::optional<uint64_t> start_ns);
   [[nodiscard]] int outer_tid(uint32_t inner_tid) const;
-  [[nodiscard]] bool is_on_budget(const Watched& thread) const;
-  // False if the thread is gone.
-  bool look_at(Watched& thread, ProgramImage& image, LookBudget& budget);
-  // Nothing if the thread moved meanwhile. Updates `counters`.
-  std::optional<std::shared_ptr<const Wait>> read_wait(Watched& thread, const BlockedAt& at,
-                                                       SchedulerCounters& counters,
-                                                       ProgramImage& image);
-  void note_region_and_pause(const ThreadHandle& thread, ObservedWait& wait) const;
-  bool sample_running(Watched& thread, uint64_t weight_ns, uint64_t patience_ns,
-                      ProgramImage& image);
-  void refresh(ProgramImage& image);
-  void learn_stack_top(Watched& thread);
+  [[nodiscard]] bool is_on_budget(const WatchedThread& thread) const;
+  void plan(WatchedThread& thread, const Ledger& ledger, uint64_t now_ns);
 
   ProfileSink& sink_;
   ProcessRecord& process_;
   const SamplingPlan& plan_;
-  std::map<uint32_t, Watched> threads_;  // By inner tid.
-  bool has_agent_ = false;
+  uint64_t look_period_ns_;
+  ThreadLooker looker_;
+  std::map<uint32_t, WatchedThread> threads_;  // By inner tid.
   bool in_other_namespace_ = false;
   uint64_t next_due_ns_ = 0;
-  uint64_t next_refresh_ns_ = 0;
 };
 
 }  // namespace sprof::sampler

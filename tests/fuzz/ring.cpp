@@ -46,7 +46,8 @@ uint64_t record(Bytes input, UniqueFd file) {
   GpuSession gpu(sink, setup, [](const std::string&) {});
   SamplingPlan plan;
   plan.period_ns = kPeriodNs;
-  ProcessRecord process(sink, kPid, 1);
+  JobAccounts accounts{{kPeriodNs}};
+  ProcessRecord process(sink, accounts, kPid, 1);
   ThreadWatcher watcher(sink, process, plan);
   ProgramImage image(kPid);
   MappedRange mapping =
@@ -65,6 +66,7 @@ uint64_t record(Bytes input, UniqueFd file) {
       g_now_ns += step.number * kNsPerMs;
       feed.drain(false);
       std::ignore = feed.exec_cpu_ns();
+      process.settle(g_now_ns);
       gpu.settle();
     } else if (kind >= Step::kHitControl) {
       const std::array<size_t, 3> starts = {0, offsetof(agent::Control, regions.paths),
@@ -99,7 +101,7 @@ std::string send_gpu(const Message& message, const std::string& rest = {}) {
 }
 
 std::string send_sample(agent::SampleCause cause, uint32_t flags = 0) {
-  agent::SampleMessage message{kStartNs + 5, kPeriodNs, 7, cause, flags,    1, 1,
+  agent::SampleMessage message{kStartNs + 5, kPeriodNs, 9 * kPeriodNs, 7, cause, flags,    1, 1,
                                16,           0x7000,    1, 0,     {"main"}, {}};
   message.registers.values[Registers::kSp] = 0x7000;
   message.registers.values[Registers::kPc] = 0x10800;
@@ -112,10 +114,10 @@ std::string describe_process() {
   using namespace std::string_literals;
   const python::Interpreter interpreter{0x10000, 0x20000, 0x030a00f0,
                                         python::layout_for(10, {}).value_or(python::Layout{})};
-  return send(MessageType::kProcess, agent::ProcessMessage{kStartNs, kPeriodNs, 7, {"0"}},
+  return send(MessageType::kProcess, agent::ProcessMessage{kStartNs, kPeriodNs, 7, 1, {"0"}},
               "/job\0python\0"s) +
          send(MessageType::kThreadStart,
-              agent::ThreadStartMessage{kStartNs, 1, 0x8000, 2, 7, 0, 0, 0, {"main"}}) +
+              agent::ThreadStartMessage{kStartNs, kPeriodNs, 1, 0x8000, 2, 7, 0, 0, 0, {"main"}}) +
          send(MessageType::kModule, agent::ModuleMessage{1, 0x10000, 0x10000, 0x12000, 0, 0, {}},
               "linux-vdso.so.1") +
          send(MessageType::kModule, agent::ModuleMessage{1, 0x20000, 0x20000, 0x30000, 0, 4, {}},
@@ -165,7 +167,8 @@ std::vector<std::string> make_seeds() {
   }
   const std::string drain = step(Step::kDrain, 1500);
   const std::string end =
-      send(MessageType::kThreadEnd, agent::ThreadEndMessage{kStartNs + 99, 50, 7});
+      send(MessageType::kThreadEnd, agent::ThreadEndMessage{kStartNs + 99, 50, 1, 8}) +
+      send(MessageType::kExit, agent::ExitMessage{{kStartNs + 99, 10 * kPeriodNs, 1, 7}, 11 * kPeriodNs});
   const std::string regions =
       step(Step::kHitControl, offsetof(agent::Control, regions.name_count), "\1") +
       step(Step::kHitControl, offsetof(agent::Control, regions.names) + sizeof(Board::Name),
@@ -175,7 +178,7 @@ std::vector<std::string> make_seeds() {
            text_of(std::array<uint64_t, 5>{0, 2, kStartNs, 3, kStartNs}));
   const std::string losses =
       step(Step::kHitControl, offsetof(agent::Control, lost_samples),
-           text_of(std::array<uint64_t, 7>{3, kNsPerSecond, 1, 101, 5, 1, 9}));
+           text_of(std::array<uint64_t, 7>{3, kNsPerSecond, 1, 101, 5, 9, 7}));
   const std::string accidents = step(Step::kLeaveUnfinished, 0) + samples + drain +
                                 step(Step::kDrain, 11'000) + step(Step::kHitRing, 0, "garbage") +
                                 step(Step::kHitControl, 0, "garbage");

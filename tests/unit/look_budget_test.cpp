@@ -1,4 +1,4 @@
-#include "sampler/look_budget.h"
+#include "sampler/accounting/look_budget.h"
 
 #include "base/clock.h"
 #include "tests/unit/support.h"
@@ -36,8 +36,8 @@ TEST_CASE("one restless thread for each busy core keeps the full rate", "[looks]
 
 TEST_CASE("more restless threads share the looks, after a free start", "[looks]") {
   CHECK(RestlessJob().run(16, 2, 1) == kPeriodNs);
-  CHECK(std::abs(to_seconds(RestlessJob().run(16, 2, 600)) - 0.08) < 0.002);
-  CHECK(RestlessJob().run(1000, 2, 600) == WallAccount::kBusyPauseNs);
+  CHECK(RestlessJob().run(16, 2, 600) == 8 * kPeriodNs);
+  CHECK(RestlessJob().run(1000, 2, 600) == LookBudget::kLongestPeriodNs);
 }
 
 TEST_CASE("the full rate returns soon after a crowd has gone", "[looks]") {

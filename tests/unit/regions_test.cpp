@@ -1,7 +1,7 @@
 #include <memory>
 #include <random>
 
-#include "sampler/observed_wait.h"
+#include "sampler/accounting/place.h"
 #include "sampler/region_reader.h"
 #include "tests/unit/support.h"
 

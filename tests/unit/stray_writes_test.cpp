@@ -25,10 +25,13 @@ struct Recorder {
     agent::SampleMessage message{};
     message.time_ns = monotonic_ns();
     message.weight = weight_ns;
+    message.cpu_ns = clock_ns += weight_ns;
     message.tid = ::getpid();
     send(MessageType::kSample, message);
+    process.settle(monotonic_ns());
   }
 
+  uint64_t clock_ns = 0;
   test::ScratchFile file;
   std::string notices;
   recording::Writer writer{file.open_to_append(), {}};
@@ -36,7 +39,8 @@ struct Recorder {
   GpuSetup setup{"off"};
   GpuSession gpu{sink, setup, {}};
   SamplingPlan plan;
-  ProcessRecord process{sink, ::getpid(), 1};
+  JobAccounts accounts{{kNsPerMs}};
+  ProcessRecord process{sink, accounts, ::getpid(), 1};
   ThreadWatcher watcher{sink, process, plan};
   ProgramImage image{::getpid()};
   MappedRange mapping =

@@ -1,4 +1,5 @@
-// Decide which scheduler ticks become samples, and their weights. They make no system call.
+// Decide which scheduler ticks become samples, and how much time each stands for. They make no
+// system call.
 //
 // A CPU timer fires at a tick, and its signal arrives when the thread next leaves the kernel. That
 // tick was system time if the user clock stood still since the tick before, so telling takes a
@@ -15,7 +16,6 @@ struct CpuClocks {
   uint64_t exact = 0;
   uint64_t total = 0;
   uint64_t user = 0;
-  uint64_t sleeps = 0;  // How often it has blocked; zero if that was not read.
 };
 
 struct TickSettings {
@@ -24,7 +24,6 @@ struct TickSettings {
   // In [0, 1): how far the thread starts into its first period. Drawn at random, it gives a thread
   // that ends early its fair chance of a sample.
   double phase = 0;
-  uint64_t sleep_cost_ns = 0;
 };
 
 struct TickCharge {
@@ -71,16 +70,13 @@ class TickProgress {
 
 // For a thread whose only source is the timer: one signal a sample, weighted by the exact clock,
 // as a thread that runs in short bursts can dodge most ticks.
-class AllTimeAccount {
+class AllTimeTrigger {
  public:
   void start(const TickSettings& settings, const CpuClocks& now) noexcept {
     period_ns_ = static_cast<int64_t>(settings.period_ns);
     tick_ns_ = static_cast<int64_t>(settings.tick_ns);
-    sleep_cost_ns_ = settings.sleep_cost_ns;
     progress_.start(now);
     charged_until_ns_ = now.exact;
-    sleeps_ = 0;
-    unseen_ns_ = 0;
     credit_ns_ =
         static_cast<int64_t>(settings.phase * static_cast<double>(period_ns_)) - tick_ns_ / 2;
     is_first_ = true;
@@ -93,8 +89,6 @@ class AllTimeAccount {
     return static_cast<uint64_t>(ticks_ahead_ == 1 ? 1 : ticks_ahead_ * tick_ns_ - tick_ns_ / 2);
   }
 
-  [[nodiscard]] bool needs_sleeps() const noexcept { return unseen_ns_ > tick_ns_ / 2; }
-
   // `after_system_call` says that the signal arrived as one returned.
   [[nodiscard]] TickCharge on_signal(const CpuClocks& now, bool after_system_call) noexcept {
     progress_.advance(now);
@@ -106,8 +100,7 @@ class AllTimeAccount {
       charge.blocked_ns = used_ns;
     } else {
       // The first ticks count in full, which makes up for the time after the thread's last one.
-      credit_ns_ += static_cast<int64_t>(is_first_ ? std::max(used_ns, planned_ns)
-                                                   : used_ns - take_sleep_costs(used_ns, now));
+      credit_ns_ += static_cast<int64_t>(is_first_ ? std::max(used_ns, planned_ns) : used_ns);
       const int64_t periods = std::max<int64_t>((credit_ns_ + tick_ns_ / 2) / period_ns_, 0);
       credit_ns_ -= periods * period_ns_;
       charge.sample_ns = static_cast<uint64_t>(periods * period_ns_);
@@ -122,20 +115,6 @@ class AllTimeAccount {
   }
 
  private:
-  // Going to sleep and waking take CPU time that no tick sees. It belongs to no sampled code, so it
-  // is left for the recorder to put with the waits. How much there is shows only in the long run.
-  uint64_t take_sleep_costs(uint64_t used_ns, const CpuClocks& now) noexcept {
-    const int64_t limit_ns = 64 * tick_ns_;
-    unseen_ns_ = std::clamp(unseen_ns_ + static_cast<int64_t>(used_ns - progress_.elapsed_ns),
-                            -limit_ns, limit_ns);
-    if (now.sleeps <= sleeps_) return 0;
-    const uint64_t cost_ns = std::min({(now.sleeps - sleeps_) * sleep_cost_ns_, used_ns,
-                                       static_cast<uint64_t>(std::max<int64_t>(unseen_ns_, 0))});
-    sleeps_ = now.sleeps;
-    unseen_ns_ -= static_cast<int64_t>(cost_ns);
-    return cost_ns;
-  }
-
   // Priming changes only whether a page fault is shown as such, not which line gets its time.
   void plan_next_signal() noexcept {
     const int64_t ticks = (period_ns_ - credit_ns_ + tick_ns_ / 2 - 1) / tick_ns_;
@@ -146,9 +125,6 @@ class AllTimeAccount {
   int64_t tick_ns_ = 1;
   TickProgress progress_;
   uint64_t charged_until_ns_ = 0;
-  uint64_t sleep_cost_ns_ = 0;
-  uint64_t sleeps_ = 0;
-  int64_t unseen_ns_ = 0;  // By how much the exact clock has outrun the ticks.
   int64_t credit_ns_ = 0;
   int64_t ticks_ahead_ = 1;
   bool is_first_ = true;
@@ -156,7 +132,7 @@ class AllTimeAccount {
 
 // For a thread whose user time a perf event covers: samples system time. It looks at every tick,
 // or, where ticks are much more frequent than samples, at one in each stride.
-class SystemTimeAccount {
+class SystemTimeTrigger {
  public:
   void start(const TickSettings& settings, const CpuClocks& now) noexcept {
     constexpr uint64_t kLeastUsefulStride = 4;
@@ -175,9 +151,6 @@ class SystemTimeAccount {
 
   [[nodiscard]] const TickProgress& progress() const noexcept { return progress_; }
   [[nodiscard]] bool watches_every_tick() const noexcept { return stride_ns_ == tick_ns_; }
-  [[nodiscard]] uint64_t signals_per_period() const noexcept {
-    return watches_every_tick() ? (period_ns_ + tick_ns_ / 2) / tick_ns_ : 2;
-  }
   [[nodiscard]] uint64_t next_signal_ns() const noexcept {
     return is_primed() ? 1 : due_ns_ - tick_ns_ - progress_.total_ns();
   }

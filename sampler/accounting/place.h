@@ -1,10 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <utility>
 
-#include "sampler/wall_account.h"
+#include "recording/stack_tables.h"
 
 namespace sprof::sampler {
 
@@ -41,15 +42,18 @@ class PausedShare {
   double share_ = 0;
 };
 
-// What the recorder knows of a wait beyond its WallAccount's needs. Its accounts hold no other
-// kind.
-struct ObservedWait : Wait {
-  std::string region;
-  mutable PausedShare paused;
-
-  static const ObservedWait* from(const Wait* wait) {
-    return static_cast<const ObservedWait*>(wait);
-  }
+// Where a thread was seen. A ledger pays time to it, and never looks inside.
+struct Place {
+  recording::HeldStack stack;
+  std::string region{};
+  recording::SampleKind cpu_kind = recording::SampleKind::kUserCpu;
+  std::string_view reason{};  // Empty unless it is a wait.
+  bool holds_gil = false;
+  bool is_paused = false;    // The stack is that marker alone.
+  bool is_borrowed = false;  // From a similar thread.
+  mutable PausedShare paused{};
 };
+
+using PlacePtr = std::shared_ptr<const Place>;
 
 }  // namespace sprof::sampler

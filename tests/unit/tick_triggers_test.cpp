@@ -1,12 +1,10 @@
-#include "sampler/agent/tick_accounts.h"
+#include "sampler/agent/tick_triggers.h"
 
 #include <cmath>
 #include <functional>
 #include <random>
 
-#include "sampler/agent/cpu_ceiling.h"
 #include "sampler/agent/duty_limit.h"
-#include "sampler/agent/perf_cost.h"
 #include "tests/unit/support.h"
 
 namespace sprof::agent {
@@ -27,13 +25,13 @@ struct Totals {
   uint64_t misplaced = 0;  // System samples taken in user code.
 };
 
-template <typename Account>
+template <typename Trigger>
 Totals simulate(const TickSettings& settings, uint64_t ticks,
                 const std::function<Activity(uint64_t)>& activity_at) {
-  Account account;
+  Trigger trigger;
   CpuClocks clocks;
-  account.start(settings, clocks);
-  uint64_t expiry = account.next_signal_ns();
+  trigger.start(settings, clocks);
+  uint64_t expiry = trigger.next_signal_ns();
   Totals totals;
   for (uint64_t tick = 0; tick < ticks; ++tick) {
     const Activity activity = activity_at(tick);
@@ -41,12 +39,12 @@ Totals simulate(const TickSettings& settings, uint64_t ticks,
     if (!activity.in_kernel) clocks.user += settings.tick_ns;
     if (clocks.total < expiry || activity.stays_until_next_tick || activity.blocks_signal) continue;
     TickCharge charge;
-    if constexpr (std::is_same_v<Account, AllTimeAccount>) {
-      charge = account.on_signal(clocks, false);
+    if constexpr (std::is_same_v<Trigger, AllTimeTrigger>) {
+      charge = trigger.on_signal(clocks, false);
     } else {
-      charge = account.on_signal(clocks);
+      charge = trigger.on_signal(clocks);
     }
-    expiry = clocks.total + account.next_signal_ns();
+    expiry = clocks.total + trigger.next_signal_ns();
     ++totals.signals;
     (charge.in_kernel ? totals.system_s : totals.user_s) += to_seconds(charge.sample_ns);
     totals.blocked_s += to_seconds(charge.blocked_ns);
@@ -66,9 +64,9 @@ TEST_CASE("system time is sampled in full, and only in the kernel, at any tick r
     // Five standard errors of a quarter among 40,000 samples.
     const double tolerance_s = 400 * 5 * std::sqrt(0.25 * 0.75 / 40'000);
     for (const Totals& totals :
-         {simulate<SystemTimeAccount>({kPeriodNs, tick_ns}, ticks, faults),
-          simulate<SystemTimeAccount>({kPeriodNs, tick_ns}, ticks, long_calls),
-          simulate<AllTimeAccount>({kPeriodNs, tick_ns}, ticks, faults)}) {
+         {simulate<SystemTimeTrigger>({kPeriodNs, tick_ns}, ticks, faults),
+          simulate<SystemTimeTrigger>({kPeriodNs, tick_ns}, ticks, long_calls),
+          simulate<AllTimeTrigger>({kPeriodNs, tick_ns}, ticks, faults)}) {
       CAPTURE(tick_ns);
       CHECK(std::abs(totals.system_s - 100) < tolerance_s);
       CHECK(totals.misplaced == 0);
@@ -78,7 +76,7 @@ TEST_CASE("system time is sampled in full, and only in the kernel, at any tick r
 
 TEST_CASE("the timer alone accounts for all time with one signal a sample", "[ticks]") {
   for (const uint64_t tick_ns : {kNsPerMs, 4 * kNsPerMs}) {
-    const Totals totals = simulate<AllTimeAccount>(
+    const Totals totals = simulate<AllTimeTrigger>(
         {kPeriodNs, tick_ns}, 100 * kNsPerSecond / tick_ns, [](uint64_t) { return Activity{}; });
     CHECK(std::abs(totals.user_s - 100) < to_seconds(2 * kPeriodNs));
     CHECK(totals.signals <= 9901);
@@ -90,7 +88,7 @@ TEST_CASE("threads shorter than a period get their share over many phases", "[ti
   for (const uint64_t ticks : {1, 2, 7}) {
     double sampled_s = 0;
     for (int i = 0; i < kThreads; ++i) {
-      sampled_s += simulate<AllTimeAccount>({kPeriodNs, 4 * kNsPerMs, (i + 0.5) / kThreads}, ticks,
+      sampled_s += simulate<AllTimeTrigger>({kPeriodNs, 4 * kNsPerMs, (i + 0.5) / kThreads}, ticks,
                                             [](uint64_t) { return Activity{}; })
                        .user_s;
     }
@@ -99,56 +97,11 @@ TEST_CASE("threads shorter than a period get their share over many phases", "[ti
 }
 
 TEST_CASE("time with the signal blocked is not charged to the code that unblocks it", "[ticks]") {
-  const Totals totals = simulate<AllTimeAccount>({kPeriodNs, 4 * kNsPerMs}, 251, [](uint64_t tick) {
+  const Totals totals = simulate<AllTimeTrigger>({kPeriodNs, 4 * kNsPerMs}, 251, [](uint64_t tick) {
     return Activity{.blocks_signal = tick < 250};
   });
   CHECK(totals.user_s == 0);
   CHECK(std::abs(totals.blocked_s - 1) < 0.01);
-}
-
-TEST_CASE("the timer leaves out what sleeps cost, but not the rest of what ticks miss", "[ticks]") {
-  constexpr uint64_t kTickNs = 4 * kNsPerMs;
-  constexpr uint64_t kBurstNs = 500 * kNsPerUs;
-  constexpr uint64_t kBursts = 2'000'000;
-  // Ticks can fall only into `seen_ns` of each burst.
-  const auto sampled_share = [&](uint64_t seen_ns, uint64_t sleep_cost_ns) {
-    std::mt19937 random(1);
-    AllTimeAccount account;
-    CpuClocks clocks;
-    account.start({kPeriodNs, kTickNs, 0, sleep_cost_ns}, clocks);
-    uint64_t expiry = account.next_signal_ns();
-    uint64_t sampled_ns = 0;
-    for (uint64_t sleeps = 1; sleeps <= kBursts; ++sleeps) {
-      clocks.exact += kBurstNs;
-      if (random() % kTickNs < seen_ns) clocks.user = clocks.total += kTickNs;
-      if (clocks.total < expiry) continue;
-      clocks.sleeps = account.needs_sleeps() ? sleeps : 0;
-      sampled_ns += account.on_signal(clocks, false).sample_ns;
-      expiry = clocks.total + account.next_signal_ns();
-    }
-    return static_cast<double>(sampled_ns) / (kBursts * kBurstNs);
-  };
-  // Five standard errors of 250,000 ticks.
-  constexpr double kTolerance = 0.01;
-  CHECK(std::abs(sampled_share(450 * kNsPerUs, 80 * kNsPerUs) - 0.9) < kTolerance);
-  CHECK(std::abs(sampled_share(100 * kNsPerUs, 5 * kNsPerUs) - 0.99) < kTolerance);
-}
-
-TEST_CASE("perf samples never add up to more than the thread's CPU time", "[ticks]") {
-  constexpr uint64_t kSamples = 100'000;
-  const auto admitted = [&](uint64_t cpu_ns_per_sample) {
-    CpuCeiling ceiling;
-    ceiling.start(kNsPerSecond, kNsPerMs, 4 * kNsPerMs);
-    uint64_t count = 0;
-    for (uint64_t sample = 1; sample <= kSamples; ++sample) {
-      if (ceiling.needs_clock()) ceiling.check(kNsPerSecond + sample * cpu_ns_per_sample);
-      count += ceiling.admit(kNsPerMs) ? 1 : 0;
-    }
-    return count;
-  };
-  CHECK(admitted(kNsPerMs) == kSamples);
-  CHECK(admitted(800 * kNsPerUs) >= 80'000);
-  CHECK(admitted(800 * kNsPerUs) <= 80'010);
 }
 
 TEST_CASE("dear captures take an eighth of the thread's CPU time", "[ticks]") {
@@ -161,18 +114,6 @@ TEST_CASE("dear captures take an eighth of the thread's CPU time", "[ticks]") {
     handler_ns += 3 * kNsPerMs;
   }
   CHECK(std::abs(to_seconds(handler_ns) - 100.0 / 8) < 0.05);
-}
-
-TEST_CASE("perf events are too costly with slow interrupts or frequent switches", "[ticks]") {
-  const auto verdict = [](uint64_t delay_ns, uint64_t switches) {
-    PerfCost cost;
-    bool slow = false;
-    for (int i = 0; i < 12; ++i) slow |= cost.signals_are_slow(delay_ns, 3, kPeriodNs);
-    return slow || cost.switches_too_often(switches, 12 * kPeriodNs);
-  };
-  CHECK_FALSE(verdict(4 * kNsPerUs, 100));
-  CHECK(verdict(40 * kNsPerUs, 100));
-  CHECK(verdict(4 * kNsPerUs, 5000));
 }
 
 }  // namespace

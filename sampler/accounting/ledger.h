@@ -1,0 +1,156 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "base/clock.h"
+#include "sampler/accounting/pot.h"
+
+namespace sprof::sampler {
+
+// The scheduler's totals for a thread. They lack its current turn, on a CPU or in the queue.
+struct SchedulerCounters {
+  uint64_t running_ns = 0;
+  uint64_t runnable_ns = 0;
+  uint64_t arrivals = 0;  // The times that it got a CPU.
+};
+
+// A look at a thread from outside.
+struct Look {
+  uint64_t time_ns = 0;
+  SchedulerCounters counters{};
+  uint64_t ns = 0;    // The time that it stands for; zero if it was not taken at random.
+  bool slept = true;  // False if the thread cannot have blocked since the last look.
+};
+
+enum class Account {
+  kRunning,
+  kRunnable,
+  kStolen,  // By a hypervisor, while the thread was on a CPU.
+  kBlocked,
+  kUnknown,  // The last moments of a thread that vanished with its counters.
+};
+
+// One thread's life, divided among the places where it was seen. The kernel's counters give the
+// totals, and sightings only divide them; docs/architecture.md states the model. It makes no
+// system call.
+class Ledger {
+ public:
+  // The place is null for a remainder.
+  using Pay = std::function<void(Account account, const Sighting& share)>;
+
+  struct Settings {
+    uint64_t period_ns = 1;  // Between samples of CPU time.
+    uint64_t tick_ns = 0;    // By how much the counter of a running thread may lag.
+    uint64_t machine_stolen_ns = 0;  // At the start; see settle().
+  };
+
+  // `base` is the counters' value at `start_ns`.
+  Ledger(Settings settings, uint64_t start_ns, SchedulerCounters base, Pay pay);
+
+  // `clock_ns` is the thread's CPU clock at the sighting, if that is known.
+  void add_running(Sighting sighting, std::optional<uint64_t> clock_ns = std::nullopt);
+  // Samples are missing, and those that there are must not stand in for them.
+  void expect_remainder();
+
+  // What a look may find.
+  void see_on_cpu(const Look& look);
+  void see_preempted(const Look& look);
+  // `beside_us` says that it was queueing for the core that the look was made from.
+  void see_waking(const Look& look, PlacePtr wait, bool beside_us);
+  void see_new_wait(const Look& look, PlacePtr wait);
+  // Returns the time that this look stands for.
+  uint64_t see_same_wait(uint64_t time_ns, uint64_t ns);
+  // The thread will wait this long for a CPU, as a look has taken its own.
+  void add_displaced(uint64_t ns) { preempted_sighted_ns_ += ns; }
+  // What the next look finds the thread to have spent off the CPUs, it spent there.
+  void expect_absence(PlacePtr place) { absence_ = std::move(place); }
+
+  // Its own clock may show that it was born before the constructor's `start_ns`.
+  void start_by(uint64_t start_ns);
+
+  // Whether it holds so many stacks that it should be settled early.
+  [[nodiscard]] bool is_full() const;
+  // Pays out. `machine_stolen_ns` is the running total of what all cores lost to a hypervisor.
+  void settle(uint64_t now_ns, uint64_t machine_stolen_ns);
+
+  struct End {
+    uint64_t time_ns = 0;
+    std::optional<uint64_t> clock_ns{};  // Nothing if it vanished.
+    bool slept = true;                   // As in a Look.
+  };
+  void close(const End& end, uint64_t machine_stolen_ns);
+
+  [[nodiscard]] uint64_t clock_ns() const { return clock_ns_; }
+  [[nodiscard]] uint64_t running_ns() const { return excess(clock_ns_, base_.running_ns); }
+  [[nodiscard]] const PlacePtr& last_running_place() const { return running_.last_place(); }
+  // Null unless the last look found it blocked.
+  [[nodiscard]] const PlacePtr& wait() const { return wait_; }
+  [[nodiscard]] bool is_in_same_wait(const SchedulerCounters& counters) const {
+    return wait_ && counters.arrivals == counters_.arrivals;
+  }
+  // For how long looks have found it in that wait.
+  [[nodiscard]] uint64_t wait_length_ns() const { return wait_ ? seen_ns_ - wait_seen_ns_ : 0; }
+
+ private:
+  enum class State { kOnCpu, kQueued, kBlocked, kEnded };
+
+  struct Waking {
+    Sighting sighting;
+    bool beside_us = false;
+  };
+
+  // Time that is paid along with running time, as it fell between instructions of running code.
+  struct Rider {
+    Account account;
+    uint64_t owed_ns = 0;
+  };
+
+  // Returns the time off the CPUs that only the look's own wait can explain.
+  uint64_t read(const Look& look, State state);
+  void divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last);
+  void divide_queueing(bool is_last);
+  void divide_absence(uint64_t machine_stolen_ns);
+  void pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t now_ns, bool is_last);
+  [[nodiscard]] int64_t bounded(int64_t carried_ns) const;
+
+  Settings settings_;
+  Pay pay_;
+  uint64_t start_ns_;
+  SchedulerCounters base_;
+  uint64_t look_period_ns_;
+
+  // As of the last look.
+  uint64_t seen_ns_;
+  SchedulerCounters counters_;
+  State state_ = State::kOnCpu;
+  PlacePtr wait_;
+  uint64_t wait_seen_ns_ = 0;
+  PlacePtr absence_;
+
+  Pot running_;
+  uint64_t clock_ns_;
+  uint64_t sighted_clock_ns_;  // At the last sighting. Later time waits for its own.
+  uint64_t settled_clock_ns_;
+
+  uint64_t queued_ns_ = 0;  // Not yet divided, as the next three.
+  uint64_t arrivals_ = 0;
+  uint64_t preempted_sighted_ns_ = 0;
+  std::vector<Waking> wakings_;
+  uint64_t unplaced_queued_ns_ = 0;
+  int64_t queue_surplus_ns_ = 0;  // By how much sightings in the queue exceed its counter.
+  uint64_t wake_cost_limit_ns_ = 0;
+  Rider preempted_{Account::kRunnable};
+
+  uint64_t absent_ns_ = 0;  // What the two counters leave of its life.
+  uint64_t divided_absent_ns_ = 0;
+  bool slept_ = false;
+  int64_t absence_surplus_ns_ = 0;  // By how much that exceeds the sightings of waits.
+  uint64_t machine_stolen_ns_;
+  uint64_t stolen_limit_ns_ = 0;
+  Rider stolen_{Account::kStolen};
+  Pot blocked_;
+  uint64_t blocked_ns_ = 0;
+};
+
+}  // namespace sprof::sampler

@@ -1,0 +1,75 @@
+#include "sampler/accounting/pot.h"
+
+namespace sprof::sampler {
+namespace {
+
+// A thread that seldom does something goes this many periods without a sighting once in 400 times.
+constexpr uint64_t kPeriodsByChance = 6;
+
+}  // namespace
+
+void Pot::add(Sighting sighting) {
+  if (sighting.ns == 0) return;
+  last_time_ns_ = std::max(last_time_ns_, sighting.time_ns);
+  if (!sighting.is_exact) last_place_ = sighting.place;
+  Sighting* last = sightings_.empty() ? nullptr : &sightings_.back();
+  if (last != nullptr && last->place == sighting.place && last->is_exact == sighting.is_exact) {
+    last->time_ns = sighting.time_ns;
+    last->ns += sighting.ns;
+    last->spare_ns += sighting.spare_ns;
+  } else {
+    sightings_.push_back(std::move(sighting));
+  }
+}
+
+uint64_t Pot::sighted_ns() const {
+  uint64_t ns = 0;
+  for (const Sighting& sighting : sightings_) ns += sighting.ns;
+  return ns;
+}
+
+void Pot::divide(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns, const Pay& pay) {
+  uint64_t sampled_ns = 0;
+  uint64_t covered_ns = 0;
+  for (Sighting& sighting : sightings_) {
+    if (sighting.is_exact) {
+      sighting.ns = std::min(sighting.ns, excess(total_ns, paid_ns_));
+      pay_out(sighting, pay);
+    } else {
+      sampled_ns += sighting.ns;
+      covered_ns += sighting.ns + sighting.spare_ns;
+    }
+  }
+  const bool stretches = std::exchange(may_stretch_, true);
+  uint64_t amount_ns = std::min(excess(total_ns, paid_ns_),
+                                covered_ns + (stretches ? covered_ns / 2 + 2 * period_ns : 0));
+  for (Sighting& sighting : sightings_) {
+    if (sighting.is_exact) continue;
+    const uint64_t ns = part_of(amount_ns, sighting.ns, sampled_ns);
+    amount_ns -= ns;
+    sampled_ns -= std::exchange(sighting.ns, ns);
+    pay_out(sighting, pay);
+  }
+  sightings_.clear();
+
+  const uint64_t unpaid_ns = excess(total_ns, paid_ns_);
+  const uint64_t overdue_ns =
+      stretches ? excess(std::min(unpaid_ns, left_over_ns_), kPeriodsByChance * period_ns)
+                : excess(unpaid_ns, 2 * period_ns);
+  pay_out({nullptr, now_ns, overdue_ns}, pay);
+  left_over_ns_ = unpaid_ns - overdue_ns;
+}
+
+void Pot::close(uint64_t total_ns, uint64_t now_ns, uint64_t tail_ns, const Pay& pay) {
+  if (last_place_) {
+    pay_out({last_place_, last_time_ns_, std::min(excess(total_ns, paid_ns_), tail_ns)}, pay);
+  }
+  pay_out({nullptr, now_ns, excess(total_ns, paid_ns_)}, pay);
+}
+
+void Pot::pay_out(const Sighting& share, const Pay& pay) {
+  paid_ns_ += share.ns;
+  if (share.ns != 0) pay(share);
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,83 @@
+#include "sampler/accounting/thread_account.h"
+
+namespace sprof::sampler {
+namespace {
+
+// A look may be put off for this long.
+constexpr uint64_t kSlotsWithoutLook = 6;
+// If looks see nothing at all, ticks are left with equal weights and not with none.
+constexpr uint64_t kMostLowering = 64;
+// After that it is in a long system call, whose sample is still to come.
+constexpr uint32_t kMostQuietLooks = 3;
+constexpr uint64_t kShortLifePeriods = 3;
+
+}  // namespace
+
+ThreadAccount::ThreadAccount(JobAccounts& job, uint32_t id, uint64_t start_ns,
+                             SchedulerCounters base, Ledger::Pay pay)
+    : job_(job),
+      id_(id),
+      ledger_(job.settings, start_ns, base,
+              [this, pay = std::move(pay)](Account account, Sighting share) {
+                if (account == Account::kRunning && !share.place) share.place = stand_in_;
+                pay(account, share);
+              }) {}
+
+void ThreadAccount::add_sample(Sighting sample, std::optional<uint64_t> clock_ns,
+                               const PythonPath& path, bool by_tick) {
+  quiet_looks_ = 0;
+  has_random_samples_ |= !by_tick && !path.steps.empty();
+  if (!path.steps.empty() && sample.time_ns >= covered_from_ns_ &&
+      sample.time_ns < covered_until_ns_) {
+    if (by_tick) {
+      const uint64_t ns = std::max(job_.tick_weights.weigh_tick(weights_path(path), sample.ns),
+                                   sample.ns / kMostLowering);
+      sample.spare_ns = excess(sample.ns, ns);
+      sample.ns = ns;
+    } else {
+      job_.tick_weights.add_random_sample(weights_path(path), sample.ns);
+    }
+  }
+  explained_ns_ += sample.ns;
+  ledger_.add_running(std::move(sample), clock_ns);
+}
+
+void ThreadAccount::cover(const Look& look, uint64_t slot_ns) {
+  if (look.time_ns > covered_until_ns_) covered_from_ns_ = excess(look.time_ns, look.ns);
+  covered_until_ns_ = look.time_ns + kSlotsWithoutLook * slot_ns;
+  slot_ns_ = slot_ns;
+  quiet_looks_ = look.slept ? 0 : quiet_looks_ + 1;
+}
+
+void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t sure_steps,
+                               const std::function<PlacePtr()>& find_place) {
+  // Random samples leave only system time, so a look has no claim on what they explain.
+  uint64_t most_ns = has_random_samples_
+                         ? excess(ledger_.running_ns(), explained_ns_ + job_.settings.period_ns)
+                         : ~0ULL;
+  if (quiet_looks_ > kMostQuietLooks || sure_steps == 0) most_ns = 0;
+  const uint64_t ns = job_.tick_weights.weigh_look(weights_path(path), sure_steps, look.ns, most_ns);
+  if (ns == 0) return;
+  explained_ns_ += ns;
+  ledger_.add_running({find_place(), look.time_ns, ns});
+}
+
+void ThreadAccount::close(const Ledger::End& end, const std::string& kind) {
+  const uint64_t running_ns = std::max(ledger_.running_ns(), end.clock_ns.value_or(0));
+  if (running_ns < kShortLifePeriods * job_.settings.period_ns) {
+    if (const PlacePtr& own = ledger_.last_running_place(); !own) {
+      stand_in_ = job_.short_lives.find(kind, end.time_ns);
+    } else if (own->reason.empty() && !own->is_paused) {
+      auto lent = std::make_shared<Place>(*own);
+      lent->is_borrowed = true;
+      job_.short_lives.add(kind, end.time_ns, std::move(lent));
+    }
+  }
+  ledger_.close(end, job_.settings.machine_stolen_ns);
+}
+
+TickWeights::Path ThreadAccount::weights_path(const PythonPath& path) const {
+  return {id_, path.steps, job_.settings.period_ns, slot_ns_};
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "sampler/accounting/ledger.h"
+#include "sampler/accounting/look_budget.h"
+#include "sampler/accounting/python_path.h"
+#include "sampler/accounting/short_lives.h"
+#include "sampler/accounting/tick_weights.h"
+
+namespace sprof::sampler {
+
+// What the accounts of a job's threads share.
+struct JobAccounts {
+  Ledger::Settings settings;  // Its stolen time is kept up to date.
+  uint64_t look_seed = 0;
+  LookBudget look_budget{};
+  TickWeights tick_weights{};
+  ShortLives short_lives{};
+};
+
+// A thread's ledger, and the weights with which its samples enter it. It makes no system call.
+class ThreadAccount {
+ public:
+  // `id` is unique in the job. The rest is as for a Ledger.
+  ThreadAccount(JobAccounts& job, uint32_t id, uint64_t start_ns, SchedulerCounters base,
+                Ledger::Pay pay);
+  ThreadAccount(const ThreadAccount&) = delete;
+  ThreadAccount& operator=(const ThreadAccount&) = delete;
+
+  [[nodiscard]] Ledger& ledger() { return ledger_; }
+
+  // `path` is empty unless the Python stack is whole.
+  void add_sample(Sighting sample, std::optional<uint64_t> clock_ns, const PythonPath& path,
+                  bool by_tick);
+
+  // For each random look that could have read the thread's Python frames. Ticks keep their own
+  // weights outside the times that such looks cover.
+  void cover(const Look& look, uint64_t slot_ns);
+  // For a look that found it running; see TickWeights::weigh_look. If that gives the look a weight
+  // of its own, `find_place` is asked for its place.
+  void weigh_look(const Look& look, const PythonPath& path, size_t sure_steps,
+                  const std::function<PlacePtr()>& find_place);
+  // Whether it has samples at random instants for its user time.
+  [[nodiscard]] bool has_random_samples() const { return has_random_samples_; }
+
+  void settle(uint64_t now_ns) { ledger_.settle(now_ns, job_.settings.machine_stolen_ns); }
+  // Threads of one `kind` stand in for one another if they are too short to be sampled.
+  void close(const Ledger::End& end, const std::string& kind);
+
+ private:
+  [[nodiscard]] TickWeights::Path weights_path(const PythonPath& path) const;
+
+  JobAccounts& job_;
+  uint32_t id_;
+  PlacePtr stand_in_;
+  Ledger ledger_;
+  uint64_t slot_ns_ = 1;
+  uint64_t covered_from_ns_ = 0;
+  uint64_t covered_until_ns_ = 0;
+  uint64_t explained_ns_ = 0;
+  uint32_t quiet_looks_ = 0;  // Since the last sample or sleep.
+  bool has_random_samples_ = false;
+};
+
+}  // namespace sprof::sampler

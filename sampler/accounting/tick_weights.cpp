@@ -1,0 +1,107 @@
+#include "sampler/accounting/tick_weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sprof::sampler {
+namespace {
+
+constexpr size_t kMostNodes = 30'000;
+constexpr size_t kMostSteps = 256;
+// A debt is spread over this many ticks. Fewer make weights uneven, and more leave more unpaid.
+constexpr double kTicksPerDebt = 2;
+// Ticks avoid a stack if looks outnumber them by this factor and this number. By chance that
+// happens to one stack in 500.
+constexpr double kLooksPerTick = 3;
+constexpr double kLooksByChance = 8;
+
+bool is_often(uint32_t count, uint32_t total) { return count > total / 4; }
+
+double unit_ns(const TickWeights::Path& path) {
+  return static_cast<double>(std::max(path.period_ns, path.look_period_ns));
+}
+
+}  // namespace
+
+double TickWeights::Node::owed_ns(const Path& path, double due_ns) const {
+  const double chance_ns = 3 * std::sqrt(2 * random_ns * unit_ns(path)) + random_ns / 10;
+  const double balance_ns = looks_ns - random_ns - paid_ns - due_ns;
+  return balance_ns - std::clamp(balance_ns, -chance_ns, chance_ns);
+}
+
+void TickWeights::add_random_sample(const Path& path, uint64_t ns) {
+  find_nodes(path);
+  for (Node* node : nodes_) node->random_ns += static_cast<double>(ns);
+}
+
+uint64_t TickWeights::weigh_tick(const Path& path, uint64_t ns) {
+  find_nodes(path);
+  const auto own_ns = static_cast<double>(ns);
+  // A sample that was held up, as in a long system call, comes after its looks.
+  const double due_ns = std::max(own_ns - static_cast<double>(path.period_ns), 0.0);
+  double debt_ns = 0;
+  for (const Node* node : steady_nodes()) {
+    const double owed_ns = node->owed_ns(path, due_ns);
+    if (std::abs(owed_ns) >= std::abs(debt_ns)) debt_ns = owed_ns;
+  }
+  const double weight_ns =
+      std::max(own_ns + debt_ns * std::min(own_ns / (kTicksPerDebt * unit_ns(path)), 1.0), 0.0);
+  for (Node* node : nodes_) {
+    node->ticks_ns += own_ns - due_ns;
+    node->paid_ns += weight_ns;
+  }
+  return static_cast<uint64_t>(weight_ns);
+}
+
+uint64_t TickWeights::weigh_look(const Path& path, size_t sure_steps, uint64_t ns,
+                                 uint64_t most_ns) {
+  find_nodes(path);
+  for (size_t step = 0; step < nodes_.size(); ++step) {
+    Node& node = *nodes_[step];
+    node.looks_ns += static_cast<double>(ns);
+    ++node.looks;
+    node.unsure += step >= sure_steps ? 1 : 0;
+    node.unsure_below += step + 1 == sure_steps && sure_steps < path.steps.size() ? 1 : 0;
+  }
+  double weight_ns = 0;
+  for (const Node* node : steady_nodes()) {
+    const double expected_ns = kLooksPerTick * node->ticks_ns + kLooksByChance * unit_ns(path);
+    if (node->owed_ns(path, expected_ns - node->paid_ns) > 0) {
+      weight_ns = std::max(weight_ns, node->owed_ns(path, 0));
+    }
+  }
+  weight_ns = std::min(weight_ns, static_cast<double>(std::min(2 * ns, most_ns)));
+  for (Node* node : nodes_) node->paid_ns += weight_ns;
+  return static_cast<uint64_t>(weight_ns);
+}
+
+void TickWeights::find_nodes(const Path& path) {
+  const auto steps = path.steps.first(std::min(path.steps.size(), kMostSteps));
+  if (table_.size() + steps.size() > kMostNodes) table_.clear();
+  // Twice, as an insertion moves other nodes.
+  for (const bool collects : {false, true}) {
+    nodes_.clear();
+    uint64_t key = path.thread;
+    for (const uint64_t step : steps) {
+      key = IntHash()({key, step});
+      Node& node = table_[key];
+      if (collects) nodes_.push_back(&node);
+    }
+  }
+}
+
+std::span<TickWeights::Node* const> TickWeights::steady_nodes() const {
+  constexpr uint32_t kLooksToJudge = 4;
+  size_t count = 0;
+  for (; count < nodes_.size(); ++count) {
+    const Node& node = *nodes_[count];
+    const Node& parent = *nodes_[count == 0 ? 0 : count - 1];
+    if (node.looks >= kLooksToJudge ? is_often(node.unsure, node.looks)
+                                    : is_often(parent.unsure_below, parent.looks)) {
+      break;
+    }
+  }
+  return std::span(nodes_).first(count);
+}
+
+}  // namespace sprof::sampler

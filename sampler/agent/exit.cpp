@@ -1,0 +1,37 @@
+#include "sampler/agent/exit.h"
+
+#include <cstdlib>
+
+#include "base/clock.h"
+#include "sampler/agent/channel.h"
+#include "sampler/agent/system.h"
+#include "sampler/agent/thread_sampler.h"
+
+namespace sprof::agent {
+namespace {
+
+constinit NextFunction<void(int)> g_next_exit("_exit");
+
+void announce_exit() {
+  if (!g_channel.active() || !g_channel.belongs_to_caller()) return;
+  const ExitMessage message{own_end_message(), read_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
+  g_channel.send(MessageType::kExit, {bytes_of(message)});
+}
+
+}  // namespace
+
+void prepare_exit() noexcept {
+  look_up(g_next_exit);
+  // Unlike atexit's, this handler is not tied to our library, and so runs after all destructors.
+  ::on_exit([](int /*status*/, void* /*argument*/) { announce_exit(); }, nullptr);
+}
+
+SPROF_EXPORT void _exit(int status) {
+  announce_exit();
+  g_next_exit.get()(status);
+  __builtin_unreachable();
+}
+
+SPROF_EXPORT void _Exit(int status) noexcept { _exit(status); }
+
+}  // namespace sprof::agent

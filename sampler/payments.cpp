@@ -1,0 +1,82 @@
+#include "sampler/payments.h"
+
+namespace sprof::sampler {
+namespace {
+
+namespace marker = recording::marker;
+namespace wait = recording::wait;
+using recording::SampleKind;
+
+SampleKind kind_of(Account account) {
+  if (account == Account::kRunning) return SampleKind::kUnsampledCpu;
+  if (account == Account::kBlocked) return SampleKind::kBlocked;
+  return account == Account::kUnknown ? SampleKind::kUnsampledWall : SampleKind::kRunnable;
+}
+
+std::string_view leaf_of(Account account, const Place* place) {
+  if (account == Account::kRunnable) return wait::kCpu;
+  if (account == Account::kStolen) return wait::kStolen;
+  return place != nullptr ? place->reason : wait::kUnread;
+}
+
+}  // namespace
+
+bool Payments::is_paused() const {
+  return regions_ != nullptr && regions_->pause_clock().is_paused();
+}
+
+void Payments::pay(uint32_t thread_id, Account account, const Sighting& share) {
+  const Place* place = share.place.get();
+  recording::Sample sample{share.time_ns, thread_id, kind_of(account), share.ns};
+  if (account == Account::kRunning && share.time_ns >= sink_.start_ns()) paid_cpu_ns_ += share.ns;
+
+  recording::Sample paused = sample;
+  if (place != nullptr && !place->reason.empty()) {
+    paused.weight = place->paused.take_part_of(share.ns);
+  } else if (place != nullptr && account == Account::kRunning) {
+    paused.weight = 0;  // A paused sample says so itself.
+  } else if (place != nullptr ? !place->is_paused : !is_paused()) {
+    paused.weight = 0;
+  }
+  sink_.add_unobserved(paused, marker::kPaused);
+  sample.weight -= paused.weight;
+  if (sample.weight == 0) return;
+
+  if (place != nullptr) {
+    sample.region = place->region;
+    sample.holds_gil = place->holds_gil;
+  }
+  if (account == Account::kRunning) return pay_running(sample, place);
+  if (account == Account::kUnknown) return sink_.add_unobserved(sample, marker::kRemainder);
+  if (place == nullptr) return sink_.add_held(sample, {}, leaf_of(account, place));
+  sink_.add_held(sample, place->stack, leaf_of(account, place));
+}
+
+void Payments::pay_running(recording::Sample sample, const Place* place) {
+  if (place == nullptr) {
+    recording::Sample lost = sample;
+    lost.weight = std::min(lost_ns_, sample.weight);
+    lost_ns_ -= lost.weight;
+    sample.weight -= lost.weight;
+    sink_.add_unobserved(lost, marker::kLost);
+    return sink_.add_unobserved(sample, remainder_);
+  }
+  if (!place->reason.empty()) return sink_.add_held(sample, place->stack, marker::kSleepCosts);
+  if (!place->is_borrowed) {
+    sample.kind = place->cpu_kind;
+    return sink_.add_named(sample, place->stack);
+  }
+  recording::HeldStack stack = place->stack;
+  stack.insert(stack.begin(), sink_.hold_marker(marker::kBorrowed));
+  sink_.add_named(sample, stack);
+}
+
+void Payments::pay_unsampled(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns,
+                             uint64_t wall_ns, std::string_view marker) {
+  paid_cpu_ns_ += cpu_ns;
+  sink_.add_unobserved({time_ns, thread_id, SampleKind::kUnsampledCpu, cpu_ns,
+                        static_cast<int64_t>(wall_ns - cpu_ns)},
+                       marker);
+}
+
+}  // namespace sprof::sampler
