@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "recording/markers.h"
 #include "report/formats/json_text.h"
 #include "report/naming.h"
 #include "report/quality.h"
@@ -15,6 +16,12 @@ namespace sprof::report {
 namespace {
 
 using recording::SampleKind;
+
+bool is_unread(const recording::Segment& segment, uint32_t stack) {
+  return stack == 0 ||
+         segment.functions[segment.frames[segment.stacks[stack].frame].function].name ==
+             recording::wait::kUnread;
+}
 
 class InfoCollector final : public recording::Visitor {
  public:
@@ -32,7 +39,7 @@ class InfoCollector final : public recording::Visitor {
     if (sample.kind == SampleKind::kRunnable) info_.runnable_ns += sample.weight;
     if (sample.kind == SampleKind::kBlocked) {
       info_.blocked_ns += sample.weight;
-      if (segment.stacks[stack].parent == 0) info_.unread_blocked_ns += sample.weight;
+      if (is_unread(segment, stack)) info_.unread_blocked_ns += sample.weight;
     }
     if (sample.kind == SampleKind::kUserCpu || sample.kind == SampleKind::kSystemCpu) {
       ++info_.cpu_samples;
@@ -68,8 +75,7 @@ std::string describe_source(const recording::Summary& summary) {
   if (summary.session.source != "perf") return "CPU timers";
   const uint64_t moved = summary.statistics.threads_moved_to_timer;
   if (moved == 0) return "perf events";
-  return fmt::format("perf events; {} moved to CPU timers, which cost less here",
-                     count_of(moved, "thread"));
+  return fmt::format("perf events; CPU timers for {}", count_of(moved, "thread"));
 }
 
 std::string describe_ending(const std::optional<recording::Ending>& ending) {

@@ -228,7 +228,8 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
   if (!charged_before_ns_ || message.time_ns < sink_.start_ns()) return;
   const uint64_t start_cpu_ns = excess(message.cpu_ns, *charged_before_ns_);
   if (const auto clock_ns = take_clock(message.tid, message.cpu_ns, start_cpu_ns)) {
-    process_.add_unsampled(message.tid, {{time_ns, 0, SampleKind::kUnsampledCpu, start_cpu_ns}, clock_ns},
+    process_.add_unsampled(message.tid,
+                           {{time_ns, 0, SampleKind::kUnsampledCpu, start_cpu_ns}, clock_ns},
                            marker::kProcessStart);
   }
 }
@@ -270,7 +271,8 @@ void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*re
 }
 
 void AgentFeed::on_exit(const agent::ExitMessage& message, Bytes rest) {
-  if (exit_cpu_ns_ || !expect(is_tid(message.caller.tid) && cpu_.could_have_used(message.process_cpu_ns))) {
+  if (exit_cpu_ns_ ||
+      !expect(is_tid(message.caller.tid) && cpu_.could_have_used(message.process_cpu_ns))) {
     return;
   }
   exit_cpu_ns_ = message.process_cpu_ns;
@@ -325,7 +327,8 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   const bool possible = is_possible(message);
   if (possible && message.time_ns < sink_.start_ns()) return;
   const bool has_clock = possible && is_time(message.cause);
-  const auto clock_ns = has_clock ? take_clock(message.tid, message.cpu_ns, message.weight) : std::nullopt;
+  const auto clock_ns =
+      has_clock ? take_clock(message.tid, message.cpu_ns, message.weight) : std::nullopt;
   if (!possible || (has_clock && !clock_ns)) {
     ++sink_.statistics().lost_samples;
     return;
@@ -355,7 +358,8 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
   } else {
     const bool by_tick = (message.flags & agent::SampleMessage::kByTick) != 0;
-    process_.add_cpu_sample(message.tid, name_of(message.name), {sample, clock_ns, by_tick}, raw, image_);
+    process_.add_cpu_sample(message.tid, name_of(message.name), {sample, clock_ns, by_tick}, raw,
+                            image_);
   }
   if (sink_.stack_serves_autograd()) parallel_.add_autograd_thread(message.tid);
 }

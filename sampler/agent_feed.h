@@ -71,7 +71,8 @@ class AgentFeed {
   // Returns the nearest time that is possible.
   uint64_t hear_at(uint64_t time_ns);
   // Nothing if a thread's clock cannot have got that far.
-  [[nodiscard]] std::optional<uint64_t> take_clock(uint32_t tid, uint64_t clock_ns, uint64_t weight_ns);
+  [[nodiscard]] std::optional<uint64_t> take_clock(uint32_t tid, uint64_t clock_ns,
+                                                   uint64_t weight_ns);
   void write_progress();
 
   ProfileSink& sink_;

@@ -29,7 +29,8 @@ constexpr uint64_t kLongestRoundNs = 400 * kNsPerMs;
 
 }  // namespace
 
-JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid, int parent_pid)
+JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid,
+                       int parent_pid)
     : sink_(sink),
       plan_(plan),
       record_(sink, job, pid, parent_pid),
@@ -158,14 +159,16 @@ void JobProcess::end_wall_time() {
   end_ns_ = monotonic_ns();
   // If we were held up, all that we know is that it lived until its last sign.
   const bool was_watched = *end_ns_ - seen_ns_ < kLongestRoundNs;
-  watcher_.finish(was_watched ? *end_ns_ : std::max(seen_ns_, agent_ ? agent_->last_heard_ns() : 0));
+  watcher_.finish(was_watched ? *end_ns_
+                              : std::max(seen_ns_, agent_ ? agent_->last_heard_ns() : 0));
   if (agent_) cpu_ns_ = std::max(cpu_ns_, agent_->exit_cpu_ns().value_or(0));
 }
 
 uint64_t JobProcess::most_unseen_cpu_ns() const {
   const bool said_exit = agent_ && agent_->exit_cpu_ns();
   if (is_clock_final_ || (seen_ns_ == 0 && !agent_)) return 0;
-  const uint64_t since_ns = std::max(seen_ns_, agent_ && (said_exit || seen_ns_ == 0) ? agent_->last_heard_ns() : 0);
+  const uint64_t since_ns =
+      std::max(seen_ns_, agent_ && (said_exit || seen_ns_ == 0) ? agent_->last_heard_ns() : 0);
   return excess(end_ns_.value_or(0), since_ns);
 }
 
@@ -189,15 +192,18 @@ void JobProcess::charge_rest(std::optional<uint64_t> exit_cpu_ns) {
   Payments& payments = record_.payments();
   const uint64_t rest_ns = excess(cpu_ns_, cpu_before_ns_ + payments.paid_cpu_ns());
   const uint64_t exit_ns = std::min(rest_ns, excess(cpu_ns_, exit_cpu_ns.value_or(cpu_ns_)));
-  const uint64_t exited_ns = agent_ && exit_cpu_ns ? std::min(agent_->last_heard_ns() + exit_ns, time_ns) : time_ns;
+  const uint64_t exited_ns =
+      agent_ && exit_cpu_ns ? std::min(agent_->last_heard_ns() + exit_ns, time_ns) : time_ns;
   payments.pay_unsampled(record_.main_thread(), exited_ns, exit_ns, exit_ns, marker::kProcessExit);
   // It is that of the whole run, so it would distort a recording of its last part.
   if (sink_.writer().has_dropped_old_data()) return;
-  payments.pay_unsampled(record_.main_thread(), exited_ns, rest_ns - exit_ns, 0, payments.remainder_name());
+  payments.pay_unsampled(record_.main_thread(), exited_ns, rest_ns - exit_ns, 0,
+                         payments.remainder_name());
 }
 
 void JobProcess::charge_remainder(uint64_t weight_ns) {
-  record_.payments().pay_unsampled(record_.main_thread(), monotonic_ns(), weight_ns, 0, marker::kRemainder);
+  record_.payments().pay_unsampled(record_.main_thread(), monotonic_ns(), weight_ns, 0,
+                                   marker::kRemainder);
 }
 
 // A process that is exiting has no maps, and is given the benefit of the doubt.

@@ -10,7 +10,8 @@ namespace sprof::sampler {
 // One process of the job. It is sampled by its agent while it has one, and else from outside.
 class JobProcess {
  public:
-  JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid, int parent_pid);
+  JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid,
+             int parent_pid);
 
   [[nodiscard]] int pid() const { return record_.pid(); }
   [[nodiscard]] int parent_pid() const { return record_.parent_pid(); }

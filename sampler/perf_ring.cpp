@@ -22,7 +22,9 @@ std::optional<PerfRing> PerfRing::open(const perf_event_attr& attributes, int ti
   return std::nullopt;
 }
 
-void PerfRing::set_period(uint64_t period) { ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period); }
+void PerfRing::set_period(uint64_t period) {
+  ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period);
+}
 
 double PerfRing::drain(const Consumer& consume) {
   auto* page = reinterpret_cast<perf_event_mmap_page*>(mapping_.bytes().data());

@@ -116,7 +116,8 @@ uint64_t stolen_ns() {
   const std::string text = read_file("/proc/stat", 256).value_or("");
   std::string_view fields = text;
   for (int i = 0; i < kFieldsBeforeSteal; ++i) take_word(fields);
-  return leading_number(take_word(fields)) * (kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK)));
+  return leading_number(take_word(fields)) *
+         (kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK)));
 }
 
 int last_pid() {

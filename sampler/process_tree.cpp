@@ -199,7 +199,8 @@ void ProcessTree::retire(std::vector<int> gone) {
     for (auto& [pid, ns] : reaped_ns) ns = pid != 0 ? reaped_cpu_ns(pid) : 0;
     admit_waiting_agents();
     for (auto& [pid, process] : processes_) {
-      if (pid != root_pid_ && std::ranges::count(gone, pid) == 0 && !process.exists()) gone.push_back(pid);
+      if (pid != root_pid_ && std::ranges::count(gone, pid) == 0 && !process.exists())
+        gone.push_back(pid);
     }
   }
 
@@ -219,19 +220,23 @@ void ProcessTree::retire(std::vector<int> gone) {
   }
   std::map<int, uint64_t> unseen_ns;
   for (const auto& [reaper, estate] : estates) {
-    unseen_ns[reaper] = std::min(excess(reaped_ns[reaper], (reaper != 0 ? children_cpu_ns_[reaper] : 0) + estate.seen_ns),
-                                 estate.most_unseen_ns);
+    unseen_ns[reaper] = std::min(
+        excess(reaped_ns[reaper], (reaper != 0 ? children_cpu_ns_[reaper] : 0) + estate.seen_ns),
+        estate.most_unseen_ns);
   }
   for (const auto& [pid, reaper] : reapers) {
     JobProcess& process = processes_.at(pid);
     const uint64_t most_ns = process.most_unseen_cpu_ns();
-    process.finish(most_ns != 0 ? part_of(unseen_ns[reaper], most_ns, estates[reaper].most_unseen_ns) : 0);
-    (reaper != 0 ? children_cpu_ns_[reaper] : orphan_cpu_ns_) += process.cpu_ns() + children_cpu_ns_[pid];
+    process.finish(
+        most_ns != 0 ? part_of(unseen_ns[reaper], most_ns, estates[reaper].most_unseen_ns) : 0);
+    (reaper != 0 ? children_cpu_ns_[reaper] : orphan_cpu_ns_) +=
+        process.cpu_ns() + children_cpu_ns_[pid];
     children_cpu_ns_.erase(pid);
     processes_.erase(pid);
   }
   // Children that we never saw leave more.
-  for (auto& [pid, cpu_ns] : children_cpu_ns_) cpu_ns = std::max(cpu_ns, excess(reaped_ns[pid], kCountStepsNs));
+  for (auto& [pid, cpu_ns] : children_cpu_ns_)
+    cpu_ns = std::max(cpu_ns, excess(reaped_ns[pid], kCountStepsNs));
 }
 
 int ProcessTree::reaper_of(int pid, const std::vector<int>& gone) const {

@@ -47,7 +47,8 @@ void ProfileSink::add_held(recording::Sample sample, const recording::HeldStack&
   restore(stack);
   stack_.erase(std::ranges::find_if(stack_,
                                     [](const recording::StackFrame& frame) {
-                                      const recording::Function& function = frame.symbol->function();
+                                      const recording::Function& function =
+                                          frame.symbol->function();
                                       return function.kind == FunctionKind::kMarker &&
                                              function.name == marker::kKernel;
                                     }),

@@ -50,10 +50,7 @@ T take(Bytes& bytes) {
 }  // namespace
 
 RingSampler::RingSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings)
-    : sink_(sink),
-      process_(process),
-      settings_(settings),
-      image_(process.pid()) {
+    : sink_(sink), process_(process), settings_(settings), image_(process.pid()) {
   update_threads();
   image_.load_from_outside(sink_.modules(), false);
 }
@@ -76,8 +73,8 @@ void RingSampler::update_threads() {
                                kLeastRingSize);
     if (!status || !ring) continue;
     if (tid == process_.pid()) process_.set_inner_pid(static_cast<uint32_t>(status->inner_tid));
-    threads_.emplace(
-        tid, Thread{std::move(*ring), static_cast<uint32_t>(status->inner_tid), status->name, settings_.period_ns});
+    threads_.emplace(tid, Thread{std::move(*ring), static_cast<uint32_t>(status->inner_tid),
+                                 status->name, settings_.period_ns});
   }
 }
 

@@ -14,10 +14,22 @@
 namespace sprof::report {
 namespace {
 
-// Half the 95% confidence interval of a share.
+// How far a share's 95% confidence interval reaches on its longer side, by Wilson's formula.
 double error_of(double share, uint64_t samples) {
-  const auto count = static_cast<double>(samples);
-  return std::min(1.0, 1.96 * std::sqrt(share * (1 - share) / (count + 1)) + 0.5 / (count + 1));
+  constexpr double kZ = 1.96;
+  // Samples have unequal weights, so they say as much as this part of their number would.
+  constexpr double kEfficiency = 2.0 / 3;
+  const double spread = kZ * kZ / (kEfficiency * static_cast<double>(samples) + 1);
+  return (std::sqrt(share * (1 - share) * spread + spread * spread / 4) +
+          spread * std::abs(0.5 - share)) /
+         (1 + spread);
+}
+
+// Threads are looked at no more often than once in a millisecond.
+uint64_t count_samples(const Selection& selection, Metric metric) {
+  const uint64_t period_ns = sampling_period_ns(selection.profile());
+  return selection.total().sampled(metric) /
+         (metric == Metric::kWall ? std::max(period_ns, kNsPerMs) : period_ns);
 }
 
 std::string share_text(double share, uint64_t samples) {
@@ -75,8 +87,7 @@ Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
 // Shares are of the whole selection.
 Table with_shares(Table table, const Selection& selection) {
   const Metric metric = selection.metric();
-  const uint64_t samples =
-      selection.total().sampled(metric) / sampling_period_ns(selection.profile());
+  const uint64_t samples = count_samples(selection, metric);
   table.own_metric = metric;
   table.self_is_total = true;
   table.shows_weights = false;
@@ -131,7 +142,7 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
            entry.weights.cpu_ns != 0;
   });
   overview.lead_name = name_leads(profile, evidence.leads);
-  overview.steady_samples = leads.total().sampled(Metric::kWall) / sampling_period_ns(profile);
+  overview.steady_samples = count_samples(leads, Metric::kWall);
   overview.phases = tabulate_phases(evidence, overview.steady_samples);
   overview.lines = tabulate_lines(leads, "steady-lines",
                                   evidence.leads.size() > 1 ? "YOUR LINE, SUMMED OVER THOSE THREADS"

@@ -1,5 +1,7 @@
 #include "sampler/accounting/ledger.h"
 
+#include <cmath>
+
 namespace sprof::sampler {
 namespace {
 
@@ -13,12 +15,14 @@ constexpr uint64_t kLongestCallNs = 10 * kNsPerSecond;
 constexpr uint64_t kMostWakeCostNs = 100 * kNsPerUs;
 // The time after a thread's last sighting is under this many periods 19 times in 20.
 constexpr uint64_t kTailPeriods = 3;
+constexpr uint64_t kCarriedPeriods = 128;
 
 int64_t difference(uint64_t first, uint64_t second) { return static_cast<int64_t>(first - second); }
 
-// Takes up to `most_ns` from a balance, as far as that is positive.
-uint64_t take_from(int64_t& balance_ns, uint64_t most_ns) {
-  const uint64_t ns = std::min(static_cast<uint64_t>(std::max<int64_t>(balance_ns, 0)), most_ns);
+// Takes up to `most_ns` from a balance, as far as that is above `least_ns`.
+uint64_t take_from(int64_t& balance_ns, uint64_t most_ns, uint64_t least_ns = 0) {
+  const auto positive_ns = static_cast<uint64_t>(std::max<int64_t>(balance_ns, 0));
+  const uint64_t ns = std::min(excess(positive_ns, least_ns), most_ns);
   balance_ns -= static_cast<int64_t>(ns);
   return ns;
 }
@@ -131,8 +135,9 @@ void Ledger::settle(uint64_t now_ns, uint64_t machine_stolen_ns) {
 void Ledger::close(const End& end, uint64_t machine_stolen_ns) {
   uint64_t unknown_ns = 0;
   if (end.clock_ns) {
-    read({end.time_ns, {*end.clock_ns, counters_.runnable_ns, counters_.arrivals + 1}, 0, end.slept},
-         State::kEnded);
+    read(
+        {end.time_ns, {*end.clock_ns, counters_.runnable_ns, counters_.arrivals + 1}, 0, end.slept},
+        State::kEnded);
     // A look may have come later, and have counted the process's exit.
     clock_ns_ = *end.clock_ns;
   } else if (wait_ && clock_ns_ == counters_.running_ns) {
@@ -160,6 +165,8 @@ void Ledger::divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last) {
     if (share.place && !share.is_exact) sampled.push_back(share);
   };
   const uint64_t running_ns = excess(sighted_clock_ns_, base_.running_ns);
+  if (!is_last && !is_full() && running_.should_wait(running_ns, now_ns, settings_.period_ns))
+    return;
   running_.divide(running_ns, now_ns, settings_.period_ns, pay_running);
   if (is_last) running_.close(running_ns, now_ns, kTailPeriods * settings_.period_ns, pay_running);
   pay_rider(preempted_, sampled, now_ns, is_last);
@@ -175,7 +182,8 @@ void Ledger::divide_queueing(bool is_last) {
   queue_surplus_ns_ = bounded(queue_surplus_ns_ + difference(waking_ns + preempted_ns, queued_ns_));
   wake_cost_limit_ns_ += std::exchange(arrivals_, 0) * kMostWakeCostNs;
   const uint64_t uncounted_ns =
-      take_from(queue_surplus_ns_, std::min(waking_ns, wake_cost_limit_ns_));
+      take_from(queue_surplus_ns_, std::min(waking_ns, wake_cost_limit_ns_),
+                by_chance(excess(counters_.runnable_ns, base_.runnable_ns)));
   wake_cost_limit_ns_ = std::min(wake_cost_limit_ns_ - uncounted_ns, 4 * look_period_ns_);
 
   unplaced_queued_ns_ += std::exchange(queued_ns_, 0);
@@ -200,10 +208,12 @@ void Ledger::divide_queueing(bool is_last) {
 void Ledger::divide_absence(uint64_t machine_stolen_ns) {
   const uint64_t absent_ns = absent_ns_ - std::exchange(divided_absent_ns_, absent_ns_);
   const uint64_t ran_ns = excess(clock_ns_, std::exchange(settled_clock_ns_, clock_ns_));
-  stolen_limit_ns_ += excess(machine_stolen_ns, std::exchange(machine_stolen_ns_, machine_stolen_ns));
+  stolen_limit_ns_ +=
+      excess(machine_stolen_ns, std::exchange(machine_stolen_ns_, machine_stolen_ns));
   uint64_t awake_ns = absent_ns;
   if (slept_) {
-    absence_surplus_ns_ = bounded(absence_surplus_ns_ + difference(absent_ns, blocked_.sighted_ns()));
+    absence_surplus_ns_ =
+        bounded(absence_surplus_ns_ + difference(absent_ns, blocked_.sighted_ns()));
     awake_ns = take_from(absence_surplus_ns_, std::min({stolen_limit_ns_, ran_ns, absent_ns}));
   }
   // A sleep shows in the counters only once the thread has left the queue.
@@ -234,9 +244,15 @@ void Ledger::pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t 
   }
 }
 
+// By how much the sightings of this much time may exceed it.
+uint64_t Ledger::by_chance(uint64_t ns) const {
+  const double error_ns = std::sqrt(static_cast<double>(ns) * static_cast<double>(look_period_ns_));
+  return std::min(static_cast<uint64_t>(error_ns), kCarriedPeriods / 2 * look_period_ns_);
+}
+
 // Chance differences must carry over to cancel out, but not for so long that they hide a change.
 int64_t Ledger::bounded(int64_t carried_ns) const {
-  const auto limit_ns = static_cast<int64_t>(64 * look_period_ns_);
+  const auto limit_ns = static_cast<int64_t>(kCarriedPeriods * look_period_ns_);
   return std::clamp(carried_ns, -limit_ns, limit_ns);
 }
 

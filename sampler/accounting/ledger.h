@@ -40,8 +40,8 @@ class Ledger {
   using Pay = std::function<void(Account account, const Sighting& share)>;
 
   struct Settings {
-    uint64_t period_ns = 1;  // Between samples of CPU time.
-    uint64_t tick_ns = 0;    // By how much the counter of a running thread may lag.
+    uint64_t period_ns = 1;          // Between samples of CPU time.
+    uint64_t tick_ns = 0;            // By how much the counter of a running thread may lag.
     uint64_t machine_stolen_ns = 0;  // At the start; see settle().
   };
 
@@ -112,6 +112,7 @@ class Ledger {
   void divide_queueing(bool is_last);
   void divide_absence(uint64_t machine_stolen_ns);
   void pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t now_ns, bool is_last);
+  [[nodiscard]] uint64_t by_chance(uint64_t ns) const;
   [[nodiscard]] int64_t bounded(int64_t carried_ns) const;
 
   Settings settings_;

@@ -1,5 +1,7 @@
 #include "sampler/accounting/pot.h"
 
+#include "base/clock.h"
+
 namespace sprof::sampler {
 namespace {
 
@@ -28,6 +30,16 @@ uint64_t Pot::sighted_ns() const {
   return ns;
 }
 
+bool Pot::should_wait(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns) const {
+  constexpr uint64_t kEnoughPeriods = 32;
+  constexpr uint64_t kLongestWaitNs = 15 * kNsPerSecond;
+  uint64_t spare_ns = 0;
+  for (const Sighting& sighting : sightings_) spare_ns += sighting.spare_ns;
+  return (spare_ns > sighted_ns() / 8 || (was_uneven_ && !sightings_.empty())) &&
+         excess(total_ns, paid_ns_) < kEnoughPeriods * period_ns &&
+         now_ns < sightings_.front().time_ns + kLongestWaitNs;
+}
+
 void Pot::divide(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns, const Pay& pay) {
   uint64_t sampled_ns = 0;
   uint64_t covered_ns = 0;
@@ -40,9 +52,13 @@ void Pot::divide(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns, const P
       covered_ns += sighting.ns + sighting.spare_ns;
     }
   }
+  if (sampled_ns != 0) was_uneven_ = covered_ns - sampled_ns > sampled_ns / 8;
   const bool stretches = std::exchange(may_stretch_, true);
-  uint64_t amount_ns = std::min(excess(total_ns, paid_ns_),
-                                covered_ns + (stretches ? covered_ns / 2 + 2 * period_ns : 0));
+  const uint64_t patience_ns = kPeriodsByChance * period_ns;
+  // Lowered weights are raised again only when nothing else turns up to take their time.
+  uint64_t most_ns = left_over_ns_ >= patience_ns ? covered_ns : sampled_ns;
+  if (stretches) most_ns += most_ns / 2 + 2 * std::min(most_ns, period_ns);
+  uint64_t amount_ns = std::min(excess(total_ns, paid_ns_), most_ns);
   for (Sighting& sighting : sightings_) {
     if (sighting.is_exact) continue;
     const uint64_t ns = part_of(amount_ns, sighting.ns, sampled_ns);
@@ -53,9 +69,8 @@ void Pot::divide(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns, const P
   sightings_.clear();
 
   const uint64_t unpaid_ns = excess(total_ns, paid_ns_);
-  const uint64_t overdue_ns =
-      stretches ? excess(std::min(unpaid_ns, left_over_ns_), kPeriodsByChance * period_ns)
-                : excess(unpaid_ns, 2 * period_ns);
+  const uint64_t overdue_ns = stretches ? excess(std::min(unpaid_ns, left_over_ns_), patience_ns)
+                                        : excess(unpaid_ns, 2 * period_ns);
   pay_out({nullptr, now_ns, overdue_ns}, pay);
   left_over_ns_ = unpaid_ns - overdue_ns;
 }

@@ -35,6 +35,9 @@ class Pot {
   using Pay = std::function<void(const Sighting& share)>;
 
   void add(Sighting sighting);
+  // Whether to put a division off. Among a few sightings, one with a lowered weight would get too
+  // much whenever chance left it alone.
+  [[nodiscard]] bool should_wait(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns) const;
   // Shares out as much of the running total `total_ns` as has not been paid.
   void divide(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns, const Pay& pay);
   // The last place seen may have `tail_ns` of what is still unpaid, and the rest is the remainder.
@@ -55,6 +58,7 @@ class Pot {
   uint64_t last_time_ns_ = 0;
   uint64_t paid_ns_ = 0;
   uint64_t left_over_ns_ = 0;  // By the last division.
+  bool was_uneven_ = false;
   bool may_stretch_ = true;
 };
 

@@ -16,7 +16,7 @@ constexpr uint64_t kShortLifePeriods = 3;
 ThreadAccount::ThreadAccount(JobAccounts& job, uint32_t id, uint64_t start_ns,
                              SchedulerCounters base, Ledger::Pay pay)
     : job_(job),
-      id_(id),
+      weights_id_(id),
       ledger_(job.settings, start_ns, base,
               [this, pay = std::move(pay)](Account account, Sighting share) {
                 if (account == Account::kRunning && !share.place) share.place = stand_in_;
@@ -25,7 +25,12 @@ ThreadAccount::ThreadAccount(JobAccounts& job, uint32_t id, uint64_t start_ns,
 
 void ThreadAccount::add_sample(Sighting sample, std::optional<uint64_t> clock_ns,
                                const PythonPath& path, bool by_tick) {
-  quiet_looks_ = 0;
+  // Samples are missing if looks have seen it run for much longer than this one stands for.
+  const bool follows_gap =
+      std::exchange(quiet_looks_, 0) * slot_ns_ > 2 * sample.ns + kSlotsWithoutLook * slot_ns_;
+  if (follows_gap) ledger_.expect_remainder();
+  if (follows_gap || sample.is_exact) weights_id_ += 1ULL << 32;
+  if (follows_gap) explained_ns_ = ledger_.running_ns();
   has_random_samples_ |= !by_tick && !path.steps.empty();
   if (!path.steps.empty() && sample.time_ns >= covered_from_ns_ &&
       sample.time_ns < covered_until_ns_) {
@@ -46,7 +51,7 @@ void ThreadAccount::cover(const Look& look, uint64_t slot_ns) {
   if (look.time_ns > covered_until_ns_) covered_from_ns_ = excess(look.time_ns, look.ns);
   covered_until_ns_ = look.time_ns + kSlotsWithoutLook * slot_ns;
   slot_ns_ = slot_ns;
-  quiet_looks_ = look.slept ? 0 : quiet_looks_ + 1;
+  if (look.slept) quiet_looks_ = 0;
 }
 
 void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t sure_steps,
@@ -55,8 +60,9 @@ void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t 
   uint64_t most_ns = has_random_samples_
                          ? excess(ledger_.running_ns(), explained_ns_ + job_.settings.period_ns)
                          : ~0ULL;
-  if (quiet_looks_ > kMostQuietLooks || sure_steps == 0) most_ns = 0;
-  const uint64_t ns = job_.tick_weights.weigh_look(weights_path(path), sure_steps, look.ns, most_ns);
+  if (++quiet_looks_ > kMostQuietLooks || sure_steps == 0) most_ns = 0;
+  const uint64_t ns =
+      job_.tick_weights.weigh_look(weights_path(path), sure_steps, look.ns, most_ns);
   if (ns == 0) return;
   explained_ns_ += ns;
   ledger_.add_running({find_place(), look.time_ns, ns});
@@ -77,7 +83,7 @@ void ThreadAccount::close(const Ledger::End& end, const std::string& kind) {
 }
 
 TickWeights::Path ThreadAccount::weights_path(const PythonPath& path) const {
-  return {id_, path.steps, job_.settings.period_ns, slot_ns_};
+  return {weights_id_, path.steps, job_.settings.period_ns, slot_ns_};
 }
 
 }  // namespace sprof::sampler

@@ -50,14 +50,14 @@ class ThreadAccount {
   [[nodiscard]] TickWeights::Path weights_path(const PythonPath& path) const;
 
   JobAccounts& job_;
-  uint32_t id_;
+  uint64_t weights_id_;  // A new one leaves all debts behind.
   PlacePtr stand_in_;
   Ledger ledger_;
   uint64_t slot_ns_ = 1;
   uint64_t covered_from_ns_ = 0;
   uint64_t covered_until_ns_ = 0;
   uint64_t explained_ns_ = 0;
-  uint32_t quiet_looks_ = 0;  // Since the last sample or sleep.
+  uint64_t quiet_looks_ = 0;  // That found it running since the last sample or sleep.
   bool has_random_samples_ = false;
 };
 

@@ -16,7 +16,7 @@ class TickWeights {
  public:
   // One thread's PythonPath.
   struct Path {
-    uint32_t thread = 0;
+    uint64_t thread = 0;
     std::span<const uint64_t> steps;
     uint64_t period_ns = 1;  // Between samples.
     uint64_t look_period_ns = 1;

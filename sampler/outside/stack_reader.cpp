@@ -69,8 +69,8 @@ void StackReader::add_python(RawStack& raw, ThreadHandle& thread, const ProgramI
   if (thread.pthread == 0)
     thread.pthread = python::find_pthread(remote, image.interpreter, thread.inner_tid);
   if (thread.pthread == 0) return;
-  const python::Stack stack =
-      walker_.walk(memory, image.interpreter, thread.finder, thread.pthread, {raw.stack.address, raw.stack.bytes.size()});
+  const python::Stack stack = walker_.walk(memory, image.interpreter, thread.finder, thread.pthread,
+                                           {raw.stack.address, raw.stack.bytes.size()});
   read_new_code(remote, image, stack.codes);
   gil_ = stack.gil;
   classes_ = stack.classes;

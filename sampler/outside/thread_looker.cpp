@@ -75,7 +75,8 @@ ThreadLooker::Found ThreadLooker::look(WatchedThread& thread, ThreadAccount& acc
                                        ProgramImage& image, uint64_t woke_ns) {
   const std::optional<SchedulerCounters> counters = thread.probe.counters();
   if (!counters) return Found::kGone;
-  Visit visit{thread, account, image, woke_ns, {monotonic_ns(), *counters, thread.schedule.weight_ns()}};
+  Visit visit{
+      thread, account, image, woke_ns, {monotonic_ns(), *counters, thread.schedule.weight_ns()}};
   Look& look = visit.look;
   Ledger& ledger = account.ledger();
   // The counters do not show that it has woken until it gets a CPU.
@@ -116,7 +117,8 @@ ThreadLooker::Found ThreadLooker::look(WatchedThread& thread, ThreadAccount& acc
 bool ThreadLooker::see_blocked(Visit& visit, const BlockedAt& at) {
   WatchedThread& thread = visit.thread;
   SchedulerCounters& counters = visit.look.counters;
-  Wait wait = read_wait(thread, at, std::max(counters.arrivals, thread.switches.total()), visit.image);
+  Wait wait =
+      read_wait(thread, at, std::max(counters.arrivals, thread.switches.total()), visit.image);
   counters = wait.counters.value_or(counters);
   if (!wait.stood_still) {
     wait.place = thread.waits.find(wait.key);
@@ -132,7 +134,8 @@ bool ThreadLooker::see_blocked(Visit& visit, const BlockedAt& at) {
 void ThreadLooker::enter_wait(Visit& visit, const PlacePtr& wait) {
   visit.thread.was_waking = true;
   visit.account.ledger().see_new_wait(visit.with_stops(), wait);
-  if (wait) process_.note_wait(visit.thread.handle.inner_tid, *wait, visit.look.time_ns, visit.look.ns);
+  if (wait)
+    process_.note_wait(visit.thread.handle.inner_tid, *wait, visit.look.time_ns, visit.look.ns);
 }
 
 void ThreadLooker::see_runnable(Visit& visit) {
@@ -149,7 +152,8 @@ void ThreadLooker::see_runnable(Visit& visit) {
       return enter_wait(visit, wait);
     }
   }
-  if (!visit.is_on_cpu()) visit.look.counters = thread.probe.counters().value_or(visit.look.counters);
+  if (!visit.is_on_cpu())
+    visit.look.counters = thread.probe.counters().value_or(visit.look.counters);
   if (!visit.is_on_cpu() && see_off_cpu(visit, raw, known_wait)) return;
   attached_ ? sample(visit) : see_running(visit, raw);
 }
@@ -309,7 +313,8 @@ void ThreadLooker::note_region_and_pause(const ThreadHandle& thread, Place& plac
   const RegionReader* regions = process_.payments().regions();
   if (regions == nullptr) return;
   const uint64_t now_ns = monotonic_ns();
-  place.paused = {now_ns, regions->pause_clock().read_ns(now_ns), regions->pause_clock().is_paused()};
+  place.paused = {now_ns, regions->pause_clock().read_ns(now_ns),
+                  regions->pause_clock().is_paused()};
   if (!regions->has_regions()) return;
   place.region = regions->text_of(
       RemoteMemory(thread.tid).read<agent::RegionId>(thread.region_address).value_or(0));
@@ -319,7 +324,8 @@ void ThreadLooker::note_region_and_pause(const ThreadHandle& thread, Place& plac
 void ThreadLooker::refresh(ProgramImage& image) {
   constexpr uint64_t kTimePerRefreshTime = 50;
   const uint64_t start_ns = monotonic_ns();
-  const std::optional<python::Interpreter> found = image.load_from_outside(sink_.modules(), has_agent_);
+  const std::optional<python::Interpreter> found =
+      image.load_from_outside(sink_.modules(), has_agent_);
   if (found) process_.set_interpreter(*found);
   if (!has_agent_) process_.describe_from_outside();
   next_refresh_ns_ =
@@ -327,7 +333,8 @@ void ThreadLooker::refresh(ProgramImage& image) {
 }
 
 void ThreadLooker::follow_exec(WatchedThread& thread, const ProgramImage& image) const {
-  if (!has_agent_ && std::exchange(thread.runtime, image.interpreter.runtime) != image.interpreter.runtime) {
+  if (!has_agent_ &&
+      std::exchange(thread.runtime, image.interpreter.runtime) != image.interpreter.runtime) {
     thread.handle = {thread.handle.tid, thread.handle.inner_tid};
   }
 }

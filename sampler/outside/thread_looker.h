@@ -61,7 +61,8 @@ class ThreadLooker {
     PlacePtr place{};  // Null unless it stood still and could be read.
   };
   // The thread stood still if it has had no more than `arrivals`.
-  Wait read_wait(WatchedThread& thread, const BlockedAt& at, uint64_t arrivals, ProgramImage& image);
+  Wait read_wait(WatchedThread& thread, const BlockedAt& at, uint64_t arrivals,
+                 ProgramImage& image);
   std::optional<RawStack> read_running(WatchedThread& thread, uint64_t patience_ns,
                                        ProgramImage& image, bool& was_blocking);
   Place place_of(const ThreadHandle& thread, const RawStack& raw, ProgramImage& image);

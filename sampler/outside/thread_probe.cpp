@@ -52,14 +52,16 @@ std::optional<SchedulerCounters> ThreadProbe::counters() const {
 Switches ThreadProbe::switches() {
   static const bool has_sched = ::access("/proc/self/sched", R_OK) == 0;
   Buffer buffer;
-  const std::string_view text = read_line(switches_, directory_, has_sched ? "sched" : "status", buffer);
+  const std::string_view text =
+      read_line(switches_, directory_, has_sched ? "sched" : "status", buffer);
   const auto value_of = [&](std::string_view key) {
     std::string_view rest = text.substr(std::min(text.find(key), text.size()));
     take_until(rest, ':');
     return trim(take_until(rest, '\n'));
   };
   if (!has_sched) {
-    return {leading_number(value_of("\nvoluntary_ctxt")), leading_number(value_of("\nnonvoluntary_ctxt"))};
+    return {leading_number(value_of("\nvoluntary_ctxt")),
+            leading_number(value_of("\nnonvoluntary_ctxt"))};
   }
   std::string_view last_ran = value_of("\nse.exec_start");
   const uint64_t last_ran_ms = leading_number(take_until(last_ran, '.'));

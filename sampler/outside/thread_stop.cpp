@@ -77,8 +77,8 @@ ThreadStop::Progress ThreadStop::check() {
       in_system_call_ && (result == -EINTR || (result <= kFirstRestart && result >= kLastRestart));
   // The kernel restarts most calls after a stop, but not epoll_wait and a few others. Repeating
   // close or connect would be wrong.
-  if (in_system_call_ && result == -EINTR && signal_ == 0 &&
-      call != SYS_close && call != SYS_connect) {
+  if (in_system_call_ && result == -EINTR && signal_ == 0 && call != SYS_close &&
+      call != SYS_connect) {
     state.rax = static_cast<uint64_t>(kRestartUnlessHandled);
     ::ptrace(PTRACE_SETREGS, tid_, nullptr, &state);
   }

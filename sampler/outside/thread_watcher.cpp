@@ -23,7 +23,8 @@ ThreadWatcher::ThreadWatcher(ProfileSink& sink, ProcessRecord& process, const Sa
     : sink_(sink),
       process_(process),
       plan_(plan),
-      look_period_ns_(plan.attached ? plan.period_ns : std::max(plan.period_ns, kShortestLookPeriodNs)),
+      look_period_ns_(plan.attached ? plan.period_ns
+                                    : std::max(plan.period_ns, kShortestLookPeriodNs)),
       looker_(sink, process, plan.attached) {
   const auto status = read_status(process.pid());
   if (!status) return;
@@ -35,16 +36,18 @@ ThreadWatcher::ThreadWatcher(ProfileSink& sink, ProcessRecord& process, const Sa
 
 void ThreadWatcher::add_thread(const agent::ThreadStartMessage& start) {
   const auto known = threads_.find(start.tid);
-  WatchedThread& thread =
-      known != threads_.end() ? known->second : watch(outer_tid(start.tid), start.tid, start.time_ns);
-  thread.handle = {thread.handle.tid, start.tid, start.pthread, start.stack_top, start.region_address};
+  WatchedThread& thread = known != threads_.end()
+                              ? known->second
+                              : watch(outer_tid(start.tid), start.tid, start.time_ns);
+  thread.handle = {thread.handle.tid, start.tid, start.pthread, start.stack_top,
+                   start.region_address};
   if (ThreadAccount* account = process_.account(start.tid)) {
     account->ledger().start_by(excess(start.time_ns, start.cpu_ns));
   }
 }
 
-void ThreadWatcher::end_thread(uint32_t inner_tid, uint64_t end_ns, std::optional<uint64_t> clock_ns,
-                               std::optional<uint64_t> sleeps) {
+void ThreadWatcher::end_thread(uint32_t inner_tid, uint64_t end_ns,
+                               std::optional<uint64_t> clock_ns, std::optional<uint64_t> sleeps) {
   const auto thread = threads_.extract(inner_tid);
   process_.end_thread(inner_tid,
                       {end_ns, clock_ns, !thread || sleeps != thread.mapped().switches.sleeps});
@@ -167,7 +170,8 @@ void ThreadWatcher::plan(WatchedThread& thread, const Ledger& ledger, uint64_t n
   const uint64_t slot_ns =
       is_on_budget(thread) ? process_.job().look_budget.slowed(look_period_ns_) : look_period_ns_;
   const uint64_t waited_ns = ledger.wait_length_ns();
-  const uint64_t check_ns = std::bit_floor(std::min(waited_ns / kLooksPerWaitLength, kLongestCheckPeriodNs));
+  const uint64_t check_ns =
+      std::bit_floor(std::min(waited_ns / kLooksPerWaitLength, kLongestCheckPeriodNs));
   if (waited_ns >= kLongWaitNs && check_ns > slot_ns) {
     thread.schedule.plan_check(now_ns, check_ns);
   } else {
@@ -182,8 +186,9 @@ void ThreadWatcher::snapshot(ProgramImage& image) {
     const PlacePtr place = looker_.snapshot(thread, image);
     Account account = Account::kUnknown;
     if (place) account = place->reason.empty() ? Account::kRunning : Account::kBlocked;
-    process_.payments().pay(process_.thread(inner_tid), account,
-                            {place, monotonic_ns(), account == Account::kRunning ? plan_.period_ns : 1});
+    process_.payments().pay(
+        process_.thread(inner_tid), account,
+        {place, monotonic_ns(), account == Account::kRunning ? plan_.period_ns : 1});
   }
 }
 

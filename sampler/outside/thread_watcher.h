@@ -30,7 +30,9 @@ class ThreadWatcher {
 
   // Looks at the threads that are due. `woke_ns` is when the recorder last got its core.
   void look(ProgramImage& image, bool has_agent, uint64_t woke_ns);
-  [[nodiscard]] uint64_t next_look_ns() const { return process_.has_woken_threads() ? 0 : next_due_ns_; }
+  [[nodiscard]] uint64_t next_look_ns() const {
+    return process_.has_woken_threads() ? 0 : next_due_ns_;
+  }
   // Records each thread's stack of this moment as one sample.
   void snapshot(ProgramImage& image);
   // Ends the threads with the counters that they have now.

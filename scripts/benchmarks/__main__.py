@@ -6,7 +6,18 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import accuracy, gpu, long_run, merging, overhead, page, regions, scale, waits
+from benchmarks import (
+    accuracy,
+    gpu,
+    long_run,
+    merging,
+    overhead,
+    page,
+    regions,
+    rhythms,
+    scale,
+    waits,
+)
 from benchmarks.bench import Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +26,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "memory": overhead.memory,
     "shares": accuracy.shares,
     "busy-shares": accuracy.shares_without_sleeps,
+    "rhythms": rhythms.shares,
+    "intervals": rhythms.intervals,
     "totals": accuracy.totals,
     "wall": waits.shares,
     "restless": waits.restless_threads,

@@ -83,7 +83,7 @@ def totals(bench: Bench) -> None:
         ]
 
     print_table(
-        "Sampled CPU time, which is never rescaled",
+        "CPU time that has a sampled stack",
         ["Workload", "getrusage", "Sampled, against that", "Stacks that reach their root"],
         [row(name) for name in ("rssm_train", "lstm_step", "resnet_infer", "spawn_loader")],
     )

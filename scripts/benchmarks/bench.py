@@ -31,6 +31,7 @@ class Bench:
         """Everything runs unprivileged, and the checkout may be closed to that user."""
         for part in ("build/bin", "build/lib", "tests/workloads"):
             shutil.copytree(ROOT / part, self.directory / Path(part).name)
+        shutil.copy(ROOT / "build/tests/bin/restrict", self.directory)
         subprocess.run(["chmod", "-R", "a+rwX", self.directory], check=True)
 
     @property

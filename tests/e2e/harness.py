@@ -19,7 +19,6 @@ class Run:
     returncode: int
     stdout: str
     stderr: str
-    stolen_s: float  # See stolen_seconds. Comparisons with the wall clock allow for it.
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,6 @@ class Sprof:
         )
 
     def run(self, *arguments, status=0, stdin="", **options):
-        stolen_before = stolen_seconds()
         with self.start(*arguments, **options) as process:
             try:
                 out, err = process.communicate(stdin, timeout=300)
@@ -67,7 +65,7 @@ class Sprof:
                 process.kill()
                 raise
         assert process.returncode == status, err
-        return Run(status, out, err, stolen_seconds() - stolen_before)
+        return Run(status, out, err)
 
     def record(self, *command, options=(), **others):
         return self.run("record", *options, "--", *command, **others)
@@ -109,23 +107,17 @@ def children_cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def stolen_seconds():
-    """What a hypervisor has taken from all cores, which no thread's counters tell from a wait."""
-    with open("/proc/stat") as stat:
-        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 def share_tolerance(share, samples):
     """One point plus five standard errors."""
     return 0.01 + 5 * math.sqrt(share * (1 - share) / samples)
 
 
-def assert_shares(stacks, truth, samples, misplaced_s=0):
+def assert_shares(stacks, truth, samples):
     measured = {name: stacks.having(rf"(^|;){name}\b").seconds for name in truth}
     for name, seconds in truth.items():
         share = seconds / sum(truth.values())
         error = measured[name] / sum(measured.values()) - share
-        tolerance = share_tolerance(share, samples) + misplaced_s / sum(truth.values())
+        tolerance = share_tolerance(share, samples)
         assert abs(error) < tolerance, (name, measured, truth)
 
 

@@ -51,10 +51,10 @@ def test_attaching_sees_work_waits_and_future_children(tracer, target):
 def test_attaching_to_every_interpreter(sprof, tracer, python):
     with running(sprof, python, sprof.program("waits.py"), "target") as job:
         job.stdout.readline()
-        run = sprof.run("record", "-p", job.pid, "--duration", "600ms")
+        sprof.run("record", "-p", job.pid, "--duration", "600ms")
 
     assert sprof.stacks().having(r"target \(.*;before_attach \(.*;spin \(").seconds > 0.1
-    assert sprof.info()["duration_s"] == pytest.approx(0.6, abs=0.2 + run.stolen_s)
+    assert sprof.info()["duration_s"] == pytest.approx(0.6, abs=0.2)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

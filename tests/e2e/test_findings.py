@@ -97,7 +97,7 @@ def test_starting_workers_each_epoch_comes_first(sprof, torch_python):
     assert (first["id"], first["source"]) == ("worker-startup", "return iter(loader)")
     assert "persistent_workers" in first["advice"]
     assert re.search(r"sprof: worker-startup: .* spawn_loader.py:29", run.stderr)
-    assert starting.seconds == pytest.approx(truth, abs=0.05 * truth + run.stolen_s)
+    assert starting.seconds == pytest.approx(truth, abs=0.05 * truth)
     assert (
         starting.having(r"\[wait: pipe\]").seconds > starting.having(r"Pickler\.dump").seconds > 0
     )
@@ -116,7 +116,7 @@ def test_a_tiny_batch_is_overhead_bound(sprof, torch_python):
     loop_s = json.loads(run.stdout)["loop_s"]
 
     assert "lstm(sample, memory)" in found["overhead-bound"]["source"]
-    assert abs(steady["to_s"] - steady["from_s"] - loop_s) < max(0.05 * loop_s, 0.1) + run.stolen_s
+    assert abs(steady["to_s"] - steady["from_s"] - loop_s) < max(0.05 * loop_s, 0.1)
     assert phases["import"]["startup_s"] > 10 * phases["import"]["steady_s"]
     assert phases["forward"]["share"] > 0.85 - share_tolerance(0.85, steady["samples"])
     assert len(sprof.run("report", env={"COLUMNS": "100"}).stdout.splitlines()) <= 45

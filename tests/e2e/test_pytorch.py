@@ -46,7 +46,7 @@ def test_inference(sprof, torch_python):
 
     assert_sampled_whole(sprof)
     assert_same_leading_operators(sprof, torch_python, "resnet_infer", "measured")
-    assert 0.98 * loop_s - run.stolen_s < measured.seconds < 1.02 * loop_s
+    assert 0.98 * loop_s < measured.seconds < 1.02 * loop_s
     assert measured.having(r"Conv2d\.forward .*;aten::conv2d;.*dnnl.*;\[JIT code\]")
     assert not measured.having(r"wrap_kernel_functor|VariableType|at::_ops")
     assert sprof.stacks("--all-frames").having(r"at::_ops::conv2d::call;c10::impl::wrap_kernel")

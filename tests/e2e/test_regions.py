@@ -105,7 +105,7 @@ def test_paused_time_is_one_row(sprof, source):
     assert not wall.having(r"\[paused\]").lacking(paused)
     assert cpu.having(";in_none ")
     assert cpu.having(paused).seconds == pytest.approx(truth["cpu"], abs=0.08)
-    tolerance = 0.2 * truth["wall"] + run.stolen_s
+    tolerance = 0.2 * truth["wall"]
     assert main.having(paused).seconds == pytest.approx(truth["wall"], abs=tolerance)
     # The other thread is in one wait from before the pause until after it.
     assert wall.having(paused).seconds == pytest.approx(2 * truth["wall"], abs=2 * tolerance)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import SYSTEM_PYTHON, assert_shares, children_cpu_seconds, share_tolerance
+from harness import SYSTEM_PYTHON, assert_shares, children_cpu_seconds
 
 
 def test_system_time_lands_on_its_line_without_privilege(sprof, source):
@@ -36,12 +36,11 @@ def test_short_lives_get_their_share(sprof, source, kind):
 
 
 def test_forking_while_threads_start_counts_nothing_twice(perf):
-    run = perf.record(perf.program("short_lived"), "both", options=("--source", "perf"))
+    perf.record(perf.program("short_lived"), "both", options=("--source", "perf"))
     seconds = [row["self_s"] for row in perf.table("--by-thread", "--focus", "longer_work")["rows"]]
 
-    # A perf event counts stolen time, and two periods are too short a life to correct that.
-    assert 0.9 * 300 * 0.02 < sum(seconds) < 1.1 * 300 * 0.02 + run.stolen_s
-    assert sum(max(0, each - 0.055) for each in seconds) <= run.stolen_s
+    assert 0.9 * 300 * 0.02 < sum(seconds) < 1.1 * 300 * 0.02
+    assert max(seconds) < 0.055
 
 
 def test_every_descendant_is_sampled(sprof, source):
@@ -56,7 +55,7 @@ def test_every_descendant_is_sampled(sprof, source):
     # The fork server outlives its parent, so its child is not in anyone's resource usage.
     assert info["actual_cpu_s"] > used - info["recorder_cpu_s"] + 0.15
     total = sprof.table("--by-process")["total_s"]
-    assert abs(total / info["actual_cpu_s"] - 1) < share_tolerance(0.1, info["samples"])
+    assert total == pytest.approx(info["actual_cpu_s"], rel=0.01)
     assert set(sprof.rows("--by-symbol", "--rank", 3)) & {"in_shell", "in_fork"} == {"in_shell"}
 
 
@@ -83,10 +82,3 @@ def test_without_agent_or_perf_events_the_time_is_still_a_row(sprof):
 
     assert "has no stacks" in run.stderr
     assert sprof.rows("--by-symbol")["[not sampled: no agent]"]["self_s"] > 0.4
-
-
-def test_a_thread_that_switches_often_moves_to_the_timer(perf):
-    code = "import time\nwhile time.thread_time() < 1.5: sum(range(3000)); time.sleep(1e-6)"
-    for source, moved in [("auto", 1), ("perf", 0)]:
-        perf.record(SYSTEM_PYTHON, "-c", code, options=("--source", source))
-        assert perf.info()["threads_moved_to_timer"] == moved

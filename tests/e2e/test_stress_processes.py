@@ -36,8 +36,7 @@ def test_sampling_outlasts_a_crowd_of_brief_lives(user, source, mode, count, pro
 
     assert user.info()["processes"] == processes
     assert latecomer_share(stacks) > 1 / 3
-    if "perf" in source:  # Only that sees between ticks.
-        assert work_seconds(stacks) > 0.1 * seconds
+    assert work_seconds(stacks) > 0.6 * seconds
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_crowds_are_sampled(user, source, mode, count, processes, seconds):
     stacks = record_unharmed(user, source, user.program("crowds"), mode, count)
 
     assert user.info()["processes"] == processes
-    assert work_seconds(stacks) > 0.1 * seconds
+    assert work_seconds(stacks) > 0.6 * seconds
 
 
 def test_the_child_of_a_raw_clone_is_counted(user, source):

@@ -30,7 +30,7 @@ def test_each_wait_has_its_stack_reason_and_length(sprof, source):
         SYSTEM_PYTHON, sprof.program("waits.py"), "reasons", options=source
     )
     stacks = sprof.stacks(*WALL, "--thread", "main", "--all-frames")
-    tolerance = 0.1 + run.stolen_s
+    tolerance = 0.1
 
     for name, seconds in json.loads(run.stdout).items():
         whole = rf"^_start;.*;reasons \(.*;{name} \(.*;\[wait: {REASONS[name]}\]$"
@@ -54,7 +54,7 @@ def test_wall_shares_of_short_phases(sprof, pin):
     )
 
     truth = json.loads(run.stdout)["wall_s"]
-    assert_shares(sprof.stacks(*WALL), truth, sprof.info()["samples"], misplaced_s=run.stolen_s)
+    assert_shares(sprof.stacks(*WALL), truth, sprof.info()["samples"])
 
 
 def test_waiting_for_a_cpu_after_a_sleep_goes_to_the_sleep(sprof):
@@ -68,7 +68,7 @@ def test_waiting_for_a_cpu_after_a_sleep_goes_to_the_sleep(sprof):
     # The delays come in lumps of a time slice, which makes each sample worth less.
     samples = sprof.info()["samples"] / 4
     truth = json.loads(run.stdout)["wall_s"]
-    assert_shares(sprof.stacks(*WALL), truth, samples, misplaced_s=run.stolen_s)
+    assert_shares(sprof.stacks(*WALL), truth, samples)
 
 
 def test_each_threads_wall_time_is_its_lifetime(sprof, source):
@@ -79,17 +79,17 @@ def test_each_threads_wall_time_is_its_lifetime(sprof, source):
 
     for tid, seconds in json.loads(run.stdout).items():
         # A thread waits for the GIL before its first line and after its last.
-        assert -0.01 * seconds < rows[tid]["self_s"] - seconds < 0.01 * seconds + 0.1 + run.stolen_s
+        assert -0.01 * seconds < rows[tid]["self_s"] - seconds < 0.01 * seconds + 0.1
 
 
 def test_time_without_a_cpu_is_told_from_blocked_time(sprof):
     spin = sprof.program("spin")
-    run = sprof.record("sh", "-c", f"{spin} 1 & {spin} 1; wait", preexec_fn=pin_to_one_core)
+    sprof.record("sh", "-c", f"{spin} 1 & {spin} 1; wait", preexec_fn=pin_to_one_core)
     spinning = sprof.stacks(*WALL).having(";inner")
 
     assert spinning.having("waiting for a CPU").seconds > 1.5
     assert spinning.lacking("waiting for a CPU").seconds == pytest.approx(2, abs=0.15)
-    assert sprof.info()["unread_blocked_s"] < 0.2 + run.stolen_s
+    assert sprof.info()["unread_blocked_s"] < 0.2
 
 
 def test_gil_waits_are_put_down_to_the_lines_that_held_it(sprof):

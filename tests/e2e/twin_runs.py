@@ -33,8 +33,7 @@ def record_unharmed(sprof, source, *command, status=0, scrub=str):
     stacks = sprof.stacks()
     assert info["complete"]
     assert info["actual_cpu_s"] == pytest.approx(used - info["recorder_cpu_s"], rel=0.15, abs=0.1)
-    # At this rate the kernel's work for the samples makes totals run high.
-    assert 0.99 * info["actual_cpu_s"] < stacks.seconds < 1.3 * info["actual_cpu_s"] + 0.1
+    assert stacks.seconds == pytest.approx(info["actual_cpu_s"], rel=0.01, abs=0.02)
     return stacks
 
 

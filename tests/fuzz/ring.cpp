@@ -101,8 +101,9 @@ std::string send_gpu(const Message& message, const std::string& rest = {}) {
 }
 
 std::string send_sample(agent::SampleCause cause, uint32_t flags = 0) {
-  agent::SampleMessage message{kStartNs + 5, kPeriodNs, 9 * kPeriodNs, 7, cause, flags,    1, 1,
-                               16,           0x7000,    1, 0,     {"main"}, {}};
+  agent::SampleMessage message{
+      kStartNs + 5, kPeriodNs, 9 * kPeriodNs, 7, cause, flags, 1, 1, 16, 0x7000, 1, 0,
+      {"main"},     {}};
   message.registers.values[Registers::kSp] = 0x7000;
   message.registers.values[Registers::kPc] = 0x10800;
   return send(
@@ -168,7 +169,8 @@ std::vector<std::string> make_seeds() {
   const std::string drain = step(Step::kDrain, 1500);
   const std::string end =
       send(MessageType::kThreadEnd, agent::ThreadEndMessage{kStartNs + 99, 50, 1, 8}) +
-      send(MessageType::kExit, agent::ExitMessage{{kStartNs + 99, 10 * kPeriodNs, 1, 7}, 11 * kPeriodNs});
+      send(MessageType::kExit,
+           agent::ExitMessage{{kStartNs + 99, 10 * kPeriodNs, 1, 7}, 11 * kPeriodNs});
   const std::string regions =
       step(Step::kHitControl, offsetof(agent::Control, regions.name_count), "\1") +
       step(Step::kHitControl, offsetof(agent::Control, regions.names) + sizeof(Board::Name),

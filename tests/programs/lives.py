@@ -1,0 +1,74 @@
+"""Processes whose time the kernel has counted. The argument names the scenario."""
+
+import json
+import mmap
+import os
+import subprocess
+import sys
+import time
+
+
+def report_times():
+    times = os.times()
+    print(json.dumps({"parent_s": sum(times[:2]), "children_s": sum(times[2:4])}))
+
+
+def brief_children():
+    print(flush=True)
+    sys.stdin.readline()
+    start = time.monotonic()
+    for _ in range(100):
+        subprocess.run(["true"], check=True)
+    print(time.monotonic() - start, flush=True)
+    sys.stdin.readline()
+
+
+def dear_exits():
+    """Each child does nothing but give back a copy of large page tables."""
+    size = 400 << 20
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    memory.madvise(mmap.MADV_NOHUGEPAGE)
+    memory[::4096] = b"x" * (size // 4096)
+    for _ in range(60):
+        os.waitpid(os.fork() or os._exit(0), 0)
+    report_times()
+
+
+def restarting_workers():
+    from torch import randn
+    from torch.utils.data import DataLoader
+
+    class Noise:
+        def __len__(self):
+            return 256
+
+        def __getitem__(self, index):
+            return randn(3, 32, 32).sin()
+
+    workers = int(sys.argv[2])
+    for _ in range(3):
+        for _ in DataLoader(Noise(), batch_size=16, num_workers=workers):
+            pass
+    report_times()
+
+
+def innocent():
+    print(flush=True)
+    while time.thread_time() < 1:
+        sum(range(20_000))
+        time.sleep(0.0002)
+
+
+def empty_calls():
+    def inner():
+        return 1
+
+    def outer():
+        return inner()
+
+    while time.thread_time() < 1:
+        for _ in range(20_000):
+            outer()
+
+
+globals()[sys.argv[1]]()
