@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "base/unique_fd.h"
 
 namespace sprof {
 
@@ -22,7 +23,15 @@ namespace sprof {
   return descriptors;
 }
 
-// The recorder holds each of the job's libraries open, and two files for each of its threads.
+// For a descriptor that only saves work, as do those of the job's libraries and threads. Closes it
+// unless it is in the lower half of what `ulimit -n` allows. The rest is for brief use.
+[[nodiscard]] inline UniqueFd keep_if_plentiful(UniqueFd fd) {
+  rlimit limit{};
+  const bool scarce = fd && ::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+                      static_cast<rlim_t>(fd.get()) >= limit.rlim_cur / 2;
+  return scarce ? UniqueFd() : std::move(fd);
+}
+
 inline void raise_descriptor_limit() {
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = limit.rlim_max;

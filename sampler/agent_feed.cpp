@@ -237,6 +237,7 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
 void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes /*rest*/) {
   if (!expect(is_tid(message.tid))) return;
   std::ignore = process_.thread(message.tid, name_of(message.name));
+  has_announced_a_thread_ = true;
   agent::ThreadStartMessage start = message;
   start.time_ns = hear_at(message.time_ns);
   if (!expect(cpu_.could_have_used(message.cpu_ns))) start.cpu_ns = 0;

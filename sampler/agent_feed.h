@@ -34,6 +34,7 @@ class AgentFeed {
   // Whether that was another thread than the first.
   [[nodiscard]] bool helper_called_exec();
 
+  [[nodiscard]] bool has_announced_a_thread() const { return has_announced_a_thread_; }
   // The time of the last message about a thread or a sample.
   [[nodiscard]] uint64_t last_heard_ns() const { return last_heard_ns_; }
   // The process's CPU clock when it began to exit, if it has said so.
@@ -87,6 +88,7 @@ class AgentFeed {
   std::optional<uint64_t> exit_cpu_ns_;
   CpuBound cpu_;
   bool paused_ = false;
+  bool has_announced_a_thread_ = false;
   GpuFeed gpu_;
   RegionReader regions_;
   ParallelGuide parallel_;

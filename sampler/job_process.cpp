@@ -3,13 +3,13 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "recording/markers.h"
 #include "sampler/agent_environment.h"
 #include "sampler/agent_listener.h"
-#include "sampler/descriptor_budget.h"
 
 namespace sprof::sampler {
 namespace {
@@ -124,6 +124,12 @@ void JobProcess::update_threads() {
   if (!agent_) watcher_.list_threads();
   next_listing_ns_ =
       start_ns + std::min(kTimePerListingTime * (monotonic_ns() - start_ns), kNsPerSecond / 4);
+}
+
+void JobProcess::look(uint64_t woke_ns) {
+  // A look needs what the agent says of a thread, but is otherwise not to be kept waiting.
+  if (agent_ && !agent_->has_announced_a_thread()) drain();
+  watcher_.look(*image_, agent_.has_value(), woke_ns);
 }
 
 void JobProcess::record_resources() {

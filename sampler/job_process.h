@@ -26,7 +26,7 @@ class JobProcess {
   // Checks how the process is doing. Returns false once it is gone.
   bool inspect(bool threads_may_have_changed);
   [[nodiscard]] bool exists() { return read_clock() || read_status(pid()).has_value(); }
-  void look(uint64_t woke_ns) { watcher_.look(*image_, agent_.has_value(), woke_ns); }
+  void look(uint64_t woke_ns);
   [[nodiscard]] uint64_t next_look_ns() const { return watcher_.next_look_ns(); }
   void expect_stop() { watcher_.expect_stop(); }
   void settle() { record_.settle(monotonic_ns()); }

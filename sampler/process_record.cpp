@@ -83,6 +83,7 @@ ThreadAccount& ProcessRecord::open_account(uint32_t tid, uint64_t start_ns,
                                            SchedulerCounters base) {
   Thread& thread = entry(tid, {});
   const uint32_t id = thread.record.id;
+  thread.first_name = thread.record.name;
   return thread.account.emplace(
       job_, id, start_ns, base,
       [this, id](Account account, const Sighting& share) { payments_.pay(id, account, share); });
@@ -98,10 +99,10 @@ ThreadAccount* ProcessRecord::account(uint32_t tid) {
 void ProcessRecord::end_thread(uint32_t tid, const Ledger::End& end) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
-  auto& [record, account] = found->second;
+  auto& [record, first_name, account] = found->second;
   if (account) {
     if (payments_.owes_lost()) account->ledger().expect_remainder();
-    account->close(end, fmt::format("{} {} {}", record.main, record.name, program_name()));
+    account->close(end, fmt::format("{} {} {}", record.main, first_name, program_name()));
     account.reset();
   }
   if (record.main) return;

@@ -73,6 +73,7 @@ class ProcessRecord {
  private:
   struct Thread {
     recording::Thread record;
+    std::string first_name;  // Later ones are known only of threads that are sampled.
     std::optional<ThreadAccount> account;
   };
 

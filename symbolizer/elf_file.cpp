@@ -10,6 +10,7 @@
 
 #include "base/build_id.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -25,6 +26,9 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   elf_version(EV_CURRENT);
   file->elf_ = elf_begin(file->fd_.get(), ELF_C_READ_MMAP, nullptr);
   if (!file->parse()) return nullptr;
+  elf_cntl(file->elf_, ELF_C_FDREAD);
+  file->fd_ = keep_if_plentiful(std::move(file->fd_));
+  file->path_ = path;
   file->drop_resident_pages();
   return file;
 }
@@ -108,6 +112,7 @@ bool ElfFile::is_code(uint64_t address) const {
 
 size_t ElfFile::read(uint64_t offset, std::span<std::byte> out) const {
   if (fd_) return read_at(fd_.get(), offset, out);
+  if (const UniqueFd file = reopen()) return read_at(file.get(), offset, out);
   const Bytes source = slice(bytes_, offset, out.size());
   std::ranges::copy(source, out.begin());
   return source.size();
@@ -127,15 +132,25 @@ std::string ElfFile::read_string(uint64_t offset) const {
 
 void ElfFile::drop_resident_pages() const {
   // libelf falls back to malloc where it cannot map, and such memory is never page-aligned.
-  if (fd_ && address_of(bytes_.data()) % kPageSize == 0) {
+  if (!path_.empty() && address_of(bytes_.data()) % kPageSize == 0) {
     ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
   }
 }
 
 bool ElfFile::unchanged() const {
+  const UniqueFd reopened = fd_ ? UniqueFd() : reopen();
+  const UniqueFd& file = fd_ ? fd_ : reopened;
   struct stat status {};
-  return !fd_ || (::fstat(fd_.get(), &status) == 0 && to_ns(status.st_mtim) == modified_ns_ &&
-                  static_cast<size_t>(status.st_size) == bytes_.size());
+  return !file || (::fstat(file.get(), &status) == 0 && to_ns(status.st_mtim) == modified_ns_ &&
+                   static_cast<size_t>(status.st_size) == bytes_.size());
+}
+
+UniqueFd ElfFile::reopen() const {
+  UniqueFd file = path_.empty() ? UniqueFd() : open_regular_file(path_);
+  struct stat status {};
+  const bool is_same = file && ::fstat(file.get(), &status) == 0 && status.st_dev == inode_.first &&
+                       status.st_ino == inode_.second;
+  return is_same ? std::move(file) : UniqueFd();
 }
 
 }  // namespace sprof::symbolizer

@@ -52,8 +52,11 @@ class ElfFile {
  private:
   ElfFile() = default;
   bool parse();
+  // Empty if the path no longer leads to this file.
+  [[nodiscard]] UniqueFd reopen() const;
 
-  UniqueFd fd_;
+  std::string path_;
+  UniqueFd fd_;        // Empty if descriptors are scarce.
   std::string image_;  // Of a file that exists only in memory.
   Bytes bytes_;
   uint64_t modified_ns_ = 0;

@@ -89,6 +89,8 @@ class Ledger {
   [[nodiscard]] bool is_in_same_wait(const SchedulerCounters& counters) const {
     return wait_ && counters.arrivals == counters_.arrivals;
   }
+  // The next look is to read the wait anew.
+  void doubt_wait() { counters_.arrivals = excess(counters_.arrivals, wait_ ? 1 : 0); }
   // For how long looks have found it in that wait.
   [[nodiscard]] uint64_t wait_length_ns() const { return wait_ ? seen_ns_ - wait_seen_ns_ : 0; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 
@@ -9,25 +10,38 @@
 namespace sprof::sampler {
 
 // Most threads that live for less than a period get no sample. Those of their kind that do are a
-// fair sample of them all, so the last such stack stands in. It makes no system call.
+// fair sample of them all, so their last few stacks take turns to stand in.
 class ShortLives {
  public:
-  void add(const std::string& kind, uint64_t time_ns, PlacePtr place) {
+  void lend(const std::string& kind, uint64_t time_ns, const Place& place) {
     constexpr size_t kMostKinds = 64;
-    if (last_.size() == kMostKinds && last_.count(kind) == 0) last_.clear();
-    last_[kind] = {time_ns, std::move(place)};
+    constexpr size_t kMostPlaces = 8;
+    if (kinds_.size() == kMostKinds && kinds_.count(kind) == 0) kinds_.clear();
+    Lent& lent = kinds_[kind];
+    if (lent.places.size() == kMostPlaces) lent.places.pop_front();
+    auto copy = std::make_shared<Place>(place);
+    copy->is_borrowed = true;
+    lent.places.push_back(std::move(copy));
+    lent.time_ns = time_ns;
   }
 
   // Null if there has been none lately.
-  [[nodiscard]] PlacePtr find(const std::string& kind, uint64_t time_ns) const {
+  [[nodiscard]] PlacePtr borrow(const std::string& kind, uint64_t time_ns) {
     constexpr uint64_t kMemoryNs = 10 * kNsPerSecond;
-    const auto found = last_.find(kind);
-    return found != last_.end() && time_ns < found->second.first + kMemoryNs ? found->second.second
-                                                                             : nullptr;
+    const auto found = kinds_.find(kind);
+    if (found == kinds_.end() || time_ns > found->second.time_ns + kMemoryNs) return nullptr;
+    Lent& lent = found->second;
+    return lent.places[lent.turns++ % lent.places.size()];
   }
 
  private:
-  std::map<std::string, std::pair<uint64_t, PlacePtr>> last_;
+  struct Lent {
+    std::deque<PlacePtr> places;
+    uint64_t time_ns = 0;
+    size_t turns = 0;
+  };
+
+  std::map<std::string, Lent> kinds_;
 };
 
 }  // namespace sprof::sampler

@@ -43,6 +43,11 @@ void ThreadAccount::add_sample(Sighting sample, std::optional<uint64_t> clock_ns
       job_.tick_weights.add_random_sample(weights_path(path), sample.ns);
     }
   }
+  if (explained_ns_ > 2 * kShortLifePeriods * job_.settings.period_ns) {
+    first_places_.clear();
+  } else if (!sample.is_exact && !sample.place->is_paused) {
+    first_places_.push_back(sample.place);
+  }
   explained_ns_ += sample.ns;
   ledger_.add_running(std::move(sample), clock_ns);
 }
@@ -71,13 +76,8 @@ void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t 
 void ThreadAccount::close(const Ledger::End& end, const std::string& kind) {
   const uint64_t running_ns = std::max(ledger_.running_ns(), end.clock_ns.value_or(0));
   if (running_ns < kShortLifePeriods * job_.settings.period_ns) {
-    if (const PlacePtr& own = ledger_.last_running_place(); !own) {
-      stand_in_ = job_.short_lives.find(kind, end.time_ns);
-    } else if (own->reason.empty() && !own->is_paused) {
-      auto lent = std::make_shared<Place>(*own);
-      lent->is_borrowed = true;
-      job_.short_lives.add(kind, end.time_ns, std::move(lent));
-    }
+    for (const PlacePtr& place : first_places_) job_.short_lives.lend(kind, end.time_ns, *place);
+    if (!ledger_.last_running_place()) stand_in_ = job_.short_lives.borrow(kind, end.time_ns);
   }
   ledger_.close(end, job_.settings.machine_stolen_ns);
 }

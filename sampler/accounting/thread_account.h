@@ -51,6 +51,7 @@ class ThreadAccount {
 
   JobAccounts& job_;
   uint64_t weights_id_;  // A new one leaves all debts behind.
+  std::vector<PlacePtr> first_places_;  // While its life may yet be short.
   PlacePtr stand_in_;
   Ledger ledger_;
   uint64_t slot_ns_ = 1;

@@ -5,9 +5,9 @@
 #include <cerrno>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "sampler/descriptor_budget.h"
 #include "sampler/proc_files.h"
 
 namespace sprof::sampler {

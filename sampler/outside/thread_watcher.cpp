@@ -42,6 +42,9 @@ void ThreadWatcher::add_thread(const agent::ThreadStartMessage& start) {
   thread.handle = {thread.handle.tid, start.tid, start.pthread, start.stack_top,
                    start.region_address};
   if (ThreadAccount* account = process_.account(start.tid)) {
+    // What was read of it without this knowledge lacks its region.
+    thread.waits = {};
+    account->ledger().doubt_wait();
     account->ledger().start_by(excess(start.time_ns, start.cpu_ns));
   }
 }
