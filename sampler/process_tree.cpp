@@ -35,6 +35,9 @@ void ProcessTree::begin() {
 }
 
 void ProcessTree::look(uint64_t woke_ns) {
+  const uint64_t own_cpu_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  accounts_.turn_ns =
+      std::min(own_cpu_ns - std::exchange(own_cpu_ns_, own_cpu_ns), plan_.period_ns);
   for (auto& [pid, process] : processes_) process.look(woke_ns);
 }
 

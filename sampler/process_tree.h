@@ -72,6 +72,7 @@ class ProcessTree {
   bool root_is_gone_ = false;
   bool has_begun_;
   uint64_t cpu_before_ns_ = 0;  // What the job had used when recording began.
+  uint64_t own_cpu_ns_ = 0;
   uint64_t next_full_scan_ns_ = 0;
 
   // Processes that outlive their parents never enter the root's resource usage. This holds, for

@@ -57,6 +57,11 @@ void Ledger::start_by(uint64_t start_ns) {
   if (base_.running_ns == 0) start_ns_ = std::min(start_ns_, start_ns);
 }
 
+void Ledger::add_own_stop(uint64_t ns) {
+  add_displaced(ns + kMostWakeCostNs / 2);
+  stop_limit_ns_ += 2 * kMostWakeCostNs;
+}
+
 void Ledger::see_on_cpu(const Look& look) { read(look, State::kOnCpu); }
 
 void Ledger::see_preempted(const Look& look) {
@@ -214,12 +219,14 @@ void Ledger::divide_absence(uint64_t machine_stolen_ns) {
   if (slept_) {
     absence_surplus_ns_ =
         bounded(absence_surplus_ns_ + difference(absent_ns, blocked_.sighted_ns()));
-    awake_ns = take_from(absence_surplus_ns_, std::min({stolen_limit_ns_, ran_ns, absent_ns}));
+    awake_ns = take_from(absence_surplus_ns_,
+                         std::min({stolen_limit_ns_ + stop_limit_ns_, ran_ns, absent_ns}));
   }
   // A sleep shows in the counters only once the thread has left the queue.
   slept_ = slept_ && state_ == State::kQueued;
   const uint64_t stolen_ns = std::min(awake_ns, stolen_limit_ns_);
   stolen_limit_ns_ = std::min(stolen_limit_ns_ - stolen_ns, 4 * look_period_ns_);
+  stop_limit_ns_ = std::min(excess(stop_limit_ns_, awake_ns - stolen_ns), 4 * look_period_ns_);
   stolen_.owed_ns += stolen_ns;
   preempted_.owed_ns += awake_ns - stolen_ns;
   blocked_ns_ += absent_ns - awake_ns;

@@ -63,6 +63,9 @@ class Ledger {
   uint64_t see_same_wait(uint64_t time_ns, uint64_t ns);
   // The thread will wait this long for a CPU, as a look has taken its own.
   void add_displaced(uint64_t ns) { preempted_sighted_ns_ += ns; }
+  // We held it still for `ns`, which its `runnable_ns` will include. Stopping and restarting it
+  // takes somewhat longer, and that is no wait of its own either.
+  void add_own_stop(uint64_t ns);
   // What the next look finds the thread to have spent off the CPUs, it spent there.
   void expect_absence(PlacePtr place) { absence_ = std::move(place); }
 
@@ -151,6 +154,7 @@ class Ledger {
   int64_t absence_surplus_ns_ = 0;  // By how much that exceeds the sightings of waits.
   uint64_t machine_stolen_ns_;
   uint64_t stolen_limit_ns_ = 0;
+  uint64_t stop_limit_ns_ = 0;
   Rider stolen_{Account::kStolen};
   Pot blocked_;
   uint64_t blocked_ns_ = 0;

@@ -60,17 +60,17 @@ void ThreadAccount::cover(const Look& look, uint64_t slot_ns) {
 }
 
 void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t sure_steps,
-                               const std::function<PlacePtr()>& find_place) {
+                               const std::function<PlacePtr(size_t steps)>& find_place) {
   // Random samples leave only system time, so a look has no claim on what they explain.
   uint64_t most_ns = has_random_samples_
                          ? excess(ledger_.running_ns(), explained_ns_ + job_.settings.period_ns)
                          : ~0ULL;
   if (++quiet_looks_ > kMostQuietLooks || sure_steps == 0) most_ns = 0;
-  const uint64_t ns =
+  const auto [ns, steps] =
       job_.tick_weights.weigh_look(weights_path(path), sure_steps, look.ns, most_ns);
   if (ns == 0) return;
   explained_ns_ += ns;
-  ledger_.add_running({find_place(), look.time_ns, ns});
+  ledger_.add_running({find_place(steps), look.time_ns, ns});
 }
 
 void ThreadAccount::close(const Ledger::End& end, const std::string& kind) {

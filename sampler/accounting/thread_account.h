@@ -12,6 +12,7 @@ namespace sprof::sampler {
 struct JobAccounts {
   Ledger::Settings settings;  // Its stolen time is kept up to date.
   uint64_t look_seed = 0;
+  uint64_t turn_ns = 0;  // For how long the recorder held a core at its last wake-up.
   LookBudget look_budget{};
   TickWeights tick_weights{};
   ShortLives short_lives{};
@@ -38,7 +39,7 @@ class ThreadAccount {
   // For a look that found it running; see TickWeights::weigh_look. If that gives the look a weight
   // of its own, `find_place` is asked for its place.
   void weigh_look(const Look& look, const PythonPath& path, size_t sure_steps,
-                  const std::function<PlacePtr()>& find_place);
+                  const std::function<PlacePtr(size_t steps)>& find_place);
   // Whether it has samples at random instants for its user time.
   [[nodiscard]] bool has_random_samples() const { return has_random_samples_; }
 
@@ -50,7 +51,7 @@ class ThreadAccount {
   [[nodiscard]] TickWeights::Path weights_path(const PythonPath& path) const;
 
   JobAccounts& job_;
-  uint64_t weights_id_;  // A new one leaves all debts behind.
+  uint64_t weights_id_;                 // A new one leaves all debts behind.
   std::vector<PlacePtr> first_places_;  // While its life may yet be short.
   PlacePtr stand_in_;
   Ledger ledger_;

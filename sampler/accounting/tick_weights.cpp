@@ -53,8 +53,8 @@ uint64_t TickWeights::weigh_tick(const Path& path, uint64_t ns) {
   return static_cast<uint64_t>(weight_ns);
 }
 
-uint64_t TickWeights::weigh_look(const Path& path, size_t sure_steps, uint64_t ns,
-                                 uint64_t most_ns) {
+TickWeights::Claim TickWeights::weigh_look(const Path& path, size_t sure_steps, uint64_t ns,
+                                           uint64_t most_ns) {
   find_nodes(path);
   for (size_t step = 0; step < nodes_.size(); ++step) {
     Node& node = *nodes_[step];
@@ -72,7 +72,9 @@ uint64_t TickWeights::weigh_look(const Path& path, size_t sure_steps, uint64_t n
   }
   weight_ns = std::min(weight_ns, static_cast<double>(std::min(2 * ns, most_ns)));
   for (Node* node : nodes_) node->paid_ns += weight_ns;
-  return static_cast<uint64_t>(weight_ns);
+  const auto unproved =
+      std::ranges::find_if(nodes_, [](const Node* node) { return node->unsure == node->looks; });
+  return {static_cast<uint64_t>(weight_ns), static_cast<size_t>(unproved - nodes_.begin())};
 }
 
 void TickWeights::find_nodes(const Path& path) {

@@ -26,10 +26,14 @@ class TickWeights {
   void add_random_sample(const Path& path, uint64_t ns);
   // Returns the weight for a tick's sample that stands for `ns`.
   [[nodiscard]] uint64_t weigh_tick(const Path& path, uint64_t ns);
-  // A second read agreed on the first `sure_steps`. Returns the weight for the look's own stack:
-  // zero, unless ticks avoid it, and at most `most_ns`.
-  [[nodiscard]] uint64_t weigh_look(const Path& path, size_t sure_steps, uint64_t ns,
-                                    uint64_t most_ns);
+  struct Claim {
+    uint64_t ns = 0;   // Zero, unless ticks avoid the stack.
+    size_t steps = 0;  // The part of it that repeated reads have proved.
+  };
+  // For a look on whose first `sure_steps` a second read agreed. Returns what its own stack is to
+  // be paid, up to `most_ns`.
+  [[nodiscard]] Claim weigh_look(const Path& path, size_t sure_steps, uint64_t ns,
+                                 uint64_t most_ns);
 
  private:
   // The totals under one start of a path.

@@ -141,27 +141,18 @@ void ThreadLooker::enter_wait(Visit& visit, const PlacePtr& wait) {
 void ThreadLooker::see_runnable(Visit& visit) {
   WatchedThread& thread = visit.thread;
   const RawStack raw = read_whole_python(thread.handle, visit.image);
-  const uint64_t key = PythonPath(raw.python_frames).key();
-  const PlacePtr known_wait = thread.waits.find({key});
-  if (known_wait && !raw.python_frames.empty()) {
-    const std::optional<BlockedAt> at = thread.probe.blocked_at();
-    if (const PlacePtr wait = at ? thread.waits.find({key, at->sp, at->pc}) : nullptr) {
-      const uint64_t arrivals = excess(visit.look.counters.arrivals, 1);
-      visit.look.counters = thread.probe.counters().value_or(visit.look.counters);
-      visit.look.counters.arrivals = arrivals;
-      return enter_wait(visit, wait);
-    }
-  }
-  if (!visit.is_on_cpu())
+  if (!visit.is_on_cpu()) {
     visit.look.counters = thread.probe.counters().value_or(visit.look.counters);
-  if (!visit.is_on_cpu() && see_off_cpu(visit, raw, known_wait)) return;
+  }
+  if (!visit.is_on_cpu() && see_off_cpu(visit, raw)) return;
   attached_ ? sample(visit) : see_running(visit, raw);
 }
 
 // The counts do not say which kind of switch came last. If there were both, the place tells.
-bool ThreadLooker::see_off_cpu(Visit& visit, const RawStack& raw, const PlacePtr& known_wait) {
+bool ThreadLooker::see_off_cpu(Visit& visit, const RawStack& raw) {
   WatchedThread& thread = visit.thread;
   Ledger& ledger = visit.account.ledger();
+  const PlacePtr known_wait = thread.waits.find({PythonPath(raw.python_frames).key()});
   if (thread.switches.preemptions != visit.earlier.preemptions) {
     thread.was_waking = visit.look.slept && known_wait && !raw.python_frames.empty();
   } else if (visit.look.slept) {
@@ -176,7 +167,7 @@ bool ThreadLooker::see_off_cpu(Visit& visit, const RawStack& raw, const PlacePtr
     }
     ledger.see_waking(visit.with_stops(), place, thread.probe.core() == ::sched_getcpu());
   } else if (gave_way_to_us(thread, visit.woke_ns)) {
-    ledger.add_displaced(monotonic_ns() - visit.woke_ns);
+    ledger.add_displaced(process_.job().turn_ns);
     return false;
   } else {
     ledger.see_preempted(visit.with_stops());
@@ -192,11 +183,13 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
       process_.payments().is_paused()) {
     return;
   }
-  const PythonPath path(raw.python_frames);
-  raw = read_whole_python(handle, visit.image);
-  const size_t sure_steps = path.common_steps(PythonPath(raw.python_frames));
-  visit.account.weigh_look(visit.look, path, sure_steps, [&] {
-    raw.python_frames = raw.python_frames.last((sure_steps + 1) / 2);
+  const std::vector<python::Frame> frames(raw.python_frames.begin(), raw.python_frames.end());
+  const PythonPath path(frames);
+  const size_t sure_steps =
+      path.common_steps(PythonPath(read_whole_python(handle, visit.image).python_frames));
+  stack_reader().keep_code(visit.image, process_.directory());
+  visit.account.weigh_look(visit.look, path, sure_steps, [&](size_t steps) {
+    raw.python_frames = std::span(frames).last((steps + 1) / 2);
     Place place = place_of(handle, raw, visit.image);
     place.stack.push_back(sink_.hold_marker(recording::marker::kNativeUnseen));
     if (visit.account.has_random_samples()) place.cpu_kind = SampleKind::kSystemCpu;
@@ -209,20 +202,12 @@ void ThreadLooker::sample(Visit& visit) {
   Ledger& ledger = visit.account.ledger();
   const Look look = visit.with_stops();
   thread.was_waking = false;
-  const uint64_t stopped_before_ns = thread.stopped_ns;
-  bool was_blocking = false;
-  const std::optional<RawStack> raw =
-      look.ns != 0 ? read_running(thread, kSamplePatienceNs, visit.image, was_blocking)
-                   : std::nullopt;
-  ledger.add_displaced(thread.stopped_ns - stopped_before_ns);
-  if (const PlacePtr wait = raw && was_blocking
-                                ? thread.waits.find({PythonPath(raw->python_frames).key(),
-                                                     raw->registers.sp(), raw->registers.pc()})
-                                : nullptr) {
-    return ledger.see_new_wait(look, wait);
-  }
   ledger.see_on_cpu(look);
+  if (look.ns == 0) return;
+  const uint64_t stopped_before_ns = thread.stopped_ns;
+  const std::optional<RawStack> raw = read_running(thread, kSamplePatienceNs, visit.image);
   if (!raw) return;
+  ledger.add_own_stop(thread.stopped_ns - stopped_before_ns);
   const SampleKind kind = raw->in_kernel ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
   process_.add_cpu_sample(thread.handle.inner_tid, {}, {{look.time_ns, 0, kind, look.ns}}, *raw,
                           visit.image);
@@ -259,7 +244,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
 }
 
 std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64_t patience_ns,
-                                                   ProgramImage& image, bool& was_blocking) {
+                                                   ProgramImage& image) {
   if (next_refresh_ns_ == 0) refresh(image);
   follow_exec(thread, image);
   RawStack raw;
@@ -273,7 +258,6 @@ std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64
     stopped_ns = monotonic_ns();
     raw = stack_reader().read(thread.handle, *stop.registers(), image);
     raw.in_kernel = stop.in_system_call();
-    was_blocking = stop.was_blocking();
     stopped_ns = monotonic_ns() - stopped_ns;
   }
   ++thread.stops;
@@ -291,8 +275,7 @@ PlacePtr ThreadLooker::snapshot(WatchedThread& thread, ProgramImage& image) {
     if (const std::optional<BlockedAt> at = thread.probe.blocked_at()) {
       const Wait wait = read_wait(thread, *at, counters->arrivals, image);
       if (wait.stood_still) return wait.place;
-    } else if (bool was_blocking = false;
-               const auto raw = read_running(thread, kSnapshotPatienceNs, image, was_blocking)) {
+    } else if (const auto raw = read_running(thread, kSnapshotPatienceNs, image)) {
       const SampleKind kind = raw->in_kernel ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
       return std::make_shared<const Place>(
           Place{sink_.hold_sample(*raw, image), {}, kind, {}, raw->holds_gil});

@@ -22,8 +22,7 @@ struct WatchedThread {
   uint64_t stopped_ns = 0;
 };
 
-// Takes one look at a thread of a process, and tells its account what the thread was doing. If the
-// thread changes state meanwhile, the instant that counts is that of reading its Python frames.
+// Takes one look at a thread of a process, and tells its account what the thread was doing.
 class ThreadLooker {
  public:
   enum class Found { kGone, kSameWait, kOther };
@@ -48,7 +47,7 @@ class ThreadLooker {
 
   // These two return false if the thread is to be taken for running.
   bool see_blocked(Visit& visit, const BlockedAt& at);
-  bool see_off_cpu(Visit& visit, const RawStack& raw, const PlacePtr& known_wait);
+  bool see_off_cpu(Visit& visit, const RawStack& raw);
   void see_runnable(Visit& visit);
   void see_running(Visit& visit, RawStack raw);
   void sample(Visit& visit);
@@ -64,7 +63,7 @@ class ThreadLooker {
   Wait read_wait(WatchedThread& thread, const BlockedAt& at, uint64_t arrivals,
                  ProgramImage& image);
   std::optional<RawStack> read_running(WatchedThread& thread, uint64_t patience_ns,
-                                       ProgramImage& image, bool& was_blocking);
+                                       ProgramImage& image);
   Place place_of(const ThreadHandle& thread, const RawStack& raw, ProgramImage& image);
   void note_region_and_pause(const ThreadHandle& thread, Place& place) const;
   // Without an agent, nothing tells of an exec.

@@ -19,8 +19,6 @@ constexpr uint64_t kSpinNs = 200 * kNsPerUs;
 constexpr timespec kNap = to_timespec(50 * kNsPerUs);
 // The kernel's own code for "restart, unless a signal handler runs".
 constexpr long kRestartUnlessHandled = -514;
-constexpr long kFirstRestart = -512;
-constexpr long kLastRestart = -516;
 
 std::set<int>& latecomers() {
   static std::set<int> tids;
@@ -72,13 +70,10 @@ ThreadStop::Progress ThreadStop::check() {
   registers_ = Registers::from_ptrace(state);
   const auto call = static_cast<long>(state.orig_rax);
   in_system_call_ = call >= 0;
-  const auto result = static_cast<long>(state.rax);
-  was_blocking_ =
-      in_system_call_ && (result == -EINTR || (result <= kFirstRestart && result >= kLastRestart));
   // The kernel restarts most calls after a stop, but not epoll_wait and a few others. Repeating
   // close or connect would be wrong.
-  if (in_system_call_ && result == -EINTR && signal_ == 0 && call != SYS_close &&
-      call != SYS_connect) {
+  if (in_system_call_ && static_cast<long>(state.rax) == -EINTR && signal_ == 0 &&
+      call != SYS_close && call != SYS_connect) {
     state.rax = static_cast<uint64_t>(kRestartUnlessHandled);
     ::ptrace(PTRACE_SETREGS, tid_, nullptr, &state);
   }

@@ -21,8 +21,6 @@ class ThreadStop {
   // Nothing if the thread did not stop.
   [[nodiscard]] const std::optional<Registers>& registers() const { return registers_; }
   [[nodiscard]] bool in_system_call() const { return in_system_call_; }
-  // Whether it had just gone into a call that blocks, which it will now make again.
-  [[nodiscard]] bool was_blocking() const { return was_blocking_; }
   // The errno with which tracing was refused, or zero.
   [[nodiscard]] int error() const { return error_; }
 
@@ -42,7 +40,6 @@ class ThreadStop {
   int signal_ = 0;  // One that the thread was about to receive.
   bool stopped_ = false;
   bool in_system_call_ = false;
-  bool was_blocking_ = false;
   std::optional<Registers> registers_;
 };
 

@@ -149,7 +149,7 @@ class SimulatedThread {
 
   void see_running(const sampler::Look& look, const std::string& name) {
     account_.ledger().see_on_cpu(look);
-    account_.weigh_look(look, path_of(name), 4, [&] { return place(name); });
+    account_.weigh_look(look, path_of(name), 4, [&](size_t /*steps*/) { return place(name); });
   }
 
   void pass(uint64_t ns, const std::function<void(const sampler::Look&)>& see) {
