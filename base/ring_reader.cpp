@@ -1,11 +1,23 @@
 #include "base/ring_reader.h"
 
 namespace sprof {
+namespace {
+
+// Until the tail follows a rewind, writers see only the space before the old offset as free.
+constexpr uint64_t kLeastRewindOffset = 256 * kKiB;
+// A reader that has not caught up after this much is slower than the writers.
+constexpr uint64_t kLongestCatchUp = 1 * kMiB;
+
+bool could_be_head(uint64_t head, uint64_t tail, size_t capacity) {
+  return head - tail <= capacity && head % sizeof(RingRecordHeader) == 0;
+}
+
+}  // namespace
 
 uint64_t RingReader::drain(const Consumer& consume, Unfinished unfinished) {
   const uint64_t start = tail_;
   const uint64_t head = cursors_->head.load(std::memory_order_acquire);
-  if (head - tail_ > data_.size() || head % sizeof(RingRecordHeader) != 0) {
+  if (!could_be_head(head, tail_, data_.size())) {
     // The records' stamps still tell how far the writers had come.
     read_until(tail_ + data_.size(), consume, Unfinished::kWait);
     waiting_ = false;
@@ -16,6 +28,13 @@ uint64_t RingReader::drain(const Consumer& consume, Unfinished unfinished) {
     return 0;
   }
   read_until(head, consume, unfinished);
+  // Only an empty ring can be rewound, and busy writers add to it during every drain.
+  while (!waiting_ && tail_ % data_.size() >= kLeastRewindOffset &&
+         tail_ - head < kLongestCatchUp) {
+    const uint64_t newer_head = cursors_->head.load(std::memory_order_acquire);
+    if (newer_head == tail_ || !could_be_head(newer_head, tail_, data_.size())) break;
+    read_until(newer_head, consume, Unfinished::kWait);
+  }
   free_up_to(tail_);
   const uint64_t freed = tail_ - start;
   rewind_if_empty();
@@ -71,9 +90,7 @@ void RingReader::free_up_to(uint64_t position) {
 // Writers then reuse the same few pages, which spares them page faults and cache misses. The rest
 // of the ring is touched only in a burst.
 void RingReader::rewind_if_empty() {
-  // Until the tail follows, writers see only the space before the old offset as free.
-  constexpr uint64_t kLeastOffset = 256 * kKiB;
-  if (tail_ % data_.size() < kLeastOffset) return;
+  if (tail_ % data_.size() < kLeastRewindOffset) return;
   uint64_t expected_head = tail_;
   const uint64_t next_lap = round_up(tail_, data_.size());
   if (cursors_->head.compare_exchange_strong(expected_head, next_lap)) free_up_to(next_lap);

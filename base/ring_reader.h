@@ -18,7 +18,7 @@ class RingReader {
 
   RingReader(RingCursors& cursors, std::span<std::byte> data) : cursors_(&cursors), data_(data) {}
 
-  // Passes on the records that were reserved before the call, in order. Returns the bytes freed.
+  // Passes on, in order, at least the records reserved before the call. Returns the bytes freed.
   uint64_t drain(const Consumer& consume, Unfinished unfinished);
 
   // Whether the last drain stopped at a record that was not committed.

@@ -49,15 +49,18 @@ def scribbler(target, seed):
         [line] = (line for line in maps if "memfd:sprof" in line)
     start, end = (int(text, 16) for text in line.split()[0].split("-"))
     ring = end - RING_SIZE
-    low, high = {
-        "cursors": (start, start + 128),
-        "control": (start + 128, start + 4096),
-        "ring": (ring, ring + 300_000),
-        "everything": (start, end),
-    }[target]
+    tail = ctypes.c_uint64.from_address(start + 64)
     chance = random.Random(seed)
 
     def scribble():
+        # The rest of the ring holds nothing that could be lost.
+        unread = ring + min(tail.value % RING_SIZE, RING_SIZE - 64)
+        low, high = {
+            "cursors": (start, start + 128),
+            "control": (start + 128, start + 4096),
+            "ring": (unread, min(unread + 300_000, end)),
+            "everything": (start, end),
+        }[target]
         size = high - low if chance.random() < 0.3 else 0
         for _ in range(1 if size else 50):
             count = size or chance.choice([1, 1, 2, 8, 8, 64])

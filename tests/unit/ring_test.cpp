@@ -78,6 +78,30 @@ TEST_CASE("an overwritten record costs no other, not even one that is being writ
   CHECK(ring.reader.damaged() == 1);
 }
 
+TEST_CASE("a ring is rewound although records arrive during every drain", "[ring]") {
+  TestRing ring(8 * kMiB);
+  uint64_t furthest = 0;
+  for (int round = 0; round < 100; ++round) {
+    ring.push(2, 20 * kKiB);
+    ring.reader.drain(
+        [&](uint32_t, Bytes payload) {
+          const auto followers = load<uint64_t>(payload.data());
+          if (followers != 0) ring.push(followers - 1, 20 * kKiB);
+          furthest = std::max<uint64_t>(furthest, payload.data() - ring.data.data());
+        },
+        RingReader::Unfinished::kWait);
+  }
+  CHECK(furthest < 512 * kKiB);
+}
+
+TEST_CASE("a drain ends although the writers keep ahead of it", "[ring]") {
+  TestRing ring(8 * kMiB);
+  ring.push(0, 300 * kKiB);
+
+  CHECK(ring.reader.drain([&](uint32_t, Bytes) { ring.push(0, 20 * kKiB); },
+                          RingReader::Unfinished::kWait) < 2 * kMiB);
+}
+
 TEST_CASE("concurrent writers' records arrive once and in order across laps", "[ring]") {
   constexpr uint64_t kWriters = 4;
   constexpr uint64_t kEach = 20'000;
