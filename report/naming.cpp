@@ -50,7 +50,8 @@ void place_python_function(Function& function) {
     function.short_file = function.file;
     // Code without a file, such as a dataclass's methods, has no line that a user could change.
     const bool generated = function.file.starts_with('<') && function.file != "<stdin>" &&
-                           !function.file.starts_with("<ipython-input");
+                           !function.file.starts_with("<ipython-input") &&
+                           function.file != "<dynamic-code>";  // From cloudpickle.
     function.is_users = !generated;
     function.library = generated ? "Python: generated code" : "Python: your code";
     if (function.file.starts_with("<frozen ")) function.library = kStandardLibrary;

@@ -71,6 +71,7 @@ add_library(sprof_sampler STATIC
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp
+  python/pickled_code.cpp
   python/source_scopes.cpp
 )
 target_link_libraries(sprof_sampler

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "sampler/python/line_table.h"
+#include "sampler/python/pickled_code.h"
 
 namespace sprof::python {
 namespace {
@@ -40,6 +41,7 @@ void CodeTable::add(const CodeDescription& description, uint32_t minor,
                                to_utf8(description.file, description.file_character_size)};
   const auto first_line = static_cast<uint32_t>(std::max(description.first_line, 0));
   function.start = first_line;
+  pickled_code().restore_file(function, first_line, directory);
   if (minor <= 10 && function.name != "<module>" && !function.file.starts_with('<')) {
     const std::string path =
         function.file.starts_with('/') ? function.file : directory + "/" + function.file;
