@@ -26,6 +26,7 @@ class ThreadSampler {
   void capture_launch(uint32_t launch, const Registers& registers) noexcept {
     capturer_.capture(thread_, {SampleCause::kLaunch, launch, registers});
   }
+  [[nodiscard]] Capturer& capturer() noexcept { return capturer_; }
   [[nodiscard]] const ThreadIdentity& identity() const noexcept { return thread_; }
   [[nodiscard]] static bool raised(const siginfo_t& signal) noexcept {
     return CpuTimer::raised(signal) || PerfEvent::raised(signal);
