@@ -24,11 +24,14 @@ constexpr std::string_view kOtherRegions = "[other regions]";  // A region, not 
 constexpr std::string_view kParallelSpin = "[OpenMP spinning]";
 constexpr std::string_view kParallelWorker = "[worker thread]";
 constexpr std::string_view kPaused = "[paused]";
+constexpr std::string_view kPoolSpin = "[thread pool spinning]";
 constexpr std::string_view kProcessStart = "[process start]";
 constexpr std::string_view kRemainder = "[not sampled]";
 constexpr std::string_view kSignalBlocked = "[not sampled: signal blocked]";
 constexpr std::string_view kSleepCosts = "[going to sleep and waking]";
 constexpr std::string_view kUnknownPython = "[unknown Python code]";
+
+constexpr bool is_spin(std::string_view name) { return name == kParallelSpin || name == kPoolSpin; }
 
 }  // namespace sprof::recording::marker
 

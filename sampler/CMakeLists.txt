@@ -27,6 +27,7 @@ add_library(sprof_sampler STATIC
   agent_feed.cpp
   agent_listener.cpp
   attach.cpp
+  blas_owners.cpp
   cpu_bound.cpp
   events.cpp
   frame_names.cpp
@@ -52,6 +53,7 @@ add_library(sprof_sampler STATIC
   sampling_plan.cpp
   session.cpp
   signal_relay.cpp
+  thread_pools.cpp
   wall_account.cpp
   gpu/busy_timeline.cpp
   gpu/feed.cpp

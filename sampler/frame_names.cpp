@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sampler/agent_environment.h"
 #include "sampler/openmp_symbols.h"
+#include "sampler/thread_pools.h"
 
 namespace sprof::sampler {
 namespace {
@@ -73,6 +74,7 @@ FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t
                           .is_collector = roles.is_collector(start, function.name),
                           .library = library_of(module.path()),
                           .is_barrier = waits_for_team(function.name),
+                          .pool = pool_role(module, function.name),
                           .starts_autograd_thread = starts_autograd_thread(function.name),
                           .greenlet = greenlet_role(module.path(), function.name)};
   if (const std::string_view method = roles.method_name(start); !method.empty()) {

@@ -10,6 +10,15 @@ namespace sprof::sampler {
 
 enum class Library : uint8_t { kOther, kSystem, kAgent, kOpenMp };
 
+// What a function is to a thread pool that is no OpenMP runtime.
+enum class PoolRole : uint8_t {
+  kNone,
+  kMember,  // Of the pool, or of OpenBLAS as a whole.
+  kWaits,   // A member whose own time goes to waiting for other threads.
+  kYields,  // sched_yield.
+  kQueue,   // Of a pool whose threads never spin.
+};
+
 // Greenlets take turns on one C stack, and copy their own parts of it in and out.
 enum class GreenletRole : uint8_t {
   kNone,
@@ -25,6 +34,7 @@ struct NamedNativeFrame {
   bool is_collector = false;
   Library library = Library::kOther;
   bool is_barrier = false;  // Of an OpenMP runtime.
+  PoolRole pool = PoolRole::kNone;
   bool starts_autograd_thread = false;
   GreenletRole greenlet = GreenletRole::kNone;
   const recording::Symbol* switch_marker = nullptr;  // Stands for the stack during a switch.

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "sampler/thread_pools.h"
 
 namespace sprof::sampler {
 namespace {
 
-using agent::OpenMpCall;
+using agent::ParallelCall;
 using symbolizer::ElfFile;
 
 // GOMP_parallel_reductions looks into the argument that a wrapper would replace.
@@ -23,15 +24,19 @@ constexpr std::string_view kGnuEntries[] = {"GOMP_parallel",
                                             "GOMP_parallel_loop_maybe_nonmonotonic_runtime"};
 constexpr std::string_view kGnuWaits[] = {"GOMP_parallel_end", "GOMP_barrier", "GOMP_loop_end",
                                           "GOMP_sections_end"};
-constexpr size_t kLongestName = 64;
+constexpr size_t kLongestName = 96;
 
-std::optional<OpenMpCall> call_of(std::string_view name) {
-  if (name == "__kmpc_fork_call") return OpenMpCall::kLlvmRegion;
-  if (name == "GOMP_parallel_start") return OpenMpCall::kGnuStart;
-  if (name == "omp_get_level") return OpenMpCall::kLevel;
-  if (std::ranges::count(kGnuEntries, name) != 0) return OpenMpCall::kGnuRegion;
-  if (std::ranges::count(kGnuWaits, name) != 0) return OpenMpCall::kGnuWait;
-  return std::nullopt;
+std::optional<ParallelCall> call_of(std::string_view name) {
+  if (name == "__kmpc_fork_call") return ParallelCall::kLlvmRegion;
+  if (name == "GOMP_parallel_start") return ParallelCall::kGnuStart;
+  if (name == "omp_get_level") return ParallelCall::kLevel;
+  if (std::ranges::count(kGnuEntries, name) != 0) return ParallelCall::kGnuRegion;
+  if (std::ranges::count(kGnuWaits, name) != 0) return ParallelCall::kGnuWait;
+  return pool_call_of(name);
+}
+
+bool is_of_pool(ParallelCall call) {
+  return call == ParallelCall::kPoolLoop || call == ParallelCall::kPoolTask;
 }
 
 // A runtime may define one function under several versions.
@@ -57,7 +62,14 @@ bool ends_read_only(const ElfFile& file, uint64_t address) {
   });
 }
 
-void find_slots(const ElfFile& file, const Elf64_Shdr& table, std::span<const size_t> symbols,
+struct Callee {
+  size_t symbol;
+  ParallelCall call;
+  uint64_t address;  // Zero unless the module itself defines it.
+  bool has_slot = false;
+};
+
+void find_slots(const ElfFile& file, const Elf64_Shdr& table, std::span<Callee> callees,
                 std::vector<OpenMpSymbols::Import>& imports) {
   // In pieces, as libtorch has megabytes of relocations.
   std::vector<Elf64_Rela> piece(2048);
@@ -67,10 +79,14 @@ void find_slots(const ElfFile& file, const Elf64_Shdr& table, std::span<const si
                                   buffer.first(std::min(buffer.size(), table.sh_size - done)));
     if (size == 0) return;
     for (const Elf64_Rela& entry : std::span(piece).first(size / sizeof(Elf64_Rela))) {
+      if (ELF64_R_SYM(entry.r_info) == 0) continue;
+      const auto callee = std::ranges::find(callees, ELF64_R_SYM(entry.r_info), &Callee::symbol);
+      if (callee == callees.end() || entry.r_offset % 8 != 0) continue;
       const uint64_t type = ELF64_R_TYPE(entry.r_info);
-      if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && entry.r_offset % 8 == 0 &&
-          std::ranges::count(symbols, ELF64_R_SYM(entry.r_info)) != 0) {
+      const bool is_virtual = type == R_X86_64_64 && callee->call == ParallelCall::kPoolTask;
+      if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || is_virtual) {
         imports.push_back({entry.r_offset, ends_read_only(file, entry.r_offset)});
+        callee->has_slot = true;
       }
     }
   }
@@ -90,24 +106,34 @@ OpenMpSymbols::OpenMpSymbols(symbolizer::Module& module) {
   if (table == nullptr || table->sh_link >= file->sections().size()) return;
   const bool is_runtime = is_openmp_runtime(module.path());
   const Bytes names = file->contents(file->sections()[table->sh_link]);
-  const size_t count = is_runtime ? ~0U : count_unhashed(*file);
-  std::vector<size_t> imported;
+  const size_t count = is_runtime || has_wrapped_pool(module.path()) ? ~0U : count_unhashed(*file);
+  std::vector<Callee> callees;
   for (size_t index = 0; index < count; ++index) {
     const auto symbol = try_load<Elf64_Sym>(file->contents(*table), index * sizeof(Elf64_Sym));
     if (!symbol) break;
-    if ((symbol->st_shndx != SHN_UNDEF) != is_runtime) continue;
     const auto call = call_of(c_string(slice(names, symbol->st_name, kLongestName)));
-    if (call && is_runtime) entries.push_back({symbol->st_value, *call});
-    if (call && call != OpenMpCall::kLevel && !is_runtime) imported.push_back(index);
-  }
-  file->drop_resident_pages();
-  put_in_order(entries);
-  if (imported.empty()) return;
-  for (const Elf64_Shdr& section : file->sections()) {
-    if (section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC) != 0) {
-      find_slots(*file, section, imported, imports);
+    if (!call) continue;
+    const bool is_defined = symbol->st_shndx != SHN_UNDEF;
+    if (is_runtime) {
+      if (is_defined) entries.push_back({symbol->st_value, *call});
+    } else if (is_defined ? is_of_pool(*call) : call != ParallelCall::kLevel) {
+      callees.push_back({index, *call, is_defined ? symbol->st_value : 0});
     }
   }
+  file->drop_resident_pages();
+  for (const Elf64_Shdr& section : file->sections()) {
+    if (!callees.empty() && section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC) != 0) {
+      find_slots(*file, section, callees, imports);
+    }
+  }
+  // libtorch exports dozens of loops that nothing calls, which would fill the agent's list.
+  const bool serves_itself = base_name(module.path()).starts_with("libtorch");
+  for (const Callee& callee : callees) {
+    if (callee.address != 0 && (callee.has_slot || !serves_itself)) {
+      entries.push_back({callee.address, callee.call});
+    }
+  }
+  put_in_order(entries);
 }
 
 }  // namespace sprof::sampler

@@ -2,11 +2,19 @@
 
 #include <algorithm>
 
+#include "recording/markers.h"
+
 namespace sprof::sampler {
 namespace {
 
 bool is_agents(const NamedNativeFrame& frame) { return frame.library == Library::kAgent; }
 bool is_openmps(const NamedNativeFrame& frame) { return frame.library == Library::kOpenMp; }
+bool is_pools(const NamedNativeFrame& frame) {
+  return frame.pool == PoolRole::kMember || frame.pool == PoolRole::kWaits;
+}
+bool is_runtimes(const NamedNativeFrame& frame) {
+  return is_openmps(frame) || is_pools(frame) || frame.pool == PoolRole::kQueue;
+}
 
 }  // namespace
 
@@ -25,8 +33,8 @@ void hide_wrappers(NativeFrames& frames) {
        (first = std::find_if(first, frames.end(), is_agents)) != frames.end();) {
     const auto last = std::find_if_not(first, frames.end(), is_agents);
     const bool wraps = (first != frames.begin() &&
-                        (is_openmps(first[-1]) || first[-1].library == Library::kSystem)) ||
-                       (last != frames.end() && is_openmps(*last));
+                        (is_runtimes(first[-1]) || first[-1].library == Library::kSystem)) ||
+                       (last != frames.end() && is_runtimes(*last));
     first = wraps ? frames.erase(first, last) : last;
   }
 }
@@ -51,6 +59,23 @@ bool is_spinning(const NativeFrames& frames, bool reaches_root, bool waits_for_t
   const auto entry = std::find_if(std::make_reverse_iterator(caller), frames.rend(), is_openmps);
   if (entry == frames.rend()) return false;
   return caller == frames.end() ? reaches_root : waits_for_team || entry->is_barrier;
+}
+
+bool is_spinning_in_pool(const NativeFrames& frames, bool reaches_root) {
+  const auto is_code = [](const NamedNativeFrame& frame) {
+    return frame.library != Library::kSystem && frame.library != Library::kAgent;
+  };
+  const auto leaf = std::ranges::find_if(frames, is_code);
+  if (leaf == frames.end() || !is_pools(*leaf)) return false;
+  // A worker's outermost function is the loop that waits for work.
+  if (reaches_root && std::none_of(leaf + 1, frames.end(), is_code)) return true;
+  if (leaf == frames.begin()) return leaf->pool == PoolRole::kWaits;
+  return leaf[-1].pool == PoolRole::kYields;
+}
+
+std::string_view spin_marker(const NativeFrames& frames, bool reaches_root, bool waits_for_team) {
+  if (is_spinning(frames, reaches_root, waits_for_team)) return recording::marker::kParallelSpin;
+  return is_spinning_in_pool(frames, reaches_root) ? recording::marker::kPoolSpin : "";
 }
 
 }  // namespace sprof::sampler

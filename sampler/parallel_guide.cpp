@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "sampler/thread_pools.h"
+
 namespace sprof::sampler {
 namespace {
 
@@ -32,9 +34,15 @@ void ParallelGuide::add_module(const symbolizer::Mapping& mapping) {
     links_.generation.store(0);
     links_.imports.count.store(0);
     links_.entries.count.store(0);
+    links_.openblas_bounds.count.store(0);
   }
   unread_.push_back(mapping);
-  has_runtime_ |= is_openmp_runtime(mapping.module->path());
+  has_runtime_ |=
+      is_openmp_runtime(mapping.module->path()) || has_wrapped_pool(mapping.module->path());
+  if (is_openblas(*mapping.module)) {
+    append(links_.openblas_bounds, mapping.start, 0);
+    append(links_.openblas_bounds, mapping.end, 0);
+  }
 }
 
 void ParallelGuide::complete_modules(uint64_t generation) {

@@ -22,7 +22,7 @@ class ParallelGuide {
 
  private:
   agent::ParallelLinks& links_;
-  std::vector<symbolizer::Mapping> unread_;  // They wait until there is a runtime.
+  std::vector<symbolizer::Mapping> unread_;  // They wait until there is a runtime or a pool.
   uint64_t generation_ = 0;
   bool has_runtime_ = false;
   std::set<uint32_t> autograd_tids_;

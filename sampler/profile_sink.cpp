@@ -96,14 +96,15 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image, bool is_
       image.interpreter.layout.frame_model == python::FrameModel::kObjects;
   bool native_complete = name_halves(raw, image);
   serves_autograd_ = std::ranges::any_of(native_, &NamedNativeFrame::starts_autograd_thread);
-  const bool spins = is_running && is_spinning(native_, native_complete, raw.waits_for_team);
+  const std::string_view spin =
+      is_running ? spin_marker(native_, native_complete, raw.waits_for_team) : "";
   if (raw.opens_region) keep_above_region(native_, python_, one_eval_per_frame && native_complete);
   if (raw.owner != nullptr && keep_share(native_, raw.entry_address)) native_complete = true;
   hide_wrappers(native_);
 
   stack_.clear();
-  if (spins) {
-    stack_.push_back(names_.marker(marker::kParallelSpin));
+  if (!spin.empty()) {
+    stack_.push_back(names_.marker(spin));
   } else {
     add_kernel_frames(raw);
   }

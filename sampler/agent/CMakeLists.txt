@@ -1,4 +1,5 @@
 add_library(sprof-agent MODULE
+  blas_callers.cpp
   calls_x86_64.cpp
   capture.cpp
   channel.cpp
@@ -11,8 +12,10 @@ add_library(sprof-agent MODULE
   module_watch.cpp
   openmp.cpp
   own_memory.cpp
+  parallel_region.cpp
   perf_event.cpp
   plain_libc.cpp
+  pthreadpool.cpp
   redirect.cpp
   regions.cpp
   signal_handler.cpp
@@ -20,6 +23,7 @@ add_library(sprof-agent MODULE
   signal_mask.cpp
   signal_stack.cpp
   signal_wait.cpp
+  task_pool.cpp
   thread_sampler.cpp
   threads.cpp
 )

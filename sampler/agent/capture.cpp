@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/prefetch.h"
@@ -135,6 +136,22 @@ bool send(Memory& memory, SampleMessage message, const python::Stack& python_sta
   return true;
 }
 
+// Whether another thread's frames, which were read a moment ago, are whole and still there.
+bool stands_still(Memory& memory, const python::Stack& stack) {
+  const python::Interpreter* interpreter = current_interpreter();
+  return stack.complete && (stack.state == 0 || interpreter == nullptr ||
+                            memory.word(stack.state + interpreter->layout.thread_top) == stack.top);
+}
+
+uint64_t hash_of(std::span<const python::Frame> frames) {
+  uint64_t hash = 0;
+  // Anchors are left out, as a walk finds them only with the thread's own stack at hand.
+  for (const python::Frame& frame : frames) {
+    hash = hash_bytes(bytes_of(frame.offset), hash + frame.code);
+  }
+  return hash;
+}
+
 bool was_seen_in_autograd(long tid) {
   return std::ranges::any_of(g_channel.control().parallel.autograd_tids, [&](const auto& known) {
     return known.load(std::memory_order_relaxed) == tid;
@@ -165,7 +182,9 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   MemoryRange copied{};
   if (request.cause != SampleCause::kSignalBlocked) {
     const Share share = own_share();
-    message.flags = (send_owners(memory, thread, share) ? SampleMessage::kHasOwner : 0) |
+    const bool has_owner = send_owners(memory, thread, share) ||
+                           send_blas_callers(memory, thread, request.registers, message.time_ns);
+    message.flags = (has_owner ? SampleMessage::kHasOwner : 0) |
                     (waits_for_team() ? SampleMessage::kWaitsForTeam : 0);
     message.entry_address = share.entry_address;
     const MemoryRange live = open_stack(memory, thread, request.registers.sp());
@@ -211,8 +230,12 @@ bool Capturer::send_owners(OwnMemory& memory, const ThreadIdentity& thread, Shar
     if (count == regions.size() || outermost == nullptr) return false;
     regions[count++] = share.region;
   }
-  bool sent = ((count == 0 && has_autograd_name_) || was_seen_in_autograd(outermost->tid)) &&
-              send_backward_caller(memory, thread.tid, outermost->pthread);
+  bool sent = false;
+  if (share.task != nullptr) {
+    sent = send_task_origin(memory, thread.tid, *share.task);
+  } else if ((count == 0 && has_autograd_name_) || was_seen_in_autograd(outermost->tid)) {
+    sent = send_backward_caller(memory, thread.tid, outermost->pthread);
+  }
   for (; count != 0; --count) {
     sent = send_region_owner(memory, thread.tid, *regions[count - 1], count, sent);
   }
@@ -227,11 +250,7 @@ bool Capturer::send_region_owner(OwnMemory& memory, long tid, const ParallelRegi
   const python::Stack stack =
       walk(memory, owner_finders_[depth].of(owner.pthread), owner.pthread, live);
   // The owner's own share may call Python code, whose frames then move while they are read.
-  const python::Interpreter* interpreter = current_interpreter();
-  if (!stack.complete || (stack.state != 0 && interpreter != nullptr &&
-                          memory.word(stack.state + interpreter->layout.thread_top) != stack.top)) {
-    return false;
-  }
+  if (!stands_still(memory, stack)) return false;
   SampleMessage message = message_for(tid, SampleCause::kRegionOwner, 0);
   message.flags = has_owner ? SampleMessage::kHasOwner : 0;
   message.region = region.named_region;
@@ -253,6 +272,50 @@ bool Capturer::send_backward_caller(OwnMemory& memory, long tid, uint64_t worker
   // A thread gives up the GIL before it enters the engine.
   return stack.complete && !stack.holds_gil && stack.state == caller->state &&
          caller->still_waits(memory, interpreter->layout) && send(memory, message, stack, {}, {});
+}
+
+std::optional<TaskOrigin> Capturer::find_origin(const ThreadIdentity& thread) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return std::nullopt;
+  OwnMemory memory(thread.tid);
+  replay_.begin(memory);
+  const python::Stack stack = walker_.walk(replay_, *interpreter, finder_, thread.pthread, {});
+  if (!stack.complete || stack.frames.empty()) return std::nullopt;
+  return TaskOrigin{thread.pthread, hash_of(stack.frames)};
+}
+
+// A task has an owner for as long as the thread that queued it stays in that call.
+bool Capturer::send_task_origin(OwnMemory& memory, long tid, const TaskOrigin& origin) noexcept {
+  const python::Stack stack =
+      walk(memory, owner_finders_[0].of(origin.pthread), origin.pthread, {});
+  SampleMessage message = message_for(tid, SampleCause::kBackwardCaller, 0);
+  message.region = replay_.read<RegionId>(region_address_of(origin.pthread)).value_or(0);
+  return hash_of(stack.frames) == origin.python_frames_hash && stands_still(memory, stack) &&
+         send(memory, message, stack, {}, {});
+}
+
+// All of them or none: the recorder could not tell that a rival is missing.
+bool Capturer::send_blas_callers(OwnMemory& memory, const ThreadIdentity& thread,
+                                 const Registers& registers, uint64_t now_ns) noexcept {
+  if (!BlasCallerFinder::is_worker()) {
+    note_blas_call(registers, now_ns);
+    return false;
+  }
+  const auto [callers, has_more] =
+      blas_finder_.find(registers, open_stack(memory, thread, registers.sp()), now_ns);
+  bool sent = false;
+  for (size_t i = 0; i < callers.size(); ++i) {
+    const auto [pthread, live] = callers[i];
+    const python::Stack stack = walk(memory, owner_finders_[i].of(pthread), pthread, live);
+    if (!stands_still(memory, stack)) continue;  // It runs Python, so it is not in OpenBLAS.
+    SampleMessage message = message_for(thread.tid, SampleCause::kRegionOwner, 0);
+    message.flags = SampleMessage::kMayCallBlas | (sent ? SampleMessage::kHasOwner : 0) |
+                    (has_more ? SampleMessage::kMoreMayCallBlas : 0);
+    message.region = replay_.read<RegionId>(region_address_of(pthread)).value_or(0);
+    if (!send(memory, message, stack, {}, live)) return false;
+    sent = true;
+  }
+  return sent;
 }
 
 void forget_described_code() noexcept { g_fork_salt.fetch_add(1ULL << 32); }

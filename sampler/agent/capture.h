@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sampler/agent/blas_callers.h"
 #include "sampler/agent/openmp.h"
 #include "sampler/agent/own_memory.h"
 #include "sampler/agent/protocol.h"
@@ -32,6 +33,8 @@ struct CaptureRequest {
 class Capturer {
  public:
   void capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept;
+  // For a task that the calling thread queues. Nothing if it has no Python frames.
+  [[nodiscard]] std::optional<TaskOrigin> find_origin(const ThreadIdentity& thread) noexcept;
 
  private:
   static constexpr size_t kMaxNesting = 4;
@@ -51,6 +54,9 @@ class Capturer {
   bool send_region_owner(OwnMemory& memory, long tid, const ParallelRegion& region, size_t depth,
                          bool has_owner) noexcept;
   bool send_backward_caller(OwnMemory& memory, long tid, uint64_t worker) noexcept;
+  bool send_task_origin(OwnMemory& memory, long tid, const TaskOrigin& origin) noexcept;
+  bool send_blas_callers(OwnMemory& memory, const ThreadIdentity& thread,
+                         const Registers& registers, uint64_t now_ns) noexcept;
 
   uint32_t samples_ = 0;
   bool has_autograd_name_ = false;
@@ -61,6 +67,7 @@ class Capturer {
   python::StackWalker walker_;
   // Made on first use, so that other threads never touch its pages.
   std::optional<python::BackwardFinder> backward_finder_;
+  BlasCallerFinder blas_finder_;
 };
 
 // For a forked child, whose recorder knows nothing of it yet.

@@ -188,7 +188,7 @@ void announce_from(Memory& memory, uint64_t address) {
 void redirect_while_loaded(Memory& memory) {
   g_redirecting.store(true);
   if (g_closing.load() == 0 && g_unloads.load() == g_watch.unloads_seen) {
-    redirect_openmp_calls(memory, g_watch.generation);
+    redirect_parallel_calls(memory, g_watch.generation);
   }
   g_redirecting.store(false);
 }

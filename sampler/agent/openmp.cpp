@@ -1,16 +1,11 @@
-// Nothing here is noexcept: with a team of one, exceptions and cancellation unwind through it.
 #include "sampler/agent/openmp.h"
 
 #include <alloca.h>
 
 #include <algorithm>
 #include <cstdarg>
-#include <optional>
 #include <utility>
 
-#include "sampler/agent/calls_x86_64.h"
-#include "sampler/agent/regions.h"
-#include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
 
 namespace sprof::agent {
@@ -23,40 +18,17 @@ constinit std::array<std::atomic<uint64_t>, kWrapperCount> g_wait_entries{};
 constinit std::array<std::atomic<uint64_t>, kStartStubCount> g_start_entries{};
 constinit std::array<std::atomic<uint64_t>, kStartStubCount> g_level_entries{};
 
-// A pointer, so that a signal finds a share whole or not at all.
-SPROF_THREAD_LOCAL std::atomic<const Share*> t_share = nullptr;
 SPROF_THREAD_LOCAL std::atomic<bool> t_waits = false;
 
-const ThreadIdentity* own_identity() {
-  const ThreadSampler* sampler = own_sampler();
-  return sampler != nullptr ? &sampler->identity() : nullptr;
-}
-
-template <typename Signature>
-Signature* as_function(uint64_t address) {
-  return reinterpret_cast<Signature*>(to_pointer<void>(address));
-}
-
 template <typename Work>
-[[gnu::always_inline]] inline void run_share(const ParallelRegion& region, Work work) {
-  if (region.owner == own_identity()) {
-    work();
-    return t_waits.store(true, std::memory_order_relaxed);
-  }
-  const Share share{&region, address_of(&share)};
-  const Share* const outer = t_share.load(std::memory_order_relaxed);
-  t_share.store(&share, std::memory_order_release);
-  work();
-  t_share.store(outer, std::memory_order_release);
+[[gnu::always_inline]] inline void run_in_team(const ParallelRegion& region, Work work) {
+  if (run_share(region, work)) t_waits.store(true, std::memory_order_relaxed);
 }
 
 template <typename Open>
-[[gnu::always_inline]] inline void open_region(uint64_t function, const void* arguments,
-                                               size_t argument_count, Open open) {
-  ParallelRegion region{function,     arguments, argument_count, own_identity(), own_share(),
-                        own_region(), {}};
-  store_own_registers(region.registers);
-  open(region);
+[[gnu::always_inline]] inline void open_team(uint64_t function, const void* arguments,
+                                             size_t argument_count, Open open) {
+  open_region(function, arguments, argument_count, open);
   t_waits.store(false, std::memory_order_relaxed);
 }
 
@@ -66,13 +38,14 @@ using GnuEntry = void(void (*)(const ParallelRegion*), const ParallelRegion*, lo
                       long, long, long);
 
 void run_gnu_share(const ParallelRegion* region) {
-  run_share(*region, [&] { as_function<void(const void*)>(region->function)(region->arguments); });
+  run_in_team(*region,
+              [&] { as_function<void(const void*)>(region->function)(region->arguments); });
 }
 
 template <size_t kIndex>
 void open_gnu_region(uint64_t function, const void* data, long a, long b, long c, long d, long e,
                      long f) {
-  open_region(function, data, 1, [&](const ParallelRegion& region) {
+  open_team(function, data, 1, [&](const ParallelRegion& region) {
     as_function<GnuEntry>(g_gnu_entries[kIndex])(run_gnu_share, &region, a, b, c, d, e, f);
   });
 }
@@ -81,7 +54,7 @@ void open_gnu_region(uint64_t function, const void* data, long a, long b, long c
 using LlvmEntry = void(void*, int32_t, void (*)(void*, void*, const ParallelRegion*), ...);
 
 void run_llvm_share(void* global_id, void* bound_id, const ParallelRegion* region) {
-  run_share(*region, [&] {
+  run_in_team(*region, [&] {
     sprof_call_with(region->function, global_id, bound_id, region->arguments,
                     region->argument_count);
   });
@@ -97,7 +70,7 @@ void open_llvm_region(void* location, int32_t count, uint64_t function, ...) {
     words[i] = std::cmp_less(i, count) ? va_arg(rest, void*) : nullptr;
   }
   va_end(rest);
-  open_region(function, words, padded, [&](const ParallelRegion& region) {
+  open_team(function, words, padded, [&](const ParallelRegion& region) {
     as_function<LlvmEntry>(g_llvm_entries[kIndex])(location, 1, run_llvm_share, &region);
   });
 }
@@ -109,28 +82,16 @@ void wait_for_gnu_team() {
   t_waits.store(false, std::memory_order_relaxed);
 }
 
-// Nothing if they are all taken by others.
-std::optional<size_t> index_of(std::span<std::atomic<uint64_t>> entries, uint64_t entry) {
-  for (size_t index = 0; index < entries.size(); ++index) {
-    if (entries[index] == 0) entries[index] = entry;
-    if (entries[index] == entry) return index;
-  }
-  return std::nullopt;
-}
-
 template <size_t... kIndexes>
-uint64_t choose_wrapper(uint64_t entry, OpenMpCall call, std::index_sequence<kIndexes...> /*all*/) {
-  const auto choose = [&](auto& entries, const auto& wrappers) {
-    const auto index = index_of(entries, entry);
-    return index ? reinterpret_cast<uint64_t>(wrappers[*index]) : 0;
-  };
+uint64_t choose_wrapper(uint64_t entry, ParallelCall call,
+                        std::index_sequence<kIndexes...> /*all*/) {
   switch (call) {
-    case OpenMpCall::kGnuRegion:
-      return choose(g_gnu_entries, std::array{&open_gnu_region<kIndexes>...});
-    case OpenMpCall::kLlvmRegion:
-      return choose(g_llvm_entries, std::array{&open_llvm_region<kIndexes>...});
-    case OpenMpCall::kGnuWait:
-      return choose(g_wait_entries, std::array{&wait_for_gnu_team<kIndexes>...});
+    case ParallelCall::kGnuRegion:
+      return claim_wrapper(g_gnu_entries, entry, std::array{&open_gnu_region<kIndexes>...});
+    case ParallelCall::kLlvmRegion:
+      return claim_wrapper(g_llvm_entries, entry, std::array{&open_llvm_region<kIndexes>...});
+    case ParallelCall::kGnuWait:
+      return claim_wrapper(g_wait_entries, entry, std::array{&wait_for_gnu_team<kIndexes>...});
     default:
       return 0;
   }
@@ -155,21 +116,13 @@ extern "C" void sprof_start_region(uint64_t function, const void* data, long thr
   start(reinterpret_cast<uint64_t>(run_gnu_share), &region, thread_count);
 }
 
-Share own_share() noexcept {
-  const Share* share = t_share.load(std::memory_order_acquire);
-  // A worker that called pthread_exit has left its share without saying so.
-  return share != nullptr && share->entry_address == address_of(share) ? *share : Share{};
-}
-
 bool waits_for_team() noexcept { return t_waits.load(std::memory_order_relaxed); }
 
-void forget_share() noexcept { t_share.store(nullptr); }
-
-uint64_t wrapper_for(uint64_t entry, OpenMpCall call, uint64_t get_level) noexcept {
-  if (call != OpenMpCall::kGnuStart) {
+uint64_t openmp_wrapper_for(uint64_t entry, ParallelCall call, uint64_t get_level) noexcept {
+  if (call != ParallelCall::kGnuStart) {
     return choose_wrapper(entry, call, std::make_index_sequence<kWrapperCount>());
   }
-  const auto index = get_level != 0 ? index_of(g_start_entries, entry) : std::nullopt;
+  const auto index = get_level != 0 ? claim_index(g_start_entries, entry) : std::nullopt;
   if (!index) return 0;
   g_level_entries[*index] = get_level;
   return sprof_start_stubs[*index];

@@ -7,13 +7,15 @@
 
 namespace sprof::agent {
 
-// The kinds of function in an OpenMP runtime that the agent cares about.
-enum class OpenMpCall : uint32_t {
+// The kinds of function in an OpenMP runtime or a thread pool that the agent cares about.
+enum class ParallelCall : uint32_t {
   kGnuRegion,   // GOMP_parallel and its kin.
   kLlvmRegion,  // __kmpc_fork_call.
   kGnuStart,    // GOMP_parallel_start, which returns while its region is open.
   kLevel,       // omp_get_level. In a list, it follows the kGnuStart of its runtime.
   kGnuWait,     // Waits for the team, and takes no arguments.
+  kPoolLoop,    // pthreadpool_parallelize_1d and its kin.
+  kPoolTask,    // c10::ThreadPool::run.
 };
 
 struct ParallelLinks {
@@ -41,10 +43,12 @@ struct ParallelLinks {
   }
 
   std::atomic<uint64_t> generation;  // Of the modules that the lists describe.
-  // The runtimes' functions, tagged with their OpenMpCall.
+  // The runtimes' functions, tagged with their ParallelCall.
   List<128> entries;
   // The slots through which modules call them, tagged with 1 if the loader makes them read-only.
   List<256> imports;
+  // The start and the end of each copy of OpenBLAS.
+  List<16> openblas_bounds;
 
   // Threads that were seen running the autograd engine for others.
   std::array<std::atomic<uint32_t>, 64> autograd_tids;

@@ -150,7 +150,7 @@ enum class SampleCause : uint32_t {
   kLaunch,         // The thread is launching GPU work. The weight is the launch's id.
   // These two are no samples, but the stack that the thread's next message goes under.
   kRegionOwner,     // The stack of another thread, in a call that opened a parallel region.
-  kBackwardCaller,  // The Python frames of another thread, which waits in backward.
+  kBackwardCaller,  // The Python frames of another thread, in backward or behind a task.
 };
 
 constexpr size_t kSampleCauseCount = 7;
@@ -163,6 +163,9 @@ struct SampleMessage {
   static constexpr uint32_t kPaused = 8;     // By the job. It has no stack.
   static constexpr uint32_t kHasOwner = 16;  // It goes under the thread's last message.
   static constexpr uint32_t kWaitsForTeam = 32;
+  // On a kRegionOwner without registers, which is a candidate. With kHasOwner it follows another.
+  static constexpr uint32_t kMayCallBlas = 1024;
+  static constexpr uint32_t kMoreMayCallBlas = 2048;  // Than were sent.
 
   uint64_t time_ns;
   uint64_t weight;

@@ -6,7 +6,9 @@
 
 #include "sampler/agent/channel.h"
 #include "sampler/agent/openmp.h"
+#include "sampler/agent/pthreadpool.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/task_pool.h"
 
 namespace sprof::agent {
 namespace {
@@ -29,10 +31,12 @@ uint64_t wrapper_if_entry(const ParallelLinks& links, uint64_t function) {
   for (size_t i = 0; i < count; ++i) {
     const uint64_t entry = links.entries.items[i];
     if (ParallelLinks::address_in(entry) != function) continue;
+    const ParallelCall call{ParallelLinks::tag_in(entry)};
+    if (call == ParallelCall::kPoolLoop) return pthreadpool_wrapper_for(function);
+    if (call == ParallelCall::kPoolTask) return task_pool_wrapper_for(function);
     const uint64_t next = i + 1 < count ? links.entries.items[i + 1].load() : 0;
-    const bool has_level = OpenMpCall{ParallelLinks::tag_in(next)} == OpenMpCall::kLevel;
-    return wrapper_for(function, OpenMpCall{ParallelLinks::tag_in(entry)},
-                       has_level ? ParallelLinks::address_in(next) : 0);
+    const bool has_level = ParallelCall{ParallelLinks::tag_in(next)} == ParallelCall::kLevel;
+    return openmp_wrapper_for(function, call, has_level ? ParallelLinks::address_in(next) : 0);
   }
   return 0;
 }
@@ -50,7 +54,7 @@ void replace(uint64_t slot, bool ends_read_only, uint64_t function, uint64_t wra
 
 }  // namespace
 
-void redirect_openmp_calls(Memory& memory, uint64_t generation) noexcept {
+void redirect_parallel_calls(Memory& memory, uint64_t generation) noexcept {
   const ParallelLinks& links = g_channel.control().parallel;
   constexpr size_t kMax = decltype(links.imports)::kMax;
   if (links.generation != generation) return;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <new>
 
+#include "sampler/agent/blas_callers.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/descriptor_guard.h"
 #include "sampler/agent/directed_signal.h"
@@ -29,7 +30,7 @@ struct ThreadBlock {
   // The handler runs here, as the thread's own stack may have no room for it. It is large since
   // the job's SA_ONSTACK handlers come here too, unless the job has set a stack for them.
   std::array<std::byte, 1 * kMiB> signal_stack;
-  ThreadFunction* function;
+  ThreadFunction* function = nullptr;
   void* argument;
   size_t stack_size;
   StartedRegions started_regions;
@@ -56,6 +57,7 @@ void begin_thread(ThreadBlock* block, MemoryRange stack) {
   const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   install_signal_stack(block->signal_stack);
   expect_samples(true);
+  list_own_stack(stack, reinterpret_cast<uint64_t>(block->function));
   block->sampler.start(stack);
   t_block = block;
   ::pthread_setspecific(g_exit_key, block);
@@ -67,6 +69,7 @@ void end_thread(void* /*block*/) {
   t_block = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   if (block == nullptr || !is_own_process()) return;
+  unlist_own_stack();
   block->sampler.stop();
   if (remove_signal_stack()) destroy_block(block);
 }
@@ -138,6 +141,7 @@ void start_sampling_threads() noexcept {
 
 void restart_thread_after_fork() noexcept {
   seed_phases();
+  unlist_other_stacks();
   expect_samples(t_block != nullptr);
   if (t_block != nullptr) t_block->sampler.restart_after_fork();
 }

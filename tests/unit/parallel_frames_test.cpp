@@ -7,7 +7,8 @@ namespace sprof::sampler {
 namespace {
 
 // Leaf first, 0x100 apart: a for the agent, b for a barrier, e for an eval call, o for the OpenMP
-// runtime, s for libc, and u for the user's code.
+// runtime, p for a pool's code, w for such that waits, s for libc, y for its sched_yield, and u for
+// the user's code.
 NativeFrames frames_of(std::string_view letters) {
   NativeFrames frames;
   for (const char letter : letters) {
@@ -17,7 +18,10 @@ NativeFrames frames_of(std::string_view letters) {
     frame.is_barrier = letter == 'b';
     frame.is_eval = letter == 'e';
     if (letter == 'a') frame.library = Library::kAgent;
-    if (letter == 's') frame.library = Library::kSystem;
+    if (letter == 's' || letter == 'y') frame.library = Library::kSystem;
+    if (letter == 'p') frame.pool = PoolRole::kMember;
+    if (letter == 'w') frame.pool = PoolRole::kWaits;
+    if (letter == 'y') frame.pool = PoolRole::kYields;
     if (letter == 'o' || letter == 'b') frame.library = Library::kOpenMp;
   }
   return frames;
@@ -38,6 +42,17 @@ TEST_CASE("spinning is waiting in the runtime, and not its other work", "[parall
   CHECK_FALSE(is_spinning(frames_of("boau"), true, false));  // Starting a team.
   CHECK_FALSE(is_spinning(frames_of("uooau"), true, true));  // A task, run at the barrier.
   CHECK_FALSE(is_spinning(frames_of("sass"), true, false));
+}
+
+TEST_CASE("a pool spins in its idle loop, in its waits and where it yields", "[parallel]") {
+  CHECK(is_spinning_in_pool(frames_of("pass"), true));
+  CHECK(is_spinning_in_pool(frames_of("wpu"), true));
+  CHECK(is_spinning_in_pool(frames_of("yppu"), true));
+
+  CHECK_FALSE(is_spinning_in_pool(frames_of("p"), false));  // A kernel that does not unwind.
+  CHECK_FALSE(is_spinning_in_pool(frames_of("pwpass"), true));
+  CHECK_FALSE(is_spinning_in_pool(frames_of("swpu"), true));  // Allocating.
+  CHECK_FALSE(is_spinning_in_pool(frames_of("yu"), true));
 }
 
 TEST_CASE("a worker keeps the frames below its entry, unless they are cut", "[parallel]") {
