@@ -308,6 +308,9 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   if (message.cause == SampleCause::kEvent) sample.kind = SampleKind::kEvent;
 
   std::string region = regions_.text_of(static_cast<agent::RegionId>(message.region));
+  if ((message.flags & agent::SampleMessage::kMayCallBlas) != 0) {
+    return blas_owners_.add_candidate(message, raw, std::move(region));
+  }
   const std::optional<Owner> owner = take_owner(message, raw);
   if (owner) {
     raw.owner = &owner->stack;
@@ -328,11 +331,14 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
 }
 
 std::optional<AgentFeed::Owner> AgentFeed::take_owner(const agent::SampleMessage& message,
-                                                      const RawStack& raw) {
+                                                      RawStack& raw) {
+  if (auto caller = blas_owners_.take(message, raw)) {
+    return Owner{std::move(caller->stack), std::move(caller->region)};
+  }
   auto owner = owners_.extract(message.tid);
   if (!owner || (message.flags & agent::SampleMessage::kHasOwner) == 0) return std::nullopt;
   // The agent goes by a thread's name too, which the threads that it starts inherit.
-  if (owner.mapped().waits_in_backward && !raw.opens_region &&
+  if (owner.mapped().waits_in_backward && !raw.opens_region && raw.entry_address == 0 &&
       !parallel_.is_autograd_thread(message.tid)) {
     std::ignore = sink_.hold(raw, image_);
     if (!sink_.stack_serves_autograd()) return std::nullopt;

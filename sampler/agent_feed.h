@@ -3,6 +3,7 @@
 #include "base/mapped_range.h"
 #include "base/ring_reader.h"
 #include "sampler/agent/protocol.h"
+#include "sampler/blas_owners.h"
 #include "sampler/cpu_bound.h"
 #include "sampler/gpu/feed.h"
 #include "sampler/outside/thread_watcher.h"
@@ -52,7 +53,7 @@ class AgentFeed {
   void on_code(const agent::CodeMessage& message, Bytes rest);
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
-  std::optional<Owner> take_owner(const agent::SampleMessage& message, const RawStack& raw);
+  std::optional<Owner> take_owner(const agent::SampleMessage& message, RawStack& raw);
   void finish_gpu();
   void repair(bool last);
   void read_counters();
@@ -76,6 +77,7 @@ class AgentFeed {
   GpuFeed gpu_;
   RegionReader regions_;
   ParallelGuide parallel_;
+  BlasOwners blas_owners_{sink_, image_};
   std::map<uint32_t, Owner> owners_;  // By the worker's tid.
   uint64_t next_progress_ns_ = 0;
   std::optional<uint64_t> charged_before_ns_;
