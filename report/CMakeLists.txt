@@ -21,6 +21,7 @@ add_library(sprof_report STATIC
   findings/model_rules.cpp
   findings/python_rules.cpp
   findings/rules.cpp
+  findings/spinning.cpp
   formats/data.cpp
   formats/folded.cpp
   formats/json_text.cpp

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "report/findings/rules.h"
+#include "report/findings/spinning.h"
 
 namespace sprof::report {
 namespace {
@@ -32,6 +33,16 @@ Amount lead_runnable(const Evidence& evidence) {
       [](const Entry& entry, const StackFact& /*fact*/) { return entry.weights.runnable_ns; });
 }
 
+// Where CPUs are short, a thread that spins takes one from a thread that has work.
+Finding with_spinning(const Evidence& evidence, Finding finding) {
+  const Spinning spinning = measure_spinning(evidence);
+  if (const std::string text = spinning.describe(); !text.empty()) {
+    finding.evidence += " " + text;
+    finding.advice += " " + spinning.advise();
+  }
+  return finding;
+}
+
 }  // namespace
 
 MaybeFinding find_oversubscribed(const Evidence& evidence) {
@@ -47,15 +58,17 @@ MaybeFinding find_oversubscribed(const Evidence& evidence) {
   const bool is_crowded_out = had < 0.9 && steady_throttled_ns(evidence) == 0;
   return evidence.at(
       runnable.top_line(),
-      {"oversubscribed", ns,
-       fmt::format("On average {:.1f} threads wanted a CPU, and {:.1f} had one. The "
-                   "loop waited for a CPU for {}.",
-                   wanted, had, evidence.describe(ns)) +
-           (is_crowded_out ? " Other programs were using the same CPUs." : ""),
-       std::string(is_crowded_out ? "give the job cores of its own, or " : "") +
-           "lower torch.set_num_threads (or OMP_NUM_THREADS) and num_workers, until all "
-           "ranks together have no more threads than there are free cores.",
-       "waiting for a CPU"});
+      with_spinning(
+          evidence,
+          {"oversubscribed", ns,
+           fmt::format("On average {:.1f} threads wanted a CPU, and {:.1f} had one. The "
+                       "loop waited for a CPU for {}.",
+                       wanted, had, evidence.describe(ns)) +
+               (is_crowded_out ? " Other programs were using the same CPUs." : ""),
+           std::string(is_crowded_out ? "give the job cores of its own, or " : "") +
+               "lower torch.set_num_threads (or OMP_NUM_THREADS) and num_workers, until all "
+               "ranks together have no more threads than there are free cores.",
+           "waiting for a CPU"}));
 }
 
 MaybeFinding find_cpu_throttled(const Evidence& evidence) {
@@ -63,13 +76,15 @@ MaybeFinding find_cpu_throttled(const Evidence& evidence) {
   if (!evidence.matters(ns, 0.05)) return std::nullopt;
   const Amount running = evidence.of_steady_lead(
       [](const Entry& entry, const StackFact& /*fact*/) { return entry.weights.cpu_ns; });
-  return evidence.at(running.top_line(),
-                     {"cpu-throttled", ns,
-                      fmt::format("The job's cgroup used up its CPU quota, and was stopped for {}.",
-                                  evidence.describe(ns)),
-                      "raise the container's CPU limit, or set OMP_NUM_THREADS and num_workers to "
-                      "fit it. PyTorch sizes its pool by the host's cores, not by the quota.",
-                      "waiting for a CPU"});
+  return evidence.at(
+      running.top_line(),
+      with_spinning(evidence,
+                    {"cpu-throttled", ns,
+                     fmt::format("The job's cgroup used up its CPU quota, and was stopped for {}.",
+                                 evidence.describe(ns)),
+                     "raise the container's CPU limit, or set OMP_NUM_THREADS and num_workers to "
+                     "fit it. PyTorch sizes its pool by the host's cores, not by the quota.",
+                     "waiting for a CPU"}));
 }
 
 MaybeFinding find_page_faults(const Evidence& evidence) {

@@ -56,13 +56,12 @@ MaybeFinding find_overhead_bound(const Evidence& evidence) {
     return entry.weights.cpu_ns;
   });
   // Time that other programs or spinning took from the thread says nothing of its operators.
-  const uint64_t apart_ns = evidence
-                                .of_steady_lead([](const Entry& entry, const StackFact& fact) {
-                                  return fact.activity == Activity::kSpinning
-                                             ? entry.weights.wall_ns
-                                             : entry.weights.runnable_ns;
-                                })
-                                .ns;
+  const uint64_t apart_ns =
+      evidence
+          .of_steady_lead([](const Entry& entry, const StackFact& fact) {
+            return fact.spins() ? entry.weights.wall_ns : entry.weights.runnable_ns;
+          })
+          .ns;
   const uint64_t leads = std::max<size_t>(evidence.leads.size(), 1);
   const uint64_t whole_ns = evidence.steady_ns() - std::min(apart_ns, evidence.steady_ns());
   const uint64_t ns = overhead.ns / leads;

@@ -27,7 +27,7 @@ std::string function_key(const Function& function, bool compares) {
 // A shortened path keeps its innermost frame of each of these sorts, as a bit.
 unsigned landmark_bits(const Function& function) {
   if (function.kind == FunctionKind::kPython) return function.is_users ? 0b11 : 0b01;
-  if (function.kind == FunctionKind::kOperator || function.name == recording::marker::kParallelSpin)
+  if (function.kind == FunctionKind::kOperator || recording::marker::is_spin(function.name))
     return 0b100;
   if (function.is_gpu_work()) return 0b1000;
   return function.kind == FunctionKind::kGpuSource ? 0b10000 : 0;
@@ -41,7 +41,7 @@ Json describe_function(const Function& function) {
                     {"style", style_of(function).id}};
   if (function.kind == FunctionKind::kOperator) described["op"] = printable(function.operator_name);
   // As in --by-op, spinning has a row of its own.
-  if (function.name == recording::marker::kParallelSpin) described["op"] = function.name;
+  if (recording::marker::is_spin(function.name)) described["op"] = function.name;
   return described;
 }
 

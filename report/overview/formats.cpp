@@ -88,6 +88,9 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
                               100 * *overview.gpu_busy_share),
                   prose);
   }
+  if (const std::string spinning = overview.spinning.describe(); !spinning.empty()) {
+    write_wrapped(out, "In the steady state, " + spinning, prose);
+  }
 
   style.mentions_omitted_rows = false;
   const auto write = [&](Table table, size_t rows) {
@@ -131,6 +134,7 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
         {"samples", overview.steady_samples},
         {"too_few_samples", overview.has_few_samples()}}},
       {"gpu_busy_share", overview.gpu_busy_share ? Json(*overview.gpu_busy_share) : Json()},
+      {"spinning_s", to_seconds(overview.spinning.ns())},
       {"findings", Json::array()}};
   for (const Finding& finding : overview.findings) {
     members["findings"].push_back({{"id", finding.id},

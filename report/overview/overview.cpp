@@ -146,6 +146,7 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
     if (fact.activity == Activity::kArithmetic) arithmetic_ns += entry.weights.cpu_ns;
   });
   overview.arithmetic_share = ratio(arithmetic_ns, leads.total().sampled(Metric::kWall));
+  overview.spinning = measure_spinning(evidence);
   overview.findings = apply_rules(evidence);
   return overview;
 }

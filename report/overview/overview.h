@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "report/findings/finding.h"
+#include "report/findings/spinning.h"
 #include "report/overview/steady_state.h"
 #include "report/table.h"
 
@@ -23,7 +24,8 @@ struct Overview {
 
   uint64_t steady_samples = 0;           // What the lead threads' steady state is worth in samples.
   std::optional<double> gpu_busy_share;  // In the steady state, averaged over devices.
-  double arithmetic_share = 0;    // Of the time that the lead threads then ran or were blocked.
+  double arithmetic_share = 0;  // Of the time that the lead threads then ran or were blocked.
+  Spinning spinning;
   std::vector<Finding> findings;  // The most seconds first.
 
   [[nodiscard]] bool has_few_samples() const { return steady_samples < 200; }

@@ -49,9 +49,14 @@ uint16_t python_tags(std::string_view name, std::string_view file) {
   if (contains(file, "/torch/utils/data/")) {
     if (name == "_worker_loop") return tag::kLoaderWorker;
     if (name.starts_with("_SingleProcess")) return tag::kLoadingInProcess;
-    if (name.starts_with("_MultiProcessing") && has(name, {".__init__", "._shutdown_workers"})) {
-      return tag::kStartingWorkers;
+    if (name.starts_with("_MultiProcessing")) {
+      if (contains(name, ".__init__")) return tag::kStartingWorkers;
+      if (contains(name, "._shutdown_workers")) return tag::kStoppingWorkers;
     }
+    if (file.ends_with("/_utils/fetch.py")) return tag::kFetching;
+  }
+  if (name.ends_with("_bootstrap") && file.ends_with("/multiprocessing/process.py")) {
+    return tag::kChildProcess;
   }
   if (has(file, {"/multiprocessing/popen_spawn", "/multiprocessing/popen_forkserver"})) {
     return tag::kPickling;
@@ -140,6 +145,7 @@ void describe_native(CodeRole& role, std::string_view name) {
 void describe_marker(CodeRole& role, std::string_view name) {
   role.is_firm = true;
   if (name == marker::kParallelSpin) role.activity = Activity::kSpinning;
+  if (name == marker::kPoolSpin) role.activity = Activity::kPoolSpinning;
   if (name == marker::kGpuLaunch || name == marker::kGpuDriver) role.activity = Activity::kGpuCall;
   if (name == marker::kGpuSync || name == marker::kGpuCopy) role.activity = Activity::kGpuWait;
   if (name == marker::kParallelWorker) role.tags = tag::kParallelWorker;
@@ -168,11 +174,18 @@ std::string_view name_of(Phase phase) {
 }
 
 std::string_view name_of(Activity activity) {
-  constexpr std::string_view kNames[kActivityCount] = {
-      "other native code",    "Python",          "dispatch",
-      "autograd bookkeeping", "allocation",      "oneDNN set-up",
-      "arithmetic",           "OpenMP spinning", "GPU launches and driver",
-      "waiting for the GPU",  "not observed"};
+  constexpr std::string_view kNames[kActivityCount] = {"other native code",
+                                                       "Python",
+                                                       "dispatch",
+                                                       "autograd bookkeeping",
+                                                       "allocation",
+                                                       "oneDNN set-up",
+                                                       "arithmetic",
+                                                       "OpenMP spinning",
+                                                       "thread pool spinning",
+                                                       "GPU launches and driver",
+                                                       "waiting for the GPU",
+                                                       "not observed"};
   return kNames[static_cast<size_t>(activity)];
 }
 

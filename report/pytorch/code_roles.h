@@ -30,7 +30,8 @@ enum class Activity : uint8_t {
   kAllocation,
   kOneDnnSetup,
   kArithmetic,
-  kSpinning,
+  kSpinning,  // In an OpenMP runtime.
+  kPoolSpinning,
   kGpuCall,
   kGpuWait,
   kUnknown,
@@ -45,7 +46,7 @@ constexpr size_t kActivityCount = static_cast<size_t>(Activity::kUnknown) + 1;
 // Each holds for all that is called from the frame that sets it.
 namespace tag {
 enum : uint16_t {
-  kStartingWorkers = 1 << 0,  // Or stopping them.
+  kStartingWorkers = 1 << 0,
   kLoaderWorker = 1 << 1,
   kLoadingInProcess = 1 << 2,
   kParallelWorker = 1 << 3,
@@ -58,6 +59,9 @@ enum : uint16_t {
   kGpuCollective = 1 << 10,
   kPageFault = 1 << 11,
   kTorch = 1 << 12,  // Its native code.
+  kStoppingWorkers = 1 << 13,
+  kChildProcess = 1 << 14,  // Of multiprocessing, once it has been set up.
+  kFetching = 1 << 15,      // Samples from a dataset.
 };
 }  // namespace tag
 

@@ -22,6 +22,7 @@ constexpr uint32_t kOutside = ~0U;
 constexpr uint32_t kBackward = ~1U;
 constexpr uint32_t kEngine = ~2U;
 constexpr uint32_t kSpinning = ~3U;
+constexpr uint32_t kPoolSpinning = ~4U;
 constexpr uint32_t kNoCaller = ~0U;
 
 // `aten::native_batch_norm`, its in-place twin and `NativeBatchNormBackward0` give the same.
@@ -66,8 +67,8 @@ class ModuleTree {
     if (!is_backward) note_forward(entry);
     if (path_.empty() && is_backward) path_ = {pack(kBackward, kNoCaller), pack(node, kNoCaller)};
     // A worker between two parallel regions serves no line at all.
-    if (fact.activity == Activity::kSpinning && fact.python_stack == 0 && path_.empty())
-      path_ = {pack(kSpinning, kNoCaller)};
+    if (fact.spins() && fact.python_stack == 0 && path_.empty())
+      path_ = {pack(fact.activity == Activity::kSpinning ? kSpinning : kPoolSpinning, kNoCaller)};
     if (path_.empty()) path_ = {pack(kOutside, kNoCaller)};
     return tree_.add(path_, entry.weights);
   }
@@ -119,6 +120,8 @@ class ModuleTree {
     if (index == kOutside) return other("[outside any module]", "");
     if (index == kSpinning)
       return other(recording::marker::kParallelSpin, "workers that wait for the next operator");
+    if (index == kPoolSpinning)
+      return other(recording::marker::kPoolSpin, "workers that wait for the next call");
     if (index == kBackward) return other("[backward]", "no module can be given; by autograd node");
     if (index == kEngine) return other("[autograd engine]", "scheduling, and summing gradients");
     const Function& function = profile_.functions[index];

@@ -11,16 +11,18 @@ namespace sprof::report {
 
 Table by_op(const Selection& selection) {
   constexpr uint32_t kOutside = 0;
-  constexpr uint32_t kSpinning = 1;
   const Profile& profile = selection.profile();
-  std::vector<Row> rows = {
-      {.name = "[outside any operator]", .values = {"other"}},
-      {.name = std::string(recording::marker::kParallelSpin), .values = {"other"}}};
+  std::vector<Row> rows = {{.name = "[outside any operator]", .values = {"other"}}};
   std::map<std::string_view, uint32_t> by_name;
   std::vector<uint32_t> keys;  // By function.
   for (const Function& function : profile.functions) {
+    if (recording::marker::is_spin(function.name)) {
+      keys.push_back(static_cast<uint32_t>(rows.size()));
+      rows.push_back({.name = function.name, .values = {"other"}});
+      continue;
+    }
     if (function.kind != FunctionKind::kOperator) {
-      keys.push_back(function.name == recording::marker::kParallelSpin ? kSpinning : kOutside);
+      keys.push_back(kOutside);
       continue;
     }
     const auto [entry, added] = by_name.try_emplace(function.operator_name, rows.size());

@@ -22,6 +22,9 @@ struct StackFact {
   bool calls_system = false;
 
   [[nodiscard]] bool has(uint16_t tag) const { return (tags & tag) != 0; }
+  [[nodiscard]] bool spins() const {
+    return activity == Activity::kSpinning || activity == Activity::kPoolSpinning;
+  }
   [[nodiscard]] bool runs_model() const {
     return phase == Phase::kForward || phase == Phase::kBackward || phase == Phase::kOptimizer;
   }

@@ -84,7 +84,7 @@ Table python_line_table(const Selection& selection, const Table& table,
         // System time lands on the code that entered the kernel.
         const auto code = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
           const Function& function = profile.function_of(frame);
-          return function.name == recording::marker::kParallelSpin ||
+          return recording::marker::is_spin(function.name) ||
                  (function.kind != FunctionKind::kKernel && function.is_code());
         });
         return code != stack.rend() ? *code : stack.back();
