@@ -17,6 +17,7 @@ add_library(sprof_report STATIC
   findings/evidence.cpp
   findings/gpu_rules.cpp
   findings/input_rules.cpp
+  findings/loader_workers.cpp
   findings/machine_rules.cpp
   findings/model_rules.cpp
   findings/python_rules.cpp

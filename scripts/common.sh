@@ -77,7 +77,7 @@ install_packaging_tools() {
 }
 
 install_torch() {
-  make_venv torch torch torchvision numpy
+  make_venv torch torch torchvision numpy joblib
 }
 
 # 13.0 is the last libcupti that answers with no driver, which the tests rely on.

@@ -2,83 +2,66 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/units.h"
+#include "report/findings/loader_workers.h"
 #include "report/findings/rules.h"
 #include "report/naming.h"
 
 namespace sprof::report {
-namespace {
-
-// The most workers of which each started after the last had ended.
-uint64_t count_generations(const Evidence& evidence) {
-  std::set<uint32_t> workers;
-  for (const Entry& entry : evidence.profile().entries) {
-    if (evidence.facts.of(entry.stack).has(tag::kLoaderWorker)) workers.insert(entry.thread);
-  }
-  std::map<std::pair<uint32_t, uint32_t>, std::vector<const Thread*>> by_parent;
-  for (const uint32_t index : workers) {
-    const Thread& thread = evidence.profile().threads[index];
-    by_parent[{evidence.profile().recording_of[thread.process],
-               evidence.profile().processes[thread.process].parent_pid}]
-        .push_back(&thread);
-  }
-  uint64_t most = 0;
-  for (auto& [parent, threads] : by_parent) {
-    std::ranges::sort(threads, {}, &Thread::last_ns);
-    uint64_t count = 0;
-    uint64_t ended_ns = 0;
-    for (const Thread* thread : threads) {
-      if (thread->first_ns < ended_ns) continue;
-      ++count;
-      ended_ns = thread->last_ns;
-    }
-    most = std::max(most, count);
-  }
-  return most;
-}
-
-}  // namespace
 
 MaybeFinding find_worker_startup(const Evidence& evidence) {
-  const auto time_in = [&](uint16_t tags) {
+  const auto lead_time = [&](auto holds) {
     return evidence.of_lead([&](const Entry& entry, const StackFact& fact) {
-      return (fact.tags & tags) == tags ? entry.weights.wall_ns : 0;
+      return holds(fact) ? entry.weights.wall_ns : 0;
     });
   };
-  const Amount all = time_in(tag::kStartingWorkers);
-  const Amount spawning = time_in(tag::kStartingWorkers | tag::kPickling);
-  const uint64_t generations = count_generations(evidence);
+  const LoaderWorkers workers = find_loader_workers(evidence);
+  if (workers.generations < 2) return std::nullopt;
+  const Amount in_calls = lead_time([](const StackFact& fact) {
+    return fact.has(tag::kStartingWorkers | tag::kStoppingWorkers);
+  });
+  const Amount spawning = lead_time([](const StackFact& fact) {
+    return fact.has(tag::kStartingWorkers) && fact.has(tag::kPickling);
+  });
+  const uint64_t ns = in_calls.ns + workers.awaited_ns;
   // The first start cannot be saved.
-  const uint64_t ns = generations > 1 ? all.ns - all.ns / generations : 0;
-  if (!evidence.matters(ns, 0.05)) return std::nullopt;
+  const uint64_t repeated_ns = ns - ns / workers.generations;
+  if (!evidence.matters(repeated_ns, 0.05)) return std::nullopt;
+
   std::string what = fmt::format(
-      "DataLoader workers were started {} times over. Starting and stopping them took {}.",
-      generations, format_duration(all.ns));
-  if (spawning.ns > all.ns / 4) {
+      "DataLoader workers were started {} times over. Starting and stopping them took {}, where "
+      "once would take {}.",
+      workers.generations, format_duration(ns), format_duration(ns - repeated_ns));
+  std::string advice = "pass persistent_workers=True to the DataLoader, and create it once.";
+  std::string focus = R"(_MultiProcessingDataLoaderIter\.(__init__|_shutdown_workers))";
+  std::optional<uint32_t> line = in_calls.top_line();
+  if (spawning.ns > ns / 4) {
     what += fmt::format(
         " {} of that went to pickling the dataset for each worker, and waiting while it imports "
         "and reads it.",
         format_duration(spawning.ns));
+    advice += " Keep the dataset's data in tensors or files, which pickle fast.";
+    line = spawning.top_line();
   }
-  return evidence.at(
-      (spawning.ns > all.ns / 4 ? spawning : all).top_line(),
-      {"worker-startup", ns, what,
-       fmt::format("pass persistent_workers=True to the DataLoader, and create it once.{}",
-                   spawning.ns > all.ns / 4
-                       ? " Keep the dataset's data in tensors or files, which pickle fast."
-                       : ""),
-       R"(_MultiProcessingDataLoaderIter\.(__init__|_shutdown_workers))"});
+  if (workers.awaited_ns > ns / 4) {
+    what += fmt::format(" For {} the loop waited for a first batch while they were still starting",
+                        format_duration(workers.awaited_ns));
+    const auto slowest = workers.starting.top_line();
+    what +=
+        slowest ? fmt::format(", mostly in {}.", brief_label(evidence.profile(), *slowest)) : ".";
+    focus += R"(|^_fixup_main_from_(path|name)$)";
+    if (!line) line = lead_time(is_loading).top_line();
+  }
+  return evidence.at(line, {"worker-startup", ns, what, advice, focus});
 }
 
 MaybeFinding find_dataloader_bound(const Evidence& evidence) {
-  const auto is_loading = [](const StackFact& fact) {
-    return fact.phase == Phase::kDataLoading && !fact.has(tag::kStartingWorkers);
-  };
-  const Amount all = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
+  Amount all = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
     return is_loading(fact) ? entry.weights.wall_ns : 0;
   });
+  // More workers or cheaper samples would not shorten the wait for workers that are starting.
+  all.ns -= std::min(all.ns, find_loader_workers(evidence).steady_awaited_ns);
   // While the GPU has work queued, the wait costs nothing.
   const double idle_share = 1 - evidence.gpu_busy_share().value_or(0);
   const uint64_t ns = std::min(
@@ -93,7 +76,9 @@ MaybeFinding find_dataloader_bound(const Evidence& evidence) {
       has_workers ? "waiting for the DataLoader's workers" : "loading batches by itself");
   // A forked worker's stack starts with that of the line that started it.
   const Amount in_workers = evidence.sum([&](const Entry& entry, const StackFact& fact) {
-    return evidence.facts.of(fact.users_stack).has(tag::kLoaderWorker) ? entry.weights.wall_ns : 0;
+    return fact.has(tag::kLoaderWorker) && evidence.facts.of(fact.users_stack).has(tag::kFetching)
+               ? entry.weights.wall_ns
+               : 0;
   });
   if (const auto line = in_workers.top_line(); line && has_workers) {
     what += fmt::format(" Their slowest line is {}.", brief_label(evidence.profile(), *line));
