@@ -27,6 +27,7 @@ add_library(sprof_sampler STATIC
   agent_feed.cpp
   agent_listener.cpp
   attach.cpp
+  blas_owners.cpp
   cpu_bound.cpp
   events.cpp
   frame_names.cpp
@@ -53,6 +54,7 @@ add_library(sprof_sampler STATIC
   sampling_plan.cpp
   session.cpp
   signal_relay.cpp
+  thread_pools.cpp
   accounting/ledger.cpp
   accounting/pot.cpp
   accounting/thread_account.cpp
@@ -76,6 +78,7 @@ add_library(sprof_sampler STATIC
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp
+  python/pickled_code.cpp
   python/source_scopes.cpp
 )
 target_link_libraries(sprof_sampler
