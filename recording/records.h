@@ -33,7 +33,7 @@ enum class SampleKind : uint32_t {
   kEvent = 3,         // The weight is a count of Session::event, not nanoseconds.
   kRunnable = 4,
   kBlocked = 5,
-  kUnsampledWall = 6,  // Running time that no sample stands for.
+  kUnsampledWall = 6,  // Of which nothing is known.
   kGilContention = 7,  // The sample's thread waited for the GIL while this stack held it.
   kGpuTime = 8,  // One kernel's share of a device's busy time. The stack is that kernel alone.
   kGpuLaunch =
