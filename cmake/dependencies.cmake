@@ -30,6 +30,7 @@ sprof_dependency(robin_map HEADER tsl/robin_map.h PACKAGE robin-map-dev)
 sprof_dependency(xxhash HEADER xxhash.h PACKAGE libxxhash-dev)
 sprof_dependency(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
 sprof_dependency(zstd HEADER zstd.h LIBRARY zstd PACKAGE libzstd-dev)
+sprof_dependency(zydis HEADER Zydis/Zydis.h LIBRARY Zydis PACKAGE libzydis-dev)
 
 if(missing_packages)
   list(JOIN missing_headers ", " missing_headers)

@@ -14,12 +14,13 @@ install_toolchain() {
 }
 
 # conda-forge lacks libpfm4, libiberty and protozero. They come from the system's packages, as do
-# the other header-only libraries, without the rest of /usr/include.
+# Zydis and the other header-only libraries, without the rest of /usr/include.
 borrow_from_system() {
   local into=$1 system=/usr/lib/x86_64-linux-gnu
   mkdir -p "$into"/{include,lib}
   ln -sf -t "$into/include" /usr/include/{CLI,libiberty,nlohmann,perfmon,protozero,tsl,xxhash.h}
-  ln -sf -t "$into/lib" "$system"/libpfm.so*
+  ln -sf -t "$into/include" /usr/include/{Zycore,Zydis}
+  ln -sf -t "$into/lib" "$system"/lib{pfm,Zycore,Zydis}.so*
   # Parts of libiberty are under the LGPL, so it must be replaceable.
   [[ $into/lib/libiberty.so -nt $system/libiberty.a ]] ||
     "$target-gcc" -shared -o "$into/lib/libiberty.so" -Wl,-soname,libiberty.so,-z,defs \
