@@ -16,7 +16,7 @@ ProfileSink::ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify no
     : writer_(writer), start_ns_(start_ns), notify_(std::move(notify)) {}
 
 void ProfileSink::add_sample(recording::Sample sample, const RawStack& raw, ProgramImage& image) {
-  build_stack(raw, image, true);
+  build_stack(raw, image, sample.time_ns);
   ++statistics_.samples;
   if (sample.kind != SampleKind::kEvent) statistics_.sampled_cpu_ns += sample.weight;
   statistics_.cut_native_stacks += root_sp_ || raw.paused ? 0 : 1;
@@ -37,7 +37,7 @@ void ProfileSink::add_to_last_stack(recording::Sample sample, std::string_view l
 }
 
 recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image) {
-  build_stack(raw, image, false);
+  build_stack(raw, image, std::nullopt);
   recording::HeldStack held;
   held.reserve(stack_.size());
   for (const recording::StackFrame& frame : stack_)
@@ -87,16 +87,17 @@ void ProfileSink::notice(const std::string& text) {
   if (writer_.add_notice(text)) notify_(text);
 }
 
-void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image, bool is_running) {
+void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image,
+                              std::optional<uint64_t> running_at_ns) {
   modules_.limit_memory();
   names_.limit_memory();
   serves_autograd_ = false;
   if (raw.paused) return stack_.assign(1, names_.marker(marker::kPaused));
   const bool one_eval_per_frame =
       image.interpreter.layout.frame_model == python::FrameModel::kObjects;
-  bool native_complete = name_halves(raw, image);
+  bool native_complete = name_halves(raw, image, running_at_ns);
   serves_autograd_ = std::ranges::any_of(native_, &NamedNativeFrame::starts_autograd_thread);
-  const bool spins = is_running && is_spinning(native_, native_complete, raw.waits_for_team);
+  const bool spins = running_at_ns && is_spinning(native_, native_complete, raw.waits_for_team);
   if (raw.opens_region) keep_above_region(native_, python_, one_eval_per_frame && native_complete);
   if (raw.owner != nullptr && keep_share(native_, raw.entry_address)) native_complete = true;
   hide_wrappers(native_);
@@ -122,7 +123,8 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image, bool is_
   std::ranges::reverse(stack_);
 }
 
-bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image) {
+bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image,
+                              std::optional<uint64_t> running_at_ns) {
   python_.clear();
   for (const python::Frame& frame : raw.python_frames) {
     const auto known = image.code.resolve(frame);
@@ -131,7 +133,14 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image) {
   }
   native_.clear();
   if (raw.python_only) return true;
-  const bool complete = reaches_root(raw, image);
+  bool complete = reaches_root(raw, image);
+  if (image.look_for_unknown_code(modules_, running_at_ns)) complete = reaches_root(raw, image);
+  // Nothing says what lay at the leaf's address, and generated code would be a guess.
+  const symbolizer::NativeFrame& leaf = unwound_.front();
+  if (leaf.mapping == nullptr && unwound_.size() == 1 &&
+      !image.has_generated_code_at(leaf.address)) {
+    unwound_.clear();
+  }
   root_sp_ = complete ? std::optional(unwound_.back().sp) : std::nullopt;
   for (const symbolizer::NativeFrame& frame : unwound_) {
     native_.push_back(names_.native(frame, image));

@@ -73,9 +73,9 @@ class ProfileSink {
   [[nodiscard]] uint64_t charged_cpu_ns() const { return charged_cpu_ns_; }
 
  private:
-  void build_stack(const RawStack& raw, ProgramImage& image, bool is_running);
+  void build_stack(const RawStack& raw, ProgramImage& image, std::optional<uint64_t> running_at_ns);
   // Returns whether the native frames are complete.
-  bool name_halves(const RawStack& raw, ProgramImage& image);
+  bool name_halves(const RawStack& raw, ProgramImage& image, std::optional<uint64_t> running_at_ns);
   void add_kernel_frames(const RawStack& raw);
   void restore(const recording::HeldStack& stack);
   void mark_collection();

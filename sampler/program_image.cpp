@@ -8,8 +8,11 @@
 namespace sprof::sampler {
 namespace {
 
-// Reading a large process's maps takes milliseconds, and contends with its own mmap calls.
-constexpr uint64_t kMapsIntervalNs = kNsPerSecond;
+// Reading a large process's maps takes milliseconds, and contends with its own mmap calls. So an
+// address that they lack is not asked for again at once, and many such earn a rest.
+constexpr uint64_t kAbsenceNs = kNsPerSecond;
+constexpr size_t kAbsencesBeforeRest = 4;
+constexpr uint64_t kRestPerLookTime = 200;
 constexpr uint64_t kPerfMapIntervalNs = 10 * kNsPerMs;
 
 int inner_pid_of(int pid) {
@@ -34,46 +37,101 @@ std::optional<uint64_t> load_bias(const symbolizer::ElfFile& file, const MapsEnt
   return std::nullopt;
 }
 
+// Some compilers write their code to a file that exists only in memory.
+bool holds_generated_code(const MapsEntry& entry, const symbolizer::Module& module) {
+  return !module.has_file() &&
+         (entry.path.starts_with("/memfd:") || entry.path.starts_with("/dev/"));
+}
+
 }  // namespace
 
 ProgramImage::ProgramImage(int pid) : pid_(pid), perf_map_(perf_map_path(pid)) {
   modules.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
+  modules.live_code =
+      std::make_unique<symbolizer::LiveCode>([pid](uint64_t address, std::span<std::byte> out) {
+        return RemoteMemory(pid).read_some(address, out.data(), out.size());
+      });
+}
+
+std::vector<symbolizer::Mapping> ProgramImage::read_modules(symbolizer::ModuleCache& cache,
+                                                            bool only_missing) {
+  maps_read_ns_ = monotonic_ns();
+  const std::vector<MapsEntry> entries = read_maps(pid_);
+  if (entries.empty()) return {};
+  // Never one of the agent's, whose next list thus replaces these.
+  generation_ = (generation_ + 1) | 1ULL << 63;
+  executable_ranges_.clear();
+  std::vector<symbolizer::Mapping> added;
+  for (const MapsEntry& entry : entries) {
+    if (!entry.executable || (only_missing && modules.find(entry.start) != nullptr)) continue;
+    std::shared_ptr<symbolizer::Module> module;
+    if (entry.path == "[vdso]") module = cache.vdso();
+    if (entry.path.starts_with('/')) module = cache.get({entry.path, "", 0}, pid_);
+    if (!module || holds_generated_code(entry, *module)) {
+      executable_ranges_.emplace_back(entry.start, entry.end);
+      continue;
+    }
+    const symbolizer::ElfFile* file = module->file();
+    const auto bias = file != nullptr ? load_bias(*file, entry) : std::nullopt;
+    added.push_back({entry.start, entry.end, bias.value_or(entry.start - entry.offset),
+                     std::move(module), generation_});
+    modules.add(added.back());
+  }
+  if (!only_missing) modules.keep_only(generation_);
+  return added;
 }
 
 std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::ModuleCache& cache,
                                                                    bool only_missing) {
-  const std::vector<MapsEntry> entries = read_maps(pid_);
-  if (entries.empty()) return std::nullopt;
-  // Never one of the agent's, whose next list thus replaces these.
-  generation_ = (generation_ + 1) | 1ULL << 63;
+  const std::vector<symbolizer::Mapping> added = read_modules(cache, only_missing);
+  std::vector<symbolizer::Mapping> unexamined = std::exchange(new_modules_, {});
+  if (!only_missing) unexamined.clear();
+  unexamined.insert(unexamined.end(), added.begin(), added.end());
+  if (unexamined.empty()) return std::nullopt;
+
   std::optional<python::Interpreter> found;
   RemoteMemory memory(pid_);
-  for (const MapsEntry& entry : entries) {
-    const bool is_vdso = entry.path == "[vdso]";
-    if (!entry.executable || (!is_vdso && !entry.path.starts_with('/')) ||
-        (only_missing && modules.find(entry.start) != nullptr)) {
-      continue;
+  for (const symbolizer::Mapping& mapping : unexamined) {
+    const symbolizer::ElfFile* file = mapping.module->file();
+    if (file == nullptr || (found && found->readable())) continue;
+    const auto segments = file->segments();
+    const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
+    if (dynamic == segments.end()) continue;
+    if (const auto python =
+            python::detect_interpreter(memory, mapping.bias, mapping.bias + dynamic->p_vaddr)) {
+      found = python;
     }
-    std::shared_ptr<symbolizer::Module> module =
-        is_vdso ? cache.vdso() : cache.get({entry.path, "", 0}, pid_);
-    const symbolizer::ElfFile* file = module->file();
-    const auto bias = file != nullptr ? load_bias(*file, entry) : std::nullopt;
-    if (bias && !(found && found->readable())) {
-      const auto segments = file->segments();
-      const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
-      if (const auto python =
-              dynamic != segments.end()
-                  ? python::detect_interpreter(memory, *bias, *bias + dynamic->p_vaddr)
-                  : std::nullopt) {
-        found = python;
-      }
-    }
-    modules.add({entry.start, entry.end, bias.value_or(entry.start - entry.offset),
-                 std::move(module), generation_});
   }
-  if (!only_missing) modules.keep_only(generation_);
   if (!only_missing || !interpreter.readable()) interpreter = found.value_or(python::Interpreter{});
   return found;
+}
+
+bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
+                                         std::optional<uint64_t> sampled_ns) {
+  constexpr size_t kMaxNewModules = 1024;
+  uint64_t address = std::exchange(unknown_address_, 0);
+  // A library may have taken the place of generated code. For a sample, its source says so.
+  if (const uint64_t unread = std::exchange(unread_address_, 0); address == 0 && !sampled_ns) {
+    address = unread;
+  }
+  if (address == 0 || (sampled_ns && maps_read_ns_ > *sampled_ns)) return false;
+  const uint64_t start_ns = monotonic_ns();
+  if (start_ns >= absent_until_ns_) absent_pages_.clear();
+  if (start_ns < rest_until_ns_ || std::ranges::count(absent_pages_, address / kPageSize) != 0) {
+    return false;
+  }
+
+  for (symbolizer::Mapping& mapping : read_modules(cache, true)) {
+    if (new_modules_.size() < kMaxNewModules) new_modules_.push_back(std::move(mapping));
+  }
+  if (modules.find(address) != nullptr || is_in_executable_range(address)) return true;
+  if (absent_pages_.empty()) absent_until_ns_ = start_ns + kAbsenceNs;
+  absent_pages_.push_back(address / kPageSize);
+  if (absent_pages_.size() >= kAbsencesBeforeRest) {
+    rest_until_ns_ =
+        start_ns + std::min(kRestPerLookTime * (monotonic_ns() - start_ns), kAbsenceNs);
+  }
+  return false;
 }
 
 const symbolizer::PerfMap::Entry* ProgramImage::generated_function(uint64_t address) {
@@ -84,27 +142,25 @@ const symbolizer::PerfMap::Entry* ProgramImage::generated_function(uint64_t addr
   return perf_map_.find(address);
 }
 
+bool ProgramImage::is_in_executable_range(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(executable_ranges_, std::pair(address, UINT64_MAX));
+  return after != executable_ranges_.begin() && address < after[-1].second;
+}
+
+bool ProgramImage::has_generated_code_at(uint64_t address) {
+  return is_in_executable_range(address) || generated_function(address) != nullptr;
+}
+
 bool ProgramImage::is_generated_code(uint64_t address) {
   constexpr uint64_t kLowestMapping = 64 * kKiB;
   constexpr uint64_t kUserSpaceEnd = 1ULL << 47;
   if (address < kLowestMapping || address >= kUserSpaceEnd) return false;
-  const auto is_known = [&] {
-    return std::ranges::any_of(executable_ranges_, [&](const auto& range) {
-      return range.first <= address && address < range.second;
-    });
-  };
-  if (is_known() || generated_function(address) != nullptr) return true;
-  if (const uint64_t now = monotonic_ns(); now >= next_maps_read_ns_) {
-    next_maps_read_ns_ = now + kMapsIntervalNs;
-    const std::vector<MapsEntry> entries = read_maps(pid_);
-    if (!entries.empty()) executable_ranges_.clear();
-    for (const MapsEntry& entry : entries) {
-      if (entry.executable && modules.find(entry.start) == nullptr) {
-        executable_ranges_.emplace_back(entry.start, entry.end);
-      }
-    }
+  if (!has_generated_code_at(address)) {
+    unknown_address_ = address;
+    return false;
   }
-  return is_known();
+  if (modules.live_code->is_new(address)) unread_address_ = address;
+  return true;
 }
 
 }  // namespace sprof::sampler

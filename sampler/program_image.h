@@ -20,6 +20,13 @@ class ProgramImage {
   std::optional<python::Interpreter> load_from_outside(symbolizer::ModuleCache& cache,
                                                        bool only_missing);
 
+  // Takes a fresh look at the process if the last unwinding met an address that nothing known
+  // holds. A stack without a time is of this moment. Returns whether to unwind it again.
+  bool look_for_unknown_code(symbolizer::ModuleCache& cache, std::optional<uint64_t> sampled_ns);
+  // Whether such a look has found modules since the last load. They may hold a Python.
+  [[nodiscard]] bool has_new_modules() const { return !new_modules_.empty(); }
+
+  [[nodiscard]] bool has_generated_code_at(uint64_t address);
   // Null if the process has published no name for this generated code.
   [[nodiscard]] const symbolizer::PerfMap::Entry* generated_function(uint64_t address);
 
@@ -29,11 +36,21 @@ class ProgramImage {
 
  private:
   bool is_generated_code(uint64_t address);
+  [[nodiscard]] bool is_in_executable_range(uint64_t address) const;
+  // Returns the mappings that it added.
+  std::vector<symbolizer::Mapping> read_modules(symbolizer::ModuleCache& cache, bool only_missing);
 
   int pid_;
   uint64_t generation_ = 0;
-  std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;
-  uint64_t next_maps_read_ns_ = 0;
+  std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;  // In order, outside modules.
+  uint64_t maps_read_ns_ = 0;
+  uint64_t unknown_address_ = 0;
+  uint64_t unread_address_ = 0;
+  std::vector<symbolizer::Mapping> new_modules_;
+  // Of the looks that found nothing at their address.
+  std::vector<uint64_t> absent_pages_;
+  uint64_t absent_until_ns_ = 0;
+  uint64_t rest_until_ns_ = 0;
   symbolizer::PerfMap perf_map_;
   uint64_t next_perf_map_read_ns_ = 0;
 };

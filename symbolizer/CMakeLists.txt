@@ -1,11 +1,15 @@
 add_library(sprof_symbolizer STATIC
   address_space.cpp
+  code_follower.cpp
   cubin.cpp
   debug_file.cpp
   demangle.cpp
   elf_file.cpp
+  frame_shape.cpp
   function_ranges.cpp
+  instructions_x86_64.cpp
   kernel_symbols.cpp
+  live_code.cpp
   module.cpp
   module_cache.cpp
   perf_map.cpp
@@ -14,4 +18,5 @@ add_library(sprof_symbolizer STATIC
   unwind_rules.cpp
   unwinder.cpp
 )
-target_link_libraries(sprof_symbolizer PUBLIC sprof_base PRIVATE dep::dw dep::elf dep::iberty dep::zlib)
+target_link_libraries(sprof_symbolizer
+  PUBLIC sprof_base PRIVATE dep::dw dep::elf dep::iberty dep::zlib dep::zydis)

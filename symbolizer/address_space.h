@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "symbolizer/live_code.h"
 #include "symbolizer/module.h"
 
 namespace sprof::symbolizer {
@@ -26,6 +27,8 @@ class AddressSpace {
 
   // Tells whether an address outside every module is executable. Unset, none is.
   std::function<bool(uint64_t)> is_generated_code;
+  // For code that no file holds. Without it, stacks end there.
+  std::unique_ptr<LiveCode> live_code;
 
  private:
   std::vector<uint64_t> starts_;  // Apart, so that a search touches few cache lines.

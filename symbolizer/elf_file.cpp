@@ -113,6 +113,13 @@ size_t ElfFile::read(uint64_t offset, std::span<std::byte> out) const {
   return source.size();
 }
 
+Bytes ElfFile::read_at_address(uint64_t address, std::span<std::byte> buffer) const {
+  const Bytes mapped = slice(at(address), 0, buffer.size());
+  if (mapped.empty()) return {};
+  const auto offset = static_cast<uint64_t>(mapped.data() - bytes_.data());
+  return buffer.first(read(offset, buffer.first(mapped.size())));
+}
+
 std::string ElfFile::read_string(uint64_t offset) const {
   constexpr size_t kLimit = 16 * kKiB;
   std::string text;

@@ -42,6 +42,7 @@ class ElfFile {
 
   // Copies without touching the mapping, which keeps large tables out of the resident set.
   size_t read(uint64_t offset, std::span<std::byte> out) const;
+  [[nodiscard]] Bytes read_at_address(uint64_t address, std::span<std::byte> buffer) const;
   [[nodiscard]] std::string read_string(uint64_t offset) const;
 
   // False once the file was rewritten in place. Its mapping may then fault, or mislead.

@@ -57,6 +57,12 @@ Site Module::look_up(uint64_t address) {
   } else if (const auto range = found->ranges.find(address)) {
     site.function = range->start;
   }
+  std::array<std::byte, kLongestCall> code;
+  site.call = call_ending_at(file_->read_at_address(address + 1 - code.size(), code), address + 1);
+  if (site.rule.has_empty_frame() && site.function != 0 && !is_plt(address) &&
+      tables_miss_frame(site.function)) {
+    site.rule = {};
+  }
   // The loader's entry code has no unwind rules.
   constexpr uint64_t kEntryCodeSize = 96;
   if (site.rule.kind == UnwindRule::Kind::kUnknown && file_->section(".interp") == nullptr &&
@@ -67,13 +73,63 @@ Site Module::look_up(uint64_t address) {
   return site;
 }
 
-Call Module::call_before(uint64_t return_address) {
-  const auto [entry, added] = calls_.try_emplace(return_address);
-  if (added && file() != nullptr) {
-    entry.value() = call_ending_at(slice(file_->at(return_address - kLongestCall), 0, kLongestCall),
-                                   return_address);
+// Hand-written assembly often opens a table and then does not say what it pushes.
+bool Module::tables_miss_frame(uint64_t start) {
+  std::array<std::byte, 96> buffer;
+  Bytes code = file_->read_at_address(start, buffer);
+  for (uint64_t address = start;;) {
+    const Instruction instruction = decode(code, address);
+    if (instruction.flow != Instruction::Flow::kNext) return false;
+    address += take(code, instruction.length).size();
+    for (const Instruction::Move& move : instruction.moves) {
+      if (move.kind == Instruction::Move::Kind::kCopy && move.reg == Registers::kSp) {
+        return move.offset < 0 && tables_->rules.at(address).has_empty_frame();
+      }
+    }
   }
-  return entry->second;
+}
+
+CodeReader Module::code_reader() const {
+  return
+      [this](uint64_t address) { return file_->is_code(address) ? file_->at(address) : Bytes{}; };
+}
+
+UnwindRule Module::follow_code(uint64_t pc, bool after_call) {
+  if (file() == nullptr) return {};
+  const UnwindRule rule = follower_.rule_at(pc, after_call, code_reader());
+  if (rule.kind != UnwindRule::Kind::kUnknown) return rule;
+  // A function that never returns can still be followed from its start.
+  const std::optional<FrameShape> shape = frame_shape(pc, after_call);
+  return shape ? shape->rule() : rule;
+}
+
+std::optional<FrameShape> Module::frame_shape(uint64_t pc, bool after_call) {
+  const uint64_t address = pc - (after_call ? 1 : 0);
+  if (const auto known = shapes_.find(address); known != shapes_.end()) return known->second;
+  const uint64_t start = site(address).function;
+  Tables* const found = tables();
+  if (start == 0 || found == nullptr) return std::nullopt;
+  const auto begins_code = [&](uint64_t place) {
+    return found->symbols.start_of(place) == place ||
+           found->ranges.find(place).value_or(FunctionRange{}).start == place;
+  };
+  return shapes_[address] = find_frame_shape(start, address, code_reader(), begins_code);
+}
+
+uint64_t Module::call_slot(uint64_t return_address) {
+  constexpr uint64_t kCallThroughSlotLength = 6;
+  const Call call = site(return_address - 1).call;
+  const bool is_direct = call.kind == Call::Kind::kDirect;
+  if (call.kind == Call::Kind::kNone || (is_direct && !is_plt(call.target)) || file() == nullptr) {
+    return 0;
+  }
+  uint64_t address = is_direct ? call.target : return_address - kCallThroughSlotLength;
+  Instruction instruction = decode(file_->at(address), address);
+  if (is_direct && !instruction.has_effect()) {  // endbr64
+    address += instruction.length;
+    instruction = decode(file_->at(address), address);
+  }
+  return instruction.slot;
 }
 
 bool Module::is_plt(uint64_t address) const {
@@ -109,10 +165,18 @@ std::vector<uint64_t> Module::targets(Branch branch, uint64_t start) {
   return targets;
 }
 
+bool Module::jumps_to(uint64_t start, uint64_t target) {
+  const auto [entry, added] = jumps_.try_emplace({start, target});
+  if (added) entry.value() = std::ranges::count(targets(Branch::kJump, start), target) != 0;
+  return entry->second;
+}
+
 void Module::forget_sites() {
   site_index_ = {};
   sites_ = std::vector<Site>();
-  calls_ = {};
+  shapes_ = {};
+  jumps_ = {};
+  follower_ = {};
 }
 
 void Module::drop_resident_pages() {

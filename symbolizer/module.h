@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/int_map.h"
+#include "symbolizer/code_follower.h"
+#include "symbolizer/frame_shape.h"
 #include "symbolizer/function_ranges.h"
 #include "symbolizer/instructions_x86_64.h"
 #include "symbolizer/symbol_table.h"
@@ -10,8 +12,9 @@ namespace sprof::symbolizer {
 
 // What is known of one instruction.
 struct Site {
-  UnwindRule rule;
+  UnwindRule rule;        // From the file's tables, unless they are plainly wrong.
   uint64_t function = 0;  // Its function's start; zero if unknown.
+  Call call{};            // The one whose last byte this is, if any.
 };
 
 // A program or library, shared by the processes that load it. Its tables are read on first use.
@@ -32,7 +35,12 @@ class Module {
   }
   [[nodiscard]] bool is_code(uint64_t address) const { return !file_ || file_->is_code(address); }
   [[nodiscard]] Site site(uint64_t address);
-  [[nodiscard]] Call call_before(uint64_t return_address);
+  [[nodiscard]] bool has_file() const { return file_ != nullptr; }
+  // The rule that the code itself implies, for where the tables fail.
+  [[nodiscard]] UnwindRule follow_code(uint64_t pc, bool after_call);
+  [[nodiscard]] std::optional<FrameShape> frame_shape(uint64_t pc, bool after_call);
+  // The GOT slot that the call before `return_address` goes through, itself or by the PLT, or zero.
+  [[nodiscard]] uint64_t call_slot(uint64_t return_address);
   [[nodiscard]] bool is_plt(uint64_t address) const;
 
   // The mangled name of the function that begins at `start`; empty if it has none.
@@ -41,10 +49,13 @@ class Module {
   // The starts of the other functions that the one at `start` branches to. Its jumps lead to its
   // tail calls, and to the cold part that the compiler split off.
   [[nodiscard]] std::vector<uint64_t> targets(Branch branch, uint64_t start);
+  [[nodiscard]] bool jumps_to(uint64_t start, uint64_t target);
   // Zero if unknown.
   [[nodiscard]] uint64_t function_size(uint64_t start);
 
-  [[nodiscard]] size_t cached_sites() const { return sites_.size() + calls_.size(); }
+  [[nodiscard]] size_t cached_sites() const {
+    return sites_.size() + shapes_.size() + jumps_.size() + follower_.size();
+  }
   void forget_sites();
   // Drops the file's pages that look-ups have made resident since the last call.
   void drop_resident_pages();
@@ -60,6 +71,8 @@ class Module {
 
   Tables* tables();
   Site look_up(uint64_t address);
+  bool tables_miss_frame(uint64_t start);
+  [[nodiscard]] CodeReader code_reader() const;
 
   std::string path_;
   std::string build_id_;
@@ -69,7 +82,9 @@ class Module {
   bool touched_ = false;
   IntMap<uint32_t> site_index_;
   std::vector<Site> sites_;
-  IntMap<Call> calls_;
+  IntMap<std::optional<FrameShape>> shapes_;
+  IntPairMap<bool> jumps_;
+  CodeFollower follower_;
 };
 
 }  // namespace sprof::symbolizer

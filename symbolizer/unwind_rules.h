@@ -14,6 +14,7 @@ struct UnwindRule {
 
   // `base + offset`, or the word stored there.
   struct Value {
+    static constexpr uint8_t kLost = 253;
     static constexpr uint8_t kFrameAddress = 254;
     static constexpr uint8_t kUnchanged = 255;
 
@@ -21,11 +22,22 @@ struct UnwindRule {
     uint8_t base = kUnchanged;  // A register, or one of the above.
     bool indirect = false;
     int16_t addend = 0;  // Added after the load.
+
+    bool operator==(const Value&) const = default;
   };
 
   Kind kind = Kind::kUnknown;
   Value frame_address;  // The caller's stack pointer.
   std::array<Value, Registers::kRestored.size()> restored;
+
+  // As it holds at a function's first instruction.
+  [[nodiscard]] static UnwindRule at_entry() {
+    return {Kind::kOrdinary, {8, Registers::kSp}, {Value{-8, Value::kFrameAddress, true}}};
+  }
+  [[nodiscard]] bool has_empty_frame() const {
+    return kind == Kind::kOrdinary && frame_address == at_entry().frame_address;
+  }
+  bool operator==(const UnwindRule&) const = default;
 };
 
 class UnwindRules {

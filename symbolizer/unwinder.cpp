@@ -6,10 +6,10 @@ namespace sprof::symbolizer {
 namespace {
 
 constexpr size_t kMaxFrames = 12'000;
-// Bounds the work that guessing may spend on one stack.
+// Bound the work that looking for rbp may spend on one stack.
 constexpr int kMaxSteps = 60'000;
-constexpr int kMaxNestedGuesses = 512;
-constexpr uint64_t kScanSize = 32 * kKiB;
+constexpr int kMaxNestedSearches = 16;
+constexpr uint64_t kLargestAllocation = 128 * kKiB;
 constexpr uint64_t kWord = sizeof(uint64_t);
 
 struct Cursor {
@@ -17,27 +17,67 @@ struct Cursor {
   bool interrupted = false;  // The pc is the next instruction to run, not a return address.
 };
 
-// Follows unwind rules. Where there are none it guesses the caller, and keeps a guess only if the
-// walk then reaches the root through nothing but real call sites.
+// A frame, and what is known of the code that it is in.
+struct Place {
+  Cursor cursor;
+  NativeFrame frame;
+  Site site{};
+  bool is_code = false;
+
+  [[nodiscard]] bool has_file() const { return frame.mapping != nullptr && module().has_file(); }
+  [[nodiscard]] Module& module() const { return *frame.mapping->module; }
+  [[nodiscard]] uint64_t pc_in_file() const { return cursor.registers.pc() - frame.mapping->bias; }
+};
+
+// Goes from frame to frame by rules: those of the tables, or else those that the code implies. A
+// word is never taken for a return address merely because it looks like one, as the stack is full
+// of those that earlier calls left behind.
 class Walk {
  public:
   Walk(const AddressSpace& space, const StackCopy& stack, std::vector<NativeFrame>& frames)
       : space_(space), stack_(stack), frames_(frames) {}
 
-  bool from(Cursor cursor) {
+  bool from(Place place) {
     while (frames_.size() < kMaxFrames && ++steps_ < kMaxSteps) {
-      const UnwindRule rule = push_frame(cursor);
-      if (rule.kind == UnwindRule::Kind::kRoot) return true;
-      if (rule.kind == UnwindRule::Kind::kUnknown) return guess_caller(cursor);
-      const std::optional<Cursor> caller =
-          rule.kind == UnwindRule::Kind::kSignalFrame ? leave_signal(cursor) : step(cursor, rule);
-      if (!caller || !is_believable(*caller)) {
-        // Hand-written assembly may have wrong rules, and a blocked thread's rbp is not known.
-        return guesses_ == 0 && guess_caller(cursor);
+      frames_.push_back(place.frame);
+      const UnwindRule& listed = place.site.rule;
+      if (listed.kind == UnwindRule::Kind::kRoot) return true;
+      if (!place.is_code) return false;
+      const bool is_listed = listed.kind != UnwindRule::Kind::kUnknown;
+      const UnwindRule rule = is_listed ? listed : follow_code(place);
+      if (rule.frame_address.base == Registers::kFp && place.cursor.registers.fp() == 0) {
+        const std::optional<FrameShape> shape = shape_of(place);
+        if (!shape || shape->is_unbounded || shape->slack != 0) return search(place, rule, shape);
+        place.cursor.registers.values[Registers::kFp] = lowest_frame_pointer(place, shape);
       }
-      cursor = *caller;
+      std::optional<Place> caller = caller_of(place.cursor, rule);
+      // The tables of hand-written assembly may be wrong in places.
+      if (!caller && is_listed && place.cursor.interrupted) {
+        caller = caller_of(place.cursor, follow_code(place));
+      }
+      if (!caller) return false;
+      place = *caller;
     }
     return false;
+  }
+
+  [[nodiscard]] Place locate(const Cursor& cursor) const {
+    const uint64_t pc = cursor.registers.pc();
+    const uint64_t address = pc - (cursor.interrupted ? 0 : 1);
+    const Mapping* mapping = space_.find(address);
+    Place place{cursor, {address, cursor.registers.sp(), mapping}};
+    if (mapping != nullptr) {
+      place.is_code = mapping->module->is_code(address - mapping->bias);
+      if (place.is_code) place.site = mapping->module->site(address - mapping->bias);
+      place.frame.function = place.site.function;
+    } else {
+      place.is_code = address - stack_.address >= stack_.bytes.size() && space_.is_generated_code &&
+                      space_.is_generated_code(address);
+    }
+    if (place.is_code && !place.has_file() && !cursor.interrupted && space_.live_code) {
+      place.site.call = space_.live_code->call_before(pc);
+    }
+    return place;
   }
 
  private:
@@ -45,18 +85,28 @@ class Walk {
     return try_load<uint64_t>(stack_.bytes, address - stack_.address);
   }
 
-  UnwindRule push_frame(const Cursor& cursor) {
-    const uint64_t address = cursor.registers.pc() - (cursor.interrupted ? 0 : 1);
-    const Mapping* mapping = space_.find(address);
-    const Site site = mapping != nullptr ? mapping->module->site(address - mapping->bias) : Site{};
-    frames_.push_back({address, cursor.registers.sp(), mapping, site.function,
-                       site.rule.frame_address.base == Registers::kFp});
-    return site.rule;
+  [[nodiscard]] UnwindRule follow_code(const Place& place) const {
+    const bool after_call = !place.cursor.interrupted;
+    if (place.has_file()) return place.module().follow_code(place.pc_in_file(), after_call);
+    return space_.live_code ? space_.live_code->rule_at(place.cursor.registers.pc(), after_call)
+                            : UnwindRule{};
+  }
+
+  [[nodiscard]] std::optional<Place> caller_of(const Cursor& cursor, const UnwindRule& rule) const {
+    if (rule.kind == UnwindRule::Kind::kUnknown) return std::nullopt;
+    const std::optional<Cursor> next =
+        rule.kind == UnwindRule::Kind::kSignalFrame ? leave_signal(cursor) : step(cursor, rule);
+    if (!next) return std::nullopt;
+    const Place caller = locate(*next);
+    const bool was_calling = next->interrupted || caller.site.call.kind != Call::Kind::kNone ||
+                             caller.site.rule.kind == UnwindRule::Kind::kSignalFrame;
+    return caller.is_code && was_calling ? std::optional(caller) : std::nullopt;
   }
 
   [[nodiscard]] std::optional<uint64_t> evaluate(const UnwindRule::Value& value,
                                                  const Registers& registers,
                                                  uint64_t frame_address) const {
+    if (value.base == UnwindRule::Value::kLost) return 0;
     const uint64_t base = value.base == UnwindRule::Value::kFrameAddress
                               ? frame_address
                               : registers.values[value.base];
@@ -91,120 +141,82 @@ class Walk {
     return context ? std::optional(Cursor{Registers::from_context(*context), true}) : std::nullopt;
   }
 
-  [[nodiscard]] bool is_believable(const Cursor& caller) const {
-    const uint64_t pc = caller.registers.pc();
-    const Mapping* mapping = space_.find(pc - 1);
-    if (mapping == nullptr) {
-      return pc - stack_.address >= stack_.bytes.size() && space_.is_generated_code &&
-             space_.is_generated_code(pc);
+  // Nothing unless the function's own code has pointed rbp into its frame.
+  [[nodiscard]] static std::optional<FrameShape> shape_of(const Place& place) {
+    if (!place.has_file()) return std::nullopt;
+    const auto shape = place.module().frame_shape(place.pc_in_file(), !place.cursor.interrupted);
+    return shape && shape->fp_depth != 0 ? shape : std::nullopt;
+  }
+
+  [[nodiscard]] static uint64_t lowest_frame_pointer(const Place& place,
+                                                     const std::optional<FrameShape>& shape) {
+    return place.frame.sp + (shape ? std::max<int64_t>(shape->sp_depth - shape->fp_depth, 0) : 0);
+  }
+
+  // The runtime address that the call before `caller` goes to; zero if a register decides it.
+  [[nodiscard]] uint64_t called_by(const Place& caller) const {
+    if (!caller.has_file()) return 0;
+    const uint64_t bias = caller.frame.mapping->bias;
+    if (const uint64_t slot = caller.module().call_slot(caller.pc_in_file())) {
+      return space_.live_code ? space_.live_code->word(slot + bias) : 0;
     }
-    Module& module = *mapping->module;
-    if (!module.is_code(pc - 1 - mapping->bias)) return false;
-    return guesses_ == 0 || caller.interrupted ||
-           module.call_before(pc - mapping->bias).kind != Call::Kind::kNone ||
-           module.site(pc - 1 - mapping->bias).rule.kind == UnwindRule::Kind::kSignalFrame;
+    return caller.site.call.kind == Call::Kind::kDirect ? caller.site.call.target + bias : 0;
   }
 
-  // Whether the call before `return_address` can have led to `callee`. Most return addresses left
-  // on the stack by earlier calls fail this.
-  [[nodiscard]] bool may_have_called(uint64_t return_address, const NativeFrame& callee) const {
-    constexpr uint64_t kLargestUnnamedFunction = 64 * kKiB;
-    const Mapping* mapping = space_.find(return_address - 1);
-    if (mapping == nullptr || !mapping->module->is_code(return_address - 1 - mapping->bias)) {
-      return false;
-    }
-    const Call call = mapping->module->call_before(return_address - mapping->bias);
-    if (call.kind != Call::Kind::kDirect) return call.kind == Call::Kind::kIndirect;
-    if (callee.mapping == nullptr) return false;
-    if (mapping->module->is_plt(call.target)) return true;
-    if (callee.mapping != mapping) return false;
-    return callee.function != 0
-               ? call.target == callee.function
-               : callee.address - mapping->bias - call.target < kLargestUnnamedFunction;
+  // Whether the code at `target` is the callee's function, or one that ends by jumping to it.
+  [[nodiscard]] bool leads_to(uint64_t target, const NativeFrame& callee) const {
+    if (callee.mapping == nullptr || callee.function == 0) return false;
+    if (target == callee.function + callee.mapping->bias) return true;
+    return space_.find(target) == callee.mapping &&
+           callee.mapping->module->jumps_to(target - callee.mapping->bias, callee.function);
   }
 
-  bool guess_caller(const Cursor& cursor) {
-    if (guesses_ == kMaxNestedGuesses) return false;
-    ++guesses_;
-    const bool found = scan_for_caller(cursor);
-    --guesses_;
-    return found;
-  }
-
-  bool scan_for_caller(const Cursor& cursor) {
-    const NativeFrame callee = frames_.back();
+  // A blocked thread's rbp is not known, and this frame's size is not fixed. Where the code leaves
+  // a few choices, exactly one must reach the root. Where it leaves any, the caller must be seen
+  // to call this very function, and its own caller must not be seen to call another.
+  bool search(const Place& place, const UnwindRule& rule, const std::optional<FrameShape>& shape) {
+    if (searches_ == kMaxNestedSearches) return false;
+    ++searches_;
+    const bool is_bounded = shape && !shape->is_unbounded;
+    const uint64_t lowest = lowest_frame_pointer(place, shape);
+    const uint64_t span = is_bounded ? static_cast<uint64_t>(shape->slack) : kLargestAllocation;
     const size_t depth = frames_.size();
-    const uint64_t sp = cursor.registers.sp();
-    const uint64_t fp = cursor.registers.fp();
-    const bool has_frame_pointer = fp >= sp && word(fp) && word(fp + kWord);
-
-    for (uint64_t slot = sp; slot - sp < kScanSize && steps_ < kMaxSteps; slot += kWord) {
-      const auto candidate = word(slot);
-      if (!candidate) break;
-      if (guesses_ > 1) ++steps_;
-      if (has_frame_pointer && slot == fp + kWord) {
-        if (resume(cursor, slot, word(fp).value_or(0))) return true;
-      } else if (may_have_called(*candidate, callee) &&
-                 resume_with_any_frame_pointer(cursor, slot)) {
-        if (!has_frame_pointer || !runs_through_own_frame(depth, fp)) return true;
-        frames_.resize(depth);
+    std::vector<NativeFrame> found;
+    int count = 0;
+    Cursor cursor = place.cursor;
+    for (uint64_t fp = lowest; fp - lowest <= span && word(fp) && ++steps_ < kMaxSteps;
+         fp += kWord) {
+      cursor.registers.values[Registers::kFp] = fp;
+      const std::optional<Cursor> next = step(cursor, rule);
+      // Any other word would set off a look at the process's modules.
+      if (!next || (!is_bounded && space_.find(next->registers.pc()) == nullptr)) continue;
+      const std::optional<Place> caller = caller_of(cursor, rule);
+      if (!caller || (!is_bounded && !is_proved(*caller, place.frame))) continue;
+      if (from(*caller)) {
+        ++count;
+        found.assign(frames_.begin() + static_cast<ptrdiff_t>(depth), frames_.end());
       }
+      frames_.resize(depth);
+      if (count == (is_bounded ? 2 : 1)) break;
     }
-    return has_frame_pointer && fp + kWord - sp >= kScanSize &&
-           resume(cursor, fp + kWord, word(fp).value_or(0));
+    --searches_;
+    if (count != 1 || steps_ >= kMaxSteps) return false;
+    frames_.insert(frames_.end(), found.begin(), found.end());
+    return true;
   }
 
-  // If rbp heads a frame that no guessed function claims, that frame is the callee's own, and the
-  // guess began among its dead locals.
-  [[nodiscard]] bool runs_through_own_frame(size_t depth, uint64_t fp) const {
-    for (size_t i = depth + 1; i < frames_.size(); ++i) {
-      if (frames_[i].sp == fp + 2 * kWord) {
-        const NativeFrame& owner = frames_[i - 1];
-        return owner.mapping != nullptr && !owner.uses_frame_pointer && !was_pushed(fp, depth);
-      }
-    }
-    return false;
-  }
-
-  // A callee that saved rbp below its return address and still has that value did not make it.
-  [[nodiscard]] bool was_pushed(uint64_t fp, size_t depth) const {
-    for (uint64_t i = 2; i <= Registers::kRestored.size(); ++i) {
-      const uint64_t slot = frames_[depth].sp - i * kWord;
-      if (slot >= frames_[depth - 1].sp && word(slot) == fp) return true;
-    }
-    return false;
-  }
-
-  // The callee may have overwritten rbp. Its caller's is then among the first words it pushed.
-  bool resume_with_any_frame_pointer(const Cursor& cursor, uint64_t slot) {
-    if (resume(cursor, slot, cursor.registers.fp())) return true;
-    for (uint64_t i = 1; i <= Registers::kRestored.size() + 1; ++i) {
-      const uint64_t saved = word(slot - i * kWord).value_or(0);
-      if (saved > slot && word(saved) && saved != cursor.registers.fp() &&
-          resume(cursor, slot, saved)) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  // Tries the word at `slot` as the return address.
-  bool resume(const Cursor& cursor, uint64_t slot, uint64_t fp) {
-    Cursor caller{cursor.registers};
-    caller.registers.values[Registers::kPc] = word(slot).value_or(0);
-    caller.registers.values[Registers::kSp] = slot + kWord;
-    caller.registers.values[Registers::kFp] = fp;
-    const size_t depth = frames_.size();
-    if (is_believable(caller) && from(caller)) return true;
-    frames_.resize(depth);
-    return false;
+  [[nodiscard]] bool is_proved(const Place& caller, const NativeFrame& callee) const {
+    if (!leads_to(called_by(caller), callee)) return false;
+    const std::optional<Place> outer = caller_of(caller.cursor, caller.site.rule);
+    const uint64_t target = outer ? called_by(*outer) : 0;
+    return target == 0 || leads_to(target, caller.frame);
   }
 
   const AddressSpace& space_;
   const StackCopy& stack_;
   std::vector<NativeFrame>& frames_;
   int steps_ = 0;
-  int guesses_ = 0;
+  int searches_ = 0;
 };
 
 }  // namespace
@@ -212,7 +224,9 @@ class Walk {
 bool unwind(const AddressSpace& space, const Registers& registers, const StackCopy& stack,
             std::vector<NativeFrame>& frames) {
   frames.clear();
-  return Walk(space, stack, frames).from({registers, true});
+  if (space.live_code) space.live_code->look_afresh();
+  Walk walk(space, stack, frames);
+  return walk.from(walk.locate({registers, true}));
 }
 
 }  // namespace sprof::symbolizer

@@ -14,11 +14,11 @@ struct NativeFrame {
   uint64_t sp = 0;
   const Mapping* mapping = nullptr;  // Null for generated code.
   uint64_t function = 0;             // Its start in the module's file; zero if unknown.
-  bool uses_frame_pointer = false;
 };
 
 // Unwinds a copied stack into `frames`, leaf first. Returns whether it reached the thread's root.
-// A register that is not known should be zero.
+// It ends at the first frame whose caller cannot be proved. A register that is not known should be
+// zero.
 bool unwind(const AddressSpace& space, const Registers& registers, const StackCopy& stack,
             std::vector<NativeFrame>& frames);
 

@@ -6,8 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from harness import SYSTEM_PYTHON
 
 FAST = ("-F", 999)
+WALL = ("--metric", "wall")
 ROOT = r"^_start;.*;main;"
 
 
@@ -23,6 +25,7 @@ def assert_all_match(stacks, marker, pattern):
         ("signal", "in_handler", ROOT + r"interrupted;.*;in_handler"),
         ("vdso", "read_clock;", ROOT + r"read_clock;"),
         ("jit", r"\[JIT code\]", ROOT + r"generate;call_stub;\[JIT code\]"),
+        ("wrong-table", "miscounted", ROOT + r"miscounted(;\[kernel\].*)?$"),
     ],
 )
 def test_hard_stacks_reach_their_root(sprof, mode, marker, pattern):
@@ -45,6 +48,38 @@ def test_a_perf_map_names_generated_code(sprof):
     Path(run.stdout.strip()).unlink()
 
     assert_all_match(sprof.stacks(), "jit_conv", ROOT + "generate;call_stub;jit_conv kernel")
+
+
+def test_waits_are_unwound_without_their_frame_pointer(user):
+    user.record(user.program("stacks"), "waits")
+    stacks = user.stacks(*WALL)
+
+    for frame in ("fixed", "aligned", "sized"):
+        name = f"wait_in_{frame}_frame"
+        assert_all_match(stacks, name, ROOT + f"wait_three_ways;{name};")
+
+
+def test_a_caller_that_cannot_be_proved_is_cut(user):
+    user.record(user.program("stacks"), "unprovable")
+
+    assert_all_match(user.stacks(*WALL), "wait_in_sized", r"^\[frames cut\];wait_in_sized_frame;")
+
+
+def test_waits_in_libraries_that_were_just_loaded(user):
+    plugins = [f"./fresh{i}.so" for i in range(12)]
+    for plugin in plugins:
+        shutil.copy(user.program("libplugin_first.so"), user.directory / plugin)
+    user.record(user.program("stacks"), "fresh-plugins", *plugins, options=("-F", 199))
+
+    assert_all_match(user.stacks(*WALL), "wait: sleep", ROOT + "wait_in_plugins;rest;")
+
+
+def test_a_wait_in_uvloop_is_under_its_own_frames(user):
+    user.record(SYSTEM_PYTHON, user.program("uvloop_wait.py"))
+    stacks = user.stacks(*WALL)
+
+    assert stacks.having(r"^<module> .*;uv_run;.*epoll_p?wait;\[wait: ").seconds > 0.4
+    assert not stacks.having(r"\[JIT code\]")
 
 
 def test_a_library_at_an_unloaded_ones_address_has_its_own_names(sprof):

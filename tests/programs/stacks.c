@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -44,7 +45,14 @@ static const unsigned char kStub[] = {0x53,                                // pu
                                       0x41, 0x5c, 0x5d, 0x5b, 0xc3};       // pop r12, rbp, rbx; ret
 
 static NOINLINE void stale_inner(void) { count_to(1); }
-static NOINLINE void stale_outer(void) { stale_inner(); }
+
+// Leaves a return address that passes for a live one: its call could have gone anywhere, and its
+// frame ends where the next callee's does.
+static NOINLINE void stale_outer(void) {
+  void (*volatile callees[16])(void);
+  callees[0] = stale_inner;
+  callees[0]();
+}
 
 // Its array makes its frame depend on rbp. The calls leave return addresses in the stub's frame.
 static NOINLINE void call_stub(void (*stub)(long), int size) {
@@ -71,6 +79,68 @@ static NOINLINE void generate(int publish, int size) {
   call_stub((void (*)(long))code, size);
 }
 
+// As in OpenBLAS, its table says nothing of what it pushes. Where the table puts the return address
+// lies the one that the call left.
+void miscounted(long turns);
+__asm__(
+    ".text\n.type miscounted, @function\nmiscounted:\n.cfi_startproc\n"
+    "push %rbx\ncall 1f\n1: dec %rdi\njnz 1b\npop %rbx\npop %rbx\nret\n"
+    ".cfi_endproc\n.size miscounted, . - miscounted");
+
+// A wait shows only the stack pointer and the pc, and no callee saves rbp here.
+INLINE void wait_in_place(void) {
+  const struct timespec time = {0, 300000000};
+  long result = SYS_nanosleep;
+  __asm__ volatile("syscall" : "+a"(result) : "D"(&time), "S"(0L) : "rcx", "r11", "memory");
+}
+
+static NOINLINE void wait_in_fixed_frame(int size) {
+  void* volatile unused[64];
+  unused[size % 2] = __builtin_frame_address(0);
+  wait_in_place();
+  (void)unused[0];
+}
+
+static NOINLINE void wait_in_aligned_frame(int size) {
+  _Alignas(64) volatile char unused[512];
+  unused[size % 2] = 0;
+  wait_in_place();
+  (void)unused[0];
+}
+
+static NOINLINE void wait_in_sized_frame(int size) {
+  volatile char unused[size];
+  unused[0] = 0;
+  wait_in_place();
+  (void)unused[0];
+}
+
+static NOINLINE void wait_three_ways(int size) {
+  void (*volatile waits[])(int) = {wait_in_fixed_frame, wait_in_aligned_frame};
+  for (int i = 0; i < 2; ++i) {
+    stale_outer();
+    waits[i](size);
+  }
+  stale_outer();
+  wait_in_sized_frame(size);
+}
+
+// Nothing tells this frame's size, or which of the calls on the stack led to it.
+static NOINLINE void wait_beyond_proof(int size) {
+  void (*volatile wait)(int) = wait_in_sized_frame;
+  stale_outer();
+  wait(size);
+}
+
+// Each is loaded just before its wait, so no sample has announced it.
+static NOINLINE void wait_in_plugins(char** paths) {
+  for (; *paths != NULL; ++paths) {
+    void* library = dlopen(*paths, RTLD_NOW);
+    if (library == NULL) abort();
+    ((void (*)(void))dlsym(library, "rest"))();
+  }
+}
+
 // Each library is unloaded before the next, which then gets the same address.
 static NOINLINE void run_plugins(char** paths) {
   for (; *paths != NULL; ++paths) {
@@ -89,6 +159,10 @@ int main(int argc, char** argv) {
   if (is(mode, "signal")) interrupted();
   if (is(mode, "vdso")) read_clock();
   if (is(mode, "jit") || is(mode, "perf-map")) generate(is(mode, "perf-map"), 16 * argc);
+  while (is(mode, "wrong-table") && cpu_seconds() < 0.4) miscounted(2000000);
+  if (is(mode, "waits")) wait_three_ways(256 * argc);
+  if (is(mode, "unprovable")) wait_beyond_proof(256 * argc);
+  if (is(mode, "fresh-plugins")) wait_in_plugins(argv + 2);
   if (is(mode, "plugins")) run_plugins(argv + 2);
   return 0;
 }
