@@ -214,6 +214,7 @@ std::optional<std::shared_ptr<const Wait>> ThreadWatcher::read_wait(Watched& thr
   Registers registers;
   registers.values[Registers::kSp] = at.sp;
   registers.values[Registers::kPc] = at.pc;
+  registers.values[Registers::kDi] = at.arguments[0];  // vfork keeps its return address there.
   for (bool is_retry = false;; is_retry = true) {
     const RawStack raw = stack_reader().read(thread.handle, registers, image);
     ObservedWait wait;
@@ -225,7 +226,8 @@ std::optional<std::shared_ptr<const Wait>> ThreadWatcher::read_wait(Watched& thr
 
     stack_reader().keep_code(image, process_.directory());
     wait.stack = sink_.hold(raw, image);
-    if (!sink_.stack_root_sp() && !is_retry && monotonic_ns() >= next_refresh_ns_) {
+    if (!is_retry && (image.has_new_modules() ||
+                      (!sink_.stack_root_sp() && monotonic_ns() >= next_refresh_ns_))) {
       refresh(image);
       continue;
     }
@@ -249,7 +251,7 @@ void ThreadWatcher::note_region_and_pause(const ThreadHandle& thread, ObservedWa
 
 bool ThreadWatcher::sample_running(Watched& thread, uint64_t weight_ns, uint64_t patience_ns,
                                    ProgramImage& image) {
-  if (next_refresh_ns_ == 0) refresh(image);
+  if (next_refresh_ns_ == 0 || image.has_new_modules()) refresh(image);
   RawStack raw;
   uint64_t stopped_ns = 0;
   {
