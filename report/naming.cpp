@@ -64,7 +64,12 @@ std::string native_name(const recording::Function& recorded, bool full_names) {
                                : fmt::format("[{}]", library);
   }
   if (recorded.kind == FunctionKind::kMethod) return recorded.name;
-  return full_names ? symbolizer::full_name(recorded.name) : symbolizer::short_name(recorded.name);
+  const std::string symbol =
+      recorded.name.substr(0, recorded.name.find(symbolizer::kUnitSeparator));
+  if (!full_names) return symbolizer::short_name(symbol);
+  // The body of a parallel loop is more than a copy.
+  return symbolizer::full_name(
+      contains(symbol, "._omp_fn.") ? symbol : symbolizer::without_clone_suffix(symbol));
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "symbolizer/demangle.h"
+
 namespace sprof::report {
 namespace {
 
@@ -10,6 +12,14 @@ uint32_t intern(std::unordered_map<std::string, uint32_t>& index, std::vector<st
   const auto [entry, added] = index.try_emplace(text, next_index(texts));
   if (added) texts.push_back(text);
   return entry->second;
+}
+
+// The source file that a native function is private to, if any.
+std::string unit_of(const recording::Function& recorded) {
+  const bool has_symbol =
+      recorded.kind == FunctionKind::kNative || recorded.kind == FunctionKind::kInterpreter;
+  const size_t at = has_symbol ? recorded.name.find(symbolizer::kUnitSeparator) : std::string::npos;
+  return at != std::string::npos ? recorded.name.substr(at + 1) : std::string();
 }
 
 }  // namespace
@@ -33,10 +43,28 @@ uint32_t ProfileTables::function(const recording::Function& recorded) {
              recorded.file));
   if (!is_new) return known->second;
   Function function = describe_function(recorded, style_);
-  const auto [entry, added] = by_shown_name_.try_emplace(
-      key_of(function.kind, function.name, function.file), next_index(profile_.functions));
-  if (added) profile_.functions.push_back(std::move(function));
-  return known->second = entry->second;
+  const std::string unit = function.operator_name.empty() ? unit_of(recorded) : "";
+  const std::string shown = key_of(function.kind, function.name, function.file);
+  const auto [entry, added] =
+      by_shown_name_.try_emplace(shown + '\0' + unit, next_index(profile_.functions));
+  const uint32_t index = entry->second;
+  if (added) {
+    profile_.functions.push_back(std::move(function));
+    if (!unit.empty()) unshown_units_[index] = unit;
+    const uint32_t first = by_shown_name_.try_emplace(shown, index).first->second;
+    if (first != index) {
+      show_unit(first);
+      show_unit(index);
+    }
+  }
+  return known->second = index;
+}
+
+// For a native function whose library has another of its name.
+void ProfileTables::show_unit(uint32_t function) {
+  if (const auto unit = unshown_units_.extract(function)) {
+    profile_.functions[function].name += " [" + unit.mapped() + "]";
+  }
 }
 
 uint32_t ProfileTables::frame(const Frame& frame) {

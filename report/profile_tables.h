@@ -31,10 +31,13 @@ class ProfileTables {
  private:
   using Index = std::unordered_map<std::string, uint32_t>;
 
+  void show_unit(uint32_t function);
+
   Profile& profile_;
   NameStyle style_;
   Index by_recorded_name_;
   Index by_shown_name_;
+  std::unordered_map<uint32_t, std::string> unshown_units_;  // By function.
   Index sources_;
   Index regions_;
   IntPairMap<uint32_t> frames_;

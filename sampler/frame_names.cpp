@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sampler/agent_environment.h"
 #include "sampler/openmp_symbols.h"
+#include "symbolizer/demangle.h"
 
 namespace sprof::sampler {
 namespace {
@@ -75,12 +76,15 @@ FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t
                           .is_barrier = waits_for_team(function.name),
                           .starts_autograd_thread = starts_autograd_thread(function.name),
                           .greenlet = greenlet_role(module.path(), function.name)};
-  if (const std::string_view method = roles.method_name(start); !method.empty()) {
+  if (const std::string_view method = roles.method_name(module, start, function.name);
+      !method.empty()) {
     traits.greenlet = GreenletRole::kNone;
     function.kind = FunctionKind::kMethod;
     function.name = method;
   } else if (function.name.empty() && module.is_plt(start)) {
     function.name = "[PLT]";
+  } else if (const std::string unit = module.unit_of(start, function.name); !unit.empty()) {
+    function.name += symbolizer::kUnitSeparator + unit;
   }
   return {std::make_unique<recording::Symbol>(std::move(function)), traits};
 }

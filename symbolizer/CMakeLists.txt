@@ -1,6 +1,7 @@
 add_library(sprof_symbolizer STATIC
   address_space.cpp
   code_follower.cpp
+  cold_parts.cpp
   cubin.cpp
   debug_file.cpp
   demangle.cpp

@@ -9,6 +9,8 @@
 #include <csetjmp>
 #include <string_view>
 
+#include "base/text.h"
+
 namespace sprof::symbolizer {
 namespace {
 
@@ -51,15 +53,6 @@ std::string cut_to_length(std::string name) {
   return name.size() <= kLongestName ? std::move(name) : name.substr(0, kLongestName) + "...";
 }
 
-std::string without_clone_suffix(const std::string& symbol) {
-  size_t end = symbol.size();
-  for (const char* suffix : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.",
-                             ".localalias", "._omp_fn.", ".warm"}) {
-    end = std::min(end, symbol.find(suffix, 1));
-  }
-  return symbol.substr(0, end);
-}
-
 // The length of "operator<<" or the like at the start of `text`, whose brackets open nothing.
 size_t operator_length(std::string_view text) {
   constexpr std::string_view kKeyword = "operator";
@@ -100,6 +93,33 @@ std::string without_brackets(std::string_view name) {
 }
 
 }  // namespace
+
+std::string without_clone_suffix(const std::string& symbol) {
+  size_t end = symbol.size();
+  for (const char* suffix : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.",
+                             ".localalias", "._omp_fn.", ".warm", ".specialized.", ".argprom"}) {
+    end = std::min(end, symbol.find(suffix, 1));
+  }
+  return symbol.substr(0, end);
+}
+
+bool is_private_to_its_file(std::string_view mangled) {
+  if (!mangled.starts_with("_Z")) return false;
+  mangled.remove_prefix(std::min(mangled.size(), mangled.find_first_not_of("_ZNK")));
+  for (bool is_private = false;;) {
+    if (mangled.starts_with('L')) {
+      is_private = true;
+      mangled.remove_prefix(1);
+    }
+    const uint64_t length = leading_number(mangled);
+    const size_t digits = mangled.find_first_not_of("0123456789");
+    if (length == 0 || digits >= mangled.size() || length > mangled.size() - digits) {
+      return is_private && !mangled.starts_with('I');
+    }
+    is_private |= mangled.substr(digits).starts_with("_GLOBAL__N");
+    mangled.remove_prefix(digits + length);
+  }
+}
 
 std::string full_name(const std::string& symbol) {
   return cut_to_length(demangle(symbol, DMGL_PARAMS | DMGL_ANSI));

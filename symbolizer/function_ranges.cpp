@@ -60,12 +60,36 @@ void FunctionRanges::index_descriptions() {
   entries_ = indexed_;
 }
 
-std::optional<FunctionRange> FunctionRanges::find(uint64_t address) const {
+const FunctionRanges::Entry* FunctionRanges::last_entry_up_to(uint64_t address) const {
   const auto after = std::ranges::upper_bound(entries_, static_cast<int64_t>(address - base_), {},
                                               [](Entry entry) { return int64_t{entry.start}; });
-  if (after == entries_.begin()) return std::nullopt;
-  const uint64_t start = base_ + (after - 1)->start;
-  const uint64_t location = base_ + (after - 1)->description;
+  return after != entries_.begin() ? &after[-1] : nullptr;
+}
+
+// Descriptions are linked forward only, so this looks for a length that leads to the known one.
+std::optional<FunctionRange> FunctionRanges::described_before(uint64_t start) const {
+  constexpr uint64_t kLongestDescription = 64 * kKiB;
+  const Entry* const entry = last_entry_up_to(start);
+  if (entry == nullptr) return std::nullopt;
+  const uint64_t known = base_ + entry->description;
+  uint64_t end = known;
+  for (uint64_t location = end - 4; known - location < kLongestDescription; location -= 4) {
+    const auto description = try_load<Description>(file_.at(location));
+    if (!description) break;
+    if (location + sizeof(description->length) + description->length != end) continue;
+    if (description->common_entry == 0) end = location;
+    const uint64_t other = location + offsetof(Description, start) + description->start;
+    const Entry* const listed = last_entry_up_to(other);
+    if (listed != nullptr && base_ + listed->description == location) return find(other);
+  }
+  return std::nullopt;
+}
+
+std::optional<FunctionRange> FunctionRanges::find(uint64_t address) const {
+  const Entry* const entry = last_entry_up_to(address);
+  if (entry == nullptr) return std::nullopt;
+  const uint64_t start = base_ + entry->start;
+  const uint64_t location = base_ + entry->description;
   const auto description = try_load<Description>(file_.at(location));
   if (!description || location + offsetof(Description, start) + description->start != start ||
       address - start >= description->size) {

@@ -18,6 +18,8 @@ class FunctionRanges {
   explicit FunctionRanges(const ElfFile& file);
 
   [[nodiscard]] std::optional<FunctionRange> find(uint64_t address) const;
+  // The function whose description comes just before that of the one at `start`.
+  [[nodiscard]] std::optional<FunctionRange> described_before(uint64_t start) const;
 
  private:
   // As in .eh_frame_hdr: both are relative to `base_`.
@@ -26,6 +28,7 @@ class FunctionRanges {
     int32_t description;
   };
 
+  [[nodiscard]] const Entry* last_entry_up_to(uint64_t address) const;
   bool use_search_table();
   void index_descriptions();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "symbolizer/cold_parts.h"
 #include "symbolizer/debug_file.h"
 
 namespace sprof::symbolizer {
@@ -57,6 +58,7 @@ Site Module::look_up(uint64_t address) {
   } else if (const auto range = found->ranges.find(address)) {
     site.function = range->start;
   }
+  if (site.function != 0) site.function = whole_function(site.function);
   std::array<std::byte, kLongestCall> code;
   site.call = call_ending_at(file_->read_at_address(address + 1 - code.size(), code), address + 1);
   if (site.rule.has_empty_frame() && site.function != 0 && !is_plt(address) &&
@@ -71,6 +73,16 @@ Site Module::look_up(uint64_t address) {
     site.function = file_->entry();
   }
   return site;
+}
+
+uint64_t Module::whole_function(uint64_t start) {
+  const auto [entry, added] = wholes_.try_emplace(start, start);
+  if (added && !is_plt(start)) {
+    entry.value() =
+        owner_of_cold_part({*file_, tables_->symbols, tables_->ranges, tables_->rules}, start)
+            .value_or(start);
+  }
+  return entry->second;
 }
 
 // Hand-written assembly often opens a table and then does not say what it pushes.
@@ -144,6 +156,11 @@ std::string Module::name_at(uint64_t start) {
   return found != nullptr ? found->symbols.name_at(start) : std::string();
 }
 
+std::string Module::unit_of(uint64_t start, const std::string& name) {
+  Tables* const found = tables();
+  return found != nullptr ? found->symbols.unit_of(start, name) : std::string();
+}
+
 uint64_t Module::function_size(uint64_t start) {
   const Tables* const found = tables();
   return found != nullptr ? found->ranges.find(start).value_or(FunctionRange{}).size : 0;
@@ -175,6 +192,7 @@ void Module::forget_sites() {
   site_index_ = {};
   sites_ = std::vector<Site>();
   shapes_ = {};
+  wholes_ = {};
   jumps_ = {};
   follower_ = {};
 }

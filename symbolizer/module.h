@@ -13,7 +13,7 @@ namespace sprof::symbolizer {
 // What is known of one instruction.
 struct Site {
   UnwindRule rule;        // From the file's tables, unless they are plainly wrong.
-  uint64_t function = 0;  // Its function's start; zero if unknown.
+  uint64_t function = 0;  // Its function's start, for a cold part too; zero if unknown.
   Call call{};            // The one whose last byte this is, if any.
 };
 
@@ -46,6 +46,9 @@ class Module {
   // The mangled name of the function that begins at `start`; empty if it has none.
   [[nodiscard]] std::string name_at(uint64_t start);
 
+  // What tells that function from others of its name in this module. See SymbolTable::unit_of.
+  [[nodiscard]] std::string unit_of(uint64_t start, const std::string& name);
+
   // The starts of the other functions that the one at `start` branches to. Its jumps lead to its
   // tail calls, and to the cold part that the compiler split off.
   [[nodiscard]] std::vector<uint64_t> targets(Branch branch, uint64_t start);
@@ -54,7 +57,7 @@ class Module {
   [[nodiscard]] uint64_t function_size(uint64_t start);
 
   [[nodiscard]] size_t cached_sites() const {
-    return sites_.size() + shapes_.size() + jumps_.size() + follower_.size();
+    return sites_.size() + wholes_.size() + shapes_.size() + jumps_.size() + follower_.size();
   }
   void forget_sites();
   // Drops the file's pages that look-ups have made resident since the last call.
@@ -71,6 +74,7 @@ class Module {
 
   Tables* tables();
   Site look_up(uint64_t address);
+  uint64_t whole_function(uint64_t start);
   bool tables_miss_frame(uint64_t start);
   [[nodiscard]] CodeReader code_reader() const;
 
@@ -83,6 +87,7 @@ class Module {
   IntMap<uint32_t> site_index_;
   std::vector<Site> sites_;
   IntMap<std::optional<FrameShape>> shapes_;
+  IntMap<uint64_t> wholes_;
   IntPairMap<bool> jumps_;
   CodeFollower follower_;
 };

@@ -18,17 +18,31 @@ class SymbolTable {
   // The best known of the names that begin at `start`, or none.
   [[nodiscard]] std::string name_at(uint64_t start) const;
 
+  // For a function that is private to its source file, that file's name, as others may have one of
+  // the same name. Empty for the rest. The copies that a compiler makes of a function share it.
+  [[nodiscard]] std::string unit_of(uint64_t start, const std::string& name);
+
  private:
+  static constexpr size_t kMaxUnits = (1 << 20) - 1;
+
   struct Entry {
-    uint64_t start;
+    uint64_t start : 44;
+    uint64_t unit : 20;  // From 1; zero for a function that others can call.
     uint32_t size : 31;
     uint32_t local : 1;
     uint32_t name;
   };
 
+  std::string unit_name(uint32_t unit);
+  bool has_c_function(std::string_view name, uint32_t unit);
+
   const ElfFile& file_;
   uint64_t names_offset_ = 0;
-  std::vector<Entry> entries_;  // By start.
+  std::vector<Entry> entries_;   // By start.
+  std::vector<uint32_t> units_;  // Where their names are.
+  // Made on first use.
+  std::vector<std::string> unit_names_;
+  std::optional<std::vector<uint64_t>> c_functions_;  // Sorted hashes of name and unit.
 };
 
 }  // namespace sprof::symbolizer

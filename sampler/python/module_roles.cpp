@@ -5,6 +5,7 @@
 #include <set>
 
 #include "sampler/python/method_tables.h"
+#include "symbolizer/demangle.h"
 
 namespace sprof::python {
 namespace {
@@ -39,12 +40,6 @@ Exports read_exports(const ElfFile& file) {
     exports.initializes_module |= name.starts_with("PyInit_") || name.starts_with("PyModExport_");
   }
   return exports;
-}
-
-// A function's cold part begins with its parent's stack frame already set up.
-bool is_cold_part(symbolizer::Module& module, uint64_t start) {
-  const symbolizer::UnwindRule::Value frame = module.site(start).rule.frame_address;
-  return frame.base != Registers::kSp || frame.offset > 8;
 }
 
 // The collector's main function is the first large one on the way down from PyGC_Collect.
@@ -88,9 +83,7 @@ ModuleRoles::ModuleRoles(symbolizer::Module& module) {
   const Exports exports = file != nullptr ? read_exports(*file) : Exports{};
   is_interpreter_ = exports.eval != 0;
   if (is_interpreter_) {
-    eval_parts_ = module.targets(Branch::kJump, exports.eval);
-    std::erase_if(eval_parts_, [&](uint64_t start) { return !is_cold_part(module, start); });
-    eval_parts_.push_back(exports.eval);
+    eval_ = exports.eval;
     unnamed_collector_ = find_collector(module, exports.collect);
   }
   if (is_interpreter_ || exports.initializes_module) name_methods(module);
@@ -124,11 +117,15 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
     std::string name = method_names_.at(methods.front());
     if (may_be_body_of(module.name_at(target), name)) method_names_[target] = std::move(name);
   }
+  for (const auto& [function, name] : method_names_) {
+    const std::string symbol = module.name_at(function);
+    if (!symbol.empty()) by_symbol_[symbolizer::without_clone_suffix(symbol)].push_back(function);
+  }
 }
 
 bool ModuleRoles::is_eval(uint64_t start, std::string_view symbol) const {
-  return is_interpreter_ && (symbol.starts_with(kEvalSymbol) || symbol.starts_with("_TAIL_CALL_") ||
-                             std::ranges::count(eval_parts_, start) != 0);
+  return is_interpreter_ &&
+         (symbol.starts_with(kEvalSymbol) || symbol.starts_with("_TAIL_CALL_") || start == eval_);
 }
 
 bool ModuleRoles::is_collector(uint64_t start, std::string_view symbol) const {
@@ -138,9 +135,22 @@ bool ModuleRoles::is_collector(uint64_t start, std::string_view symbol) const {
           name == "collect_with_callback" || (start != 0 && start == unnamed_collector_));
 }
 
-std::string_view ModuleRoles::method_name(uint64_t start) const {
-  const auto found = method_names_.find(start);
-  return found != method_names_.end() ? std::string_view(found->second) : std::string_view();
+std::string_view ModuleRoles::method_name(symbolizer::Module& module, uint64_t start,
+                                          const std::string& symbol) const {
+  if (const auto found = method_names_.find(start); found != method_names_.end()) {
+    return found->second;
+  }
+  const auto namesakes = by_symbol_.find(symbolizer::without_clone_suffix(symbol));
+  if (namesakes == by_symbol_.end()) return {};
+  for (const uint64_t method : namesakes->second) {
+    const std::string its_symbol = module.name_at(method);
+    // C++ overloads differ in their symbols, and static functions in their files.
+    if (its_symbol != symbol &&
+        module.unit_of(method, its_symbol) == module.unit_of(start, symbol)) {
+      return method_names_.at(method);
+    }
+  }
+  return {};
 }
 
 }  // namespace sprof::python

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "symbolizer/module.h"
 
 namespace sprof::python {
@@ -18,16 +20,19 @@ class ModuleRoles {
   // Whether it runs a garbage collection.
   [[nodiscard]] bool is_collector(uint64_t start, std::string_view symbol) const;
 
-  // The name that Python gives the function at `start`; empty if it is no method.
-  [[nodiscard]] std::string_view method_name(uint64_t start) const;
+  // The name that Python gives the function at `start`, or the one that it is a compiler's copy of;
+  // empty if it is no method.
+  [[nodiscard]] std::string_view method_name(symbolizer::Module& module, uint64_t start,
+                                             const std::string& symbol) const;
 
  private:
   void name_methods(symbolizer::Module& module);
 
   bool is_interpreter_ = false;
-  std::vector<uint64_t> eval_parts_;
+  uint64_t eval_ = 0;
   uint64_t unnamed_collector_ = 0;
   IntMap<std::string> method_names_;
+  std::map<std::string, std::vector<uint64_t>> by_symbol_;  // The methods, without clone suffixes.
 };
 
 }  // namespace sprof::python

@@ -1,5 +1,6 @@
 """Unwinding and naming native code."""
 
+import math
 import re
 import shutil
 import subprocess
@@ -92,6 +93,49 @@ def test_a_library_at_an_unloaded_ones_address_has_its_own_names(sprof):
     for name in ("first", "second"):
         assert rows[f"{name}_plugin_work"]["library"] == f"libplugin_{name}.so"
         assert 0.15 < rows[f"{name}_plugin_work"]["total_s"] < 0.35
+
+
+def self_seconds(sprof, library):
+    rows = sprof.table("--by-symbol")["rows"]
+    busy = [row for row in rows if row["library"] == library and row["self_s"] > 0.02]
+    return [(row["name"], row["self_s"]) for row in busy]
+
+
+def about(seconds):
+    """Within five standard errors at the fast rate."""
+    return pytest.approx(seconds, abs=5 * math.sqrt(seconds / FAST[1]))
+
+
+def test_a_function_is_one_row_and_its_namesake_another(user):
+    assert "helper.cold" in subprocess.check_output(["nm", user.program("libsplit.so")], text=True)
+    user.record(user.program("stacks"), "plugins", user.program("libsplit.so"), options=FAST)
+
+    assert sorted(self_seconds(user, "libsplit.so")) == [
+        ("helper [split.c]", about(0.2)),
+        ("helper [split_twin.c]", about(0.1)),
+        ("public_work", about(0.2)),
+        ("split.method", about(0.3)),
+    ]
+
+
+def test_cold_parts_join_their_functions_without_symbols(user):
+    library = user.program("libsplit.so")
+    symbols = subprocess.check_output(["nm", library], text=True)
+    helper = min(int(start, 16) for start in re.findall(r"(\w+) t helper$", symbols, re.M))
+    subprocess.run(["strip", library, "-o", user.directory / "bare.so"], check=True)
+    user.record(user.program("stacks"), "plugins", "./bare.so", options=FAST)
+    seconds = dict(self_seconds(user, "bare.so"))
+
+    assert seconds[f"bare.so+{helper:#x}"] == about(0.2)
+    assert seconds["split.method"] == about(0.2)
+
+
+def test_a_method_keeps_its_name_in_its_cold_part(user, python):
+    user.record(python, user.program("compress.py"), options=FAST)
+    rows = user.rows("--by-symbol", "--all-frames")
+
+    assert rows["zlib.compress"]["total_s"] > 0.12
+    assert not [name for name in rows if re.match(r"zlib_compress($|\.)", name)]
 
 
 @pytest.fixture
