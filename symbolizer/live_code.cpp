@@ -14,6 +14,8 @@ std::atomic<size_t> g_pages = 0;  // Of all processes.
 
 }  // namespace
 
+LiveCode::~LiveCode() { g_pages -= pages_.size(); }
+
 void LiveCode::look_afresh() {
   ++look_;
   if (g_pages > kMaxPagesInAll && pages_.size() > kPagesAlwaysAllowed) forget();

@@ -15,7 +15,7 @@ class LiveCode {
   explicit LiveCode(Read read) : read_(std::move(read)) {}
   LiveCode(const LiveCode&) = delete;
   LiveCode& operator=(const LiveCode&) = delete;
-  ~LiveCode() { forget(); }
+  ~LiveCode();
 
   // As CodeFollower::rule_at, for the code that is there now.
   [[nodiscard]] UnwindRule rule_at(uint64_t pc, bool after_call);

@@ -188,6 +188,27 @@ bool Module::jumps_to(uint64_t start, uint64_t target) {
   return entry->second;
 }
 
+bool Module::only_returns(uint64_t start) {
+  const auto [entry, added] = jumps_.try_emplace({start, 0}, true);
+  if (!added) return !entry->second;
+  const Tables* const found = tables();
+  const auto range = found != nullptr ? found->ranges.find(start) : std::nullopt;
+  if (!range || range->start != start) return false;
+  for (uint64_t address = start; address - start < range->size;) {
+    using Flow = Instruction::Flow;
+    const Instruction instruction = decode(file_->at(address), address);
+    const bool jumps = instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
+    if (instruction.length == 0 || instruction.flow == Flow::kComputedJump ||
+        (instruction.flow == Flow::kReturn && instruction.slot != 0) ||
+        (jumps && instruction.target - start >= range->size)) {
+      return false;
+    }
+    address += instruction.length;
+  }
+  entry.value() = false;
+  return true;
+}
+
 void Module::forget_sites() {
   site_index_ = {};
   sites_ = std::vector<Site>();

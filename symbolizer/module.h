@@ -53,6 +53,8 @@ class Module {
   // tail calls, and to the cold part that the compiler split off.
   [[nodiscard]] std::vector<uint64_t> targets(Branch branch, uint64_t start);
   [[nodiscard]] bool jumps_to(uint64_t start, uint64_t target);
+  // Whether the function at `start` is seen to leave only by returning, and never by a tail call.
+  [[nodiscard]] bool only_returns(uint64_t start);
   // Zero if unknown.
   [[nodiscard]] uint64_t function_size(uint64_t start);
 
@@ -88,7 +90,7 @@ class Module {
   std::vector<Site> sites_;
   IntMap<std::optional<FrameShape>> shapes_;
   IntMap<uint64_t> wholes_;
-  IntPairMap<bool> jumps_;
+  IntPairMap<bool> jumps_;  // By start and target. A zero target stands for any.
   CodeFollower follower_;
 };
 

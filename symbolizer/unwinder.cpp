@@ -172,8 +172,9 @@ class Walk {
   }
 
   // A blocked thread's rbp is not known, and this frame's size is not fixed. Where the code leaves
-  // a few choices, exactly one must reach the root. Where it leaves any, the caller must be seen
-  // to call this very function, and its own caller must not be seen to call another.
+  // a few choices, exactly one that is not refuted must reach the root. Where it leaves any, the
+  // caller must be seen to call this very function, and its own caller must not be seen to call
+  // another.
   bool search(const Place& place, const UnwindRule& rule, const std::optional<FrameShape>& shape) {
     if (searches_ == kMaxNestedSearches) return false;
     ++searches_;
@@ -191,7 +192,9 @@ class Walk {
       // Any other word would set off a look at the process's modules.
       if (!next || (!is_bounded && space_.find(next->registers.pc()) == nullptr)) continue;
       const std::optional<Place> caller = caller_of(cursor, rule);
-      if (!caller || (!is_bounded && !is_proved(*caller, place.frame))) continue;
+      if (!caller) continue;
+      if (is_bounded ? is_refuted(*caller, place.frame) : !is_proved(*caller, place.frame))
+        continue;
       if (from(*caller)) {
         ++count;
         found.assign(frames_.begin() + static_cast<ptrdiff_t>(depth), frames_.end());
@@ -203,6 +206,14 @@ class Walk {
     if (count != 1 || steps_ >= kMaxSteps) return false;
     frames_.insert(frames_.end(), found.begin(), found.end());
     return true;
+  }
+
+  // Whether the call goes to another function, which cannot have passed it on.
+  [[nodiscard]] bool is_refuted(const Place& caller, const NativeFrame& callee) const {
+    const uint64_t target = called_by(caller);
+    const Mapping* mapping = space_.find(target);
+    return mapping != nullptr && !leads_to(target, callee) &&
+           mapping->module->only_returns(target - mapping->bias);
   }
 
   [[nodiscard]] bool is_proved(const Place& caller, const NativeFrame& callee) const {
