@@ -251,7 +251,7 @@ class Builder final : public ProfileBuilder {
     const recording::Function& holder = segment.functions[segment.frames[id].function];
     if (holder.kind == FunctionKind::kNative || holder.kind == FunctionKind::kMethod) {
       const uint64_t address = holder.start + segment.frames[id].position;
-      for (const auto& [name, place] :
+      for (const auto& [name, place, definition] :
            source_lines_.find_calls(holder.file, holder.build_id, address)) {
         const uint32_t function =
             frames.empty() ? profile_.frames[plain].function

@@ -4,6 +4,7 @@ add_library(sprof_symbolizer STATIC
   cold_parts.cpp
   cubin.cpp
   debug_file.cpp
+  debug_info.cpp
   demangle.cpp
   elf_file.cpp
   frame_shape.cpp
