@@ -48,6 +48,10 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
       return function.name.starts_with("py::") ? Role::kCallHelper : Role::kLibrary;
     default:
       if (function.is_dispatcher) return Role::kDispatcher;
+      // Cython has its own copies of the interpreter's.
+      if (function.name.starts_with("__Pyx_") && is_call_helper(function.name)) {
+        return Role::kCallHelper;
+      }
       if (function.name.starts_with("torch::autograd::THPVariable_")) return Role::kBinding;
       return is_c_library(function.library) || function.name == "_start" ? Role::kRuntime
                                                                          : Role::kLibrary;

@@ -68,9 +68,13 @@ add_library(sprof_sampler STATIC
   outside/thread_watcher.cpp
   outside/wait_reason.cpp
   python/code_table.cpp
+  python/cython_module.cpp
+  python/cython_sources.cpp
+  python/cython_symbols.cpp
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp
+  python/numba_names.cpp
   python/source_scopes.cpp
 )
 target_link_libraries(sprof_sampler

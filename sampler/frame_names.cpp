@@ -43,24 +43,64 @@ GreenletRole greenlet_role(std::string_view path, std::string_view name) {
              : GreenletRole::kNone;
 }
 
+// A wrapper and the function that it calls are one frame to whoever wrote that function.
+void append(const NamedNativeFrame& frame, std::vector<NamedNativeFrame>& frames) {
+  if (!frames.empty() && frame.wrapping > frames.back().wrapping) {
+    const recording::Function& caller = frame.frame.symbol->function();
+    const recording::Function& callee = frames.back().frame.symbol->function();
+    if (caller.name == callee.name && caller.file == callee.file) {
+      frames.back().wrapping = frame.wrapping;
+      return;
+    }
+  }
+  frames.push_back(frame);
+}
+
 }  // namespace
 
 using recording::FunctionKind;
 
-NamedNativeFrame FrameNames::native(const symbolizer::NativeFrame& frame, ProgramImage& image) {
+void FrameNames::add_native(const symbolizer::NativeFrame& frame, ProgramImage& image,
+                            std::vector<NamedNativeFrame>& frames) {
   if (frame.mapping == nullptr) {
-    const symbolizer::PerfMap::Entry* entry = image.generated_function(frame.address);
-    return {{symbol_for(FunctionKind::kJit, entry != nullptr ? entry->name : "")}, frame.sp};
+    const symbolizer::CodeNames::Entry* entry = image.generated_function(frame.address);
+    NamedNativeFrame generated{
+        {symbol_for(FunctionKind::kJit, entry != nullptr ? entry->name : "")}, frame.sp};
+    generated.wrapping = entry != nullptr && entry->is_wrapper ? 1 : 0;
+    return append(generated, frames);
   }
   symbolizer::Module& module = *frame.mapping->module;
+  const uint64_t address = frame.address - frame.mapping->bias;
   Named& named = functions_[{module.serial(), frame.function}];
   if (!named.symbol) named = name_function(module, frame.function);
   NamedNativeFrame result = named.traits;
-  result.frame = {named.symbol.get(), frame.address - frame.mapping->bias - frame.function};
   result.sp = frame.sp;
+  if (named.cython != nullptr && frame.function != 0) {
+    const auto sources = named.cython->frames_at(module, frame.function, address);
+    for (const python::CythonFrame& source : sources) {
+      result.frame = source.frame;
+      result.wrapping = source.wrapping;
+      append(result, frames);
+    }
+    if (!sources.empty()) return;
+  }
+  result.frame = {named.symbol.get(), address - frame.function};
   if (result.greenlet == GreenletRole::kSwitch)
     result.switch_marker = marker(kGreenletSwitch).symbol;
-  return result;
+  frames.push_back(result);
+}
+
+python::CythonModule* FrameNames::cython_of(symbolizer::Module& module,
+                                            const python::ModuleRoles& roles) {
+  if (!roles.is_extension()) return nullptr;
+  const auto [entry, added] = cython_.try_emplace(module.serial());
+  if (added) {
+    if (auto symbols = python::CythonSymbols::of(module)) {
+      entry->second =
+          std::make_unique<python::CythonModule>(module, std::move(*symbols), line_budget_);
+    }
+  }
+  return entry->second.get();
 }
 
 FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t start) {
@@ -86,7 +126,8 @@ FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t
   } else if (const std::string unit = module.unit_of(start, function.name); !unit.empty()) {
     function.name += symbolizer::kUnitSeparator + unit;
   }
-  return {std::make_unique<recording::Symbol>(std::move(function)), traits};
+  return {std::make_unique<recording::Symbol>(std::move(function)), traits,
+          cython_of(module, roles)};
 }
 
 recording::StackFrame FrameNames::kernel(uint64_t address) {
@@ -116,7 +157,12 @@ const recording::Symbol* FrameNames::symbol_for(FunctionKind kind, std::string_v
 void FrameNames::limit_memory() {
   if (functions_.size() > 25'000) functions_.clear();
   if (by_name_.size() > 20'000) by_name_.clear();
-  if (roles_.size() > 2'000) roles_.clear();
+  if (roles_.size() > 2'000) {
+    roles_.clear();
+    functions_.clear();
+    cython_.clear();
+    line_budget_ = kLineBudget;
+  }
 }
 
 }  // namespace sprof::sampler

@@ -26,6 +26,8 @@ struct NamedNativeFrame {
   Library library = Library::kOther;
   bool is_barrier = false;  // Of an OpenMP runtime.
   bool starts_autograd_thread = false;
+  // A compiler may make several functions of one. Each calls one for which this is less.
+  uint8_t wrapping = 0;
   GreenletRole greenlet = GreenletRole::kNone;
   const recording::Symbol* switch_marker = nullptr;  // Stands for the stack during a switch.
 };

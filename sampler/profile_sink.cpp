@@ -142,9 +142,7 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image,
     unwound_.clear();
   }
   root_sp_ = complete ? std::optional(unwound_.back().sp) : std::nullopt;
-  for (const symbolizer::NativeFrame& frame : unwound_) {
-    native_.push_back(names_.native(frame, image));
-  }
+  for (const symbolizer::NativeFrame& frame : unwound_) names_.add_native(frame, image, native_);
   return complete;
 }
 

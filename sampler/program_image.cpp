@@ -43,14 +43,18 @@ bool holds_generated_code(const MapsEntry& entry, const symbolizer::Module& modu
          (entry.path.starts_with("/memfd:") || entry.path.starts_with("/dev/"));
 }
 
+symbolizer::LiveCode::Read reader_of(int pid) {
+  return [pid](uint64_t address, std::span<std::byte> out) {
+    return RemoteMemory(pid).read_some(address, out.data(), out.size());
+  };
+}
+
 }  // namespace
 
-ProgramImage::ProgramImage(int pid) : pid_(pid), perf_map_(perf_map_path(pid)) {
+ProgramImage::ProgramImage(int pid)
+    : pid_(pid), perf_map_(perf_map_path(pid)), jit_registry_(reader_of(pid)) {
   modules.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
-  modules.live_code =
-      std::make_unique<symbolizer::LiveCode>([pid](uint64_t address, std::span<std::byte> out) {
-        return RemoteMemory(pid).read_some(address, out.data(), out.size());
-      });
+  modules.live_code = std::make_unique<symbolizer::LiveCode>(reader_of(pid));
 }
 
 std::vector<symbolizer::Mapping> ProgramImage::read_modules(symbolizer::ModuleCache& cache,
@@ -134,7 +138,13 @@ bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
   return false;
 }
 
-const symbolizer::PerfMap::Entry* ProgramImage::generated_function(uint64_t address) {
+const symbolizer::CodeNames::Entry* ProgramImage::generated_function(uint64_t address) {
+  if (const auto* published = find_in_perf_map(address)) return published;
+  jit_registry_.refresh(modules, [this](const auto& object) { jit_names_.add_object(object); });
+  return jit_names_.find(address);
+}
+
+const symbolizer::CodeNames::Entry* ProgramImage::find_in_perf_map(uint64_t address) {
   if (const uint64_t now = monotonic_ns(); now >= next_perf_map_read_ns_) {
     perf_map_.refresh();
     next_perf_map_read_ns_ = now + kPerfMapIntervalNs;
@@ -148,7 +158,7 @@ bool ProgramImage::is_in_executable_range(uint64_t address) const {
 }
 
 bool ProgramImage::has_generated_code_at(uint64_t address) {
-  return is_in_executable_range(address) || generated_function(address) != nullptr;
+  return is_in_executable_range(address) || find_in_perf_map(address) != nullptr;
 }
 
 bool ProgramImage::is_generated_code(uint64_t address) {

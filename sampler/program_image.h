@@ -2,6 +2,7 @@
 
 #include "sampler/proc_files.h"
 #include "sampler/python/code_table.h"
+#include "sampler/python/numba_names.h"
 #include "symbolizer/address_space.h"
 #include "symbolizer/module_cache.h"
 #include "symbolizer/perf_map.h"
@@ -28,13 +29,14 @@ class ProgramImage {
 
   [[nodiscard]] bool has_generated_code_at(uint64_t address);
   // Null if the process has published no name for this generated code.
-  [[nodiscard]] const symbolizer::PerfMap::Entry* generated_function(uint64_t address);
+  [[nodiscard]] const symbolizer::CodeNames::Entry* generated_function(uint64_t address);
 
   symbolizer::AddressSpace modules;
   python::CodeTable code;
   python::Interpreter interpreter;
 
  private:
+  const symbolizer::CodeNames::Entry* find_in_perf_map(uint64_t address);
   bool is_generated_code(uint64_t address);
   [[nodiscard]] bool is_in_executable_range(uint64_t address) const;
   // Returns the mappings that it added.
@@ -53,6 +55,8 @@ class ProgramImage {
   uint64_t rest_until_ns_ = 0;
   symbolizer::PerfMap perf_map_;
   uint64_t next_perf_map_read_ns_ = 0;
+  symbolizer::JitRegistry jit_registry_;
+  python::NumbaNames jit_names_;
 };
 
 }  // namespace sprof::sampler

@@ -1,6 +1,7 @@
 add_library(sprof_symbolizer STATIC
   address_space.cpp
   code_follower.cpp
+  code_names.cpp
   cold_parts.cpp
   cubin.cpp
   debug_file.cpp
@@ -10,6 +11,7 @@ add_library(sprof_symbolizer STATIC
   frame_shape.cpp
   function_ranges.cpp
   instructions_x86_64.cpp
+  jit_registry.cpp
   kernel_symbols.cpp
   live_code.cpp
   module.cpp

@@ -6,6 +6,7 @@ namespace sprof::symbolizer {
 
 void AddressSpace::add(Mapping mapping) {
   if (mapping.start >= mapping.end) return;
+  ++version_;
   const auto first =
       std::ranges::upper_bound(mappings_, mapping.start, {}, &Mapping::end) - mappings_.begin();
   const auto last = std::ranges::lower_bound(starts_, mapping.end) - starts_.begin();
@@ -15,6 +16,7 @@ void AddressSpace::add(Mapping mapping) {
 }
 
 void AddressSpace::keep_only(uint64_t generation) {
+  ++version_;
   std::erase_if(mappings_,
                 [&](const Mapping& mapping) { return mapping.generation != generation; });
   starts_.clear();

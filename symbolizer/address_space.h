@@ -24,6 +24,9 @@ class AddressSpace {
 
   // Null outside every module. Valid until the next change.
   [[nodiscard]] const Mapping* find(uint64_t address) const;
+  [[nodiscard]] std::span<const Mapping> mappings() const { return mappings_; }
+  // It changes whenever they do.
+  [[nodiscard]] uint64_t version() const { return version_; }
 
   // Tells whether an address outside every module is executable. Unset, none is.
   std::function<bool(uint64_t)> is_generated_code;
@@ -33,6 +36,7 @@ class AddressSpace {
  private:
   std::vector<uint64_t> starts_;  // Apart, so that a search touches few cache lines.
   std::vector<Mapping> mappings_;
+  uint64_t version_ = 0;
 };
 
 }  // namespace sprof::symbolizer

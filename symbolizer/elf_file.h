@@ -29,6 +29,7 @@ class ElfFile {
   [[nodiscard]] Elf* handle() const { return elf_; }
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   [[nodiscard]] uint64_t entry() const { return entry_; }
+  [[nodiscard]] uint64_t modified_ns() const { return modified_ns_; }
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
   [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
   [[nodiscard]] std::span<const Elf64_Shdr> sections() const { return sections_; }

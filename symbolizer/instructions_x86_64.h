@@ -113,4 +113,15 @@ enum class Branch { kJump, kCall };
   return targets;
 }
 
+// The addresses that `code` may load with `lea`, as it does those of strings. The caller must check
+// each.
+[[nodiscard]] inline std::vector<uint64_t> possible_constants(Bytes code, uint64_t address) {
+  std::vector<uint64_t> constants;
+  for (size_t at = 0; at + 7 <= code.size(); ++at) {
+    if ((load<uint32_t>(code.data(), at) & 0xc7fffb) != 0x058d48) continue;
+    constants.push_back(address + at + 7 + load<int32_t>(code.data(), at + 3));
+  }
+  return constants;
+}
+
 }  // namespace sprof::symbolizer

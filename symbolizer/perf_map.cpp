@@ -4,12 +4,6 @@
 #include "base/text.h"
 
 namespace sprof::symbolizer {
-namespace {
-
-constexpr size_t kMaxNameBytes = 8 * kMiB;
-constexpr size_t kMaxEntries = 100'000;
-
-}  // namespace
 
 void PerfMap::refresh() {
   const UniqueFd file = open_regular_file(path_);
@@ -28,23 +22,7 @@ void PerfMap::refresh() {
 void PerfMap::add_line(std::string_view line) {
   const uint64_t start = leading_number(take_word(line), 16);
   const uint64_t size = leading_number(take_word(line), 16);
-  if (size == 0 || start + size < start || trim(line).empty()) return;
-  if (name_bytes_ > kMaxNameBytes || entries_.size() > kMaxEntries) {
-    entries_.clear();
-    name_bytes_ = 0;
-  }
-  // Newer code replaces what was at its addresses.
-  if (const Entry* before = find(start)) entries_.erase(uint64_t{before->start});
-  entries_.erase(entries_.lower_bound(start), entries_.lower_bound(start + size));
-  entries_[start] = {start, size, std::string(trim(line))};
-  name_bytes_ += line.size();
-}
-
-const PerfMap::Entry* PerfMap::find(uint64_t address) const {
-  auto entry = entries_.upper_bound(address);
-  if (entry == entries_.begin()) return nullptr;
-  --entry;
-  return address - entry->first < entry->second.size ? &entry->second : nullptr;
+  names_.add({start, size, std::string(trim(line))});
 }
 
 }  // namespace sprof::symbolizer

@@ -17,40 +17,55 @@ uint64_t key_of(std::string_view name, uint32_t unit) {
   return std::hash<std::string_view>()(name) + unit;
 }
 
-}  // namespace
-
-SymbolTable::SymbolTable(const ElfFile& file) : file_(file) {
+const Elf64_Shdr* best_table(const ElfFile& file) {
   const Elf64_Shdr* table = file.section(".symtab");
   if (table == nullptr) table = file.section(".dynsym");
-  if (table == nullptr || table->sh_link >= file.sections().size()) return;
-  names_offset_ = file.sections()[table->sh_link].sh_offset;
+  return table != nullptr && table->sh_link < file.sections().size() ? table : nullptr;
+}
 
+}  // namespace
+
+void for_each_symbol(const ElfFile& file,
+                     const std::function<void(const Elf64_Sym&, uint64_t names_offset)>& visit) {
+  const Elf64_Shdr* table = best_table(file);
+  if (table == nullptr) return;
+  const uint64_t names_offset = file.sections()[table->sh_link].sh_offset;
   const size_t count = file.contents(*table).size() / sizeof(Elf64_Sym);
-  entries_.reserve(count);  // Growing would need twice the memory; the unused part stays untouched.
-  uint32_t unit = 0;
-  std::vector<Elf64_Sym> block(4096);
+  std::vector<Elf64_Sym> block(std::min<size_t>(count, 4096));
   for (size_t done = 0; done < count; done += block.size()) {
     const std::span wanted(block.data(), std::min(block.size(), count - done));
     const size_t size =
         file.read(table->sh_offset + done * sizeof(Elf64_Sym), std::as_writable_bytes(wanted));
     for (const Elf64_Sym& symbol : wanted.first(size / sizeof(Elf64_Sym))) {
-      const int type = ELF64_ST_TYPE(symbol.st_info);
-      // A file's local symbols follow its name. The linker's own follow an empty one.
-      if (type == STT_FILE) {
-        const bool counts = symbol.st_name != 0 && units_.size() < kMaxUnits;
-        if (counts) units_.push_back(symbol.st_name);
-        unit = counts ? static_cast<uint32_t>(units_.size()) : 0;
-      }
-      // Hand-written assembly often leaves its functions without a type.
-      const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC ||
-                               (type == STT_NOTYPE && file.is_code(symbol.st_value));
-      if (!is_function || symbol.st_shndx == SHN_UNDEF || symbol.st_name == 0) continue;
-      const bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
-      entries_.push_back({symbol.st_value, is_local ? unit : 0,
-                          static_cast<uint32_t>(symbol.st_size) & 0x7fffffff, is_local,
-                          symbol.st_name});
+      visit(symbol, names_offset);
     }
   }
+}
+
+SymbolTable::SymbolTable(const ElfFile& file) : file_(file) {
+  const Elf64_Shdr* table = best_table(file);
+  if (table == nullptr) return;
+  // Growing would need twice the memory; the unused part stays untouched.
+  entries_.reserve(file.contents(*table).size() / sizeof(Elf64_Sym));
+  uint32_t unit = 0;
+  for_each_symbol(file, [&](const Elf64_Sym& symbol, uint64_t names_offset) {
+    names_offset_ = names_offset;
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    // A file's local symbols follow its name. The linker's own follow an empty one.
+    if (type == STT_FILE) {
+      const bool counts = symbol.st_name != 0 && units_.size() < kMaxUnits;
+      if (counts) units_.push_back(symbol.st_name);
+      unit = counts ? static_cast<uint32_t>(units_.size()) : 0;
+    }
+    // Hand-written assembly often leaves its functions without a type.
+    const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC ||
+                             (type == STT_NOTYPE && file.is_code(symbol.st_value));
+    if (!is_function || symbol.st_shndx == SHN_UNDEF || symbol.st_name == 0) return;
+    const bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
+    entries_.push_back({symbol.st_value, is_local ? unit : 0,
+                        static_cast<uint32_t>(symbol.st_size) & 0x7fffffff, is_local,
+                        symbol.st_name});
+  });
   std::ranges::sort(entries_, {}, kStart);
 }
 

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "symbolizer/elf_file.h"
 
 namespace sprof::symbolizer {
+
+// Visits the full symbol table, or else the dynamic one, without making it resident. A symbol's
+// name lies at `names_offset + st_name` in the file.
+void for_each_symbol(const ElfFile& file,
+                     const std::function<void(const Elf64_Sym&, uint64_t names_offset)>& visit);
 
 // The function symbols of one file. Names stay on disk: libtorch has 77 MB of them.
 class SymbolTable {

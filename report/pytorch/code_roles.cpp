@@ -97,6 +97,11 @@ bool is_arithmetic(std::string_view name) {
                        "Sleef_", "fbgemm::", "xnn_", "c10::function_ref::callback_fn"});
 }
 
+// Its frames have lines as Python's do, but no interpreter runs them.
+bool is_cython(std::string_view file) {
+  return file.ends_with(".pyx") || file.ends_with(".pxi") || file.ends_with(".pxd");
+}
+
 void describe_native(CodeRole& role, std::string_view name) {
   const auto set = [&](Activity activity, bool is_firm) {
     role.activity = activity;
@@ -180,7 +185,8 @@ CodeRole role_of(const Function& function) {
   CodeRole role;
   switch (function.kind) {
     case FunctionKind::kPython:
-      return {python_phase(function.name, function.file), Activity::kPython, false, false,
+      return {python_phase(function.name, function.file),
+              is_cython(function.file) ? Activity::kOtherNative : Activity::kPython, false, false,
               python_tags(function.name, function.file)};
     case FunctionKind::kOperator:
       role.activity = is_autograd_node(function) ? Activity::kAutograd : Activity::kDispatch;

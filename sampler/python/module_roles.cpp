@@ -82,11 +82,12 @@ ModuleRoles::ModuleRoles(symbolizer::Module& module) {
   const ElfFile* file = module.file();
   const Exports exports = file != nullptr ? read_exports(*file) : Exports{};
   is_interpreter_ = exports.eval != 0;
+  is_extension_ = exports.initializes_module && !is_interpreter_;
   if (is_interpreter_) {
     eval_ = exports.eval;
     unnamed_collector_ = find_collector(module, exports.collect);
   }
-  if (is_interpreter_ || exports.initializes_module) name_methods(module);
+  if (is_interpreter_ || is_extension_) name_methods(module);
 }
 
 void ModuleRoles::name_methods(symbolizer::Module& module) {

@@ -13,6 +13,7 @@ class ModuleRoles {
   explicit ModuleRoles(symbolizer::Module& module);
 
   [[nodiscard]] bool is_interpreter() const { return is_interpreter_; }
+  [[nodiscard]] bool is_extension() const { return is_extension_; }
 
   // Whether the function at `start`, with that symbol, is the bytecode loop or a part of it.
   [[nodiscard]] bool is_eval(uint64_t start, std::string_view symbol) const;
@@ -29,6 +30,7 @@ class ModuleRoles {
   void name_methods(symbolizer::Module& module);
 
   bool is_interpreter_ = false;
+  bool is_extension_ = false;
   uint64_t eval_ = 0;
   uint64_t unnamed_collector_ = 0;
   IntMap<std::string> method_names_;

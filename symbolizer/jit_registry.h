@@ -1,0 +1,50 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "symbolizer/address_space.h"
+
+namespace sprof::symbolizer {
+
+struct JitFunction {
+  uint64_t start = 0;
+  uint64_t size = 0;
+  std::string symbol;
+  bool is_global = false;  // A copy that was linked in from another object is not.
+};
+
+// LLVM lists each object that it has compiled in the process's memory, for debuggers, whether or
+// not one is there. This reads that list: "JIT Compilation Interface" in GDB's manual.
+class JitRegistry {
+ public:
+  // The functions of one object.
+  using OnObject = std::function<void(const std::vector<JitFunction>&)>;
+
+  explicit JitRegistry(LiveCode::Read read) : read_(std::move(read)) {}
+
+  // Reports the objects that are new since the last call, oldest first.
+  void refresh(const AddressSpace& space, const OnObject& on_object);
+
+ private:
+  // struct jit_code_entry
+  struct Link {
+    uint64_t next, previous, image, size;
+  };
+
+  struct List {
+    uint64_t descriptor = 0;  // Zero if the library has none.
+    // Of the objects that were reported: the address of each one's link, and of its image.
+    std::unordered_map<uint64_t, uint64_t> seen{};
+  };
+
+  void find_lists(const AddressSpace& space);
+  void follow(List& list, const OnObject& on_object);
+  template <typename T>
+  [[nodiscard]] std::optional<T> read(uint64_t address) const;
+
+  LiveCode::Read read_;
+  uint64_t space_version_ = 0;
+  IntPairMap<List> lists_;  // By module and bias.
+};
+
+}  // namespace sprof::symbolizer
