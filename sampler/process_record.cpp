@@ -148,17 +148,18 @@ void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, const Cp
   if (sample.time_ns < sink_.start_ns()) return;
   if (sample.kind == SampleKind::kEvent) {
     sample.thread = thread(tid, name);
-    return sink_.add_named(sample, sink_.hold_sample(raw, image));
+    return sink_.add_named(sample, sink_.hold_sample(raw, image, sample.time_ns));
   }
   ThreadAccount* account = account_for(tid, taken);
   if (account == nullptr) return;
   const uint32_t id = thread(tid, name);
-  const auto place = std::make_shared<const Place>(Place{sink_.hold_sample(raw, image),
-                                                         std::string(sample.region),
-                                                         sample.kind,
-                                                         {},
-                                                         raw.holds_gil,
-                                                         raw.paused});
+  const auto place =
+      std::make_shared<const Place>(Place{sink_.hold_sample(raw, image, sample.time_ns),
+                                          std::string(sample.region),
+                                          sample.kind,
+                                          {},
+                                          raw.holds_gil,
+                                          raw.paused});
   account->add_sample({place, sample.time_ns, sample.weight}, taken.clock_ns,
                       raw.python_complete ? PythonPath(raw.python_frames) : PythonPath(),
                       taken.by_tick);

@@ -15,8 +15,9 @@ using recording::SampleKind;
 ProfileSink::ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify notify)
     : writer_(writer), start_ns_(start_ns), notify_(std::move(notify)) {}
 
-recording::HeldStack ProfileSink::hold_sample(const RawStack& raw, ProgramImage& image) {
-  build_stack(raw, image, true);
+recording::HeldStack ProfileSink::hold_sample(const RawStack& raw, ProgramImage& image,
+                                              uint64_t time_ns) {
+  build_stack(raw, image, time_ns);
   ++statistics_.samples;
   statistics_.cut_native_stacks += root_sp_ || raw.paused ? 0 : 1;
   statistics_.cut_python_stacks += raw.python_complete ? 0 : 1;
@@ -29,7 +30,7 @@ recording::HeldStack::value_type ProfileSink::hold_marker(std::string_view marke
 }
 
 recording::HeldStack ProfileSink::hold(const RawStack& raw, ProgramImage& image) {
-  build_stack(raw, image, false);
+  build_stack(raw, image, std::nullopt);
   return held_stack();
 }
 
@@ -93,17 +94,18 @@ void ProfileSink::notice(const std::string& text) {
   if (writer_.add_notice(text)) notify_(text);
 }
 
-void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image, bool is_running) {
+void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image,
+                              std::optional<uint64_t> running_at_ns) {
   modules_.limit_memory();
   names_.limit_memory();
   serves_autograd_ = false;
   if (raw.paused) return stack_.assign(1, names_.marker(marker::kPaused));
   const bool one_eval_per_frame =
       image.interpreter.layout.frame_model == python::FrameModel::kObjects;
-  bool native_complete = name_halves(raw, image);
+  bool native_complete = name_halves(raw, image, running_at_ns);
   serves_autograd_ = std::ranges::any_of(native_, &NamedNativeFrame::starts_autograd_thread);
   const std::string_view spin =
-      is_running ? spin_marker(native_, native_complete, raw.waits_for_team) : "";
+      running_at_ns ? spin_marker(native_, native_complete, raw.waits_for_team) : "";
   if (raw.opens_region) keep_above_region(native_, python_, one_eval_per_frame && native_complete);
   if (raw.owner != nullptr && keep_share(native_, raw.entry_address)) native_complete = true;
   hide_wrappers(native_);
@@ -129,7 +131,8 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image, bool is_
   std::ranges::reverse(stack_);
 }
 
-bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image) {
+bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image,
+                              std::optional<uint64_t> running_at_ns) {
   python_.clear();
   for (const python::Frame& frame : raw.python_frames) {
     const auto known = image.code.resolve(frame);
@@ -138,11 +141,16 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image) {
   }
   native_.clear();
   if (raw.python_only) return true;
-  const bool complete = reaches_root(raw, image);
-  root_sp_ = complete ? std::optional(unwound_.back().sp) : std::nullopt;
-  for (const symbolizer::NativeFrame& frame : unwound_) {
-    native_.push_back(names_.native(frame, image));
+  bool complete = reaches_root(raw, image);
+  if (image.look_for_unknown_code(modules_, running_at_ns)) complete = reaches_root(raw, image);
+  // Nothing says what lay at the leaf's address, and generated code would be a guess.
+  const symbolizer::NativeFrame& leaf = unwound_.front();
+  if (leaf.mapping == nullptr && unwound_.size() == 1 &&
+      !image.has_generated_code_at(leaf.address)) {
+    unwound_.clear();
   }
+  root_sp_ = complete ? std::optional(unwound_.back().sp) : std::nullopt;
+  for (const symbolizer::NativeFrame& frame : unwound_) names_.add_native(frame, image, native_);
   return complete;
 }
 

@@ -37,7 +37,8 @@ class ProfileSink {
   ProfileSink(recording::Writer& writer, uint64_t start_ns, Notify notify);
 
   // Counts a sample of a running thread, which will get its weight later.
-  [[nodiscard]] recording::HeldStack hold_sample(const RawStack& raw, ProgramImage& image);
+  [[nodiscard]] recording::HeldStack hold_sample(const RawStack& raw, ProgramImage& image,
+                                                 uint64_t time_ns);
   [[nodiscard]] recording::HeldStack::value_type hold_marker(std::string_view marker);
 
   // For a stack that will get its weight later.
@@ -74,9 +75,9 @@ class ProfileSink {
   [[nodiscard]] uint64_t charged_cpu_ns() const { return charged_cpu_ns_; }
 
  private:
-  void build_stack(const RawStack& raw, ProgramImage& image, bool is_running);
+  void build_stack(const RawStack& raw, ProgramImage& image, std::optional<uint64_t> running_at_ns);
   // Returns whether the native frames are complete.
-  bool name_halves(const RawStack& raw, ProgramImage& image);
+  bool name_halves(const RawStack& raw, ProgramImage& image, std::optional<uint64_t> running_at_ns);
   void add_kernel_frames(const RawStack& raw);
   [[nodiscard]] recording::HeldStack held_stack() const;
   void restore(const recording::HeldStack& stack);

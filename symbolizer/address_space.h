@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "symbolizer/live_code.h"
 #include "symbolizer/module.h"
 
 namespace sprof::symbolizer {
@@ -23,13 +24,19 @@ class AddressSpace {
 
   // Null outside every module. Valid until the next change.
   [[nodiscard]] const Mapping* find(uint64_t address) const;
+  [[nodiscard]] std::span<const Mapping> mappings() const { return mappings_; }
+  // It changes whenever they do.
+  [[nodiscard]] uint64_t version() const { return version_; }
 
   // Tells whether an address outside every module is executable. Unset, none is.
   std::function<bool(uint64_t)> is_generated_code;
+  // For code that no file holds. Without it, stacks end there.
+  std::unique_ptr<LiveCode> live_code;
 
  private:
   std::vector<uint64_t> starts_;  // Apart, so that a search touches few cache lines.
   std::vector<Mapping> mappings_;
+  uint64_t version_ = 0;
 };
 
 }  // namespace sprof::symbolizer

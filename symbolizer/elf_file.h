@@ -29,6 +29,7 @@ class ElfFile {
   [[nodiscard]] Elf* handle() const { return elf_; }
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   [[nodiscard]] uint64_t entry() const { return entry_; }
+  [[nodiscard]] uint64_t modified_ns() const { return modified_ns_; }
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
   [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
   [[nodiscard]] std::span<const Elf64_Shdr> sections() const { return sections_; }
@@ -42,6 +43,7 @@ class ElfFile {
 
   // Copies without touching the mapping, which keeps large tables out of the resident set.
   size_t read(uint64_t offset, std::span<std::byte> out) const;
+  [[nodiscard]] Bytes read_at_address(uint64_t address, std::span<std::byte> buffer) const;
   [[nodiscard]] std::string read_string(uint64_t offset) const;
 
   // False once the file was rewritten in place. Its mapping may then fault, or mislead.

@@ -219,6 +219,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
   Registers registers;
   registers.values[Registers::kSp] = at.sp;
   registers.values[Registers::kPc] = at.pc;
+  registers.values[Registers::kDi] = at.arguments[0];  // vfork keeps its return address there.
   for (bool is_retry = false;; is_retry = true) {
     follow_exec(thread, image);
     const RawStack raw = stack_reader().read(thread.handle, registers, image);
@@ -230,7 +231,8 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
 
     stack_reader().keep_code(image, process_.directory());
     place.stack = sink_.hold(raw, image);
-    if (!sink_.stack_root_sp() && !is_retry && monotonic_ns() >= next_refresh_ns_) {
+    if (!is_retry && (image.has_new_modules() ||
+                      (!sink_.stack_root_sp() && monotonic_ns() >= next_refresh_ns_))) {
       refresh(image);
       continue;
     }
@@ -245,7 +247,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
 
 std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64_t patience_ns,
                                                    ProgramImage& image) {
-  if (next_refresh_ns_ == 0) refresh(image);
+  if (next_refresh_ns_ == 0 || image.has_new_modules()) refresh(image);
   follow_exec(thread, image);
   RawStack raw;
   uint64_t stopped_ns = 0;
@@ -278,7 +280,7 @@ PlacePtr ThreadLooker::snapshot(WatchedThread& thread, ProgramImage& image) {
     } else if (const auto raw = read_running(thread, kSnapshotPatienceNs, image)) {
       const SampleKind kind = raw->in_kernel ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
       return std::make_shared<const Place>(
-          Place{sink_.hold_sample(*raw, image), {}, kind, {}, raw->holds_gil});
+          Place{sink_.hold_sample(*raw, image, monotonic_ns()), {}, kind, {}, raw->holds_gil});
     }
   }
   return nullptr;
