@@ -53,6 +53,13 @@ def user(sprof):
 
 
 @pytest.fixture
+def python_user(sprof, python):
+    """Unprivileged, unless the interpreter lies in a private home directory, as pyenv's may."""
+    is_public = all(folder.stat().st_mode & 1 for folder in Path(python).resolve().parents)
+    return sprof.unprivileged() if is_public else sprof
+
+
+@pytest.fixture
 def perf(sprof):
     """An unprivileged sprof that may use perf events."""
     user = sprof.unprivileged()

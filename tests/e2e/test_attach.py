@@ -1,29 +1,15 @@
 """Looking into a job that is already running: record -p, dump and top."""
 
-import contextlib
 import json
 import os
 import pty
 import signal
-import subprocess
 import termios
 from pathlib import Path
 
 import pytest
+from attach_harness import running
 from harness import SYSTEM_PYTHON, wait_until
-
-
-@contextlib.contextmanager
-def running(sprof, *command):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        command, user=sprof.user, group=sprof.user, start_new_session=True, **pipes
-    ) as job:
-        try:
-            yield job
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(job.pid, signal.SIGKILL)
 
 
 @pytest.fixture
