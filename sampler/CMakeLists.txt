@@ -14,6 +14,7 @@ add_library(sprof_python_walk STATIC
   python/frame_chain.cpp
   python/interpreter.cpp
   python/layout.cpp
+  python/object_reader.cpp
   python/stack_walker.cpp
   python/thread_states.cpp
   python/torch_code.cpp

@@ -8,6 +8,7 @@ namespace sprof::python {
 
 struct CodeObject {
   uint64_t address;
+  uint64_t frame;  // One that runs it.
   // Tells this object from any other, even one that had the same address. Zero if the address
   // does not hold a code object.
   uint64_t identity;

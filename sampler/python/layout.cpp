@@ -32,6 +32,8 @@ constexpr Layout fixed_layout(uint32_t minor) {
     layout.runtime_collecting = minor == 8 ? 544 : 0;
     layout.interpreter_threads = 8;
     layout.interpreter_collecting = minor == 8 ? 0 : 816;
+    layout.interpreter_modules = minor == 8 ? 56 : 856;
+    layout.thread_dict = 152;
     layout.thread_id = 176;
     layout.thread_top = 24;
     layout.frame_previous = 24;
@@ -60,6 +62,8 @@ constexpr Layout fixed_layout(uint32_t minor) {
     layout.runtime_gil = 360;
     layout.interpreter_threads = 16;
     layout.interpreter_collecting = 848;
+    layout.interpreter_modules = 888;
+    layout.thread_dict = 128;
     layout.thread_id = 152;
     layout.cframe_frame = 8;
     layout.frame_previous = 48;
@@ -73,6 +77,8 @@ constexpr Layout fixed_layout(uint32_t minor) {
   layout.interpreter_threads = 72;
   layout.interpreter_gil_pointer = 384;
   layout.interpreter_collecting = 312;
+  layout.interpreter_modules = 944;
+  layout.thread_dict = 112;
   layout.thread_id = 136;
   layout.frame_previous = 8;
   layout.frame_entry = 70;
@@ -99,6 +105,8 @@ std::optional<Layout> published_layout(uint32_t minor, Bytes runtime) {
   layout.interpreter_threads = word(at.interpreter_threads);
   layout.interpreter_gil_pointer = layout.free_threaded != 0 ? 0 : word(at.interpreter_gil);
   layout.interpreter_collecting = word(at.interpreter_gc) + word(at.gc_collecting);
+  layout.interpreter_modules = word(at.interpreter_gc + 1);
+  layout.thread_size = word(at.thread_next - 2);
   layout.thread_next = word(at.thread_next);
   layout.thread_id = word(at.thread_id);
   layout.thread_top = word(at.thread_frame);

@@ -30,10 +30,13 @@ struct Layout {
   uint32_t interpreter_threads = 0;
   uint32_t interpreter_gil_pointer = 0;
   uint32_t interpreter_collecting = 0;
+  uint32_t interpreter_modules = 0;
 
   uint32_t thread_next = 8;
   uint32_t thread_id = 0;
-  uint32_t thread_top = 0;  // The top frame, or the top cframe.
+  uint32_t thread_top = 0;   // The top frame, or the top cframe.
+  uint32_t thread_dict = 0;  // Needed only before 3.13.
+  uint32_t thread_size = 0;  // From 3.13: that of the public part.
 
   uint32_t cframe_frame = 0;  // May be zero. The link to the previous cframe follows it.
 

@@ -1,11 +1,9 @@
 #include "sampler/python/stack_walker.h"
 
 namespace sprof::python {
-namespace {
 
-// Nothing if the frame's position lies outside its code.
 std::optional<int64_t> bytecode_offset(Memory& memory, const Layout& layout, const RawFrame& frame,
-                                       const CodeObject& code) {
+                                       const CodeObject& code) noexcept {
   if (layout.frame_model == FrameModel::kObjects) {
     return static_cast<int64_t>(frame.position) * (layout.minor == 10 ? 2 : 1);
   }
@@ -19,8 +17,6 @@ std::optional<int64_t> bytecode_offset(Memory& memory, const Layout& layout, con
   // A free-threaded build gives threads their own copies, in an array that starts with its length.
   return offset_from(memory.word(code.thread_bytecodes + 8 + frame.bytecode_index * 8UL));
 }
-
-}  // namespace
 
 Stack StackWalker::walk(Memory& memory, const Interpreter& interpreter, ThreadStateFinder& finder,
                         uint64_t thread_id, MemoryRange stack) noexcept {
@@ -57,6 +53,7 @@ Stack StackWalker::walk(Memory& memory, const Interpreter& interpreter, ThreadSt
   }
   result.frames = {frames_.data(), count};
   result.codes = codes;
+  if (result.complete && count != 0) result.root = &codes[code_index_[raw_frames.size() - 1]];
   result.classes = name_module_calls(memory, layout);
   return result;
 }
@@ -101,6 +98,7 @@ std::span<CodeObject> StackWalker::list_codes(std::span<const RawFrame> frames) 
     if (index >= count || codes_[index].address != frames[i].code) {
       index = count++;
       codes_[index].address = frames[i].code;
+      codes_[index].frame = frames[i].address;
     }
     code_index_[i] = index;
   }

@@ -21,6 +21,7 @@ struct Stack {
   std::span<const Frame> frames;  // Leaf first.
   std::span<const CodeObject> codes;
   std::span<const ClassName> classes;
+  const CodeObject* root = nullptr;  // That of the outermost frame, if the walk got there.
   bool complete = true;
   uint64_t state = 0;  // The thread state of the top frame, and that state's top.
   uint64_t top = 0;
@@ -28,6 +29,11 @@ struct Stack {
   bool holds_gil = false;
   bool collecting = false;  // Some thread of its interpreter is collecting garbage.
 };
+
+// Nothing if the frame's position lies outside its code.
+[[nodiscard]] std::optional<int64_t> bytecode_offset(Memory& memory, const Layout& layout,
+                                                     const RawFrame& frame,
+                                                     const CodeObject& code) noexcept;
 
 // Reads the Python stack of a thread that stands still, in its signal handler or from outside.
 // It allocates nothing and calls no Python API. Its large arrays are touched only as far as used.

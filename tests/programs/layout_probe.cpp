@@ -5,6 +5,8 @@
 #include <cstdio>
 
 #include "sampler/python/interpreter.h"
+#include "sampler/python/jit_layout.h"
+#include "sampler/python/object_layout.h"
 
 namespace {
 
@@ -35,6 +37,20 @@ void print(const sprof::python::Layout& layout) {
   PRINT(code_local_count), PRINT(code_cell_names), PRINT(code_cell_arguments);
   PRINT(cell_contents()), PRINT(kCodeTakesAnyArguments);
   if (layout.free_threaded == 0) PRINT(kGilHolder), PRINT(kGilLocked), PRINT(kGilSize);
+  PRINT(interpreter_modules), PRINT(thread_dict), PRINT(thread_size);
+}
+
+void print(const sprof::python::ObjectLayout& layout) {
+  PRINT(type_basic_size), PRINT(type_flags), PRINT(type_base), PRINT(type_dict);
+  PRINT(type_dict_offset), PRINT(type_shared_keys), PRINT(dict_keys), PRINT(values_items);
+  PRINT(tuple_items), PRINT(set_mask), PRINT(method_self), PRINT(function_code);
+  PRINT(function_closure), PRINT(code_argument_count), PRINT(code_names), PRINT(generator_frame);
+  PRINT(frame_stack);
+}
+
+void print(const sprof::python::JitLayout& layout) {
+  PRINT(kExecutorOperations), PRINT(executor_count), PRINT(executor_first_stencil);
+  PRINT(executor_mentioned), PRINT(operation_size);
 }
 
 }  // namespace
@@ -44,6 +60,12 @@ extern "C" void print_layout() {
   for (const link_map* link = _r_debug.r_map; link != nullptr; link = link->l_next) {
     const auto found =
         sprof::python::detect_interpreter(memory, link->l_addr, sprof::address_of(link->l_ld));
-    if (found && found->readable()) return print(found->layout);
+    if (!found || !found->readable()) continue;
+    const sprof::python::Layout& layout = found->layout;
+    print(layout);
+    print(sprof::python::ObjectLayout(layout));
+    if (layout.minor >= 13 && layout.free_threaded == 0)
+      print(sprof::python::JitLayout(layout.minor));
+    return;
   }
 }
