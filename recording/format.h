@@ -54,9 +54,10 @@ namespace session { enum : uint32_t {
   kCommand = 1, kHost, kKernel, kSprofVersion, kSource, kEvent, kStartUnixNs, kPeriodNs }; }
 namespace process { enum : uint32_t {
   kId = 1, kPid, kParentPid, kCommand, kDirectory, kPythonVersion, kRank }; }
-namespace thread { enum : uint32_t { kId = 1, kProcess, kTid, kName, kMain }; }
+namespace thread { enum : uint32_t { kId = 1, kProcess, kTid, kName, kMain, kPythonName }; }
 namespace string { enum : uint32_t { kId = 1, kText }; }
-namespace function { enum : uint32_t { kId = 1, kKind, kName, kFile, kBuildId, kStart }; }
+namespace function { enum : uint32_t { kId = 1, kKind, kName, kFile, kBuildId, kStart,
+  kSourceHash, kSourcePath, kFingerprint, kOwner }; }
 namespace frame { enum : uint32_t { kId = 1, kFunction, kPosition }; }
 namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
 namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight,

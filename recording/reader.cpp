@@ -181,15 +181,21 @@ void Reader::read_string(protozero::pbf_reader record) {
 }
 
 void Reader::read_function(protozero::pbf_reader record) {
-  const auto numbers = read_numbers<field::function::kStart>(record);
+  const auto numbers = read_numbers<field::function::kOwner>(record);
   const auto text = [&](uint32_t number) {
     count_text(string_at(numbers[number]).size());
     return string_at(numbers[number]);
   };
   entry_at(segment_.functions, numbers[field::function::kId], kDamagedFunction) = {
-      static_cast<FunctionKind>(numbers[field::function::kKind]), text(field::function::kName),
-      text(field::function::kFile), text(field::function::kBuildId),
-      numbers[field::function::kStart]};
+      static_cast<FunctionKind>(numbers[field::function::kKind]),
+      text(field::function::kName),
+      text(field::function::kFile),
+      text(field::function::kBuildId),
+      numbers[field::function::kStart],
+      numbers[field::function::kSourceHash],
+      text(field::function::kSourcePath),
+      numbers[field::function::kFingerprint],
+      text(field::function::kOwner)};
 }
 
 void Reader::read_frame(protozero::pbf_reader record) {

@@ -52,6 +52,12 @@ struct Function {
   std::string build_id{};  // Of the library, in hexadecimal.
   uint64_t start = 0;      // The first line, or the first address in the ELF file.
 
+  // For Python code.
+  uint64_t source_hash = 0;   // See source_hash.h. Zero if none was taken.
+  std::string source_path{};  // Where a relative `file` was found.
+  uint64_t fingerprint = 0;   // Of its code, but not of its place in the file.
+  std::string owner{};        // For a method without a file: its class.
+
   bool operator==(const Function&) const = default;
 };
 

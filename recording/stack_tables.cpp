@@ -86,10 +86,15 @@ uint32_t StackTables::intern_function(const Function& function, std::string& chu
   const uint32_t name = intern_string(function.name, chunk);
   const uint32_t file = intern_string(function.file, chunk);
   const uint32_t build_id = intern_string(function.build_id, chunk);
+  const uint32_t source_path = intern_string(function.source_path, chunk);
+  const uint32_t owner = intern_string(function.owner, chunk);
   const auto [entry, added] = functions_.try_emplace(
-      {function.kind, name, file, build_id, function.start}, next_id(functions_));
+      {static_cast<uint64_t>(function.kind), pack(name, file), pack(build_id, source_path), owner,
+       function.start, function.source_hash, function.fingerprint},
+      next_id(functions_));
   if (added) {
-    function_bytes_ += function.name.size() + function.file.size() + function.build_id.size();
+    function_bytes_ += function.name.size() + function.file.size() + function.build_id.size() +
+                       function.source_path.size() + function.owner.size();
     protozero::pbf_writer records(chunk);
     protozero::pbf_writer record(records, field::record::kFunction);
     record.add_uint32(field::function::kId, entry->second);
@@ -98,6 +103,13 @@ uint32_t StackTables::intern_function(const Function& function, std::string& chu
     record.add_uint32(field::function::kFile, file);
     record.add_uint32(field::function::kBuildId, build_id);
     record.add_uint64(field::function::kStart, function.start);
+    const auto add_unless_zero = [&](uint32_t number, uint64_t value) {
+      if (value != 0) record.add_uint64(number, value);
+    };
+    add_unless_zero(field::function::kSourceHash, function.source_hash);
+    add_unless_zero(field::function::kSourcePath, source_path);
+    add_unless_zero(field::function::kFingerprint, function.fingerprint);
+    add_unless_zero(field::function::kOwner, owner);
   }
   return entry->second;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -51,7 +51,7 @@ class StackTables {
   std::unordered_map<std::string, uint32_t> strings_;
   size_t string_bytes_ = 0;
   size_t function_bytes_ = 0;  // Of the strings that functions use, with every repeat.
-  std::map<std::tuple<FunctionKind, uint32_t, uint32_t, uint32_t, uint64_t>, uint32_t> functions_;
+  std::map<std::array<uint64_t, 7>, uint32_t> functions_;  // By all of their fields.
   IntMap<uint32_t> function_by_serial_;
   IntPairMap<uint32_t> frames_;  // By function and position.
   IntMap<uint32_t> stacks_;      // By parent and frame.

@@ -10,6 +10,7 @@ add_library(sprof_python_walk STATIC
   python/backward_finder.cpp
   python/class_reader.cpp
   python/code_objects.cpp
+  python/code_traits.cpp
   python/dynamic_symbols.cpp
   python/frame_chain.cpp
   python/interpreter.cpp
@@ -72,6 +73,7 @@ add_library(sprof_sampler STATIC
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp
+  python/source_files.cpp
   python/source_scopes.cpp
 )
 target_link_libraries(sprof_sampler

@@ -272,9 +272,12 @@ void AgentFeed::on_interpreter(const python::Interpreter& interpreter, Bytes /*r
 void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
   const Bytes name = take(rest, message.name_size);
   const Bytes file = take(rest, message.file_size);
-  image_.code.add({message.identity, message.first_line, name, message.name_character_size, file,
-                   message.file_character_size, take(rest, message.line_table_size)},
-                  image_.interpreter.layout.minor, process_.directory());
+  const Bytes lines = take(rest, message.line_table_size);
+  image_.code.add(
+      {message.identity, message.first_line, name, message.name_character_size, file,
+       message.file_character_size, lines, message.traits},
+      image_.interpreter.layout.minor,
+      {process_.directory(), std::string(c_string(slice(rest, 0, PATH_MAX))), process_.pid()});
 }
 
 void AgentFeed::on_class(const python::ClassName& name, Bytes /*rest*/) { image_.code.add(name); }

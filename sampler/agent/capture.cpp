@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <utility>
 
 #include "base/clock.h"
@@ -30,8 +31,15 @@ bool describe(Memory& memory, const python::Layout& layout, const python::CodeOb
   const auto lines =
       python::locate_bytes(memory, layout, code.line_table, python::kMaxLineTableSize);
   const size_t size = name.range.size + file.range.size + lines.range.size;
-  std::byte* payload = g_channel.reserve(MessageType::kCode, sizeof(CodeMessage) + size);
+  const python::CodeTraits traits = python::read_traits(memory, layout, code, name, file);
+  const size_t directory_size = traits.file_is_relative != 0 ? PATH_MAX : 0;
+  std::byte* payload =
+      g_channel.reserve(MessageType::kCode, sizeof(CodeMessage) + size + directory_size);
   if (payload == nullptr) return false;
+  if (std::byte* directory = payload + sizeof(CodeMessage) + size;
+      directory_size != 0 && system_call(SYS_getcwd, directory, directory_size) <= 0) {
+    *directory = std::byte{0};
+  }
   const MemoryRange ranges[] = {name.range, file.range, lines.range};
   const bool copied = memory.gather(ranges, payload + sizeof(CodeMessage)) == size;
   const CodeMessage message{copied ? code.identity : 0,
@@ -40,7 +48,8 @@ bool describe(Memory& memory, const python::Layout& layout, const python::CodeOb
                             name.character_size,
                             static_cast<uint32_t>(file.range.size),
                             file.character_size,
-                            static_cast<uint32_t>(lines.range.size)};
+                            static_cast<uint32_t>(lines.range.size),
+                            traits};
   std::memcpy(payload, &message, sizeof(message));
   RingWriter::commit(payload);
   return copied;

@@ -11,6 +11,7 @@
 #include "base/ring.h"
 #include "sampler/agent/parallel_links.h"
 #include "sampler/agent/region_board.h"
+#include "sampler/python/code_traits.h"
 
 namespace sprof::agent {
 
@@ -18,7 +19,7 @@ namespace sprof::agent {
 constexpr const char* kConfigVariable = "SPROF_AGENT";
 // Raise it with any change here. sprof may be upgraded under a running job, whose new processes
 // then load an agent that must not talk to the old recorder.
-constexpr uint64_t kProtocolVersion = 2;
+constexpr uint64_t kProtocolVersion = 3;
 
 // Where launchers put a process's rank, the most specific first.
 inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
@@ -131,7 +132,8 @@ struct ModulesCompleteMessage {
   uint64_t generation;
 };
 
-// Followed by the name, the file and the line table.
+// Followed by the name, the file, the line table and, if the file is relative, the working
+// directory.
 struct CodeMessage {
   uint64_t identity;
   int32_t first_line;
@@ -140,6 +142,7 @@ struct CodeMessage {
   uint32_t file_size;
   uint32_t file_character_size;
   uint32_t line_table_size;
+  python::CodeTraits traits;
 };
 
 enum class SampleCause : uint32_t {

@@ -1,5 +1,6 @@
 #include "sampler/outside/stack_reader.h"
 
+#include "base/files.h"
 #include "sampler/outside/remote_memory.h"
 
 namespace sprof::sampler {
@@ -77,7 +78,9 @@ void StackReader::read_new_code(Memory& memory, const ProgramImage& image,
                  locate_string(memory, layout, object.name, python::kMaxTextLength),
                  locate_string(memory, layout, object.file, python::kMaxTextLength),
                  locate_bytes(memory, layout, object.line_table, python::kMaxLineTableSize),
+                 {},
                  {}};
+    code.traits = read_traits(memory, layout, object, code.name, code.file);
     code.bytes.resize(code.name.range.size + code.file.range.size + code.lines.range.size);
     const MemoryRange ranges[] = {code.name.range, code.file.range, code.lines.range};
     if (memory.gather(ranges, code.bytes.data()) == code.bytes.size()) {
@@ -91,10 +94,15 @@ void StackReader::keep_code(ProgramImage& image, const std::string& directory) c
   for (const NewCode& code : new_code_) {
     const uint64_t name_size = code.name.range.size;
     const uint64_t file_size = code.file.range.size;
-    image.code.add({code.object.identity, code.object.first_line, slice(code.bytes, 0, name_size),
-                    code.name.character_size, slice(code.bytes, name_size, file_size),
-                    code.file.character_size, slice(code.bytes, name_size + file_size)},
-                   image.interpreter.layout.minor, directory);
+    python::Whereabouts where{directory, {}, last_tid_};
+    if (code.traits.file_is_relative != 0) {
+      where.current_directory = read_link(proc_path(last_tid_, "cwd"));
+    }
+    image.code.add(
+        {code.object.identity, code.object.first_line, slice(code.bytes, 0, name_size),
+         code.name.character_size, slice(code.bytes, name_size, file_size),
+         code.file.character_size, slice(code.bytes, name_size + file_size), code.traits},
+        image.interpreter.layout.minor, where);
   }
 }
 

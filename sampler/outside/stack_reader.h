@@ -32,6 +32,7 @@ class StackReader {
   struct NewCode {
     python::CodeObject object;
     python::Contents name, file, lines;
+    python::CodeTraits traits;
     std::vector<std::byte> bytes;
   };
 

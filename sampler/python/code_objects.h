@@ -43,7 +43,8 @@ class CodeReader {
 };
 
 constexpr uint64_t kMaxTextLength = 2048;
-constexpr uint64_t kMaxLineTableSize = 512 * kKiB;
+// Enough for some 100,000 lines in one code object, and less than half of the ring.
+constexpr uint64_t kMaxLineTableSize = 3 * kMiB;
 
 // Where the contents of a str or bytes object lie.
 struct Contents {

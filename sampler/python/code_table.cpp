@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "base/files.h"
-#include "sampler/python/line_table.h"
+#include "base/hash.h"
 
 namespace sprof::python {
 namespace {
 
 // A Code, its Function, its slots in the map, and what the allocator adds to these and the strings.
-constexpr size_t kEntryBytes = 384;
+constexpr size_t kEntryBytes = 464;
 
 }  // namespace
 
@@ -32,26 +31,33 @@ std::string to_utf8(Bytes characters, uint32_t character_size) {
   return text;
 }
 
-void CodeTable::add(const CodeDescription& description, uint32_t minor,
-                    const std::string& directory) {
+void CodeTable::add(const CodeDescription& description, uint32_t minor, const Whereabouts& where) {
   if (description.identity == 0 || knows(description.identity)) return;
   recording::Function function{recording::FunctionKind::kPython,
                                to_utf8(description.name, description.name_character_size),
                                to_utf8(description.file, description.file_character_size)};
   const auto first_line = static_cast<uint32_t>(std::max(description.first_line, 0));
   function.start = first_line;
-  if (minor <= 10 && function.name != "<module>" && !function.file.starts_with('<')) {
-    const std::string path =
-        function.file.starts_with('/') ? function.file : directory + "/" + function.file;
-    function.name = scopes_of(path).qualify(function.name, first_line);
+  function.owner = c_string(bytes_of(description.traits.owner));
+  // A line table counts from the first line, so this stays the same when the function moves.
+  function.fingerprint = hash_bytes(description.line_table, description.traits.contents_hash);
+  LineTable lines(minor, as_text(description.line_table), description.first_line,
+                  description.line_table.size() >= kMaxLineTableSize);
+  if (!function.file.empty() && !function.file.starts_with('<')) {
+    const auto [path, hash] =
+        sources_.identify({function.file, function.name, first_line, lines}, where);
+    function.source_hash = hash;
+    if (path != function.file) function.source_path = path;
+    if (minor <= 10 && function.name != "<module>" && !path.empty()) {
+      function.name = scopes_of(path, where.pid).qualify(function.name, first_line);
+    }
   }
   // The shim that checks what __init__ returned, from 3.13.
   const bool hidden = function.name == "__init__" && function.file == "__init__";
-  newer_bytes_ +=
-      kEntryBytes + function.name.size() + function.file.size() + description.line_table.size();
+  newer_bytes_ += kEntryBytes + function.name.size() + function.file.size() +
+                  function.source_path.size() + lines.runs().size_bytes();
   newer_[description.identity] = std::make_unique<Code>(
-      Code{recording::Symbol(std::move(function)), std::string(as_text(description.line_table)),
-           minor, hidden, -1, first_line});
+      Code{recording::Symbol(std::move(function)), std::move(lines), hidden});
 }
 
 void CodeTable::add(const ClassName& name) {
@@ -60,7 +66,6 @@ void CodeTable::add(const ClassName& name) {
   newer_[name.identity] = std::make_unique<Code>(
       Code{recording::Symbol({recording::FunctionKind::kModuleClass, std::string(name.name())}),
            {},
-           0,
            false});
 }
 
@@ -76,34 +81,15 @@ const recording::Symbol* CodeTable::module_class(const Frame& frame) {
 }
 
 std::optional<recording::StackFrame> CodeTable::resolve(const Frame& frame) {
-  Code* const known = find(frame.code);
+  const Code* known = find(frame.code);
   if (known == nullptr) return std::nullopt;
-  Code& code = *known;
-  if (frame.offset != code.last_offset) {
-    code.last_offset = frame.offset;
-    code.last_line = line_at(code.minor, code.line_table,
-                             static_cast<int32_t>(code.symbol.function().start), frame.offset);
-  }
-  return recording::StackFrame{code.hidden ? nullptr : &code.symbol, code.last_line};
+  return recording::StackFrame{known->hidden ? nullptr : &known->symbol,
+                               known->lines.line_at(frame.offset)};
 }
 
 void CodeTable::age() {
   older_ = std::exchange(newer_, {});
   newer_bytes_ = 0;
-}
-
-const SourceScopes& CodeTable::scopes_of(const std::string& path) {
-  constexpr size_t kMaxSources = 8;
-  constexpr size_t kMaxSourceSize = 4 * kMiB;
-  const auto known =
-      std::ranges::find_if(recent_sources_, [&](const auto& entry) { return entry.first == path; });
-  if (known != recent_sources_.end()) {
-    recent_sources_.splice(recent_sources_.begin(), recent_sources_, known);
-  } else {
-    if (recent_sources_.size() == kMaxSources) recent_sources_.pop_back();
-    recent_sources_.emplace_front(path, SourceScopes(read_file(path, kMaxSourceSize).value_or("")));
-  }
-  return recent_sources_.front().second;
 }
 
 }  // namespace sprof::python

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <optional>
 
 #include "base/bytes.h"
 #include "base/int_map.h"
 #include "recording/stack_tables.h"
-#include "sampler/python/source_scopes.h"
+#include "sampler/python/code_traits.h"
+#include "sampler/python/line_table.h"
+#include "sampler/python/source_files.h"
 #include "sampler/python/stack_walker.h"
 
 namespace sprof::python {
@@ -21,6 +22,7 @@ struct CodeDescription {
   Bytes file;
   uint32_t file_character_size = 1;
   Bytes line_table;
+  CodeTraits traits{};
 };
 
 // Turns CPython's 1, 2 or 4 bytes a character into UTF-8. The surrogates that stand for
@@ -31,14 +33,15 @@ struct CodeDescription {
 // that a process that keeps making code cannot fill the recorder's memory.
 class CodeTable {
  public:
-  // `minor` is the Python version; `directory` is what relative source paths start from.
-  void add(const CodeDescription& description, uint32_t minor, const std::string& directory);
+  // `minor` is the Python version.
+  void add(const CodeDescription& description, uint32_t minor, const Whereabouts& where);
 
   void add(const ClassName& name);
 
   [[nodiscard]] bool knows(uint64_t identity) const { return newer_.count(identity) != 0; }
 
-  // Nothing for unknown code; a null symbol for a frame that CPython itself would hide.
+  // Nothing for unknown code; a null symbol for a frame that CPython itself would hide. The
+  // position is zero if the line is unknown.
   [[nodiscard]] std::optional<recording::StackFrame> resolve(const Frame& frame);
 
   // Null unless a call of a module of a known class begins with this frame.
@@ -51,21 +54,16 @@ class CodeTable {
  private:
   struct Code {
     recording::Symbol symbol;
-    std::string line_table;
-    uint32_t minor;
+    LineTable lines;
     bool hidden;
-    // Callers mostly stand at the same instruction from one sample to the next.
-    int64_t last_offset = -1;
-    uint32_t last_line = 0;
   };
 
   Code* find(uint64_t identity);
-  const SourceScopes& scopes_of(const std::string& path);
 
   IntMap<std::unique_ptr<Code>> newer_;
   IntMap<std::unique_ptr<Code>> older_;
   size_t newer_bytes_ = 0;
-  std::list<std::pair<std::string, SourceScopes>> recent_sources_;
+  SourceFiles sources_;
 };
 
 }  // namespace sprof::python

@@ -20,12 +20,14 @@ struct Header {
 void run(Bytes input) {
   const auto header = take_value<Header>(input);
   const Bytes name = take_piece(input);
-  require(python::line_at(header.minor, as_text(input), header.first_line, header.offset) != 0,
-          "every instruction has a line");
+  const python::LineTable lines(header.minor, as_text(input), header.first_line);
+  const bool is_covered = !lines.runs().empty() && header.offset < lines.runs().back().end;
+  require(!is_covered || lines.line_at(header.offset) != 0,
+          "every instruction that the table covers has a line");
 
   python::CodeTable table;
   table.add({1, header.first_line, name, header.character_size, text_bytes("<string>"), 1, input},
-            header.minor, "/");
+            header.minor, {"/"});
   require(table.resolve({1, 0, header.offset, 0}).has_value(), "described code is known");
 
   const std::string bare(as_text(name));

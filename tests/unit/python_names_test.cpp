@@ -7,6 +7,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
+uint32_t line_at(uint32_t minor, std::string_view table, int32_t first_line, int64_t offset) {
+  return LineTable(minor, table, first_line).line_at(offset);
+}
+
 TEST_CASE("each format of line table is decoded", "[python]") {
   CHECK(line_at(9, "\x00\x01\x08\x02\x04\xff"sv, 10, 0) == 11);
   CHECK(line_at(9, "\x00\x01\x08\x02\x04\xff"sv, 10, 8) == 13);
@@ -23,6 +27,30 @@ TEST_CASE("each format of line table is decoded", "[python]") {
   CHECK(line_at(12, table, 10, 6) == 11);
   CHECK(line_at(12, table, 10, 8) == 111);
   CHECK(line_at(12, table, 10, 10) == 108);
+}
+
+TEST_CASE("an instruction beyond a cut line table has no line", "[python]") {
+  const LineTable steps(9, "\x00\x01\x08\x02"sv, 10, true);
+  CHECK(steps.line_at(6) == 11);
+  CHECK(steps.line_at(8) == 0);
+
+  const LineTable ranges(10, "\x04\x01\x06"sv, 10, true);
+  CHECK(ranges.line_at(2) == 11);
+  CHECK(ranges.line_at(4) == 0);
+
+  // The cut falls inside a step of 100 lines.
+  const LineTable locations(12, "\xd9\x01\x02\xe8\x48"sv, 10, true);
+  CHECK(locations.line_at(2) == 11);
+  CHECK(locations.line_at(4) == 0);
+}
+
+TEST_CASE("a line table's memory is bounded, and what it leaves out is unknown", "[python]") {
+  std::string table;
+  for (size_t i = 0; i < LineTable::kMaxRuns + 10; ++i) table += "\x02\x01";
+  const LineTable lines(9, table, 1);
+
+  CHECK(lines.line_at(2 * LineTable::kMaxRuns - 2) == LineTable::kMaxRuns);
+  CHECK(lines.line_at(2 * LineTable::kMaxRuns) == 0);
 }
 
 TEST_CASE("strings of every width become UTF-8", "[python]") {
@@ -59,7 +87,7 @@ def forward(): pass
 
 TEST_CASE("code is remembered for one generation after the table ages", "[python]") {
   CodeTable table;
-  table.add({7, 3, text_bytes("f"), 1, text_bytes("a.py"), 1, {}}, 12, "/");
+  table.add({7, 3, text_bytes("f"), 1, text_bytes("a.py"), 1, {}}, 12, {"/"});
 
   table.age();
   CHECK(table.resolve({7, 0, 0, 0}).value_or(recording::StackFrame{}).position == 3);
