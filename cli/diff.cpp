@@ -7,6 +7,7 @@
 #include "cli/export.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
+#include "report/diff/match_functions.h"
 #include "report/html/page.h"
 #include "report/overview/steady_state.h"
 #include "report/quality.h"
@@ -88,9 +89,10 @@ int run(Arguments& arguments) {
   std::array options = {load_options(shared, format), load_options(shared, format)};
   if (arguments.per.empty() && shared.filters.regions.empty()) keep_to_steps(shared, options);
   if (!arguments.per.empty()) shared.filters.per = arguments.per.front();
-  const Run first(shared, shared.files[0], options[0]);
+  Run first(shared, shared.files[0], options[0]);
   if (!arguments.per.empty()) shared.filters.per = arguments.per.back();
-  const Run second(shared, shared.files[1], options[1]);
+  Run second(shared, shared.files[1], options[1]);
+  match_functions(first.profile, second.profile);
   if (first.selection.metric() != second.selection.metric() ||
       (first.selection.metric() == report::Metric::kEvent &&
        first.profile.session().event != second.profile.session().event)) {

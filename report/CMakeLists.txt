@@ -3,6 +3,7 @@ add_library(sprof_report STATIC
   idle_helpers.cpp
   info.cpp
   loader.cpp
+  namesakes.cpp
   naming.cpp
   plumbing.cpp
   profile_builder.cpp
@@ -14,6 +15,7 @@ add_library(sprof_report STATIC
   table.cpp
   diff/diff.cpp
   diff/formats.cpp
+  diff/match_functions.cpp
   findings/evidence.cpp
   findings/gpu_rules.cpp
   findings/input_rules.cpp

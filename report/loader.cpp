@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/int_map.h"
+#include "report/namesakes.h"
 #include "report/profile_builder.h"
 #include "report/pytorch/names.h"
 
@@ -62,6 +63,7 @@ void stream_profile(Profile& profile, const std::vector<std::string>& paths,
     builder->end_recording();
   }
   name_fused_kernels(profile);
+  mark_namesakes(profile);
 }
 
 LiveProfile::LiveProfile(std::string path, uint64_t window_ns)
@@ -98,6 +100,7 @@ const Profile& LiveProfile::update() {
   if (reader_) {
     reader_->read(*builder_);
     profile_.recordings = {reader_->summary()};
+    mark_namesakes(profile_);
   }
   EntrySums sums(profile_.entries);
   for (const auto& [time_ns, entry] : recent_) {

@@ -2,6 +2,7 @@
 // distinct stacks, not the number of samples.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -82,6 +83,20 @@ struct Function {
   bool is_dispatcher = false;   // It only passes a call of a PyTorch operator on.
   std::string operator_name{};  // Such as aten::addmm or MulBackward0.
 
+  // For Python code, as recorded.
+  uint32_t first_line = 0;
+  uint64_t fingerprint = 0;
+  std::string owner{};
+  // What tells it from others of its name, if there are any: alone, and beside one of its lines.
+  std::string mark{};
+  std::string line_mark{};
+
+  [[nodiscard]] std::string marked_name() const { return name_with(mark); }
+  [[nodiscard]] std::string name_beside_line() const { return name_with(line_mark); }
+  [[nodiscard]] std::string name_with(const std::string& note) const {
+    return note.empty() ? name : name + " [" + note + "]";
+  }
+
   [[nodiscard]] bool is_code() const {
     return kind != FunctionKind::kMarker && kind != FunctionKind::kWait &&
            kind != FunctionKind::kGpuStall && kind != FunctionKind::kModuleClass;
@@ -148,6 +163,8 @@ struct Profile {
   std::vector<Function> functions;
   std::vector<Frame> frames;
   std::vector<std::string> sources;
+  // By Function::file. Recordings from before there were hashes have none.
+  std::map<std::string, uint64_t> source_hashes;
   std::vector<StackNode> stacks;
   std::vector<recording::Process> processes;
   std::vector<ResourceHistory> resources;  // By process.

@@ -135,7 +135,9 @@ std::string frame_label(const Profile& profile, uint32_t frame) {
   const Function& function = profile.function_of(frame);
   const Frame& place = profile.frames[frame];
   if (function.has_own_source()) {
-    return fmt::format("{} ({}:{})", function.name, function.short_file, place.line);
+    const bool is_unknown = place.line == 0 && function.kind == FunctionKind::kPython;
+    return fmt::format("{} ({}:{})", function.name_beside_line(), function.short_file,
+                       is_unknown ? "?" : std::to_string(place.line));
   }
   if (place.line == 0) return function.name;
   return fmt::format("{} ({}:{})", function.name, source_file(profile, frame), place.line);
@@ -148,11 +150,14 @@ std::string brief_file(const Function& function) {
 std::string brief_label(const Profile& profile, uint32_t frame) {
   const Function& function = profile.function_of(frame);
   const uint32_t line = profile.frames[frame].line;
+  if (line == 0 && function.kind == FunctionKind::kPython) {
+    return fmt::format("{} ({}:?)", function.name_beside_line(), brief_file(function));
+  }
   if (line == 0) return function.name;
   const std::string file = function.has_own_source()
                                ? brief_file(function)
                                : std::string(base_name(source_file(profile, frame)));
-  return fmt::format("{} ({}:{})", function.name, file, line);
+  return fmt::format("{} ({}:{})", function.name_beside_line(), file, line);
 }
 
 const std::string& source_file(const Profile& profile, uint32_t frame) {

@@ -1,6 +1,11 @@
 #include "report/profile_tables.h"
 
+#include <fmt/core.h>
+
 #include <utility>
+
+#include "recording/source_hash.h"
+#include "report/namesakes.h"
 
 namespace sprof::report {
 namespace {
@@ -25,6 +30,7 @@ ProfileTables::ProfileTables(Profile& profile, NameStyle style) : profile_(profi
 
 // Every segment repeats most names, and demangling is slow.
 uint32_t ProfileTables::function(const recording::Function& recorded) {
+  if (recorded.kind == FunctionKind::kPython) return python_function(recorded);
   const auto key_of = [](FunctionKind kind, const std::string& name, const std::string& file) {
     return std::to_string(static_cast<int>(kind)) + '\0' + name + '\0' + file;
   };
@@ -37,6 +43,29 @@ uint32_t ProfileTables::function(const recording::Function& recorded) {
       key_of(function.kind, function.name, function.file), next_index(profile_.functions));
   if (added) profile_.functions.push_back(std::move(function));
   return known->second = entry->second;
+}
+
+uint32_t ProfileTables::python_function(const recording::Function& recorded) {
+  const std::string& file = recorded.source_path.empty() ? recorded.file : recorded.source_path;
+  if (recorded.source_hash != 0) {
+    uint64_t& hash = profile_.source_hashes.try_emplace(file, recorded.source_hash).first->second;
+    // No one text fits the lines of two versions.
+    if (hash != recorded.source_hash) hash = recording::kUnknownSource;
+  }
+  // Each string that is executed has a <module>, which is no function to be told from another.
+  const auto first_line = static_cast<uint32_t>(recorded.name == "<module>" ? 1 : recorded.start);
+  const auto [known, is_new] = python_functions_.try_emplace(
+      fmt::format("{}\n{}\n{}\n{} {}", recorded.name, file, recorded.owner, first_line,
+                  may_share_its_line(recorded) ? recorded.fingerprint : 0),
+      next_index(profile_.functions));
+  if (is_new) {
+    Function& function = profile_.functions.emplace_back(describe_function(recorded, style_));
+    function.file = file;
+    function.first_line = first_line;
+    function.fingerprint = recorded.fingerprint;
+    function.owner = recorded.owner;
+  }
+  return known->second;
 }
 
 uint32_t ProfileTables::frame(const Frame& frame) {

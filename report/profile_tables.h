@@ -31,10 +31,13 @@ class ProfileTables {
  private:
   using Index = std::unordered_map<std::string, uint32_t>;
 
+  uint32_t python_function(const recording::Function& recorded);
+
   Profile& profile_;
   NameStyle style_;
   Index by_recorded_name_;
   Index by_shown_name_;
+  Index python_functions_;
   Index sources_;
   Index regions_;
   IntPairMap<uint32_t> frames_;

@@ -53,15 +53,18 @@ std::vector<bool> match_frames(const Profile& profile, const std::vector<std::st
   std::vector<bool> matches(profile.frames.size());
   for (const std::string& text : patterns) {
     // A name pasted from a report, such as [kernel] or libz.so+0x1f0, means itself.
+    const auto has_name = [&](const Function& function) {
+      return function.name == text || (!function.mark.empty() && function.marked_name() == text);
+    };
     const bool is_name = text.find_first_of("[+(") != std::string::npos &&
-                         std::ranges::count(profile.functions, text, &Function::name) != 0;
+                         std::ranges::any_of(profile.functions, has_name);
     const std::regex pattern = compile(is_name ? "" : text, flag);
     for (uint32_t frame = 0; frame < matches.size(); ++frame) {
       const Function& function = profile.function_of(frame);
       const bool has_source = function.has_own_source();
       matches[frame] =
           matches[frame] ||
-          (is_name ? function.name == text
+          (is_name ? has_name(function)
                    : std::regex_search(function.name, pattern) ||
                          std::regex_search(
                              has_source ? frame_label(profile, frame) : function.library, pattern));

@@ -9,11 +9,13 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "recording/source_hash.h"
 
 namespace sprof::report {
 namespace {
 
-constexpr size_t kMaxSourceSize = 4 * kMiB;
+using recording::kMaxSourceSize;
+
 constexpr size_t kTabWidth = 8;
 
 // PEP 263: a comment on one of the first two lines may name the encoding.
@@ -45,19 +47,25 @@ std::string to_utf8(std::string bytes, const std::string& encoding) {
   return text.append(in, in_left);
 }
 
-SourceFile read_source(const std::string& path, const recording::Summary& summary) {
+// `hash` is zero if the recording has none.
+SourceFile read_source(const std::string& path, uint64_t hash, const recording::Summary& summary) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || static_cast<size_t>(status.st_size) > kMaxSourceSize) {
     return {};
   }
   std::optional<std::string> bytes = read_file(path, kMaxSourceSize);
   if (!bytes) return {};
+  if (hash == recording::kUnknownSource) return {SourceFile::Age::kUnconfirmed, 0, {}};
+  if (hash != 0 && hash != recording::source_hash(*bytes)) {
+    return {SourceFile::Age::kOtherText, 0, {}};
+  }
   SourceFile file{SourceFile::Age::kBefore, to_ns(status.st_mtim),
                   decode_source(std::move(*bytes))};
   const uint64_t start_ns = summary.session.start_unix_ns;
+  // An edit may have come between the job's loading the file and the recorder's hashing it.
   if (file.written_unix_ns > start_ns) file.age = SourceFile::Age::kDuring;
   if (file.written_unix_ns > start_ns + summary.statistics.duration_ns) {
-    file.age = SourceFile::Age::kAfter;
+    file.age = hash != 0 ? SourceFile::Age::kBefore : SourceFile::Age::kAfter;
   }
   return file;
 }
@@ -90,11 +98,13 @@ const SourceFile& SourceText::file(const std::string& name) {
   const auto [entry, added] = files_.try_emplace(name);
   SourceFile& found = entry->second;
   if (!added || name.empty()) return found;
-  if (name.starts_with('/')) return found = read_source(name, profile_.recordings.front());
+  const auto recorded = profile_.source_hashes.find(name);
+  const uint64_t hash = recorded != profile_.source_hashes.end() ? recorded->second : 0;
+  if (name.starts_with('/')) return found = read_source(name, hash, profile_.recordings.front());
   for (size_t i = 0; i < profile_.processes.size() && found.age == SourceFile::Age::kMissing; ++i) {
     const std::string& directory = profile_.processes[i].directory;
     if (i != 0 && directory == profile_.processes[i - 1].directory) continue;
-    found = read_source(fmt::format("{}/{}", directory, name),
+    found = read_source(fmt::format("{}/{}", directory, name), hash,
                         profile_.recordings[profile_.recording_of[i]]);
   }
   return found;

@@ -7,8 +7,16 @@
 namespace sprof::report {
 
 struct SourceFile {
-  // When it was last written, as seen from the recording.
-  enum class Age { kMissing, kBefore, kDuring, kAfter };
+  // When it got its text, as seen from the recording.
+  enum class Age {
+    kMissing,
+    kBefore,
+    kDuring,
+    kAfter,  // By its date, in a recording without hashes.
+    // These two have no lines.
+    kOtherText,    // Its hash is not the recorded one.
+    kUnconfirmed,  // The recorder could not tell what the job had loaded.
+  };
 
   Age age = Age::kMissing;
   uint64_t written_unix_ns = 0;
@@ -25,7 +33,7 @@ class SourceText {
 
   [[nodiscard]] const SourceFile& file(const std::string& name);
 
-  // Without its indentation. Empty if the file is missing, or newer than the recording.
+  // Without its indentation. Empty if the file is missing, or may not be the one that ran.
   [[nodiscard]] std::string line(const std::string& name, uint32_t number);
 
  private:

@@ -128,7 +128,7 @@ class PprofWriter {
         std::pair(profile_.frames[frame].function, profile_.frames[frame].native_source),
         functions_.size() + 1);
     if (!added) return entry->second;
-    const uint64_t name = string_id(profile_.function_of(frame).name);
+    const uint64_t name = string_id(profile_.function_of(frame).marked_name());
     const uint64_t file = string_id(source_file(profile_, frame));
     pbf_writer function(message_, profile_field::kFunction);
     function.add_uint64(function_field::kId, entry->second);

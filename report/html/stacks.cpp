@@ -20,7 +20,7 @@ constexpr size_t kLongestName = 1000;
 
 // Two checkouts of a program, or two installations of a library, are compared by base names.
 std::string function_key(const Function& function, bool compares) {
-  return fmt::format("{}\n{}\n{}", static_cast<int>(function.kind), function.name,
+  return fmt::format("{}\n{}\n{}", static_cast<int>(function.kind), function.marked_name(),
                      compares ? brief_file(function) : function.file);
 }
 
@@ -34,7 +34,7 @@ unsigned landmark_bits(const Function& function) {
 }
 
 Json describe_function(const Function& function) {
-  Json described = {{"name", shorten_middle(printable(function.name), kLongestName)},
+  Json described = {{"name", shorten_middle(printable(function.marked_name()), kLongestName)},
                     {"file", printable(brief_file(function))},
                     {"library", printable(function.library)},
                     {"kind", kind_name(function.kind)},

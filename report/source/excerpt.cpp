@@ -56,6 +56,12 @@ std::string doubt_about(const SourceFile& file, const Function& function, uint32
   if (file.age == SourceFile::Age::kMissing) {
     return "cannot be read here, so its lines have no text";
   }
+  if (file.age == SourceFile::Age::kOtherText) {
+    return "has changed since the recording, so its lines have no text";
+  }
+  if (file.age == SourceFile::Age::kUnconfirmed) {
+    return "may not be the one that the job loaded, so its lines have no text";
+  }
   if (file.age == SourceFile::Age::kAfter || last_line > file.lines.size()) {
     return "has changed since the recording, so its lines may have moved";
   }

@@ -138,9 +138,9 @@ Table by_symbol(const Selection& selection) {
     std::string remark =
         function.kind == FunctionKind::kKernel ? function.library : brief_file(function);
     if (const auto caller = callers.find(key); caller != callers.end()) {
-      remark = "mostly under " + profile.functions[caller->second].name;
+      remark = "mostly under " + profile.functions[caller->second].marked_name();
     }
-    return Row{.name = function.name,
+    return Row{.name = function.marked_name(),
                .values = {kind_name(function.kind), function.library, function.file},
                .remark = remark,
                .is_users = function.is_users};

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from attach_harness import running
 from export_harness import KERNEL_LINES, gpu_recording
 from gpu_harness import marked_lines
 from harness import SYSTEM_PYTHON, share_tolerance
@@ -114,6 +115,58 @@ def test_a_changed_or_missing_file_is_flagged_and_keeps_its_times(sprof):
     assert_flagged("has changed since the recording")
     path.unlink()
     assert_flagged("cannot be read here")
+
+
+def texts_of_spin(sprof):
+    """Those of its hottest line, in the annotated source and beside its row."""
+    hottest = max(sprof.table("--source", "^spin$")["rows"], key=lambda row: row["total_s"])
+    return hottest["text"], sprof.run("report", "--by-line").stdout
+
+
+def test_text_shows_only_if_it_is_what_ran_whatever_its_date(user):
+    path = record_program(user, PROGRAM.encode())
+
+    write_old(path, PROGRAM.replace("sum(range(9999))", "max(range(9999))").encode())
+    text, by_line = texts_of_spin(user)
+    assert text == ""
+    assert "range(9999)" not in by_line + user.run("report", "--format", "html").stdout
+
+    # As in a fresh checkout.
+    path.write_text(PROGRAM)
+    os.utime(path, (4e9, 4e9))
+    text, by_line = texts_of_spin(user)
+    assert "sum(range(9999))" in text
+    assert "sum(range(9999))" in by_line
+    assert "This file" not in user.run("report", "--source", "^spin$").stdout
+
+
+@pytest.mark.parametrize("leaves", [False, True], ids=["stays", "leaves"])
+def test_a_relative_name_means_the_file_that_was_loaded(python_user, python, leaves):
+    (python_user.directory / "stage").mkdir()
+    program = PROGRAM + "import os; os.chdir('..'); spin(0.1)\n" * leaves
+    write_old(python_user.directory / "stage/task.py", program.encode())
+    write_old(python_user.directory / "task.py", b"unrelated = 1\n" * 20)
+    python_user.record(
+        python, "-c", "import os, runpy; os.chdir('stage'); runpy.run_path('task.py')"
+    )
+    text, by_line = texts_of_spin(python_user)
+
+    assert "sum(range(9999))" in text
+    assert "sum(range(9999))" in by_line
+    assert "unrelated" not in by_line
+
+
+def test_a_file_that_was_edited_before_attaching_has_no_text(tracer):
+    program = "print(flush=True)\n" + PROGRAM.replace("spin(0.3)", "spin(600)")
+    path = write_old(tracer.directory / "train.py", program.encode())
+    with running(tracer, SYSTEM_PYTHON, path) as job:
+        job.stdout.readline()
+        write_old(path, b"unrelated = 1\n" * 20)
+        tracer.run("record", "-p", job.pid, "--duration", "300ms")
+    text, by_line = texts_of_spin(tracer)
+
+    assert text == ""
+    assert "unrelated" not in by_line
 
 
 def record_library(sprof, *flags):
