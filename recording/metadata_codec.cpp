@@ -34,6 +34,7 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::thread::kTid, record.tid);
     visit(field::thread::kName, record.name);
     visit(field::thread::kMain, record.main);
+    visit(field::thread::kPythonName, record.python_name);
   } else if constexpr (std::is_same_v<Type, Statistics>) {
     visit(field::statistics::kDurationNs, record.duration_ns);
     visit(field::statistics::kSamples, record.samples);

@@ -90,6 +90,7 @@ struct Thread {
   uint32_t tid = 0;
   std::string name;
   bool main = false;
+  std::string python_name{};  // That of its threading.Thread.
 };
 
 struct Sample {

@@ -127,11 +127,12 @@ struct StackNode {
 struct Thread {
   uint32_t process = 0;
   uint32_t tid = 0;
-  std::string name;
+  std::string name;  // Python's, if it has one.
   bool main = false;
   // The span of its samples.
   uint64_t first_ns = ~0ULL;
   uint64_t last_ns = 0;
+  std::string native_name{};  // The kernel's.
 };
 
 struct Entry {

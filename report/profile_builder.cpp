@@ -125,7 +125,8 @@ class Builder final : public ProfileBuilder {
     const uint32_t index = thread_index(thread.id, thread.process);
     const uint32_t process = process_index(thread.process);
     Thread& known = profile_.threads[index];
-    known = {process, thread.tid, thread.name, thread.main, known.first_ns, known.last_ns};
+    const std::string& name = thread.python_name.empty() ? thread.name : thread.python_name;
+    known = {process, thread.tid, name, thread.main, known.first_ns, known.last_ns, thread.name};
   }
 
   void on_device(const recording::Device& device) override { gpu_.describe(device); }

@@ -35,14 +35,23 @@ std::vector<bool> stacks_with(const Profile& profile, const std::vector<bool>& f
   return stacks;
 }
 
-std::function<bool(const Thread&)> thread_matcher(const std::string& wanted) {
+std::function<bool(const Thread&)> thread_matcher(const Profile& profile,
+                                                  const std::string& wanted) {
   if (wanted == "all") return [](const Thread& /*thread*/) { return true; };
   if (wanted == "main") return [](const Thread& thread) { return thread.main; };
   if (wanted.find_first_not_of("0123456789") == std::string::npos) {
-    return [&](const Thread& thread) { return std::to_string(thread.tid) == wanted; };
+    return [&](const Thread& thread) {
+      return std::to_string(thread.tid) == wanted || thread.name == wanted;
+    };
+  }
+  // A name pasted from a report, such as Thread-1 (work), means itself.
+  if (wanted.find_first_of("[+(") != std::string::npos &&
+      std::ranges::count(profile.threads, wanted, &Thread::name) != 0) {
+    return [&](const Thread& thread) { return thread.name == wanted; };
   }
   return [pattern = compile(wanted, "--thread")](const Thread& thread) {
-    return std::regex_search(thread.name, pattern);
+    return std::regex_search(thread.name, pattern) ||
+           std::regex_search(thread.native_name, pattern);
   };
 }
 
@@ -183,7 +192,9 @@ std::vector<bool> Selection::match(const std::vector<std::string>& patterns,
 
 std::vector<bool> Selection::select_threads(const Filters& filters) {
   std::vector<std::function<bool(const Thread&)>> matchers;
-  std::ranges::transform(filters.threads, std::back_inserter(matchers), thread_matcher);
+  for (const std::string& wanted : filters.threads) {
+    matchers.push_back(thread_matcher(profile_, wanted));
+  }
   const auto any_or_none = [](const auto& wanted, const auto& holds) {
     return wanted.empty() || std::ranges::any_of(wanted, holds);
   };

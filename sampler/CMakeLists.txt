@@ -17,6 +17,7 @@ add_library(sprof_python_walk STATIC
   python/layout.cpp
   python/object_reader.cpp
   python/stack_walker.cpp
+  python/thread_name.cpp
   python/thread_states.cpp
   python/torch_code.cpp
 )

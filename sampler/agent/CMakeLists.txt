@@ -13,6 +13,7 @@ add_library(sprof-agent MODULE
   own_memory.cpp
   perf_event.cpp
   plain_libc.cpp
+  python_thread_name.cpp
   redirect.cpp
   regions.cpp
   signal_handler.cpp

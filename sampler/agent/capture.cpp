@@ -11,6 +11,7 @@
 #include "sampler/agent/channel.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/prefetch.h"
+#include "sampler/agent/python_thread_name.h"
 #include "sampler/agent/regions.h"
 #include "sampler/agent/system.h"
 
@@ -180,6 +181,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
     const MemoryRange live = open_stack(memory, thread, request.registers.sp());
     copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
     python_stack = walk(memory, finder_, thread.pthread, live);
+    send_changed_python_name(thread.tid, replay_, memory, python_stack);
   }
   message.region = own_region();
   message.registers = request.registers;

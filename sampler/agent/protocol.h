@@ -86,6 +86,7 @@ enum class MessageType : uint32_t {
   kSample,
   kGpu,    // See gpu/messages.h.
   kClass,  // The payload is a python::ClassName.
+  kPythonName,
 };
 
 using ThreadName = std::array<char, 16>;
@@ -114,6 +115,12 @@ struct ThreadEndMessage {
   uint64_t time_ns;
   uint64_t cpu_ns;
   uint32_t tid;
+};
+
+// Followed by the name of the thread's threading.Thread.
+struct PythonNameMessage {
+  uint32_t tid;
+  uint32_t character_size;
 };
 
 // Followed by the path.

@@ -11,6 +11,7 @@
 #include "sampler/agent/descriptor_guard.h"
 #include "sampler/agent/directed_signal.h"
 #include "sampler/agent/lifecycle.h"
+#include "sampler/agent/python_thread_name.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_stack.h"
 #include "sampler/agent/system.h"
@@ -57,6 +58,7 @@ void begin_thread(ThreadBlock* block, MemoryRange stack) {
   install_signal_stack(block->signal_stack);
   expect_samples(true);
   block->sampler.start(stack);
+  send_first_python_name(block->sampler.identity().tid, block->argument);
   t_block = block;
   ::pthread_setspecific(g_exit_key, block);
   take_over_mask(inherited_mask);

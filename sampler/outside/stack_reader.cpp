@@ -60,6 +60,12 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
   const python::Stack stack =
       walker_.walk(memory, image.interpreter, thread.finder, thread.pthread, {sp, size});
   read_new_code(remote, image, stack.codes);
+  if (!stack.frames.empty()) {
+    thread.name_watch.see_stack(remote, image.interpreter.layout, stack);
+    if (const auto name = thread.name_watch.take_news(replay_, remote, image.interpreter.layout)) {
+      thread.python_name = python::to_utf8(name->characters(), name->character_size);
+    }
+  }
   gil_ = stack.gil;
   classes_ = stack.classes;
   raw.python_frames = stack.frames;

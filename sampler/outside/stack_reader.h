@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/profile_sink.h"
+#include "sampler/python/thread_name.h"
 #include "sampler/replay_memory.h"
 
 namespace sprof::sampler {
@@ -13,6 +14,8 @@ struct ThreadHandle {
   uint64_t stack_top = 0;       // Zero until known.
   uint64_t region_address = 0;  // Zero without an agent.
   python::ThreadStateFinder finder{};
+  python::ThreadNameWatch name_watch{};
+  std::string python_name{};  // As of the last read. Empty unless threading started the thread.
 };
 
 // Copies the stack of another process's thread that stands still. One serves all threads.

@@ -5,8 +5,10 @@
 #include <memory>
 
 #include "sampler/python/backward_finder.h"
+#include "sampler/python/code_traits.h"
 #include "sampler/python/layout_bounds.h"
 #include "sampler/python/stack_walker.h"
+#include "sampler/python/thread_name.h"
 #include "sampler/replay_memory.h"
 #include "tests/fuzz/fuzzer.h"
 
@@ -190,6 +192,24 @@ T& renewed() {
   return *new (object.get()) T;
 }
 
+// What the handler reads besides the frames.
+void read_objects(Process& process, const Layout& layout, const Stack& stack) {
+  process.reads = 0;
+  for (const CodeObject& code : stack.codes.first(std::min<size_t>(stack.codes.size(), 4))) {
+    const CodeTraits traits = read_traits(
+        process, layout, code, locate_string(process, layout, code.name, kMaxTextLength),
+        locate_string(process, layout, code.file, kMaxTextLength));
+    require(traits.owner.back() == '\0', "a class's name ends");
+  }
+  ThreadNameWatch watch;
+  watch.start(process, layout, at(kInstance));
+  watch.see_stack(process, layout, stack);
+  if (const auto name = watch.take_news(process, process, layout)) {
+    require(name->size <= name->bytes.size(), "a thread's name is bounded");
+  }
+  require(process.reads < 200'000, "reading objects ends soon");
+}
+
 struct Walkers {
   StackWalker& walker = renewed<StackWalker>();
   BackwardFinder& backward = renewed<BackwardFinder>();
@@ -213,6 +233,7 @@ struct Walkers {
               "what is copied is bounded");
     }
     for (const Frame& frame : stack.frames) require(frame.code != 0, "a frame has code");
+    read_objects(process, layout, stack);
     if (const auto caller = backward.find(process, interpreter, kThreadId)) {
       require(caller->still_waits(process, layout), "a thread that has not moved still waits");
     }

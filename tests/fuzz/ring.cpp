@@ -122,7 +122,8 @@ std::string describe_process() {
               "/job/libgomp.so.1") +
          send(MessageType::kModulesComplete, agent::ModulesCompleteMessage{1}) +
          send(MessageType::kInterpreter, interpreter) +
-         send(MessageType::kCode, agent::CodeMessage{11, 1, 1, 1, 4, 1, 2}, "fa.py\4\1") +
+         send(MessageType::kCode, agent::CodeMessage{11, 1, 1, 1, 4, 1, 2, {}}, "fa.py\4\1") +
+         send(MessageType::kPythonName, agent::PythonNameMessage{7, 1}, "feeder") +
          send(MessageType::kClass, python::ClassName{13, {"Linear"}});
 }
 
