@@ -180,6 +180,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_code, payload);
     case MessageType::kClass:
       return dispatch(&AgentFeed::on_class, payload);
+    case MessageType::kPythonName:
+      return dispatch(&AgentFeed::on_python_name, payload);
     case MessageType::kSample:
       return dispatch(&AgentFeed::on_sample, payload);
     case MessageType::kGpu:
@@ -281,6 +283,12 @@ void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
 }
 
 void AgentFeed::on_class(const python::ClassName& name, Bytes /*rest*/) { image_.code.add(name); }
+
+void AgentFeed::on_python_name(const agent::PythonNameMessage& message, Bytes rest) {
+  if (!expect(is_tid(message.tid))) return;
+  process_.set_python_name(message.tid,
+                           python::to_utf8(slice(rest, 0, kKiB), message.character_size));
+}
 
 bool AgentFeed::is_possible(const agent::SampleMessage& message) {
   if (!expect(is_tid(message.tid) &&

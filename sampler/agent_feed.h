@@ -50,6 +50,7 @@ class AgentFeed {
   void on_module(const agent::ModuleMessage& message, Bytes rest);
   void on_interpreter(const python::Interpreter& interpreter, Bytes rest);
   void on_code(const agent::CodeMessage& message, Bytes rest);
+  void on_python_name(const agent::PythonNameMessage& message, Bytes rest);
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
   std::optional<Owner> take_owner(const agent::SampleMessage& message, const RawStack& raw);

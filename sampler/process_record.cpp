@@ -73,6 +73,15 @@ ProcessRecord::Thread& ProcessRecord::entry(uint32_t tid, std::string_view name)
   return found->second;
 }
 
+void ProcessRecord::set_python_name(uint32_t tid, const std::string& name) {
+  if (name.empty()) return;
+  recording::Thread& thread = entry(tid, {}).record;
+  // A forked child's first thread would have the name of the one that forked.
+  if (thread.main || name == thread.python_name) return;
+  thread.python_name = name;
+  sink_.writer().describe(thread);
+}
+
 void ProcessRecord::end_thread(uint32_t tid) {
   const auto found = threads_.find(tid);
   if (found == threads_.end() || found->second.record.main) return;

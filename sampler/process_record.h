@@ -38,6 +38,8 @@ class ProcessRecord {
   // leaves the known one.
   [[nodiscard]] uint32_t thread(uint32_t tid, std::string_view name = {});
   [[nodiscard]] uint32_t main_thread() { return thread(inner_pid_); }
+  // An empty name leaves the known one.
+  void set_python_name(uint32_t tid, const std::string& name);
   void end_thread(uint32_t tid);
   // A process that is gone before it is looked at can only say for itself what its inner pid was.
   void set_inner_pid(uint32_t inner_pid) { inner_pid_ = inner_pid; }

@@ -224,6 +224,7 @@ std::optional<std::shared_ptr<const Wait>> ThreadWatcher::read_wait(Watched& thr
     if (raw.stack.bytes.empty()) return nullptr;
 
     stack_reader().keep_code(image, process_.directory());
+    process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
     wait.stack = sink_.hold(raw, image);
     if (!sink_.stack_root_sp() && !is_retry && monotonic_ns() >= next_refresh_ns_) {
       refresh(image);
@@ -264,6 +265,7 @@ bool ThreadWatcher::sample_running(Watched& thread, uint64_t weight_ns, uint64_t
   }
   sink_.statistics().agent_ns += monotonic_ns() - stopped_ns;
   stack_reader().keep_code(image, process_.directory());
+  process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
   if (monotonic_ns() >= next_refresh_ns_ && !sink_.reaches_root(raw, image)) refresh(image);
   process_.add_cpu_sample(
       thread.handle.inner_tid, {},
