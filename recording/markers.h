@@ -5,6 +5,7 @@
 
 namespace sprof::recording::marker {
 
+constexpr std::string_view kAwaiting = "[awaiting]";
 constexpr std::string_view kCut = "[frames cut]";
 constexpr std::string_view kDamaged = "[damaged]";
 constexpr std::string_view kGarbageCollection = "[garbage collection]";

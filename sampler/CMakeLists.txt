@@ -63,6 +63,7 @@ add_library(sprof_sampler STATIC
   gpu/problems.cpp
   gpu/session.cpp
   gpu/setup.cpp
+  outside/awaits.cpp
   outside/permissions.cpp
   outside/resource_meter.cpp
   outside/stack_reader.cpp
@@ -70,12 +71,14 @@ add_library(sprof_sampler STATIC
   outside/thread_stop.cpp
   outside/thread_watcher.cpp
   outside/wait_reason.cpp
+  python/await_chains.cpp
   python/code_table.cpp
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp
   python/source_files.cpp
   python/source_scopes.cpp
+  python/task_list.cpp
 )
 target_link_libraries(sprof_sampler
   PUBLIC sprof_recording sprof_symbolizer sprof_python_walk PRIVATE dep::pfm)

@@ -51,6 +51,20 @@ std::map<uint32_t, uint32_t> find_named_callers(const Selection& selection) {
   return callers;
 }
 
+// Every task's wait ends in the same few lines of asyncio, so it is the `await` above them that
+// tells.
+std::span<const uint32_t> down_to_await(const Profile& profile, std::span<const uint32_t> stack) {
+  if (profile.function_of(stack.back()).kind != FunctionKind::kWait) return stack;
+  const auto line = std::find_if(stack.rbegin() + 1, stack.rend(), [&](uint32_t frame) {
+    return !profile.function_of(frame).short_file.starts_with("asyncio/");
+  });
+  const bool is_in_task =
+      line != stack.rend() && std::any_of(line + 1, stack.rend(), [&](uint32_t frame) {
+        return profile.function_of(frame).name == recording::marker::kAwaiting;
+      });
+  return is_in_task ? stack.first(stack.rend() - line) : stack;
+}
+
 // Self weight goes to the innermost frame that `counts`; without one, to what `fallback` picks.
 template <typename Counts, typename Fallback>
 Table line_table(const Selection& selection, Table table, Counts counts, Fallback fallback,
@@ -60,6 +74,7 @@ Table line_table(const Selection& selection, Table table, Counts counts, Fallbac
   selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
     if (wants && !wants(entry)) return;
     table.total += entry.weights;
+    stack = down_to_await(profile, stack);
     const auto line = std::find_if(stack.rbegin(), stack.rend(), counts);
     tally.begin_stack(line != stack.rend() ? *line : fallback(stack), entry.weights);
     std::for_each(line, stack.rend(), [&](uint32_t frame) {

@@ -41,7 +41,7 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
       sp, stack_.data(),
       top_is_known ? std::min(thread.stack_top - sp, stack_.size()) : kUnknownStackCopy);
   RawStack raw{registers, {sp, {stack_.data(), size}}};
-  gil_ = 0;
+  gil_ = thread_state_ = 0;
   new_code_.clear();
   classes_ = {};
   if (!image.interpreter.readable()) return raw;
@@ -67,6 +67,7 @@ RawStack StackReader::read(ThreadHandle& thread, const Registers& registers,
     }
   }
   gil_ = stack.gil;
+  thread_state_ = stack.state;
   classes_ = stack.classes;
   raw.python_frames = stack.frames;
   raw.python_complete = stack.complete;
@@ -110,6 +111,13 @@ void StackReader::keep_code(ProgramImage& image, const std::string& directory) c
          code.file.character_size, slice(code.bytes, name_size + file_size), code.traits},
         image.interpreter.layout.minor, where);
   }
+}
+
+void StackReader::add_code(Memory& memory, std::span<const python::CodeObject> codes,
+                           ProgramImage& image, const std::string& directory) {
+  new_code_.clear();
+  read_new_code(memory, image, codes);
+  keep_code(image, directory);
 }
 
 }  // namespace sprof::sampler

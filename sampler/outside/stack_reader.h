@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/profile_sink.h"
+#include "sampler/python/task_list.h"
 #include "sampler/python/thread_name.h"
 #include "sampler/replay_memory.h"
 
@@ -16,6 +17,7 @@ struct ThreadHandle {
   python::ThreadStateFinder finder{};
   python::ThreadNameWatch name_watch{};
   std::string python_name{};  // As of the last read. Empty unless threading started the thread.
+  python::TaskList tasks{};
 };
 
 // Copies the stack of another process's thread that stands still. One serves all threads.
@@ -27,9 +29,14 @@ class StackReader {
                               const ProgramImage& image);
   // Adds the code objects that the last read met for the first time.
   void keep_code(ProgramImage& image, const std::string& directory) const;
+  // Adds further code objects of the same process.
+  void add_code(Memory& memory, std::span<const python::CodeObject> codes, ProgramImage& image,
+                const std::string& directory);
 
   // The address of the last thread's GIL, or zero.
   [[nodiscard]] uint64_t gil() const { return gil_; }
+  // The address of its PyThreadState, or zero.
+  [[nodiscard]] uint64_t thread_state() const { return thread_state_; }
 
  private:
   struct NewCode {
@@ -43,6 +50,7 @@ class StackReader {
                      std::span<const python::CodeObject> codes);
 
   uint64_t gil_ = 0;
+  uint64_t thread_state_ = 0;
   int last_tid_ = 0;
   uint64_t last_runtime_ = 0;
   std::vector<NewCode> new_code_;

@@ -1,0 +1,131 @@
+#include "sampler/outside/awaits.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "recording/markers.h"
+#include "sampler/outside/remote_memory.h"
+#include "sampler/python/await_chains.h"
+
+namespace sprof::sampler {
+namespace {
+
+using recording::FunctionKind;
+
+// A task takes some 20 us to read. Beyond the fewest, that is kept to 1% of the time.
+constexpr size_t kFewestTasks = 8;
+constexpr size_t kMostTasks = 512;
+constexpr uint64_t kTimePerTaskNs = 2 * kNsPerMs;
+
+// A callback or a task that blocks has its own frames below the loop's.
+bool is_idle_loop(const recording::HeldStack& stack) {
+  bool in_selector = false;
+  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
+    const recording::Function& function = frame->first.function();
+    if (function.kind != FunctionKind::kPython) {
+      // uvloop has libuv inside, or links to it.
+      if (!in_selector && (function.name == "uv_run" || contains(function.file, "/uvloop/"))) {
+        return true;
+      }
+    } else if (function.file.ends_with("/selectors.py")) {
+      in_selector = true;
+    } else {
+      return in_selector && function.name.ends_with("_run_once");
+    }
+  }
+  return false;
+}
+
+bool can_be_a_poll(std::string_view reason) {
+  namespace wait = recording::wait;
+  return reason != wait::kGil && reason != wait::kLock && reason != wait::kSleep &&
+         reason != wait::kFile && reason != wait::kPageFault && reason != wait::kStopped;
+}
+
+// Spends half of what has been saved, so that a burst of waits leaves some for the next.
+size_t afford_tasks(size_t wanted, uint64_t now_ns) {
+  static uint64_t paid_until_ns = 0;
+  if (wanted <= kFewestTasks) return wanted;
+  const uint64_t saved = std::min((now_ns - paid_until_ns) / kTimePerTaskNs, 8 * kMostTasks);
+  const size_t count = std::min({wanted, kFewestTasks + saved / 2, kMostTasks});
+  paid_until_ns = now_ns - (saved - (count - kFewestTasks)) * kTimePerTaskNs;
+  return count;
+}
+
+AwaitShares name_chains(const std::vector<python::AwaitChains::Chain>& chains,
+                        python::CodeTable& code) {
+  static const recording::Symbol kMarker(
+      {FunctionKind::kMarker, std::string(recording::marker::kAwaiting)});
+  AwaitShares shares;
+  std::map<std::vector<std::pair<uint64_t, uint64_t>>, size_t> places;
+  for (const python::AwaitChains::Chain& chain : chains) {
+    recording::HeldStack frames = {{kMarker, 0}};
+    std::vector<std::pair<uint64_t, uint64_t>> key;
+    for (const python::Frame& frame : chain) {
+      const auto named = code.resolve(frame);
+      if (!named || named->symbol == nullptr) break;
+      frames.emplace_back(*named->symbol, named->position);
+      key.emplace_back(frame.code, named->position);
+    }
+    const auto [place, added] = places.try_emplace(std::move(key), shares.size());
+    if (added) shares.push_back({std::move(frames)});
+    ++shares[place->second].tasks;
+  }
+  return shares;
+}
+
+// The loop itself always polls descriptors, whatever a task waits for.
+std::string_view reason_of(const AwaitShare& share, std::string_view loops_reason) {
+  namespace wait = recording::wait;
+  const recording::Function& leaf = share.frames.back().first.function();
+  if (leaf.file.ends_with("/asyncio/tasks.py") && leaf.name == "sleep") return wait::kSleep;
+  const bool is_lock =
+      leaf.file.ends_with("/asyncio/locks.py") || leaf.file.ends_with("/asyncio/queues.py");
+  return is_lock ? wait::kLock : loops_reason;
+}
+
+}  // namespace
+
+AwaitShares read_awaits(StackReader& reader, ThreadHandle& thread,
+                        const recording::HeldStack& stack, std::string_view reason,
+                        ProgramImage& image, const std::string& directory) {
+  static std::minstd_rand random(static_cast<unsigned>(monotonic_ns()));
+  if (reader.thread_state() == 0 || !can_be_a_poll(reason) || !is_idle_loop(stack)) return {};
+  RemoteMemory memory(thread.tid);
+  const uint64_t now_ns = monotonic_ns();
+  thread.tasks.update(memory, image.interpreter, reader.thread_state(), now_ns);
+  python::AwaitChains chains(memory, image.interpreter.layout, thread.tasks);
+  const auto found =
+      chains.read(thread.tasks.choose(afford_tasks(thread.tasks.size(), now_ns), random));
+  reader.add_code(memory, chains.codes(), image, directory);
+  return name_chains(found, image.code);
+}
+
+void add_shared_wait(ProfileSink& sink, recording::Sample sample, const recording::HeldStack& stack,
+                     const AwaitShares& shares, std::string_view leaf) {
+  uint64_t tasks_left = 0;
+  for (const AwaitShare& share : shares) tasks_left += share.tasks;
+  // A snapshot's weight of one cannot be divided.
+  if (tasks_left == 0 || sample.weight < tasks_left) return sink.add_held(sample, stack, leaf);
+
+  const uint64_t end_ns = sample.time_ns;
+  uint64_t left_ns = sample.weight;
+  recording::HeldStack whole = stack;
+  for (const AwaitShare& share : shares) {
+    sample.weight =
+        share.tasks == tasks_left ? left_ns : left_ns / tasks_left * uint64_t{share.tasks};
+    tasks_left -= share.tasks;
+    left_ns -= sample.weight;
+    // One after another, as a timeline has room for one stack at a time.
+    sample.time_ns =
+        std::max(end_ns - std::min(end_ns, left_ns), std::min(end_ns, sink.start_ns()));
+    whole.erase(whole.begin() + static_cast<ptrdiff_t>(stack.size()), whole.end());
+    whole.insert(whole.end(), share.frames.begin(), share.frames.end());
+    const bool is_blocked = sample.kind == recording::SampleKind::kBlocked;
+    sink.add_held(sample, whole, is_blocked ? reason_of(share, leaf) : leaf);
+  }
+}
+
+}  // namespace sprof::sampler

@@ -1,0 +1,27 @@
+// An idle event loop waits on behalf of its tasks, so its time is theirs.
+#pragma once
+
+#include "sampler/outside/stack_reader.h"
+
+namespace sprof::sampler {
+
+// Frames that go on from a wait's own stack, and how many of the loop's tasks stand there.
+struct AwaitShare {
+  recording::HeldStack frames;
+  uint32_t tasks = 0;
+};
+
+using AwaitShares = std::vector<AwaitShare>;
+
+// For a blocked thread, whose stack `reader` has just read. It gives nothing, and reads nothing,
+// unless `stack` and `reason` are those of an event loop that has nothing to do. Of many tasks it
+// reads a random few.
+[[nodiscard]] AwaitShares read_awaits(StackReader& reader, ThreadHandle& thread,
+                                      const recording::HeldStack& stack, std::string_view reason,
+                                      ProgramImage& image, const std::string& directory);
+
+// As ProfileSink::add_held(), with the weight divided equally among the tasks, if there are any.
+void add_shared_wait(ProfileSink& sink, recording::Sample sample, const recording::HeldStack& stack,
+                     const AwaitShares& shares, std::string_view leaf);
+
+}  // namespace sprof::sampler
