@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "sampler/outside/awaits.h"
 #include "sampler/wall_account.h"
 
 namespace sprof::sampler {
@@ -45,6 +46,7 @@ class PausedShare {
 // kind.
 struct ObservedWait : Wait {
   std::string region;
+  AwaitShares awaits;
   mutable PausedShare paused;
 
   static const ObservedWait* from(const Wait* wait) {

@@ -148,7 +148,7 @@ void ProcessRecord::add_wall_time(recording::Sample sample, const ObservedWait* 
   if (wait == nullptr) return sink_.add_held(sample, {}, leaf);
   sample.holds_gil = wait->holds_gil && sample.kind == SampleKind::kBlocked;
   sample.region = wait->region;
-  sink_.add_held(sample, wait->stack, leaf);
+  add_shared_wait(sink_, sample, wait->stack, wait->awaits, leaf);
   if (leaf == wait::kGil) gil_waits_ns_[sample.thread] += sample.weight;
   if (sample.holds_gil) blame_gil_holder(sample.thread, sample.time_ns, sample.region);
 }

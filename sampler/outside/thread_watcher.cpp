@@ -233,6 +233,8 @@ std::optional<std::shared_ptr<const Wait>> ThreadWatcher::read_wait(Watched& thr
     learn_stack_top(thread);
     wait.reason = wait_reason(thread.handle.tid, at, thread.probe.state(), stack_reader().gil());
     wait.holds_gil = raw.holds_gil;
+    wait.awaits = read_awaits(stack_reader(), thread.handle, wait.stack, wait.reason, image,
+                              process_.directory());
     return std::make_shared<const ObservedWait>(std::move(wait));
   }
 }
