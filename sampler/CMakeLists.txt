@@ -33,6 +33,7 @@ add_library(sprof_sampler STATIC
   cpu_bound.cpp
   events.cpp
   frame_names.cpp
+  jit_lines.cpp
   job.cpp
   job_process.cpp
   merge.cpp
@@ -73,6 +74,7 @@ add_library(sprof_sampler STATIC
   outside/wait_reason.cpp
   python/await_chains.cpp
   python/code_table.cpp
+  python/jit_trace.cpp
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp

@@ -136,6 +136,9 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image) {
   for (const symbolizer::NativeFrame& frame : unwound_) {
     native_.push_back(names_.native(frame, image));
   }
+  if (!python_.empty()) {
+    image.jit_lines.correct(image, raw.python_frames[0], unwound_, native_, python_[0].frame);
+  }
   return complete;
 }
 

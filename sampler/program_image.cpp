@@ -36,7 +36,7 @@ std::optional<uint64_t> load_bias(const symbolizer::ElfFile& file, const MapsEnt
 
 }  // namespace
 
-ProgramImage::ProgramImage(int pid) : pid_(pid), perf_map_(perf_map_path(pid)) {
+ProgramImage::ProgramImage(int pid) : jit_lines(pid), pid_(pid), perf_map_(perf_map_path(pid)) {
   modules.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sampler/jit_lines.h"
 #include "sampler/proc_files.h"
 #include "sampler/python/code_table.h"
 #include "symbolizer/address_space.h"
@@ -26,6 +27,7 @@ class ProgramImage {
   symbolizer::AddressSpace modules;
   python::CodeTable code;
   python::Interpreter interpreter;
+  JitLines jit_lines;
 
  private:
   bool is_generated_code(uint64_t address);
