@@ -32,7 +32,9 @@ bool is_idle_loop(const recording::HeldStack& stack) {
     } else if (function.file.ends_with("/selectors.py")) {
       in_selector = true;
     } else {
-      return in_selector && function.name.ends_with("_run_once");
+      // A native loop has no frame below the one that runs it.
+      return in_selector ? function.name.ends_with("_run_once")
+                         : function.file.ends_with("/asyncio/runners.py");
     }
   }
   return false;
