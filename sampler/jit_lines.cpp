@@ -46,9 +46,10 @@ void JitLines::correct(ProgramImage& image, const python::Frame& frame,
 
   const uint64_t address = unwound[index].address;
   const Trace* trace = trace_at(image, address);
-  // The process may be gone. Then a call straight from the eval loop is the only sign.
+  // The code may be gone, with its process. Then a call straight from the eval loop is the only
+  // sign.
   const bool is_from_eval = caller + 1 < unwound.size() && unwound[caller + 1].sp > frame.anchor;
-  has_seen_jit_ |= trace != nullptr || is_from_eval;
+  has_seen_jit_ |= trace != nullptr || (is_from_eval && !RemoteMemory(pid_).read<uint8_t>(address));
   if (!has_seen_jit_) return;
   int32_t offset = TraceStep::kUnknown;
   if (trace != nullptr && monotonic_ns() >= trace->trusted_from_ns) {
