@@ -15,7 +15,7 @@ uint64_t hash_range(Memory& memory, MemoryRange range, uint64_t seed) {
   return hash_bytes({bytes.data(), memory.gather({&range, 1}, bytes.data())}, seed);
 }
 
-// The bytes of a constant that hold its value, before 3.11.
+// The bytes of a constant that hold its value.
 MemoryRange value_of(Memory& memory, const Layout& layout, uint64_t constant) {
   const ObjectReader objects(memory, layout);
   const ObjectReader::TypeName name = objects.name_of_type(objects.type_of(constant));
@@ -23,7 +23,7 @@ MemoryRange value_of(Memory& memory, const Layout& layout, uint64_t constant) {
   const uint64_t body = constant + layout.object_size();
   if (type == "str") return locate_string(memory, layout, constant, kMaxHashedSize).range;
   if (type == "float") return {body, 8};
-  // Zero has no digit.
+  // Before 3.12 zero has no digit.
   return {body, type == "int" && memory.word(body) != 0 ? 12U : 0U};
 }
 
@@ -35,11 +35,11 @@ uint64_t hash_contents(Memory& memory, const Layout& layout, uint64_t code) {
   for (const uint64_t name : objects.tuple_items(memory.word(names), room)) {
     hash = hash_range(memory, locate_string(memory, layout, name, kMaxHashedSize).range, hash);
   }
-  // Later line tables have columns, which do the rest.
-  if (layout.minor >= 11) return hash;
   for (const uint64_t constant : objects.tuple_items(memory.word(names - 8), room)) {
     hash = hash_range(memory, value_of(memory, layout, constant), hash);
   }
+  // Later bytecode changes as it runs, but its line table has columns.
+  if (layout.minor >= 11) return hash;
   const Contents bytecode = locate_bytes(memory, layout, memory.word(names - 16), kMaxHashedSize);
   return hash_range(memory, bytecode.range, hash);
 }

@@ -25,6 +25,7 @@ def test_functions_with_one_name_are_kept_apart(python_user, python):
         [f"<lambda> [line {lines[mark]}]" for mark in ("sum_lambda", "max_lambda")],
         [f"<lambda> [line {lines['two_lambdas']} #{number}]" for number in (1, 2)],
         [f"_ [line {lines[mark]}]" for mark in ("handle_int", "handle_str")],
+        ["<lambda> [line 1 #1]", "<lambda> [line 1 #2]"],
         ["__init__ [Big]", "__init__ [Small]"],
     ]:
         slow, quick = map(seconds, pair)
@@ -43,7 +44,7 @@ def test_a_comparison_follows_namesakes_that_have_moved(user):
     namesakes = [row for row in rows if re.match(r"(_|<lambda>|.*__init__) \[.*\]$", row["name"])]
     ours = [row for row in namesakes if row["total_before_s"] + row["total_after_s"] > 0.08]
 
-    assert len(ours) == 8
+    assert len(ours) == 10
     for row in ours:
         assert min(row["total_before_s"], row["total_after_s"]) > 0, row
         assert not row["total_significant"], row

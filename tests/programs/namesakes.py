@@ -38,6 +38,7 @@ LAMBDAS = [
     lambda: max(range(2000)),  # line: max_lambda
 ]
 ON_ONE_LINE = [lambda: sum(range(2000)), lambda: max(range(2000))]  # line: two_lambdas
+FILELESS = [eval(f"lambda: sum(range({end}))") for end in (2000, 2001)]
 Big = dataclasses.make_dataclass("Big", [f"b{i}" for i in range(60)], frozen=True)
 Small = dataclasses.make_dataclass("Small", [f"s{i}" for i in range(30)], frozen=True)
 
@@ -47,6 +48,7 @@ def functions():
     for index, seconds in enumerate([0.24, 0.08]):
         repeat(seconds, LAMBDAS[index])
         repeat(seconds, ON_ONE_LINE[index])
+        repeat(seconds, FILELESS[index])
         repeat(seconds, handle, [1, "a"][index])
         repeat(seconds, [Big, Small][index], *range([60, 30][index]))
 
