@@ -5,6 +5,7 @@
 
 namespace sprof::recording::marker {
 
+constexpr std::string_view kAwaiting = "[awaiting]";
 constexpr std::string_view kBorrowed = "[estimated from similar threads]";
 constexpr std::string_view kCut = "[frames cut]";
 constexpr std::string_view kDamaged = "[damaged]";

@@ -32,12 +32,14 @@ class ProfileTables {
   using Index = std::unordered_map<std::string, uint32_t>;
 
   void show_unit(uint32_t function);
+  uint32_t python_function(const recording::Function& recorded);
 
   Profile& profile_;
   NameStyle style_;
   Index by_recorded_name_;
   Index by_shown_name_;
   std::unordered_map<uint32_t, std::string> unshown_units_;  // By function.
+  Index python_functions_;
   Index sources_;
   Index regions_;
   IntPairMap<uint32_t> frames_;

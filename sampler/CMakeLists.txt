@@ -10,11 +10,14 @@ add_library(sprof_python_walk STATIC
   python/backward_finder.cpp
   python/class_reader.cpp
   python/code_objects.cpp
+  python/code_traits.cpp
   python/dynamic_symbols.cpp
   python/frame_chain.cpp
   python/interpreter.cpp
   python/layout.cpp
+  python/object_reader.cpp
   python/stack_walker.cpp
+  python/thread_name.cpp
   python/thread_states.cpp
   python/torch_code.cpp
 )
@@ -31,6 +34,7 @@ add_library(sprof_sampler STATIC
   cpu_bound.cpp
   events.cpp
   frame_names.cpp
+  jit_lines.cpp
   job.cpp
   job_process.cpp
   merge.cpp
@@ -66,6 +70,7 @@ add_library(sprof_sampler STATIC
   gpu/problems.cpp
   gpu/session.cpp
   gpu/setup.cpp
+  outside/awaits.cpp
   outside/permissions.cpp
   outside/resource_meter.cpp
   outside/stack_reader.cpp
@@ -74,16 +79,20 @@ add_library(sprof_sampler STATIC
   outside/thread_stop.cpp
   outside/thread_watcher.cpp
   outside/wait_reason.cpp
+  python/await_chains.cpp
   python/code_table.cpp
   python/cython_module.cpp
   python/cython_sources.cpp
   python/cython_symbols.cpp
+  python/jit_trace.cpp
   python/line_table.cpp
   python/method_tables.cpp
   python/module_roles.cpp
   python/numba_names.cpp
   python/pickled_code.cpp
+  python/source_files.cpp
   python/source_scopes.cpp
+  python/task_list.cpp
 )
 target_link_libraries(sprof_sampler
   PUBLIC sprof_recording sprof_symbolizer sprof_python_walk PRIVATE dep::pfm)

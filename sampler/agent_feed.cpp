@@ -201,6 +201,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_code, payload);
     case MessageType::kClass:
       return dispatch(&AgentFeed::on_class, payload);
+    case MessageType::kPythonName:
+      return dispatch(&AgentFeed::on_python_name, payload);
     case MessageType::kSample:
       return dispatch(&AgentFeed::on_sample, payload);
     case MessageType::kGpu:
@@ -308,12 +310,21 @@ void AgentFeed::on_interpreter(const python::Interpreter& interpreter, Bytes /*r
 void AgentFeed::on_code(const agent::CodeMessage& message, Bytes rest) {
   const Bytes name = take(rest, message.name_size);
   const Bytes file = take(rest, message.file_size);
-  image_.code.add({message.identity, message.first_line, name, message.name_character_size, file,
-                   message.file_character_size, take(rest, message.line_table_size)},
-                  image_.interpreter.layout.minor, process_.directory());
+  const Bytes lines = take(rest, message.line_table_size);
+  image_.code.add(
+      {message.identity, message.first_line, name, message.name_character_size, file,
+       message.file_character_size, lines, message.traits},
+      image_.interpreter.layout.minor,
+      {process_.directory(), std::string(c_string(slice(rest, 0, PATH_MAX))), process_.pid()});
 }
 
 void AgentFeed::on_class(const python::ClassName& name, Bytes /*rest*/) { image_.code.add(name); }
+
+void AgentFeed::on_python_name(const agent::PythonNameMessage& message, Bytes rest) {
+  if (!expect(is_tid(message.tid))) return;
+  process_.set_python_name(message.tid,
+                           python::to_utf8(slice(rest, 0, kKiB), message.character_size));
+}
 
 bool AgentFeed::is_possible(const agent::SampleMessage& message) {
   if (!expect(is_tid(message.tid) &&

@@ -1,5 +1,7 @@
 #include "sampler/payments.h"
 
+#include "sampler/outside/awaits.h"
+
 namespace sprof::sampler {
 namespace {
 
@@ -49,7 +51,7 @@ void Payments::pay(uint32_t thread_id, Account account, const Sighting& share) {
   if (account == Account::kRunning) return pay_running(sample, place);
   if (account == Account::kUnknown) return sink_.add_unobserved(sample, marker::kRemainder);
   if (place == nullptr) return sink_.add_held(sample, {}, leaf_of(account, place));
-  sink_.add_held(sample, place->stack, leaf_of(account, place));
+  add_shared_wait(sink_, sample, place->stack, place->awaits, leaf_of(account, place));
 }
 
 void Payments::pay_running(recording::Sample sample, const Place* place) {

@@ -46,6 +46,8 @@ class ProcessRecord {
   // leaves the known one.
   [[nodiscard]] uint32_t thread(uint32_t tid, std::string_view name = {});
   [[nodiscard]] uint32_t main_thread() { return thread(inner_pid_); }
+  // An empty name leaves the known one.
+  void set_python_name(uint32_t tid, const std::string& name);
   // A process that is gone before it is looked at can only say these for itself.
   void set_inner_pid(uint32_t inner_pid) { inner_pid_ = inner_pid; }
   [[nodiscard]] uint32_t inner_pid() const { return inner_pid_; }

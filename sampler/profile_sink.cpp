@@ -151,6 +151,9 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image,
   }
   root_sp_ = complete ? std::optional(unwound_.back().sp) : std::nullopt;
   for (const symbolizer::NativeFrame& frame : unwound_) names_.add_native(frame, image, native_);
+  if (!python_.empty()) {
+    image.jit_lines.correct(image, raw.python_frames[0], unwound_, native_, python_[0].frame);
+  }
   return complete;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sampler/jit_lines.h"
 #include "sampler/proc_files.h"
 #include "sampler/python/code_table.h"
 #include "sampler/python/numba_names.h"
@@ -34,6 +35,7 @@ class ProgramImage {
   symbolizer::AddressSpace modules;
   python::CodeTable code;
   python::Interpreter interpreter;
+  JitLines jit_lines;
 
  private:
   const symbolizer::CodeNames::Entry* find_in_perf_map(uint64_t address);

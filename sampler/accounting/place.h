@@ -42,6 +42,14 @@ class PausedShare {
   double share_ = 0;
 };
 
+// Frames that go on from an idle event loop's stack, and how many of its tasks stand there.
+struct AwaitShare {
+  recording::HeldStack frames;
+  uint32_t tasks = 0;
+};
+
+using AwaitShares = std::vector<AwaitShare>;
+
 // Where a thread was seen. A ledger pays time to it, and never looks inside.
 struct Place {
   recording::HeldStack stack;
@@ -51,6 +59,7 @@ struct Place {
   bool holds_gil = false;
   bool is_paused = false;    // The stack is that marker alone.
   bool is_borrowed = false;  // From a similar thread.
+  AwaitShares awaits{};
   mutable PausedShare paused{};
 };
 

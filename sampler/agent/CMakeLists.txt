@@ -17,6 +17,7 @@ add_library(sprof-agent MODULE
   perf_event.cpp
   plain_libc.cpp
   pthreadpool.cpp
+  python_thread_name.cpp
   redirect.cpp
   regions.cpp
   signal_handler.cpp

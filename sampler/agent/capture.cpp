@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <utility>
 
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 #include "sampler/agent/channel.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/prefetch.h"
+#include "sampler/agent/python_thread_name.h"
 #include "sampler/agent/regions.h"
 #include "sampler/agent/system.h"
 
@@ -31,8 +33,15 @@ bool describe(Memory& memory, const python::Layout& layout, const python::CodeOb
   const auto lines =
       python::locate_bytes(memory, layout, code.line_table, python::kMaxLineTableSize);
   const size_t size = name.range.size + file.range.size + lines.range.size;
-  std::byte* payload = g_channel.reserve(MessageType::kCode, sizeof(CodeMessage) + size);
+  const python::CodeTraits traits = python::read_traits(memory, layout, code, name, file);
+  const size_t directory_size = traits.file_is_relative != 0 ? PATH_MAX : 0;
+  std::byte* payload =
+      g_channel.reserve(MessageType::kCode, sizeof(CodeMessage) + size + directory_size);
   if (payload == nullptr) return false;
+  if (std::byte* directory = payload + sizeof(CodeMessage) + size;
+      directory_size != 0 && system_call(SYS_getcwd, directory, directory_size) <= 0) {
+    *directory = std::byte{0};
+  }
   const MemoryRange ranges[] = {name.range, file.range, lines.range};
   const bool copied = memory.gather(ranges, payload + sizeof(CodeMessage)) == size;
   const CodeMessage message{copied ? code.identity : 0,
@@ -41,7 +50,8 @@ bool describe(Memory& memory, const python::Layout& layout, const python::CodeOb
                             name.character_size,
                             static_cast<uint32_t>(file.range.size),
                             file.character_size,
-                            static_cast<uint32_t>(lines.range.size)};
+                            static_cast<uint32_t>(lines.range.size),
+                            traits};
   std::memcpy(payload, &message, sizeof(message));
   RingWriter::commit(payload);
   return copied;
@@ -191,6 +201,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
     const MemoryRange live = open_stack(memory, thread, request.registers.sp());
     copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
     python_stack = walk(memory, finder_, thread.pthread, live);
+    send_changed_python_name(thread.tid, replay_, memory, python_stack);
   }
   if (request.by_tick) message.flags |= SampleMessage::kByTick;
   message.region = own_region();

@@ -11,6 +11,7 @@
 #include "base/ring.h"
 #include "sampler/agent/parallel_links.h"
 #include "sampler/agent/region_board.h"
+#include "sampler/python/code_traits.h"
 
 namespace sprof::agent {
 
@@ -84,6 +85,7 @@ enum class MessageType : uint32_t {
   kGpu,    // See gpu/messages.h.
   kClass,  // The payload is a python::ClassName.
   kExit,
+  kPythonName,
 };
 
 using ThreadName = std::array<char, 16>;
@@ -123,6 +125,12 @@ struct ExitMessage {
   uint64_t process_cpu_ns;
 };
 
+// Followed by the name of the thread's threading.Thread.
+struct PythonNameMessage {
+  uint32_t tid;
+  uint32_t character_size;
+};
+
 // Followed by the path.
 struct ModuleMessage {
   uint64_t generation;
@@ -139,7 +147,8 @@ struct ModulesCompleteMessage {
   uint64_t generation;
 };
 
-// Followed by the name, the file and the line table.
+// Followed by the name, the file, the line table and, if the file is relative, the working
+// directory.
 struct CodeMessage {
   uint64_t identity;
   int32_t first_line;
@@ -148,6 +157,7 @@ struct CodeMessage {
   uint32_t file_size;
   uint32_t file_character_size;
   uint32_t line_table_size;
+  python::CodeTraits traits;
 };
 
 enum class SampleCause : uint32_t {

@@ -12,6 +12,7 @@
 #include "sampler/agent/descriptor_guard.h"
 #include "sampler/agent/directed_signal.h"
 #include "sampler/agent/lifecycle.h"
+#include "sampler/agent/python_thread_name.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_stack.h"
 #include "sampler/agent/system.h"
@@ -59,6 +60,7 @@ void begin_thread(ThreadBlock* block, MemoryRange stack) {
   expect_samples(true);
   list_own_stack(stack, reinterpret_cast<uint64_t>(block->function));
   block->sampler.start(stack);
+  send_first_python_name(block->sampler.identity().tid, block->argument);
   t_block = block;
   ::pthread_setspecific(g_exit_key, block);
   take_over_mask(inherited_mask);

@@ -1,5 +1,6 @@
 #include "sampler/outside/stack_reader.h"
 
+#include "base/files.h"
 #include "sampler/outside/remote_memory.h"
 
 namespace sprof::sampler {
@@ -53,7 +54,7 @@ RawStack StackReader::read_python(ThreadHandle& thread, const ProgramImage& imag
 
 void StackReader::add_python(RawStack& raw, ThreadHandle& thread, const ProgramImage& image) {
   RemoteMemory remote(thread.tid);
-  gil_ = 0;
+  gil_ = thread_state_ = 0;
   new_code_.clear();
   classes_ = {};
   if (!image.interpreter.readable()) return;
@@ -72,7 +73,15 @@ void StackReader::add_python(RawStack& raw, ThreadHandle& thread, const ProgramI
   const python::Stack stack = walker_.walk(memory, image.interpreter, thread.finder, thread.pthread,
                                            {raw.stack.address, raw.stack.bytes.size()});
   read_new_code(remote, image, stack.codes);
+  // A running thread may be changing its name.
+  if (!stack.frames.empty() && !raw.python_only) {
+    thread.name_watch.see_stack(remote, image.interpreter.layout, stack);
+    if (const auto name = thread.name_watch.take_news(replay_, remote, image.interpreter.layout)) {
+      thread.python_name = python::to_utf8(name->characters(), name->character_size);
+    }
+  }
   gil_ = stack.gil;
+  thread_state_ = stack.state;
   classes_ = stack.classes;
   raw.python_frames = stack.frames;
   raw.python_complete = stack.complete;
@@ -89,7 +98,9 @@ void StackReader::read_new_code(Memory& memory, const ProgramImage& image,
                  locate_string(memory, layout, object.name, python::kMaxTextLength),
                  locate_string(memory, layout, object.file, python::kMaxTextLength),
                  locate_bytes(memory, layout, object.line_table, python::kMaxLineTableSize),
+                 {},
                  {}};
+    code.traits = read_traits(memory, layout, object, code.name, code.file);
     code.bytes.resize(code.name.range.size + code.file.range.size + code.lines.range.size);
     const MemoryRange ranges[] = {code.name.range, code.file.range, code.lines.range};
     if (memory.gather(ranges, code.bytes.data()) == code.bytes.size()) {
@@ -103,11 +114,23 @@ void StackReader::keep_code(ProgramImage& image, const std::string& directory) c
   for (const NewCode& code : new_code_) {
     const uint64_t name_size = code.name.range.size;
     const uint64_t file_size = code.file.range.size;
-    image.code.add({code.object.identity, code.object.first_line, slice(code.bytes, 0, name_size),
-                    code.name.character_size, slice(code.bytes, name_size, file_size),
-                    code.file.character_size, slice(code.bytes, name_size + file_size)},
-                   image.interpreter.layout.minor, directory);
+    python::Whereabouts where{directory, {}, last_tid_};
+    if (code.traits.file_is_relative != 0) {
+      where.current_directory = read_link(proc_path(last_tid_, "cwd"));
+    }
+    image.code.add(
+        {code.object.identity, code.object.first_line, slice(code.bytes, 0, name_size),
+         code.name.character_size, slice(code.bytes, name_size, file_size),
+         code.file.character_size, slice(code.bytes, name_size + file_size), code.traits},
+        image.interpreter.layout.minor, where);
   }
+}
+
+void StackReader::add_code(Memory& memory, std::span<const python::CodeObject> codes,
+                           ProgramImage& image, const std::string& directory) {
+  new_code_.clear();
+  read_new_code(memory, image, codes);
+  keep_code(image, directory);
 }
 
 }  // namespace sprof::sampler

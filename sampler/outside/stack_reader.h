@@ -1,6 +1,8 @@
 #pragma once
 
 #include "sampler/profile_sink.h"
+#include "sampler/python/task_list.h"
+#include "sampler/python/thread_name.h"
 #include "sampler/replay_memory.h"
 
 namespace sprof::sampler {
@@ -13,6 +15,9 @@ struct ThreadHandle {
   uint64_t stack_top = 0;       // Zero until known.
   uint64_t region_address = 0;  // Zero without an agent.
   python::ThreadStateFinder finder{};
+  python::ThreadNameWatch name_watch{};
+  std::string python_name{};  // As of the last read. Empty unless threading started the thread.
+  python::TaskList tasks{};
 };
 
 // Copies the stack of another process's thread that stands still. One serves all threads.
@@ -26,14 +31,20 @@ class StackReader {
   [[nodiscard]] RawStack read_python(ThreadHandle& thread, const ProgramImage& image);
   // Adds the code objects that the last read met for the first time.
   void keep_code(ProgramImage& image, const std::string& directory) const;
+  // Adds further code objects of the same process.
+  void add_code(Memory& memory, std::span<const python::CodeObject> codes, ProgramImage& image,
+                const std::string& directory);
 
   // The address of the last thread's GIL, or zero.
   [[nodiscard]] uint64_t gil() const { return gil_; }
+  // The address of its PyThreadState, or zero.
+  [[nodiscard]] uint64_t thread_state() const { return thread_state_; }
 
  private:
   struct NewCode {
     python::CodeObject object;
     python::Contents name, file, lines;
+    python::CodeTraits traits;
     std::vector<std::byte> bytes;
   };
 
@@ -42,6 +53,7 @@ class StackReader {
                      std::span<const python::CodeObject> codes);
 
   uint64_t gil_ = 0;
+  uint64_t thread_state_ = 0;
   int last_tid_ = 0;
   uint64_t last_runtime_ = 0;
   std::vector<NewCode> new_code_;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "recording/markers.h"
+#include "sampler/outside/awaits.h"
 #include "sampler/outside/permissions.h"
 #include "sampler/outside/remote_memory.h"
 #include "sampler/outside/thread_stop.h"
@@ -230,6 +231,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
     if (!wait.stood_still || raw.stack.bytes.empty()) return wait;
 
     stack_reader().keep_code(image, process_.directory());
+    process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
     place.stack = sink_.hold(raw, image);
     if (!is_retry && (image.has_new_modules() ||
                       (!sink_.stack_root_sp() && monotonic_ns() >= next_refresh_ns_))) {
@@ -239,6 +241,8 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
     learn_stack_top(thread.handle);
     place.reason = wait_reason(thread.handle.tid, at, thread.probe.state(), stack_reader().gil());
     place.holds_gil = raw.holds_gil;
+    place.awaits = read_awaits(stack_reader(), thread.handle, place.stack, place.reason, image,
+                               process_.directory());
     wait.place = std::make_shared<const Place>(std::move(place));
     if (wait.place->reason != wait::kStopped) thread.waits.add(wait.key, wait.place);
     return wait;
@@ -266,6 +270,7 @@ std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64
   thread.stopped_ns += stopped_ns;
   sink_.statistics().agent_ns += stopped_ns;
   stack_reader().keep_code(image, process_.directory());
+  process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
   if (monotonic_ns() >= next_refresh_ns_ && !sink_.reaches_root(raw, image)) refresh(image);
   return raw;
 }

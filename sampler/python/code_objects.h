@@ -8,6 +8,7 @@ namespace sprof::python {
 
 struct CodeObject {
   uint64_t address;
+  uint64_t frame;  // One that runs it.
   // Tells this object from any other, even one that had the same address. Zero if the address
   // does not hold a code object.
   uint64_t identity;
@@ -42,7 +43,8 @@ class CodeReader {
 };
 
 constexpr uint64_t kMaxTextLength = 2048;
-constexpr uint64_t kMaxLineTableSize = 512 * kKiB;
+// Enough for some 100,000 lines in one code object, and less than half of the ring.
+constexpr uint64_t kMaxLineTableSize = 3 * kMiB;
 
 // Where the contents of a str or bytes object lie.
 struct Contents {

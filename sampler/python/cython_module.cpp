@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "recording/source_hash.h"
 #include "symbolizer/demangle.h"
 
 namespace sprof::python {
@@ -161,7 +162,13 @@ std::vector<CythonFrame> CythonModule::frames_by_name(Module& module, uint64_t s
 
 const recording::Symbol* CythonModule::python_symbol(const std::string& name,
                                                      const std::string& file, uint32_t first_line) {
-  const recording::Function function{FunctionKind::kPython, name, file, "", first_line};
+  if (const auto known = python_symbols_.find({name, file}); known != python_symbols_.end()) {
+    return &known->second;
+  }
+  recording::Function function{FunctionKind::kPython, name, file, "", first_line};
+  const auto text =
+      is_older_than_library(file) ? read_file(file, recording::kMaxSourceSize) : std::nullopt;
+  function.source_hash = text ? recording::source_hash(*text) : recording::kUnknownSource;
   return &python_symbols_.try_emplace({name, file}, function).first->second;
 }
 
