@@ -37,12 +37,17 @@ void JitLines::correct(ProgramImage& image, const python::Frame& frame,
   size_t index = 0;
   while (index < unwound.size() && unwound[index].mapping != nullptr) ++index;
   if (index == unwound.size() || unwound[index].sp > frame.anchor) return;
-  if (has_called_out(native.first(index))) return;
+  // Naming adds inlined frames and drops wrappers, so only the stack pointer pairs the two lists.
+  const auto named_at = [&](size_t at) {
+    return std::ranges::find_if(native,
+                                [&](const auto& each) { return each.sp >= unwound[at].sp; });
+  };
+  if (has_called_out({native.begin(), named_at(index)})) return;
   // Other generated code is called by its own library. A cut stack does not tell.
   size_t caller = index;
   while (caller < unwound.size() && unwound[caller].mapping == nullptr) ++caller;
   const bool is_cut = caller == unwound.size();
-  if (!is_cut && !native[caller].in_interpreter) return;
+  if (!is_cut && (named_at(caller) == native.end() || !named_at(caller)->in_interpreter)) return;
 
   const uint64_t address = unwound[index].address;
   const Trace* trace = trace_at(image, address);

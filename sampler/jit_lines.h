@@ -22,6 +22,8 @@ class JitLines {
   void correct(ProgramImage& image, const python::Frame& frame,
                std::span<const symbolizer::NativeFrame> unwound,
                std::span<const NamedNativeFrame> native, recording::StackFrame& named);
+  // If so, a running frame's own position may be out of date.
+  [[nodiscard]] bool has_seen_jit() const { return has_seen_jit_; }
 
  private:
   struct Trace {

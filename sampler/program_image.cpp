@@ -52,7 +52,7 @@ symbolizer::LiveCode::Read reader_of(int pid) {
 }  // namespace
 
 ProgramImage::ProgramImage(int pid)
-    : pid_(pid), perf_map_(perf_map_path(pid)), jit_registry_(reader_of(pid)) {
+    : jit_lines(pid), pid_(pid), perf_map_(perf_map_path(pid)), jit_registry_(reader_of(pid)) {
   modules.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
   modules.live_code = std::make_unique<symbolizer::LiveCode>(reader_of(pid));
 }

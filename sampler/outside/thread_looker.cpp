@@ -192,6 +192,7 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
   visit.account.weigh_look(visit.look, path, sure_steps, [&](size_t steps) {
     raw.python_frames = std::span(frames).last((steps + 1) / 2);
     Place place = place_of(handle, raw, visit.image);
+    if (visit.image.jit_lines.has_seen_jit() && !place.stack.empty()) place.stack.back().second = 0;
     place.stack.push_back(sink_.hold_marker(recording::marker::kNativeUnseen));
     if (visit.account.has_random_samples()) place.cpu_kind = SampleKind::kSystemCpu;
     return std::make_shared<const Place>(std::move(place));
