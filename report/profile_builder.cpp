@@ -18,6 +18,18 @@ using recording::Segment;
 constexpr uint32_t kUnmapped = ~0U;
 constexpr size_t kFewFrames = 8;
 
+// Python's, unless it only numbered a thread that the job named through the kernel. A thread begins
+// with its creator's kernel name, and from 3.14 gets the start of Python's.
+const std::string& best_name(const recording::Thread& thread, const std::string& inherited) {
+  constexpr std::string_view kDefault = "Thread-";
+  const std::string& given = thread.python_name;
+  const bool is_numbered =
+      given.starts_with(kDefault) && given.find_first_of("0123456789") == kDefault.size();
+  const bool has_own = thread.name != inherited && !thread.name.starts_with(kDefault) &&
+                       !thread.name.empty() && !inherited.empty();
+  return given.empty() || (is_numbered && has_own) ? thread.name : given;
+}
+
 // The slot for `id` in a table that translates a segment's ids.
 uint32_t& slot_for(std::vector<uint32_t>& table, uint32_t id) {
   if (id >= table.size()) table.resize(std::max<size_t>(id + 1, 2 * table.size()), kUnmapped);
@@ -125,7 +137,8 @@ class Builder final : public ProfileBuilder {
     const uint32_t index = thread_index(thread.id, thread.process);
     const uint32_t process = process_index(thread.process);
     Thread& known = profile_.threads[index];
-    const std::string& name = thread.python_name.empty() ? thread.name : thread.python_name;
+    if (thread.main) main_thread_names_[process] = thread.name;
+    const std::string& name = best_name(thread, main_thread_names_[process]);
     known = {process, thread.tid, name, thread.main, known.first_ns, known.last_ns, thread.name};
   }
 
@@ -308,6 +321,7 @@ class Builder final : public ProfileBuilder {
   symbolizer::SourceLines source_lines_;
   std::vector<bool> under_python_ = {false};  // By stack.
   IntPairMap<uint32_t> progress_;
+  IntMap<std::string> main_thread_names_;  // By process.
 
   // From the ids of the current recording and segment.
   uint32_t recording_ = 0;

@@ -58,6 +58,7 @@ def thread_rows(sprof, *filters):
 def test_threads_have_their_python_names(python_user, python):
     python_user.record(python, python_user.program("namesakes.py"), "threads", options=("-F", 249))
     names = {"collate", FEEDER, "renamed", "sleeper (idle)", "decode_0"}
+    names |= {"Thread-1", "by-the-kernel"}
 
     assert set(thread_rows(python_user)) == names
     assert set(thread_rows(python_user, "--thread", "^coll|größer")) == {"collate", FEEDER}

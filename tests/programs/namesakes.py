@@ -64,8 +64,20 @@ def rename_self():
     spin(0.05)
 
 
+def name_through_the_kernel():
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write("by-the-kernel")
+    spin(0.2)
+
+
+class Numbered(Feeder):
+    """Python calls the first thread without a name or a target Thread-1."""
+
+
 def threads():
     workers = [
+        Numbered(),
+        threading.Thread(target=name_through_the_kernel),
         threading.Thread(target=spin, args=(0.3,), name="collate"),
         Feeder(name="feeder of more than fifteen bytes, größer"),
         threading.Thread(target=rename_self, name="unnamed"),
