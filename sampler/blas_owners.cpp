@@ -25,7 +25,7 @@ bool is_in_openblas(const NativeFrame& frame) {
 
 bool is_return_address(const Mapping* mapping, uint64_t address) {
   return mapping != nullptr && mapping->module->is_code(address - 1 - mapping->bias) &&
-         mapping->module->call_before(address - mapping->bias).kind !=
+         mapping->module->site(address - 1 - mapping->bias).call.kind !=
              symbolizer::Call::Kind::kNone;
 }
 
