@@ -129,7 +129,8 @@ uint64_t Ledger::read(const Look& look, State state) {
 }
 
 bool Ledger::is_full() const {
-  return std::max({running_.size(), blocked_.size(), wakings_.size()}) >= kMostSightings;
+  return std::max({running_.size(), blocked_.size(), wakings_.size(), edges_.size()}) >=
+         kMostSightings;
 }
 
 void Ledger::settle(uint64_t now_ns, uint64_t machine_stolen_ns) {
@@ -159,6 +160,7 @@ void Ledger::close(const End& end, uint64_t machine_stolen_ns) {
 void Ledger::divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last) {
   divide_queueing(is_last);
   divide_absence(machine_stolen_ns);
+  charge_edges();
 
   const Pot::Pay pay_blocked = [&](const Sighting& share) { pay_(Account::kBlocked, share); };
   blocked_.divide(blocked_ns_, now_ns, look_period_ns_, pay_blocked);
@@ -200,6 +202,7 @@ void Ledger::divide_queueing(bool is_last) {
     unplaced_queued_ns_ -= ns;
     if (ns != 0) pay_(Account::kRunnable, {sighting.place, sighting.time_ns, ns});
     sighting.ns = part_of(uncounted_ns, sighting.ns, waking_ns);
+    if (beside_us) edges_.push_back(sighting);
     beside_us ? blocked_.add(sighting) : add_running(sighting);
   }
   wakings_.clear();
@@ -230,6 +233,20 @@ void Ledger::divide_absence(uint64_t machine_stolen_ns) {
   stolen_.owed_ns += stolen_ns;
   preempted_.owed_ns += awake_ns - stolen_ns;
   blocked_ns_ += absent_ns - awake_ns;
+}
+
+// What sightings of waits have beyond the counters is the CPU time of going to sleep and waking.
+void Ledger::charge_edges() {
+  uint64_t edges_ns = 0;
+  for (const Sighting& edge : edges_) edges_ns += edge.ns;
+  int64_t deficit_ns = -absence_surplus_ns_;
+  const uint64_t charged_ns = take_from(deficit_ns, edges_ns, by_chance(absent_ns_) / 2);
+  absence_surplus_ns_ = -deficit_ns;
+  for (Sighting& edge : edges_) {
+    if (charged_ns != 0)
+      add_running({edge.place, edge.time_ns, part_of(charged_ns, edge.ns, edges_ns)});
+  }
+  edges_.clear();
 }
 
 // Amounts under half a period are saved up, as each takes a record.

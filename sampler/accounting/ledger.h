@@ -61,6 +61,8 @@ class Ledger {
   void see_new_wait(const Look& look, PlacePtr wait);
   // Returns the time that this look stands for.
   uint64_t see_same_wait(uint64_t time_ns, uint64_t ns);
+  // For a wait that began or ended during its look. The kernel may have been charging it CPU time.
+  void note_edge(Sighting wait) { edges_.push_back(std::move(wait)); }
   // The thread will wait this long for a CPU, as a look has taken its own.
   void add_displaced(uint64_t ns) { preempted_sighted_ns_ += ns; }
   // We held it still for `ns`, which its `runnable_ns` will include. Stopping and restarting it
@@ -115,6 +117,7 @@ class Ledger {
   uint64_t read(const Look& look, State state);
   void divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last);
   void divide_queueing(bool is_last);
+  void charge_edges();
   void divide_absence(uint64_t machine_stolen_ns);
   void pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t now_ns, bool is_last);
   [[nodiscard]] uint64_t by_chance(uint64_t ns) const;
@@ -151,6 +154,7 @@ class Ledger {
   uint64_t absent_ns_ = 0;  // What the two counters leave of its life.
   uint64_t divided_absent_ns_ = 0;
   bool slept_ = false;
+  std::vector<Sighting> edges_;
   int64_t absence_surplus_ns_ = 0;  // By how much that exceeds the sightings of waits.
   uint64_t machine_stolen_ns_;
   uint64_t stolen_limit_ns_ = 0;

@@ -94,6 +94,10 @@ ThreadLooker::Found ThreadLooker::look(WatchedThread& thread, ThreadAccount& acc
 
   visit.earlier = std::exchange(thread.switches, thread.probe.switches());
   look.slept = thread.switches.sleeps > visit.earlier.sleeps + std::exchange(thread.stops, 0);
+  if (attached_ && visit.is_on_cpu()) {
+    sample(visit);
+    return Found::kOther;
+  }
   const std::optional<BlockedAt> at = thread.probe.blocked_at();
   if (at && at->pc == 0) return thread.probe.state() == 'Z' ? Found::kGone : Found::kOther;
   if (thread.probe.refused()) {
@@ -106,29 +110,30 @@ ThreadLooker::Found ThreadLooker::look(WatchedThread& thread, ThreadAccount& acc
     return Found::kOther;
   }
   if (look.ns != 0) account.cover(look, thread.schedule.slot_ns());
-  if (at && see_blocked(visit, *at)) return Found::kOther;
-  if (attached_ && !at && visit.is_on_cpu()) {
-    sample(visit);
-  } else {
-    see_runnable(visit);
-  }
+  if (!at || !see_blocked(visit, *at)) see_runnable(visit);
   return Found::kOther;
 }
 
 bool ThreadLooker::see_blocked(Visit& visit, const BlockedAt& at) {
   WatchedThread& thread = visit.thread;
   SchedulerCounters& counters = visit.look.counters;
+  const bool was_on_cpu = visit.is_on_cpu();
   Wait wait =
       read_wait(thread, at, std::max(counters.arrivals, thread.switches.total()), visit.image);
   counters = wait.counters.value_or(counters);
   if (!wait.stood_still) {
     wait.place = thread.waits.find(wait.key);
+    // To stop it now would give the code after each wait more than its share of samples.
+    if (!wait.place && attached_) visit.look.ns = 0;
     if (!wait.place) return false;
     --counters.arrivals;  // The next look must not take it to be in this wait still.
   } else if (wait.place && wait.place->reason == wait::kStopped && !has_stopped_itself(at)) {
     wait.place = stopped_place();
   }
   enter_wait(visit, wait.place);
+  if (wait.place && (was_on_cpu || !wait.stood_still)) {
+    visit.account.ledger().note_edge({wait.place, visit.look.time_ns, visit.look.ns});
+  }
   return true;
 }
 

@@ -106,6 +106,19 @@ TEST_CASE("time in the queue goes to the code that was preempted, or to the wait
   });
 }
 
+TEST_CASE("the CPU time of waking goes to the wait, and to no other code", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 100'000; ++round) {
+      thread.wait("sleep", exponential_ns(job, 200 * kNsPerUs));
+      thread.pay_for_waking("sleep", 50 * kNsPerUs);
+      thread.run("work", exponential_ns(job, 250 * kNsPerUs));
+    }
+    thread.end();
+    check(job);
+  });
+}
+
 TEST_CASE("stolen time is not taken for a wait", "[ledger]") {
   for (const bool sleeps : {false, true}) {
     for_each_trigger_and_seed([&](Job& job, Trigger trigger) {

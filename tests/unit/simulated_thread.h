@@ -98,6 +98,17 @@ class SimulatedThread {
     queued_ns_ += queued_ns;
   }
 
+  // The kernel charges the thread for `ns` in which it looks blocked, and cannot be sampled.
+  void pay_for_waking(const std::string& name, uint64_t ns) {
+    job_.truth[{Account::kRunning, name}] += to_seconds(ns);
+    pass(ns, [&](const sampler::Look& look) {
+      account_.ledger().see_new_wait(look, place(name, "wait"));
+      account_.ledger().note_edge({place(name, "wait"), look.time_ns, look.ns});
+    });
+    clock_ns_ += ns;
+    next_sample_ns_ += ns;
+  }
+
   // The recorder is stopped as well.
   void be_stopped(uint64_t ns) {
     job_.truth[{Account::kBlocked, "stopped"}] += to_seconds(ns);
