@@ -123,8 +123,6 @@ bool ThreadLooker::see_blocked(Visit& visit, const BlockedAt& at) {
   counters = wait.counters.value_or(counters);
   if (!wait.stood_still) {
     wait.place = thread.waits.find(wait.key);
-    // To stop it now would give the code after each wait more than its share of samples.
-    if (!wait.place && attached_) visit.look.ns = 0;
     if (!wait.place) return false;
     --counters.arrivals;  // The next look must not take it to be in this wait still.
   } else if (wait.place && wait.place->reason == wait::kStopped && !has_stopped_itself(at)) {
@@ -151,7 +149,8 @@ void ThreadLooker::see_runnable(Visit& visit) {
     visit.look.counters = thread.probe.counters().value_or(visit.look.counters);
   }
   if (!visit.is_on_cpu() && see_off_cpu(visit, raw)) return;
-  attached_ ? sample(visit) : see_running(visit, raw);
+  // To stop one that has only now arrived would give the code after each wait too many samples.
+  attached_ && !visit.is_on_cpu() ? sample(visit) : see_running(visit, raw);
 }
 
 // The counts do not say which kind of switch came last. If there were both, the place tells.
