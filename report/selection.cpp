@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "recording/markers.h"
 #include "report/idle_helpers.h"
 #include "report/naming.h"
 
@@ -262,7 +263,10 @@ void Selection::hide_frames(std::vector<uint32_t>& stack) const {
   if (plumbing_) plumbing_->apply(stack);
   // A lone marker stands for time that was not observed, and stays as its row.
   if (python_only_ && (stack.size() > 1 || profile_.function_of(stack[0]).is_code())) {
-    std::erase_if(stack, [&](uint32_t frame) { return kind_of(frame) != FunctionKind::kPython; });
+    std::erase_if(stack, [&](uint32_t frame) {
+      return kind_of(frame) != FunctionKind::kPython &&
+             profile_.function_of(frame).name != recording::marker::kBorrowed;
+    });
     if (stack.empty()) stack.push_back(profile_.no_python_frame);
   }
   if (!hidden_.empty()) std::erase_if(stack, [&](uint32_t frame) { return hidden_[frame]; });

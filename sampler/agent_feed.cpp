@@ -243,6 +243,7 @@ void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes 
   agent::ThreadStartMessage start = message;
   start.time_ns = hear_at(message.time_ns);
   if (!expect(cpu_.could_have_used(message.cpu_ns))) start.cpu_ns = 0;
+  process_.set_first_function(message.tid, message.function);
   if (!exit_cpu_ns_) watcher_.add_thread(start);
   if (message.perf_error != 0) {
     ++sink_.statistics().threads_moved_to_timer;
@@ -373,8 +374,8 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
   } else {
     const bool by_tick = (message.flags & agent::SampleMessage::kByTick) != 0;
-    process_.add_cpu_sample(message.tid, name_of(message.name), {sample, clock_ns, by_tick}, raw,
-                            image_);
+    process_.add_cpu_sample(message.tid, name_of(message.name),
+                            {sample, clock_ns, by_tick, message.region}, raw, image_);
   }
   if (sink_.stack_serves_autograd()) parallel_.add_autograd_thread(message.tid);
 }

@@ -108,10 +108,13 @@ ThreadAccount* ProcessRecord::account(uint32_t tid) {
 void ProcessRecord::end_thread(uint32_t tid, const Ledger::End& end) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
-  auto& [record, first_name, account] = found->second;
+  auto& [record, first_name, first_function, account] = found->second;
   if (account) {
     if (payments_.owes_lost()) account->ledger().expect_remainder();
-    account->close(end, fmt::format("{} {} {}", record.main, first_name, program_name()));
+    std::string name = record.python_name.empty() ? first_name : record.python_name;
+    std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+    // Only the address within its page is the same in every process.
+    account->close(end, fmt::format("{} {} {}", program_name(), first_function % kPageSize, name));
     account.reset();
   }
   if (record.main) return;
@@ -169,9 +172,10 @@ void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, const Cp
                                           {},
                                           raw.holds_gil,
                                           raw.paused});
-  account->add_sample({place, sample.time_ns, sample.weight}, taken.clock_ns,
-                      raw.python_complete ? PythonPath(raw.python_frames) : PythonPath(),
-                      taken.by_tick);
+  account->add_sample(
+      {place, sample.time_ns, sample.weight}, taken.clock_ns,
+      raw.python_complete ? PythonPath(raw.python_frames, taken.region_id) : PythonPath(),
+      taken.by_tick);
   if (raw.holds_gil) blame_gil_holder(id, sample.time_ns, *place);
   if (account->ledger().wait_length_ns() >= kLongWaitNs) woken_.insert(tid);
   if (account->ledger().is_full()) settle(*account, sample.time_ns);

@@ -16,6 +16,7 @@ struct CpuSample {
   recording::Sample sample;            // Without its thread. It may be of a counted event too.
   std::optional<uint64_t> clock_ns{};  // The thread's CPU clock at that instant.
   bool by_tick = false;
+  uint64_t region_id = 0;
 };
 
 // One process in the recording: its description, its threads', and their accounts.
@@ -52,6 +53,9 @@ class ProcessRecord {
   void set_inner_pid(uint32_t inner_pid) { inner_pid_ = inner_pid; }
   [[nodiscard]] uint32_t inner_pid() const { return inner_pid_; }
   void set_parent_pid(uint32_t parent_pid);
+  void set_first_function(uint32_t tid, uint64_t address) {
+    entry(tid, {}).first_function = address;
+  }
 
   // What an earlier account of the thread has not paid is forgotten.
   ThreadAccount& open_account(uint32_t tid, uint64_t start_ns, SchedulerCounters base);
@@ -75,7 +79,9 @@ class ProcessRecord {
  private:
   struct Thread {
     recording::Thread record;
-    std::string first_name;  // Later ones are known only of threads that are sampled.
+    // What tells its kind even if it is never sampled.
+    std::string first_name;
+    uint64_t first_function = 0;
     std::optional<ThreadAccount> account;
   };
 

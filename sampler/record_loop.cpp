@@ -91,6 +91,7 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
     load += tree_.drain();
     // A round that is nearly due rides on this wake-up.
     if (now_ns + pause_ns_ / 4 >= next_round_ns) {
+      tree_.check_for_stop(monotonic_ns() > now_ns + kHeldUpNs);
       run_round(std::exchange(load, 0));
       next_round_ns = now_ns + pause_ns_;
     }
@@ -151,7 +152,6 @@ bool RecordLoop::admit_arrivals() {
 // fast the rings fill.
 void RecordLoop::run_round(double load) {
   const uint64_t threads_before = sink_.statistics().threads;
-  tree_.check_for_stop(false);
   tree_.inspect();
   // Processes and threads that only we could find have no agent, and more may follow them.
   if (sink_.statistics().threads != threads_before) {

@@ -120,8 +120,8 @@ uint64_t Ledger::read(const Look& look, State state) {
     return 0;
   }
   if (interval_ns <= 2 * look.ns) return 0;
-  const bool has_other_waits = arrivals > 2;
-  uint64_t tail_ns = state != State::kBlocked && arrivals <= 1 ? growth_ns : growth_ns / 2;
+  const bool has_other_waits = state == State::kBlocked ? arrivals > 2 : look.slept;
+  uint64_t tail_ns = state != State::kBlocked && !has_other_waits ? growth_ns : growth_ns / 2;
   if (has_other_waits) tail_ns = std::min(tail_ns, waited_ns);
   if (!ended) tail_ns = 0;
   blocked_.add({ended, look.time_ns - interval_ns + std::min(tail_ns, interval_ns), tail_ns, true});

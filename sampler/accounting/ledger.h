@@ -20,7 +20,7 @@ struct Look {
   uint64_t time_ns = 0;
   SchedulerCounters counters{};
   uint64_t ns = 0;    // The time that it stands for; zero if it was not taken at random.
-  bool slept = true;  // False if the thread cannot have blocked since the last look.
+  bool slept = true;  // False if the thread cannot have blocked anew since the last look.
 };
 
 enum class Account {

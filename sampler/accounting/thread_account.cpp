@@ -65,7 +65,7 @@ void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t 
   uint64_t most_ns = has_random_samples_
                          ? excess(ledger_.running_ns(), explained_ns_ + job_.settings.period_ns)
                          : ~0ULL;
-  if (++quiet_looks_ > kMostQuietLooks || sure_steps == 0) most_ns = 0;
+  if (++quiet_looks_ > kMostQuietLooks || PythonPath::frames_in(sure_steps) == 0) most_ns = 0;
   const auto [ns, steps] =
       job_.tick_weights.weigh_look(weights_path(path), sure_steps, look.ns, most_ns);
   if (ns == 0) return;

@@ -17,16 +17,23 @@ long request_signals(const TransientFd& event, long tid) {
 
 }  // namespace
 
-int PerfEvent::open(const perf_event_attr& attributes, size_t ring_pages,
-                    long signalled_tid) noexcept {
+int PerfEvent::open(const perf_event_attr& attributes, size_t ring_pages, long signalled_tid,
+                    std::byte* place) noexcept {
   const TransientFd event(
       system_call(SYS_perf_event_open, &attributes, 0L, -1L, -1L, PERF_FLAG_FD_CLOEXEC));
   if (!event) return static_cast<int>(-event.get());
   const size_t size = (1 + ring_pages) * kPageSize;
   // Read-only, which lets the kernel overwrite old records.
-  std::byte* mapping = map_memory(size, PROT_READ, MAP_SHARED, event.get());
-  if (mapping == nullptr) return ENOMEM;
-  mapping_ = {mapping, size};
+  const long address =
+      system_call(SYS_mmap, place, size, PROT_READ, MAP_SHARED | (place != nullptr ? MAP_FIXED : 0),
+                  event.get(), 0L);
+  keeps_place_ = place != nullptr;
+  if (address < 0) {
+    if (keeps_place_) reserve_place({place, size});
+    mapping_ = {};
+    return ENOMEM;
+  }
+  mapping_ = {to_pointer<std::byte>(static_cast<uint64_t>(address)), size};
   long result = signalled_tid != 0 ? request_signals(event, signalled_tid) : 0;
   if (result == 0) result = system_call(SYS_ioctl, event.get(), PERF_EVENT_IOC_ENABLE, 0L);
   if (result != 0) close();
@@ -34,8 +41,14 @@ int PerfEvent::open(const perf_event_attr& attributes, size_t ring_pages,
 }
 
 void PerfEvent::close() noexcept {
-  if (is_open()) system_call(SYS_munmap, mapping_.data(), mapping_.size());
+  if (is_open() && keeps_place_) reserve_place(mapping_);
+  if (is_open() && !keeps_place_) system_call(SYS_munmap, mapping_.data(), mapping_.size());
   mapping_ = {};
+}
+
+void reserve_place(std::span<std::byte> place) noexcept {
+  system_call(SYS_mmap, place.data(), place.size(), PROT_NONE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L);
 }
 
 bool PerfEvent::raised(const siginfo_t& signal) noexcept {

@@ -14,9 +14,10 @@ namespace sprof::agent {
 // neither fork nor exec passes it on. Async-signal-safe.
 class PerfEvent {
  public:
-  // Returns zero or an errno. Each overflow signals `signalled_tid`, unless that is zero.
-  [[nodiscard]] int open(const perf_event_attr& attributes, size_t ring_pages,
-                         long signalled_tid) noexcept;
+  // Returns zero or an errno. Each overflow signals `signalled_tid`, unless that is zero. Given a
+  // `place`, it maps itself over that range, replacing any event there, and never gives it up.
+  [[nodiscard]] int open(const perf_event_attr& attributes, size_t ring_pages, long signalled_tid,
+                         std::byte* place = nullptr) noexcept;
   void close() noexcept;
   [[nodiscard]] bool is_open() const noexcept { return !mapping_.empty(); }
 
@@ -34,6 +35,10 @@ class PerfEvent {
   [[nodiscard]] uint64_t word_at(uint64_t position) const noexcept;
 
   std::span<std::byte> mapping_;
+  bool keeps_place_ = false;
 };
+
+// Replaces what is there, or fills the hole that fork leaves of an event.
+void reserve_place(std::span<std::byte> place) noexcept;
 
 }  // namespace sprof::agent

@@ -102,6 +102,7 @@ struct ProcessMessage {
 struct ThreadStartMessage {
   uint64_t time_ns;
   uint64_t cpu_ns;
+  uint64_t function;  // Where it begins; zero for the first thread.
   uint64_t pthread;
   uint64_t stack_top;
   uint64_t region_address;  // Where it keeps its RegionId.

@@ -1,5 +1,6 @@
 #include "sampler/agent/thread_sampler.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -34,6 +35,13 @@ double next_phase(std::atomic<uint64_t>& sequence) {
 
 uint64_t thread_cpu_ns() { return read_clock_ns(CLOCK_THREAD_CPUTIME_ID); }
 
+// A job that has closed one of them counts on its next `open` to return that number.
+bool has_standard_descriptors() {
+  std::array<pollfd, 3> standard = {{{0, 0, 0}, {1, 0, 0}, {2, 0, 0}}};
+  system_call(SYS_poll, standard.data(), standard.size(), 0L);
+  return ((standard[0].revents | standard[1].revents | standard[2].revents) & POLLNVAL) == 0;
+}
+
 }  // namespace
 
 void seed_phases() noexcept {
@@ -49,7 +57,9 @@ ThreadEndMessage own_end_message() noexcept {
           static_cast<uint32_t>(system_call(SYS_gettid))};
 }
 
-void ThreadSampler::start(MemoryRange stack) noexcept {
+void ThreadSampler::start(MemoryRange stack, uint64_t function, std::byte* event_page) noexcept {
+  function_ = function;
+  event_page_ = event_page;
   const Config& config = g_channel.config();
   thread_ = {system_call(SYS_gettid), ::pthread_self(), stack};
   ThreadStartMessage message{};
@@ -65,7 +75,8 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
         kShortestFirstPeriodNs,
         static_cast<uint64_t>(next_phase(g_user_phase) * static_cast<double>(config.period_ns)));
     is_first_period_ = true;
-    message.perf_error = user_time_.open(cpu_time_attributes(period_ns_), 0, thread_.tid);
+    message.perf_error =
+        user_time_.open(cpu_time_attributes(period_ns_), 0, thread_.tid, event_page_);
   }
   if (may_open) g_fork_gate.leave();
   message.cpu_ns = period_start_ns_ = thread_cpu_ns();
@@ -74,6 +85,7 @@ void ThreadSampler::start(MemoryRange stack) noexcept {
   start_timer();
 
   message.time_ns = monotonic_ns();
+  message.function = function;
   message.pthread = thread_.pthread;
   message.stack_top = stack.address + stack.size;
   message.region_address = region_address_of(thread_.pthread);
@@ -87,7 +99,8 @@ void ThreadSampler::restart_after_fork() noexcept {
   user_time_ = kernel_chains_ = counted_event_ = {};
   deferred_weights_ = {};
   charged_events_ = 0;
-  if (g_channel.active()) start(thread_.stack);
+  reserve_place({event_page_, kPageSize});
+  if (g_channel.active()) start(thread_.stack, function_, event_page_);
 }
 
 void ThreadSampler::stop() noexcept {
@@ -197,13 +210,12 @@ void ThreadSampler::draw_period(uint64_t cpu_ns) noexcept {
   const uint64_t period_ns = mean_ns / 2 + hash_bytes(bytes_of(cpu_ns), handled_ns_) % mean_ns;
   next_draw_ns_ = cpu_ns;
   if (!g_fork_gate.try_enter()) return;
-  if (is_first_period_) user_time_.close();
-  if (PerfEvent event; event.open(cpu_time_attributes(period_ns), 0, thread_.tid) == 0) {
-    user_time_.close();
-    user_time_ = event;
+  if ((is_first_period_ || has_standard_descriptors()) &&
+      user_time_.open(cpu_time_attributes(period_ns), 0, thread_.tid, event_page_) == 0) {
     period_ns_ = period_ns;
     is_first_period_ = false;
-  } else if (!user_time_.is_open()) {
+  } else if (is_first_period_ || !user_time_.is_open()) {
+    user_time_.close();
     start_timer();
   }
   g_fork_gate.leave();

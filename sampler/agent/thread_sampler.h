@@ -12,7 +12,9 @@ namespace sprof::agent {
 // Only that thread uses it, with the sampling signal blocked.
 class ThreadSampler {
  public:
-  void start(MemoryRange stack) noexcept;
+  // `function` is where the thread begins. `event_page` is ours to map over, so that replacing an
+  // event never takes an address that the job has just given up and means to use again.
+  void start(MemoryRange stack, uint64_t function, std::byte* event_page) noexcept;
   // In a forked child, which inherits this object but none of its events or timers.
   void restart_after_fork() noexcept;
   void stop() noexcept;
@@ -41,6 +43,8 @@ class ThreadSampler {
   void on_counted_event(const Registers& registers) noexcept;
 
   ThreadIdentity thread_;
+  uint64_t function_ = 0;
+  std::byte* event_page_ = nullptr;
   CpuTimer timer_;
   AllTimeTrigger all_time_;  // In use unless `user_time_` is open.
   SystemTimeTrigger system_time_;

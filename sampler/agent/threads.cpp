@@ -27,7 +27,7 @@ using ThreadFunction = void*(void*);
 // All that the agent keeps for a thread. It is mapped, not allocated, so that the job's heap is
 // left alone, and only the pages that are used become resident.
 struct ThreadBlock {
-  std::array<std::byte, kPageSize> guard;
+  std::array<std::byte, kPageSize> guard;  // Or the read-only page of its perf event.
   // The handler runs here, as the thread's own stack may have no room for it. It is large since
   // the job's SA_ONSTACK handlers come here too, unless the job has set a stack for them.
   std::array<std::byte, 1 * kMiB> signal_stack;
@@ -59,7 +59,7 @@ void begin_thread(ThreadBlock* block, MemoryRange stack) {
   install_signal_stack(block->signal_stack);
   expect_samples(true);
   list_own_stack(stack, reinterpret_cast<uint64_t>(block->function));
-  block->sampler.start(stack);
+  block->sampler.start(stack, reinterpret_cast<uint64_t>(block->function), block->guard.data());
   send_first_python_name(block->sampler.identity().tid, block->argument);
   t_block = block;
   ::pthread_setspecific(g_exit_key, block);

@@ -189,13 +189,17 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
     return;
   }
   const std::vector<python::Frame> frames(raw.python_frames.begin(), raw.python_frames.end());
-  const PythonPath path(frames);
+  // It lies between two reads of the frames, and so is theirs as far as they agree.
+  const agent::RegionId region = read_region(handle);
+  const PythonPath path(frames, region);
   const size_t sure_steps =
-      path.common_steps(PythonPath(read_whole_python(handle, visit.image).python_frames));
+      path.common_steps(PythonPath(read_whole_python(handle, visit.image).python_frames, region));
   stack_reader().keep_code(visit.image, process_.directory());
   visit.account.weigh_look(visit.look, path, sure_steps, [&](size_t steps) {
-    raw.python_frames = std::span(frames).last((steps + 1) / 2);
+    raw.python_frames = std::span(frames).last(PythonPath::frames_in(steps));
     Place place = place_of(handle, raw, visit.image);
+    if (const RegionReader* regions = process_.payments().regions())
+      place.region = regions->text_of(region);
     if (visit.image.jit_lines.has_seen_jit() && !place.stack.empty()) place.stack.back().second = 0;
     place.stack.push_back(sink_.hold_marker(recording::marker::kNativeUnseen));
     if (visit.account.has_random_samples()) place.cpu_kind = SampleKind::kSystemCpu;
@@ -310,9 +314,13 @@ void ThreadLooker::note_region_and_pause(const ThreadHandle& thread, Place& plac
   const uint64_t now_ns = monotonic_ns();
   place.paused = {now_ns, regions->pause_clock().read_ns(now_ns),
                   regions->pause_clock().is_paused()};
-  if (!regions->has_regions()) return;
-  place.region = regions->text_of(
-      RemoteMemory(thread.tid).read<agent::RegionId>(thread.region_address).value_or(0));
+  place.region = regions->text_of(read_region(thread));
+}
+
+agent::RegionId ThreadLooker::read_region(const ThreadHandle& thread) const {
+  const RegionReader* regions = process_.payments().regions();
+  if (regions == nullptr || !regions->has_regions()) return 0;
+  return RemoteMemory(thread.tid).read<agent::RegionId>(thread.region_address).value_or(0);
 }
 
 // A stack that cannot be unwound suggests a library, or a program, that we do not know yet.

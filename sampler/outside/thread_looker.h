@@ -65,6 +65,7 @@ class ThreadLooker {
   std::optional<RawStack> read_running(WatchedThread& thread, uint64_t patience_ns,
                                        ProgramImage& image);
   Place place_of(const ThreadHandle& thread, const RawStack& raw, ProgramImage& image);
+  [[nodiscard]] agent::RegionId read_region(const ThreadHandle& thread) const;
   void note_region_and_pause(const ThreadHandle& thread, Place& place) const;
   // Without an agent, nothing tells of an exec.
   void follow_exec(WatchedThread& thread, const ProgramImage& image) const;

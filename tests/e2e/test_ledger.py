@@ -76,6 +76,28 @@ def test_time_stopped_lands_on_no_line(user, with_recorder):
     assert user.info()["unread_blocked_s"] < 0.1 * stopped_s
 
 
+def test_a_thread_borrows_stacks_only_from_its_like(user, source):
+    user.record(*lives(user, "two_kinds_of_threads"), options=(*source, "-F", 249))
+    small = user.stacks("--thread", "^small", "--python-only")
+
+    assert small.having(r"^\[estimated from similar threads\];.*\.small ").seconds > 0
+    assert not small.having(r"\.large ")
+
+
+def test_waits_that_a_stalled_recorder_missed_go_to_no_other(user):
+    with user.start("record", "--", *lives(user, "two_sleeps")) as recorder:
+        recorder.stdout.readline()
+        time.sleep(0.3)
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdout.readline()
+        time.sleep(0.2)
+        recorder.send_signal(signal.SIGCONT)
+        recorder.communicate()
+
+    assert user.stacks(*WALL).having(r"\.first ").seconds < 0.9
+    assert user.info()["unread_blocked_s"] > 1.2
+
+
 def test_a_job_that_never_waits_has_no_blocked_time(user, source):
     user.record(user.program("spin"), 2, options=source)
     info = user.info()

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from harness import SYSTEM_PYTHON, assert_shares
+from harness import SYSTEM_PYTHON, assert_shares, share_tolerance
 
 RATE = 249
 
@@ -62,3 +62,27 @@ def test_our_own_signals_are_not_taken_for_page_faults(perf):
 
     assert "page-faults" not in {finding["id"] for finding in perf.table()["findings"]}
     assert loop.having(r"\[kernel\]").lacking("thread_time").seconds < 0.03 * loop.seconds
+
+
+def test_regions_of_a_paced_loop_have_true_shares(user):
+    code = """
+import time, sprof
+start = time.monotonic()
+for frame in range(500):
+    for name in "abcd":
+        with sprof.region(name):
+            end = time.thread_time() + 0.0007
+            while time.thread_time() < end: sum(range(1000))
+    time.sleep(max(0, start + (frame + 1) * 0.008 - time.monotonic()))
+"""
+    env = {"PYTHONPATH": str(user.install / "lib/sprof/python")}
+    user.refusing("perf").record(SYSTEM_PYTHON, "-c", code, options=("-F", RATE), env=env)
+    seconds = [user.stacks("--region", name).seconds for name in "abcd"]
+
+    tolerance = share_tolerance(0.25, RATE * sum(seconds))
+    assert [each / sum(seconds) for each in seconds] == pytest.approx([0.25] * 4, abs=tolerance)
+
+
+@pytest.mark.parametrize("what", ["address", "descriptor"])
+def test_a_new_period_takes_nothing_that_the_job_means_to_reuse(perf, what):
+    assert perf.record(perf.program("reuse"), what, options=("-F", 2000)).stdout == "0 misses\n"

@@ -118,7 +118,8 @@ std::string describe_process() {
   return send(MessageType::kProcess, agent::ProcessMessage{kStartNs, kPeriodNs, 7, 1, {"0"}},
               "/job\0python\0"s) +
          send(MessageType::kThreadStart,
-              agent::ThreadStartMessage{kStartNs, kPeriodNs, 1, 0x8000, 2, 7, 0, 0, 0, {"main"}}) +
+              agent::ThreadStartMessage{
+                  kStartNs, kPeriodNs, 0, 1, 0x8000, 2, 7, 0, 0, 0, {"main"}}) +
          send(MessageType::kModule, agent::ModuleMessage{1, 0x10000, 0x10000, 0x12000, 0, 0, {}},
               "linux-vdso.so.1") +
          send(MessageType::kModule, agent::ModuleMessage{1, 0x20000, 0x20000, 0x30000, 0, 4, {}},

@@ -4,7 +4,7 @@ add_link_options(-pthread -Wl,--build-id)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-foreach(name stacks signals shared_signal crowds short_lived restrict load_python)
+foreach(name stacks signals shared_signal crowds short_lived restrict reuse load_python)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()

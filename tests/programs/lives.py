@@ -5,6 +5,7 @@ import mmap
 import os
 import subprocess
 import sys
+import threading
 import time
 
 
@@ -50,6 +51,39 @@ def restarting_workers():
         for _ in DataLoader(Noise(), batch_size=16, num_workers=workers):
             pass
     report_times()
+
+
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(100))
+
+
+def two_kinds_of_threads():
+    def small():
+        burn(0.0003)
+
+    def large():
+        burn(0.0009)
+
+    for number in range(600):
+        for task in (small, large):
+            thread = threading.Thread(target=task, name=f"{task.__name__}-{number}")
+            thread.start()
+            thread.join()
+
+
+def two_sleeps():
+    def first():
+        time.sleep(0.6)
+
+    def second():
+        time.sleep(1.5)
+
+    print(flush=True)
+    first()
+    second()
+    print(flush=True)
 
 
 def innocent():
