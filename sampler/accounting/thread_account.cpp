@@ -83,7 +83,8 @@ void ThreadAccount::close(const Ledger::End& end, const std::string& kind) {
 }
 
 TickWeights::Path ThreadAccount::weights_path(const PythonPath& path) const {
-  return {weights_id_, path.steps, job_.settings.period_ns, slot_ns_};
+  return {weights_id_, path.steps, job_.settings.period_ns,
+          std::max({job_.settings.period_ns, job_.settings.tick_ns, slot_ns_})};
 }
 
 }  // namespace sprof::sampler

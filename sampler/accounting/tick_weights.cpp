@@ -17,11 +17,11 @@ constexpr double kLooksByChance = 8;
 
 bool is_often(uint32_t count, uint32_t total) { return count > total / 4; }
 
-double unit_ns(const TickWeights::Path& path) {
-  return static_cast<double>(std::max(path.period_ns, path.look_period_ns));
-}
-
 }  // namespace
+
+double TickWeights::Node::unit_ns(const Path& path) const {
+  return std::max(static_cast<double>(path.grain_ns), looks != 0 ? looks_squared / looks_ns : 0);
+}
 
 double TickWeights::Node::owed_ns(const Path& path, double due_ns) const {
   const double chance_ns = 3 * std::sqrt(2 * random_ns * unit_ns(path)) + random_ns / 10;
@@ -44,8 +44,10 @@ uint64_t TickWeights::weigh_tick(const Path& path, uint64_t ns) {
     const double owed_ns = node->owed_ns(path, due_ns);
     if (std::abs(owed_ns) >= std::abs(debt_ns)) debt_ns = owed_ns;
   }
-  const double weight_ns =
-      std::max(own_ns + debt_ns * std::min(own_ns / (kTicksPerDebt * unit_ns(path)), 1.0), 0.0);
+  const double weight_ns = std::max(
+      own_ns +
+          debt_ns * std::min(own_ns / (kTicksPerDebt * static_cast<double>(path.grain_ns)), 1.0),
+      0.0);
   for (Node* node : nodes_) {
     node->ticks_ns += own_ns - due_ns;
     node->paid_ns += weight_ns;
@@ -59,13 +61,15 @@ TickWeights::Claim TickWeights::weigh_look(const Path& path, size_t sure_steps, 
   for (size_t step = 0; step < nodes_.size(); ++step) {
     Node& node = *nodes_[step];
     node.looks_ns += static_cast<double>(ns);
+    node.looks_squared += static_cast<double>(ns) * static_cast<double>(ns);
     ++node.looks;
     node.unsure += step >= sure_steps ? 1 : 0;
     node.unsure_below += step + 1 == sure_steps && sure_steps < path.steps.size() ? 1 : 0;
   }
   double weight_ns = 0;
   for (const Node* node : steady_nodes()) {
-    const double expected_ns = kLooksPerTick * node->ticks_ns + kLooksByChance * unit_ns(path);
+    const double expected_ns =
+        kLooksPerTick * node->ticks_ns + kLooksByChance * node->unit_ns(path);
     if (node->owed_ns(path, expected_ns - node->paid_ns) > 0) {
       weight_ns = std::max(weight_ns, node->owed_ns(path, 0));
     }

@@ -19,7 +19,7 @@ class TickWeights {
     uint64_t thread = 0;
     std::span<const uint64_t> steps;
     uint64_t period_ns = 1;  // Between samples.
-    uint64_t look_period_ns = 1;
+    uint64_t grain_ns = 1;   // The longest of that, a tick, and the time between looks.
   };
 
   // For a sample that was taken at a random instant, and keeps its weight.
@@ -39,6 +39,7 @@ class TickWeights {
   // The totals under one start of a path.
   struct Node {
     double looks_ns = 0;
+    double looks_squared = 0;
     double random_ns = 0;
     double ticks_ns = 0;
     double paid_ns = 0;
@@ -46,6 +47,8 @@ class TickWeights {
     uint32_t unsure = 0;        // Looks that were not sure of it.
     uint32_t unsure_below = 0;  // Looks that were sure of it, but not of the next step.
 
+    // The typical weight of one sighting, by which chance is judged.
+    [[nodiscard]] double unit_ns(const Path& path) const;
     // What looks saw beyond the random samples, less what was paid and `due_ns`. The part that
     // chance can explain is left out.
     [[nodiscard]] double owed_ns(const Path& path, double due_ns) const;

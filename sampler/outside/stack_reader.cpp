@@ -49,6 +49,14 @@ RawStack StackReader::read_python(ThreadHandle& thread, const ProgramImage& imag
   RawStack raw{};
   raw.python_only = true;
   add_python(raw, thread, image);
+  if (new_code_.empty()) return raw;
+  // Code that is still running afterwards cannot have been freed while its strings were read.
+  std::vector<NewCode> copied = std::move(new_code_);
+  add_python(raw, thread, image);
+  std::erase_if(copied, [&](const NewCode& code) {
+    return std::ranges::count(raw.python_frames, code.object.identity, &python::Frame::code) == 0;
+  });
+  new_code_ = std::move(copied);
   return raw;
 }
 

@@ -326,6 +326,9 @@ agent::RegionId ThreadLooker::read_region(const ThreadHandle& thread) const {
 // A stack that cannot be unwound suggests a library, or a program, that we do not know yet.
 void ThreadLooker::refresh(ProgramImage& image) {
   constexpr uint64_t kTimePerRefreshTime = 50;
+  // A new process may let us in only later, and its interpreter would be missed for good.
+  errno = 0;
+  if (!RemoteMemory(process_.pid()).read<uint8_t>(0) && errno == EPERM) return;
   const uint64_t start_ns = monotonic_ns();
   const std::optional<python::Interpreter> found =
       image.load_from_outside(sink_.modules(), has_agent_);

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -56,7 +57,9 @@ def shares(bench: Bench) -> None:
         report = (bench.sprof, "report", path, "--folded", "--unit", "us", "--metric")
         cpu, wall = (worst_error(bench.run(*report, m), truth[f"{m}_s"]) for m in ("cpu", "wall"))
         samples = json.loads(bench.run(bench.sprof, "info", path, "--format", "json"))["samples"]
-        return f"{cpu:.1f}, {wall:.1f} ({samples / 1000:.0f}k)"
+        cell = f"{cpu:.1f}, {wall:.1f} ({samples / 1000:.0f}k)"
+        print(f"{job}, {source}: {cell}", file=sys.stderr, flush=True)
+        return cell
 
     # Jobs that mostly sleep take up to an hour to give their samples, so they run beside the rest.
     jobs = [PHASES, *PACED]

@@ -79,7 +79,9 @@ def test_a_wait_in_uvloop_is_under_its_own_frames(user):
     user.record(SYSTEM_PYTHON, user.program("uvloop_wait.py"))
     stacks = user.stacks(*WALL)
 
-    assert stacks.having(r"^<module> .*;uv_run;.*epoll_p?wait;\[wait: ").seconds > 0.4
+    assert (
+        stacks.having(r"^<module> .*;uv_run;.*epoll_p?wait;\[awaiting\];.*\[wait: ").seconds > 0.4
+    )
     assert not stacks.having(r"\[JIT code\]")
 
 
@@ -130,9 +132,9 @@ def test_cold_parts_join_their_functions_without_symbols(user):
     assert seconds["split.method"] == about(0.2)
 
 
-def test_a_method_keeps_its_name_in_its_cold_part(user, python):
-    user.record(python, user.program("compress.py"), options=FAST)
-    rows = user.rows("--by-symbol", "--all-frames")
+def test_a_method_keeps_its_name_in_its_cold_part(sprof, python):
+    sprof.record(python, sprof.program("compress.py"), options=FAST)
+    rows = sprof.rows("--by-symbol", "--all-frames")
 
     assert rows["zlib.compress"]["total_s"] > 0.12
     assert not [name for name in rows if re.match(r"zlib_compress($|\.)", name)]

@@ -26,6 +26,7 @@ WRAPPED = {
     *("pthread_kill@GLIBC_2.2.5", "pthread_kill@@GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.34"),
     *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
     *("posix_spawn", "posix_spawnp", "close", "close_range", "closefrom", "dup2", "dup3"),
+    *("_exit", "_Exit"),
 }
 
 
