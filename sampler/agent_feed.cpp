@@ -106,6 +106,8 @@ uint64_t AgentFeed::drain(bool last) {
   auto unfinished = RingReader::Unfinished::kWait;
   if (waited_ns > kLongestStampNs) unfinished = RingReader::Unfinished::kSkipGarbage;
   if (waited_ns > kLongestWriteNs || last) unfinished = RingReader::Unfinished::kSkip;
+  // Before a message ends the thread that lost samples.
+  read_counters();
   uint64_t resident = 0;
   const uint64_t bytes = ring_.drain(
       [&](uint32_t type, Bytes payload) {

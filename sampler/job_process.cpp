@@ -167,7 +167,9 @@ void JobProcess::end_wall_time() {
   const bool was_watched = *end_ns_ - seen_ns_ < kLongestRoundNs;
   watcher_.finish(was_watched ? *end_ns_
                               : std::max(seen_ns_, agent_ ? agent_->last_heard_ns() : 0));
-  if (agent_) cpu_ns_ = std::max(cpu_ns_, agent_->exit_cpu_ns().value_or(0));
+  // Its own last words may be newer than our last reading of its clock.
+  cpu_ns_ = std::max({cpu_ns_, cpu_before_ns_ + record_.payments().paid_cpu_ns(),
+                      agent_ ? agent_->exit_cpu_ns().value_or(0) : 0});
 }
 
 uint64_t JobProcess::most_unseen_cpu_ns() const {

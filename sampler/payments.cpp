@@ -33,12 +33,13 @@ void Payments::pay(uint32_t thread_id, Account account, const Sighting& share) {
   if (account == Account::kRunning && share.time_ns >= sink_.start_ns()) paid_cpu_ns_ += share.ns;
 
   recording::Sample paused = sample;
-  if (place != nullptr && !place->reason.empty()) {
+  if (place == nullptr) {
+    paused.weight = is_paused() ? share.ns : 0;
+  } else if (!place->reason.empty()) {
     paused.weight = place->paused.take_part_of(share.ns);
-  } else if (place != nullptr && account == Account::kRunning) {
-    paused.weight = 0;  // A paused sample says so itself.
-  } else if (place != nullptr ? !place->is_paused : !is_paused()) {
-    paused.weight = 0;
+  } else {
+    // Running time has that marker for its stack already.
+    paused.weight = place->is_paused && account != Account::kRunning ? share.ns : 0;
   }
   sink_.add_unobserved(paused, marker::kPaused);
   sample.weight -= paused.weight;

@@ -3,6 +3,8 @@
 
 #include <linux/perf_event.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/registers.h"
 #include "sampler/agent/protocol.h"
@@ -10,6 +12,13 @@
 namespace sprof {
 
 constexpr uint32_t kMaxKernelFrames = 48;
+
+// From half to one and a half times `mean_ns`, but for very short ones: a period that is shorter
+// than a signal takes would leave the thread no time of its own.
+[[nodiscard]] inline uint64_t random_period(uint64_t mean_ns, uint64_t random) noexcept {
+  const uint64_t least_ns = std::clamp(100 * kNsPerUs, mean_ns / 2, mean_ns);
+  return least_ns + random % std::max(2 * (mean_ns - least_ns), mean_ns / 4);
+}
 
 [[nodiscard]] inline perf_event_attr cpu_time_attributes(uint64_t period_ns) noexcept {
   perf_event_attr attributes{};

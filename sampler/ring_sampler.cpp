@@ -95,7 +95,7 @@ double RingSampler::drain(Thread& thread) {
   // A fixed period would fall into step with a steady loop.
   if (thread.samples_in_period >= kSamplesPerDraw && !settings_.event) {
     const uint64_t now_ns = monotonic_ns();
-    thread.period_ns = settings_.period_ns / 2 + hash_bytes(bytes_of(now_ns)) % settings_.period_ns;
+    thread.period_ns = random_period(settings_.period_ns, hash_bytes(bytes_of(now_ns)));
     thread.ring.set_period(thread.period_ns);
     thread.samples_in_period = 0;
   }

@@ -105,7 +105,8 @@ std::string SymbolTable::unit_of(uint64_t start, const std::string& name) {
     suffix = suffix.substr(1, suffix.find('.', suffix.find('.', 1) + 1) - 1);
     return suffix != "lto_priv.0" ? std::string(suffix) : std::string();
   }
-  const auto aliases = std::ranges::equal_range(entries_, start, {}, kStart);
+  const std::span aliases(std::ranges::lower_bound(entries_, start, {}, kStart),
+                          std::ranges::upper_bound(entries_, start, {}, kStart));
   if (aliases.empty() ||
       std::ranges::any_of(aliases, [](Entry entry) { return entry.unit == 0; })) {
     return {};

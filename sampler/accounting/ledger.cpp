@@ -195,8 +195,13 @@ void Ledger::divide_queueing(bool is_last) {
 
   unplaced_queued_ns_ += std::exchange(queued_ns_, 0);
   const uint64_t counted_ns = waking_ns - uncounted_ns;
+  // A look that takes the thread's core may cost it a whole turn, which no other look is likely to
+  // see. So time in the queue that sightings leave is put down to preemption.
+  waking_credit_ns_ = bounded(waking_credit_ns_ + static_cast<int64_t>(counted_ns));
   const uint64_t after_waking_ns =
-      counted_ns != 0 ? part_of(unplaced_queued_ns_, counted_ns, counted_ns + preempted_ns) : 0;
+      counted_ns != 0 ? take_from(waking_credit_ns_, part_of(unplaced_queued_ns_, counted_ns,
+                                                             counted_ns + preempted_ns))
+                      : 0;
   for (auto& [sighting, beside_us] : wakings_) {
     const uint64_t ns = part_of(after_waking_ns, sighting.ns, waking_ns);
     unplaced_queued_ns_ -= ns;

@@ -148,6 +148,7 @@ class Ledger {
   std::vector<Waking> wakings_;
   uint64_t unplaced_queued_ns_ = 0;
   int64_t queue_surplus_ns_ = 0;  // By how much sightings in the queue exceed its counter.
+  int64_t waking_credit_ns_ = 0;  // Sightings of waking that have not been paid.
   uint64_t wake_cost_limit_ns_ = 0;
   Rider preempted_{Account::kRunnable};
 

@@ -22,7 +22,7 @@ constexpr size_t kKernelChainPages = 4;
 constexpr uint64_t kShortestFirstPeriodNs = 50 * kNsPerUs;
 // A new period takes a new event, which costs as much as a sample.
 constexpr uint64_t kSamplesPerDraw = 12;
-constexpr uint64_t kShortestDrawIntervalNs = 10 * kNsPerMs;
+constexpr uint64_t kShortestDrawIntervalNs = 20 * kNsPerMs;
 
 constinit std::atomic<uint64_t> g_user_phase = 0;
 constinit std::atomic<uint64_t> g_tick_phase = 0;
@@ -74,12 +74,12 @@ void ThreadSampler::start(MemoryRange stack, uint64_t function, std::byte* event
     period_ns_ = std::max(
         kShortestFirstPeriodNs,
         static_cast<uint64_t>(next_phase(g_user_phase) * static_cast<double>(config.period_ns)));
-    is_first_period_ = true;
+    is_first_period_ = is_new_period_ = true;
     message.perf_error =
         user_time_.open(cpu_time_attributes(period_ns_), 0, thread_.tid, event_page_);
   }
   if (may_open) g_fork_gate.leave();
-  message.cpu_ns = period_start_ns_ = thread_cpu_ns();
+  message.cpu_ns = clock_ns_ = thread_cpu_ns();
   next_draw_ns_ = 0;
   may_open_kernel_chains_ = config.kernel_frames != 0;
   start_timer();
@@ -136,7 +136,7 @@ void ThreadSampler::on_signal(const siginfo_t& signal, const ucontext_t& context
   if (CpuTimer::raised(signal)) {
     on_tick(registers, start_ns);
   } else if (user_time_.is_open()) {
-    on_user_time(registers);
+    on_user_time(registers, start_ns);
   } else {
     on_counted_event(registers);
   }
@@ -188,38 +188,44 @@ void ThreadSampler::follow_kernel_share(const TickProgress& progress) noexcept {
   }
 }
 
-void ThreadSampler::on_user_time(const Registers& registers) noexcept {
-  const uint64_t cpu_ns = thread_cpu_ns();
-  const uint64_t used_ns = cpu_ns - std::exchange(period_start_ns_, cpu_ns);
+void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) noexcept {
+  // At high rates the clock would be much of a sample's cost.
+  constexpr uint64_t kClockIntervalNs = kNsPerMs;
   uint64_t weight_ns = period_ns_;
-  if (is_first_period_) {
-    // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
-    const bool is_first = next_draw_ns_ == 0 && used_ns < period_ns_ + period_ns_ / 2;
-    weight_ns = is_first ? g_channel.config().period_ns : 0;
-  } else if (used_ns < period_ns_ / 4) {
-    weight_ns = 0;  // It is an earlier event's signal, or a hypervisor took most of the period.
+  const bool is_new_period = std::exchange(is_new_period_, false);
+  if (is_new_period || is_first_period_ || now_ns >= clock_read_ns_ + kClockIntervalNs) {
+    const uint64_t before_ns = std::exchange(clock_ns_, thread_cpu_ns());
+    clock_read_ns_ = now_ns;
+    if (is_first_period_) {
+      // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
+      const bool is_first = is_new_period && clock_ns_ - before_ns < period_ns_ + period_ns_ / 2;
+      weight_ns = is_first ? g_channel.config().period_ns : 0;
+    } else if (clock_ns_ - before_ns < period_ns_ / 4) {
+      weight_ns = 0;  // It is an earlier event's signal, or a hypervisor took most of the period.
+    }
   }
-  if (cpu_ns >= next_draw_ns_) draw_period(cpu_ns);
-  if (weight_ns != 0) capture({SampleCause::kUserTime, weight_ns, registers, {}, cpu_ns});
+  if (clock_ns_ >= next_draw_ns_) draw_period();
+  if (weight_ns != 0) capture({SampleCause::kUserTime, weight_ns, registers, {}, clock_ns_});
 }
 
 // A fixed period would fall into step with a steady loop. Changing an event's period needs its
 // descriptor, which we do not keep, so the event is replaced.
-void ThreadSampler::draw_period(uint64_t cpu_ns) noexcept {
+void ThreadSampler::draw_period() noexcept {
   const uint64_t mean_ns = g_channel.config().period_ns;
-  const uint64_t period_ns = mean_ns / 2 + hash_bytes(bytes_of(cpu_ns), handled_ns_) % mean_ns;
-  next_draw_ns_ = cpu_ns;
+  const uint64_t period_ns = random_period(mean_ns, hash_bytes(bytes_of(clock_ns_), handled_ns_));
   if (!g_fork_gate.try_enter()) return;
   if ((is_first_period_ || has_standard_descriptors()) &&
       user_time_.open(cpu_time_attributes(period_ns), 0, thread_.tid, event_page_) == 0) {
     period_ns_ = period_ns;
     is_first_period_ = false;
+    is_new_period_ = true;
   } else if (is_first_period_ || !user_time_.is_open()) {
     user_time_.close();
     start_timer();
   }
   g_fork_gate.leave();
-  next_draw_ns_ += std::max(kSamplesPerDraw * mean_ns, kShortestDrawIntervalNs);
+  next_draw_ns_ =
+      clock_ns_ + std::max(kSamplesPerDraw, kShortestDrawIntervalNs / mean_ns) * period_ns_;
 }
 
 // A sample that the thread cannot afford passes its weight to the next one of its kind.

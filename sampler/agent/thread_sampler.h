@@ -36,8 +36,8 @@ class ThreadSampler {
   void start_timer() noexcept;
   void stop_sources() noexcept;
   void on_tick(const Registers& registers, uint64_t now_ns) noexcept;
-  void on_user_time(const Registers& registers) noexcept;
-  void draw_period(uint64_t cpu_ns) noexcept;
+  void on_user_time(const Registers& registers, uint64_t now_ns) noexcept;
+  void draw_period() noexcept;
   void follow_kernel_share(const TickProgress& progress) noexcept;
   void capture(CaptureRequest request) noexcept;
   void on_counted_event(const Registers& registers) noexcept;
@@ -51,11 +51,12 @@ class ThreadSampler {
   PerfEvent user_time_;
   PerfEvent kernel_chains_;
   PerfEvent counted_event_;
-  // Of `user_time_`. The times are on the thread's CPU clock.
-  uint64_t period_ns_ = 0;
+  uint64_t period_ns_ = 0;  // Of `user_time_`.
   bool is_first_period_ = false;
-  uint64_t period_start_ns_ = 0;
-  uint64_t next_draw_ns_ = 0;
+  bool is_new_period_ = false;  // No signal has come since it began.
+  uint64_t clock_ns_ = 0;       // The thread's CPU clock, as read at `clock_read_ns_`.
+  uint64_t clock_read_ns_ = 0;
+  uint64_t next_draw_ns_ = 0;  // On that clock.
   // Where the last signal found the thread, and when its handler ended.
   Registers last_registers_;
   uint64_t handled_ns_ = 0;

@@ -188,15 +188,19 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
       process_.payments().is_paused()) {
     return;
   }
+  stack_reader().keep_code(visit.image, process_.directory());
   const std::vector<python::Frame> frames(raw.python_frames.begin(), raw.python_frames.end());
   // It lies between two reads of the frames, and so is theirs as far as they agree.
   const agent::RegionId region = read_region(handle);
   const PythonPath path(frames, region);
   const size_t sure_steps =
       path.common_steps(PythonPath(read_whole_python(handle, visit.image).python_frames, region));
-  stack_reader().keep_code(visit.image, process_.directory());
   visit.account.weigh_look(visit.look, path, sure_steps, [&](size_t steps) {
-    raw.python_frames = std::span(frames).last(PythonPath::frames_in(steps));
+    const auto unknown = std::find_if(
+        frames.rbegin(), frames.rend(),
+        [&](const python::Frame& frame) { return !visit.image.code.knows(frame.code); });
+    raw.python_frames = std::span(frames).last(
+        std::min<size_t>(PythonPath::frames_in(steps), unknown - frames.rbegin()));
     Place place = place_of(handle, raw, visit.image);
     if (const RegionReader* regions = process_.payments().regions())
       place.region = regions->text_of(region);
