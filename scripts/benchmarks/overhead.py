@@ -15,7 +15,6 @@ def stall(bench: Bench) -> None:
         "None, as a control": [],
         "sprof": bench.record(),
         "sprof `--source timer`": bench.record("--source", "timer"),
-        "sprof `--source perf`": bench.record("--source", "perf"),
         "perf with stack copies": [*perf, 99],
         "Austin": [bench.peer("austin"), "-i", 10101, "-o", "austin.txt"],
     }

@@ -130,7 +130,7 @@ def switching_costs(bench: Bench) -> None:
     profilers: dict[str, Command] = {
         "None, as a control": [],
         "sprof": bench.record(),
-        "sprof `--source perf`": bench.record("--source", "perf"),
+        "sprof `--source timer`": bench.record("--source", "timer"),
     }
     slowdowns: dict[str, list[float]] = {name: [] for name in profilers}
     for _ in range(bench.rounds):
