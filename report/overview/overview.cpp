@@ -15,7 +15,7 @@ namespace sprof::report {
 namespace {
 
 // How far a share's 95% confidence interval reaches on its longer side, by Wilson's formula.
-double error_of(double share, uint64_t samples) {
+double wilson_error(double share, uint64_t samples) {
   constexpr double kZ = 1.96;
   // Samples have unequal weights, so they say as much as this part of their number would.
   constexpr double kEfficiency = 2.0 / 3;
@@ -25,6 +25,15 @@ double error_of(double share, uint64_t samples) {
          (1 + spread);
 }
 
+double error_of(double share, uint64_t samples, const Profile& profile) {
+  // It takes a few looks to tell that ticks avoid a line, and until then it is paid too little.
+  constexpr double kSamplesInDoubt = 4;
+  const bool by_ticks = std::ranges::any_of(
+      profile.recordings, [](const auto& summary) { return summary.session.source == "timer"; });
+  return std::min(1.0, wilson_error(share, samples) +
+                           (by_ticks ? kSamplesInDoubt / static_cast<double>(samples + 1) : 0));
+}
+
 // Threads are looked at no more often than once in a millisecond.
 uint64_t count_samples(const Selection& selection, Metric metric) {
   const uint64_t period_ns = sampling_period_ns(selection.profile());
@@ -32,8 +41,8 @@ uint64_t count_samples(const Selection& selection, Metric metric) {
          (metric == Metric::kWall ? std::max(period_ns, kNsPerMs) : period_ns);
 }
 
-std::string share_text(double share, uint64_t samples) {
-  return fmt::format("{:.1f} ±{:4.1f}%", 100 * share, 100 * error_of(share, samples));
+std::string share_text(double share, double error) {
+  return fmt::format("{:.1f} ±{:4.1f}%", 100 * share, 100 * error);
 }
 
 std::string seconds_text(uint64_t ns) {
@@ -67,16 +76,16 @@ Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
     const auto [startup, steady, exit] = sums[phase];
     if (startup + steady + exit == 0) continue;
     const double share = ratio(steady, steady_ns);
+    const double error = error_of(share, samples, evidence.selection.profile());
     const Weights mean{.wall_ns = steady / leads};
     table.total += mean;
-    Row& row =
-        table.rows.emplace_back(Row{std::string(name_of(static_cast<Phase>(phase))),
-                                    mean,
-                                    mean,
-                                    {to_seconds(startup / leads), to_seconds(mean.wall_ns),
-                                     to_seconds(exit / leads), share, error_of(share, samples)}});
+    Row& row = table.rows.emplace_back(Row{std::string(name_of(static_cast<Phase>(phase))),
+                                           mean,
+                                           mean,
+                                           {to_seconds(startup / leads), to_seconds(mean.wall_ns),
+                                            to_seconds(exit / leads), share, error}});
     row.cells = {seconds_text(startup / leads), seconds_text(mean.wall_ns),
-                 steady != 0 ? share_text(share, samples) : "", seconds_text(exit / leads)};
+                 steady != 0 ? share_text(share, error) : "", seconds_text(exit / leads)};
     if (steps != 0)
       row.cells.insert(row.cells.begin() + 2, steady != 0 ? format_duration(steady / steps) : "");
   }
@@ -98,8 +107,9 @@ Table with_shares(Table table, const Selection& selection) {
   std::erase_if(table.rows, [&](const Row& row) { return row.self.of(metric) == 0; });
   for (Row& row : table.rows) {
     const double share = ratio(row.self.of(metric), selection.total().of(metric));
-    row.values.emplace_back(error_of(share, samples));
-    row.cells = {seconds_text(row.self.of(metric)), share_text(share, samples)};
+    const double error = error_of(share, samples, selection.profile());
+    row.values.emplace_back(error);
+    row.cells = {seconds_text(row.self.of(metric)), share_text(share, error)};
     if (metric == Metric::kWall) row.cells.push_back(seconds_text(row.self.blocked_ns));
     row.cells.push_back(seconds_text(row.self.gpu_ns));
   }
