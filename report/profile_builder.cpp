@@ -92,6 +92,7 @@ class Builder final : public ProfileBuilder {
     recording_ = next_index(profile_.recordings);
     processes_.clear();
     threads_.clear();
+    before_main_thread_.clear();
     on_segment();
   }
 
@@ -140,6 +141,13 @@ class Builder final : public ProfileBuilder {
     if (thread.main) main_thread_names_[process] = thread.name;
     const std::string& name = best_name(thread, main_thread_names_[process]);
     known = {process, thread.tid, name, thread.main, known.first_ns, known.last_ns, thread.name};
+    // A thread is described with its first sample, and the main thread's may come later.
+    if (thread.main) {
+      for (const auto& [id, early] : std::exchange(before_main_thread_[process], {}))
+        on_thread(early);
+    } else if (main_thread_names_[process].empty()) {
+      before_main_thread_[process][thread.id] = thread;
+    }
   }
 
   void on_device(const recording::Device& device) override { gpu_.describe(device); }
@@ -322,6 +330,7 @@ class Builder final : public ProfileBuilder {
   std::vector<bool> under_python_ = {false};  // By stack.
   IntPairMap<uint32_t> progress_;
   IntMap<std::string> main_thread_names_;  // By process.
+  std::map<uint32_t, std::map<uint32_t, recording::Thread>> before_main_thread_;
 
   // From the ids of the current recording and segment.
   uint32_t recording_ = 0;
