@@ -188,7 +188,6 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
       process_.payments().is_paused()) {
     return;
   }
-  stack_reader().keep_code(visit.image, process_.directory());
   const std::vector<python::Frame> frames(raw.python_frames.begin(), raw.python_frames.end());
   // It lies between two reads of the frames, and so is theirs as far as they agree.
   const agent::RegionId region = read_region(handle);
@@ -196,6 +195,8 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
   const size_t sure_steps =
       path.common_steps(PythonPath(read_whole_python(handle, visit.image).python_frames, region));
   visit.account.weigh_look(visit.look, path, sure_steps, [&](size_t steps) {
+    // Only now, as the agent describes code better: its thread stands still.
+    stack_reader().keep_code(visit.image, process_.directory());
     const auto unknown = std::find_if(
         frames.rbegin(), frames.rend(),
         [&](const python::Frame& frame) { return !visit.image.code.knows(frame.code); });
