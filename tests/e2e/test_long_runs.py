@@ -1,5 +1,7 @@
 """--delay, --duration and --max-size."""
 
+import re
+
 import pytest
 from harness import SYSTEM_PYTHON, wait_until
 
@@ -50,11 +52,17 @@ newest()
         sizes.append((sprof.directory / "sprof.data").stat().st_size)
         return "--max-size dropped" in "".join(sprof.info()["warnings"])
 
+    def oldest_made():
+        found = (re.search(r"<made (\d+) ", stack) for stack, _ in sprof.stacks())
+        return min((int(match[1]) for match in found if match), default=0)
+
     with sprof.start(
         "record", "-F", 999, "--max-size", "16K", "--", SYSTEM_PYTHON, "-c", code
     ) as process:
         wait_until((sprof.directory / "sprof.data").exists)
         wait_until(has_dropped_data)
+        # The first drop may take no more than Python's start.
+        wait_until(lambda: has_dropped_data() and oldest_made() > 1)
         process.communicate("\n")
 
     assert has_dropped_data()
