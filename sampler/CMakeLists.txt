@@ -61,6 +61,7 @@ add_library(sprof_sampler STATIC
   thread_pools.cpp
   accounting/ledger.cpp
   accounting/pot.cpp
+  accounting/short_lives.cpp
   accounting/thread_account.cpp
   accounting/tick_weights.cpp
   gpu/busy_timeline.cpp

@@ -128,7 +128,7 @@ uint64_t AgentFeed::drain(bool last) {
     control_.code_epoch.fetch_add(1);
   }
   repair(last);
-  read_counters();
+  if (last) read_counters();
   if (last || monotonic_ns() >= next_progress_ns_) write_progress();
   if (last) finish_gpu();
   return bytes;
@@ -191,6 +191,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_thread_start, payload);
     case MessageType::kThreadEnd:
       return dispatch(&AgentFeed::on_thread_end, payload);
+    case MessageType::kThreadClock:
+      return dispatch(&AgentFeed::on_thread_clock, payload);
     case MessageType::kExit:
       return dispatch(&AgentFeed::on_exit, payload);
     case MessageType::kModule:
@@ -274,6 +276,12 @@ void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*re
   hear_at(message.time_ns);
   watcher_.end_thread(message.tid, std::min(message.time_ns, monotonic_ns()),
                       take_clock(message.tid, message.cpu_ns, 0), message.sleeps);
+}
+
+void AgentFeed::on_thread_clock(const agent::ThreadClockMessage& message, Bytes /*rest*/) {
+  if (ThreadAccount* account = process_.account(message.tid)) {
+    account->ledger().see_clock(take_clock(message.tid, message.cpu_ns, 0).value_or(0));
+  }
 }
 
 void AgentFeed::on_exit(const agent::ExitMessage& message, Bytes rest) {

@@ -55,6 +55,7 @@ class AgentFeed {
   void on_process(const agent::ProcessMessage& message, Bytes rest);
   void on_thread_start(const agent::ThreadStartMessage& message, Bytes rest);
   void on_thread_end(const agent::ThreadEndMessage& message, Bytes rest);
+  void on_thread_clock(const agent::ThreadClockMessage& message, Bytes rest);
   void on_exit(const agent::ExitMessage& message, Bytes rest);
   void on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes rest);
   void on_module(const agent::ModuleMessage& message, Bytes rest);

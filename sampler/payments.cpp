@@ -1,7 +1,5 @@
 #include "sampler/payments.h"
 
-#include "sampler/outside/awaits.h"
-
 namespace sprof::sampler {
 namespace {
 
@@ -19,6 +17,40 @@ std::string_view leaf_of(Account account, const Place* place) {
   if (account == Account::kRunnable) return wait::kCpu;
   if (account == Account::kStolen) return wait::kStolen;
   return place != nullptr ? place->reason : wait::kUnread;
+}
+
+std::string_view reason_of(const AwaitShare& share, std::string_view loops_reason) {
+  const recording::Function& leaf = share.frames.back().first.function();
+  if (leaf.file.ends_with("/asyncio/tasks.py") && leaf.name == "sleep") return wait::kSleep;
+  const bool is_lock =
+      leaf.file.ends_with("/asyncio/locks.py") || leaf.file.ends_with("/asyncio/queues.py");
+  return is_lock ? wait::kLock : loops_reason;
+}
+
+// As ProfileSink::add_held(), with the weight divided equally among the tasks, if there are any.
+void add_shared_wait(ProfileSink& sink, recording::Sample sample, const recording::HeldStack& stack,
+                     const AwaitShares& shares, std::string_view leaf) {
+  uint64_t tasks_left = 0;
+  for (const AwaitShare& share : shares) tasks_left += share.tasks;
+  // A snapshot's weight of one cannot be divided.
+  if (tasks_left == 0 || sample.weight < tasks_left) return sink.add_held(sample, stack, leaf);
+
+  const uint64_t end_ns = sample.time_ns;
+  uint64_t left_ns = sample.weight;
+  recording::HeldStack whole = stack;
+  for (const AwaitShare& share : shares) {
+    sample.weight =
+        share.tasks == tasks_left ? left_ns : left_ns / tasks_left * uint64_t{share.tasks};
+    tasks_left -= share.tasks;
+    left_ns -= sample.weight;
+    // One after another, as a timeline has room for one stack at a time.
+    sample.time_ns =
+        std::max(end_ns - std::min(end_ns, left_ns), std::min(end_ns, sink.start_ns()));
+    whole.erase(whole.begin() + static_cast<ptrdiff_t>(stack.size()), whole.end());
+    whole.insert(whole.end(), share.frames.begin(), share.frames.end());
+    const bool is_blocked = sample.kind == recording::SampleKind::kBlocked;
+    sink.add_held(sample, whole, is_blocked ? reason_of(share, leaf) : leaf);
+  }
 }
 
 }  // namespace
@@ -65,13 +97,23 @@ void Payments::pay_running(recording::Sample sample, const Place* place) {
     return sink_.add_unobserved(sample, remainder_);
   }
   if (!place->reason.empty()) return sink_.add_held(sample, place->stack, marker::kSleepCosts);
-  if (!place->is_borrowed) {
-    sample.kind = place->cpu_kind;
-    return sink_.add_named(sample, place->stack);
-  }
-  recording::HeldStack stack = place->stack;
-  stack.insert(stack.begin(), sink_.hold_marker(marker::kBorrowed));
-  sink_.add_named(sample, stack);
+  sample.kind = place->cpu_kind;
+  sink_.add_named(sample, place->stack);
+}
+
+ShortLives::Claim Payments::promise(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns,
+                                    std::shared_ptr<void> listing) {
+  if (time_ns >= sink_.start_ns()) paid_cpu_ns_ += cpu_ns;
+  return
+      [=, &sink = sink_, remainder = remainder_, listing = std::move(listing)](const Place* place) {
+        recording::Sample sample{time_ns, thread_id, SampleKind::kUnsampledCpu, cpu_ns};
+        if (place == nullptr) return sink.add_unobserved(sample, remainder);
+        sample.region = place->region;
+        sample.holds_gil = place->holds_gil;
+        recording::HeldStack stack = place->stack;
+        stack.insert(stack.begin(), sink.hold_marker(marker::kBorrowed));
+        sink.add_named(sample, stack);
+      };
 }
 
 void Payments::pay_unsampled(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns,

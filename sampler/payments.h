@@ -2,6 +2,7 @@
 
 #include "recording/markers.h"
 #include "sampler/accounting/ledger.h"
+#include "sampler/accounting/short_lives.h"
 #include "sampler/profile_sink.h"
 #include "sampler/region_reader.h"
 
@@ -13,6 +14,10 @@ class Payments {
   explicit Payments(ProfileSink& sink) : sink_(sink) {}
 
   void pay(uint32_t thread_id, Account account, const Sighting& share);
+  // For CPU time whose place another thread may yet lend. The claim may outlive this object, and
+  // holds `listing` until it is paid.
+  [[nodiscard]] ShortLives::Claim promise(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns,
+                                          std::shared_ptr<void> listing);
   // For CPU time that is in no ledger. `wall_ns` is the part that is in no thread's life either.
   void pay_unsampled(uint32_t thread_id, uint64_t time_ns, uint64_t cpu_ns, uint64_t wall_ns,
                      std::string_view marker);

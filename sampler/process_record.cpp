@@ -16,11 +16,7 @@ ProcessRecord::ProcessRecord(ProfileSink& sink, JobAccounts& job, int pid, int p
   process_.pid = static_cast<uint32_t>(pid);
   process_.parent_pid = static_cast<uint32_t>(parent_pid);
   sink_.writer().describe(process_);
-}
-
-ProcessRecord::~ProcessRecord() {
-  for (const auto& [tid, thread] : threads_) sink_.writer().forget_thread(thread.record.id);
-  sink_.writer().forget_process(process_.id);
+  listing_ = {nullptr, [&sink, id = process_.id](void*) { sink.writer().forget_process(id); }};
 }
 
 std::string ProcessRecord::program_name() const {
@@ -71,7 +67,12 @@ uint32_t ProcessRecord::thread(uint32_t tid, std::string_view name) {
 ProcessRecord::Thread& ProcessRecord::entry(uint32_t tid, std::string_view name) {
   const auto [found, added] = threads_.try_emplace(tid);
   recording::Thread& thread = found->second.record;
-  if (added) thread = {sink_.new_thread_id(), process_.id, tid, {}, tid == inner_pid_};
+  if (added) {
+    thread = {sink_.new_thread_id(), process_.id, tid, {}, tid == inner_pid_};
+    found->second.listing = {nullptr, [&sink = sink_, id = thread.id, process = listing_](void*) {
+                               sink.writer().forget_thread(id);
+                             }};
+  }
   if (added || (!name.empty() && name != thread.name)) {
     thread.name = name;
     sink_.writer().describe(thread);
@@ -108,18 +109,27 @@ ThreadAccount* ProcessRecord::account(uint32_t tid) {
 void ProcessRecord::end_thread(uint32_t tid, const Ledger::End& end) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
-  auto& [record, first_name, first_function, account] = found->second;
-  if (account) {
-    if (payments_.owes_lost()) account->ledger().expect_remainder();
-    std::string name = record.python_name.empty() ? first_name : record.python_name;
+  Thread& thread = found->second;
+  const recording::Thread& record = thread.record;
+  if (thread.account) {
+    ThreadAccount::Promise promise;
+    if (payments_.owes_lost()) {
+      thread.account->ledger().expect_remainder();
+    } else if (!payments_.is_paused()) {
+      promise = [&](uint64_t ns) {
+        return payments_.promise(record.id, end.time_ns, ns, thread.listing);
+      };
+    }
+    std::string name = record.python_name.empty() ? thread.first_name : record.python_name;
     std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
     // Only the address within its page is the same in every process.
-    account->close(end, fmt::format("{} {} {}", program_name(), first_function % kPageSize, name));
-    account.reset();
+    thread.account->close(
+        end, fmt::format("{} {} {}", program_name(), thread.first_function % kPageSize, name),
+        promise);
+    thread.account.reset();
   }
   if (record.main) return;
   gil_waits_ns_.erase(record.id);
-  sink_.writer().forget_thread(record.id);
   threads_.erase(found);
 }
 

@@ -25,7 +25,7 @@ class ProcessRecord {
   ProcessRecord(ProfileSink& sink, JobAccounts& job, int pid, int parent_pid);
   ProcessRecord(const ProcessRecord&) = delete;
   ProcessRecord& operator=(const ProcessRecord&) = delete;
-  ~ProcessRecord();
+  ~ProcessRecord() = default;
 
   [[nodiscard]] uint32_t id() const { return process_.id; }
   [[nodiscard]] int pid() const { return static_cast<int>(process_.pid); }
@@ -79,6 +79,7 @@ class ProcessRecord {
  private:
   struct Thread {
     recording::Thread record;
+    std::shared_ptr<void> listing;
     // What tells its kind even if it is never sampled.
     std::string first_name;
     uint64_t first_function = 0;
@@ -93,6 +94,8 @@ class ProcessRecord {
   ProfileSink& sink_;
   JobAccounts& job_;
   recording::Process process_;
+  // The writer keeps a description until the last copy of its listing is gone.
+  std::shared_ptr<void> listing_;
   uint32_t inner_pid_;
   Payments payments_;
   bool is_closed_ = false;

@@ -60,6 +60,7 @@ void ProcessTree::check_for_stop(bool was_held_up) {
 void ProcessTree::settle() {
   accounts_.settings.machine_stolen_ns = stolen_ns();
   for (auto& [pid, process] : processes_) process.settle();
+  accounts_.short_lives.expire(monotonic_ns());
 }
 
 void ProcessTree::snapshot() {
@@ -144,6 +145,7 @@ uint64_t ProcessTree::finish(std::optional<uint64_t> root_usage_ns) {
     process.finish(0);
     if (pid != root_pid_) actual_ns += process.cpu_ns() + children_cpu_ns_[pid];
   }
+  accounts_.short_lives.expire(~0ULL);
   if (!has_begun_) {
     sink_.notice("the job ended before --delay was over, so nothing was recorded");
     return 0;
@@ -185,14 +187,11 @@ JobProcess& ProcessTree::add(int pid, int parent_pid) {
   return processes_.try_emplace(pid, sink_, plan_, accounts_, pid, parent_pid).first->second;
 }
 
-// A parent mostly reaps its child before we can read the child's final clock. What the parent has
-// collected beyond that which we saw is then divided among those children.
-void ProcessTree::retire(std::vector<int> gone) {
-  // The parent's count has whole ticks of 10 ms for each of user and system time.
-  constexpr uint64_t kCountStepsNs = 20 * kNsPerMs;
+// Returns what each of their reapers has collected of its children's time. That must not hold a
+// child that we still take for alive, so any such are added to `gone`.
+std::map<int, uint64_t> ProcessTree::read_reapers(std::vector<int>& gone) {
   constexpr int kAttempts = 4;
   std::map<int, uint64_t> reaped_ns;
-  // The counts must not hold a child that we still take for alive.
   size_t known = 0;
   admit_waiting_agents();
   for (int attempt = 0; attempt < kAttempts && known != gone.size(); ++attempt) {
@@ -206,6 +205,15 @@ void ProcessTree::retire(std::vector<int> gone) {
         gone.push_back(pid);
     }
   }
+  return reaped_ns;
+}
+
+// A parent mostly reaps its child before we can read the child's final clock. What the parent has
+// collected beyond that which we saw is then divided among those children.
+void ProcessTree::retire(std::vector<int> gone) {
+  // The parent's count has whole ticks of 10 ms for each of user and system time.
+  constexpr uint64_t kCountStepsNs = 20 * kNsPerMs;
+  std::map<int, uint64_t> reaped_ns = read_reapers(gone);
 
   struct Estate {
     uint64_t seen_ns = 0;

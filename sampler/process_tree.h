@@ -57,6 +57,7 @@ class ProcessTree {
   void consider(int tid);
   JobProcess& add(int pid, int parent_pid);
   void admit_waiting_agents();
+  [[nodiscard]] std::map<int, uint64_t> read_reapers(std::vector<int>& gone);
   void retire(std::vector<int> gone);
   // The nearest ancestor that is not among `gone`; zero if the job has none.
   [[nodiscard]] int reaper_of(int pid, const std::vector<int>& gone) const;

@@ -43,7 +43,7 @@ Ledger::Ledger(Settings settings, uint64_t start_ns, SchedulerCounters base, Pay
       machine_stolen_ns_(settings.machine_stolen_ns) {}
 
 void Ledger::add_running(Sighting sighting, std::optional<uint64_t> clock_ns) {
-  clock_ns_ = std::max(clock_ns_, clock_ns.value_or(0));
+  see_clock(clock_ns.value_or(0));
   sighted_clock_ns_ = std::max(sighted_clock_ns_, clock_ns.value_or(clock_ns_));
   running_.add(std::move(sighting));
 }
@@ -64,14 +64,19 @@ void Ledger::add_own_stop(uint64_t ns) {
 
 void Ledger::see_on_cpu(const Look& look) { read(look, State::kOnCpu); }
 
-void Ledger::see_preempted(const Look& look) {
+void Ledger::see_preempted(const Look& look, PlacePtr place) {
   read(look, State::kQueued);
-  preempted_sighted_ns_ += look.ns;
+  if (!place || look.ns == 0) return add_displaced(look.ns);
+  preemptions_.push_back({std::move(place), look.time_ns, look.ns});
 }
 
 void Ledger::see_waking(const Look& look, PlacePtr wait, bool beside_us) {
   read(look, State::kQueued);
-  if (look.ns != 0) wakings_.push_back({{std::move(wait), look.time_ns, look.ns}, beside_us});
+  if (look.ns == 0) return;
+  wakings_.push_back({.place = std::move(wait),
+                      .time_ns = look.time_ns,
+                      .ns = look.ns,
+                      .is_beside_us = beside_us});
 }
 
 void Ledger::see_new_wait(const Look& look, PlacePtr wait) {
@@ -103,7 +108,7 @@ uint64_t Ledger::read(const Look& look, State state) {
   queued_ns_ += excess(look.counters.runnable_ns, counters_.runnable_ns);
   slept_ |= look.slept || wait_ || state == State::kBlocked;
   counters_ = look.counters;
-  clock_ns_ = std::max(clock_ns_, counters_.running_ns);
+  see_clock(counters_.running_ns);
   state_ = state;
 
   // The current turn is in neither counter, and one in the queue may be of any length.
@@ -129,8 +134,8 @@ uint64_t Ledger::read(const Look& look, State state) {
 }
 
 bool Ledger::is_full() const {
-  return std::max({running_.size(), blocked_.size(), wakings_.size(), edges_.size()}) >=
-         kMostSightings;
+  return std::max({running_.size(), blocked_.size(), preemptions_.size(), wakings_.size(),
+                   edges_.size()}) >= kMostSightings;
 }
 
 void Ledger::settle(uint64_t now_ns, uint64_t machine_stolen_ns) {
@@ -183,9 +188,9 @@ void Ledger::divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last) {
 // A thread that has just woken looks queued for longer than the kernel counts. On another core it
 // is being charged for waking up, and on ours it was our own timer that ended its wait.
 void Ledger::divide_queueing(bool is_last) {
-  uint64_t waking_ns = 0;
-  for (const Waking& waking : wakings_) waking_ns += waking.sighting.ns;
-  const uint64_t preempted_ns = std::exchange(preempted_sighted_ns_, 0);
+  const uint64_t waking_ns = total_ns(wakings_);
+  const uint64_t displaced_ns = std::exchange(displaced_ns_, 0);
+  const uint64_t preempted_ns = total_ns(preemptions_) + displaced_ns;
   queue_surplus_ns_ = bounded(queue_surplus_ns_ + difference(waking_ns + preempted_ns, queued_ns_));
   wake_cost_limit_ns_ += std::exchange(arrivals_, 0) * kMostWakeCostNs;
   const uint64_t uncounted_ns =
@@ -194,25 +199,33 @@ void Ledger::divide_queueing(bool is_last) {
   wake_cost_limit_ns_ = std::min(wake_cost_limit_ns_ - uncounted_ns, 4 * look_period_ns_);
 
   unplaced_queued_ns_ += std::exchange(queued_ns_, 0);
-  const uint64_t counted_ns = waking_ns - uncounted_ns;
-  // A look that takes the thread's core may cost it a whole turn, which no other look is likely to
-  // see. So time in the queue that sightings leave is put down to preemption.
-  waking_credit_ns_ = bounded(waking_credit_ns_ + static_cast<int64_t>(counted_ns));
-  const uint64_t after_waking_ns =
-      counted_ns != 0 ? take_from(waking_credit_ns_, part_of(unplaced_queued_ns_, counted_ns,
-                                                             counted_ns + preempted_ns))
-                      : 0;
-  for (auto& [sighting, beside_us] : wakings_) {
-    const uint64_t ns = part_of(after_waking_ns, sighting.ns, waking_ns);
-    unplaced_queued_ns_ -= ns;
-    if (ns != 0) pay_(Account::kRunnable, {sighting.place, sighting.time_ns, ns});
-    sighting.ns = part_of(uncounted_ns, sighting.ns, waking_ns);
-    if (beside_us) edges_.push_back(sighting);
-    beside_us ? blocked_.add(sighting) : add_running(sighting);
+  pay_queueing(wakings_, waking_ns - uncounted_ns, preempted_ns, waking_credit_ns_);
+  pay_queueing(preemptions_, preempted_ns - displaced_ns, displaced_ns, preemption_credit_ns_);
+  for (Sighting& waking : wakings_) {
+    waking.ns = part_of(uncounted_ns, waking.ns, waking_ns);
+    if (waking.is_beside_us) edges_.push_back(waking);
+    waking.is_beside_us ? blocked_.add(waking) : add_running(waking);
   }
   wakings_.clear();
+  preemptions_.clear();
   if (preempted_ns != 0 || is_last || unplaced_queued_ns_ > kTailPeriods * look_period_ns_) {
     preempted_.owed_ns += std::exchange(unplaced_queued_ns_, 0);
+  }
+}
+
+// A look that takes the thread's core may cost it a whole turn, which no other look is likely to
+// see. So sightings get no more than they stand for, and what they leave is spread over samples.
+void Ledger::pay_queueing(std::span<const Sighting> sightings, uint64_t own_ns, uint64_t others_ns,
+                          int64_t& credit_ns) {
+  if (own_ns == 0) return;
+  credit_ns = bounded(credit_ns + static_cast<int64_t>(own_ns));
+  const uint64_t amount_ns =
+      take_from(credit_ns, part_of(unplaced_queued_ns_, own_ns, own_ns + others_ns));
+  const uint64_t sighted_ns = total_ns(sightings);
+  for (const Sighting& sighting : sightings) {
+    const uint64_t ns = part_of(amount_ns, sighting.ns, sighted_ns);
+    unplaced_queued_ns_ -= ns;
+    if (ns != 0) pay_(Account::kRunnable, {sighting.place, sighting.time_ns, ns});
   }
 }
 
@@ -242,8 +255,7 @@ void Ledger::divide_absence(uint64_t machine_stolen_ns) {
 
 // What sightings of waits have beyond the counters is the CPU time of going to sleep and waking.
 void Ledger::charge_edges() {
-  uint64_t edges_ns = 0;
-  for (const Sighting& edge : edges_) edges_ns += edge.ns;
+  const uint64_t edges_ns = total_ns(edges_);
   int64_t deficit_ns = -absence_surplus_ns_;
   const uint64_t charged_ns = take_from(deficit_ns, edges_ns, by_chance(absent_ns_) / 2);
   absence_surplus_ns_ = -deficit_ns;
@@ -257,8 +269,7 @@ void Ledger::charge_edges() {
 // Amounts under half a period are saved up, as each takes a record.
 void Ledger::pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t now_ns,
                        bool is_last) {
-  uint64_t running_ns = 0;
-  for (const Sighting& share : shares) running_ns += share.ns;
+  uint64_t running_ns = total_ns(shares);
   uint64_t undivided_ns = rider.owed_ns;
   for (const Sighting& share : shares) {
     undivided_ns -= part_of(undivided_ns, share.ns, running_ns);

@@ -50,12 +50,14 @@ class Ledger {
 
   // `clock_ns` is the thread's CPU clock at the sighting, if that is known.
   void add_running(Sighting sighting, std::optional<uint64_t> clock_ns = std::nullopt);
+  void see_clock(uint64_t clock_ns) { clock_ns_ = std::max(clock_ns_, clock_ns); }
   // Samples are missing, and those that there are must not stand in for them.
   void expect_remainder();
 
   // What a look may find.
   void see_on_cpu(const Look& look);
-  void see_preempted(const Look& look);
+  // Without a place, the time is taken to be spread over all running code.
+  void see_preempted(const Look& look, PlacePtr place);
   // `beside_us` says that it was queueing for the core that the look was made from.
   void see_waking(const Look& look, PlacePtr wait, bool beside_us);
   void see_new_wait(const Look& look, PlacePtr wait);
@@ -64,7 +66,7 @@ class Ledger {
   // For a wait that began or ended during its look. The kernel may have been charging it CPU time.
   void note_edge(Sighting wait) { edges_.push_back(std::move(wait)); }
   // The thread will wait this long for a CPU, as a look has taken its own.
-  void add_displaced(uint64_t ns) { preempted_sighted_ns_ += ns; }
+  void add_displaced(uint64_t ns) { displaced_ns_ += ns; }
   // We held it still for `ns`, which its `runnable_ns` will include. Stopping and restarting it
   // takes somewhat longer, and that is no wait of its own either.
   void add_own_stop(uint64_t ns);
@@ -102,11 +104,6 @@ class Ledger {
  private:
   enum class State { kOnCpu, kQueued, kBlocked, kEnded };
 
-  struct Waking {
-    Sighting sighting;
-    bool beside_us = false;
-  };
-
   // Time that is paid along with running time, as it fell between instructions of running code.
   struct Rider {
     Account account;
@@ -117,6 +114,8 @@ class Ledger {
   uint64_t read(const Look& look, State state);
   void divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last);
   void divide_queueing(bool is_last);
+  void pay_queueing(std::span<const Sighting> sightings, uint64_t own_ns, uint64_t others_ns,
+                    int64_t& credit_ns);
   void charge_edges();
   void divide_absence(uint64_t machine_stolen_ns);
   void pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t now_ns, bool is_last);
@@ -142,13 +141,16 @@ class Ledger {
   uint64_t sighted_clock_ns_;  // At the last sighting. Later time waits for its own.
   uint64_t settled_clock_ns_;
 
-  uint64_t queued_ns_ = 0;  // Not yet divided, as the next three.
+  uint64_t queued_ns_ = 0;  // Not yet divided, as the next four.
   uint64_t arrivals_ = 0;
-  uint64_t preempted_sighted_ns_ = 0;
-  std::vector<Waking> wakings_;
+  uint64_t displaced_ns_ = 0;  // Sighted in the queue, at no place.
+  std::vector<Sighting> preemptions_;
+  std::vector<Sighting> wakings_;
   uint64_t unplaced_queued_ns_ = 0;
   int64_t queue_surplus_ns_ = 0;  // By how much sightings in the queue exceed its counter.
-  int64_t waking_credit_ns_ = 0;  // Sightings of waking that have not been paid.
+  // Sightings of each kind that have not been paid.
+  int64_t waking_credit_ns_ = 0;
+  int64_t preemption_credit_ns_ = 0;
   uint64_t wake_cost_limit_ns_ = 0;
   Rider preempted_{Account::kRunnable};
 

@@ -57,8 +57,7 @@ struct Place {
   recording::SampleKind cpu_kind = recording::SampleKind::kUserCpu;
   std::string_view reason{};  // Empty unless it is a wait.
   bool holds_gil = false;
-  bool is_paused = false;    // The stack is that marker alone.
-  bool is_borrowed = false;  // From a similar thread.
+  bool is_paused = false;  // The stack is that marker alone.
   AwaitShares awaits{};
   mutable PausedShare paused{};
 };

@@ -24,12 +24,6 @@ void Pot::add(Sighting sighting) {
   }
 }
 
-uint64_t Pot::sighted_ns() const {
-  uint64_t ns = 0;
-  for (const Sighting& sighting : sightings_) ns += sighting.ns;
-  return ns;
-}
-
 bool Pot::should_wait(uint64_t total_ns, uint64_t now_ns, uint64_t period_ns) const {
   constexpr uint64_t kEnoughPeriods = 32;
   constexpr uint64_t kLongestWaitNs = 15 * kNsPerSecond;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "sampler/accounting/place.h"
@@ -21,9 +22,16 @@ struct Sighting {
   PlacePtr place;
   uint64_t time_ns = 0;
   uint64_t ns = 0;
-  bool is_exact = false;  // A clock measured `ns`. Otherwise it is the sampling period.
-  uint64_t spare_ns = 0;  // What it covers beyond `ns`, if its weight has been lowered.
+  bool is_exact = false;      // A clock measured `ns`. Otherwise it is the sampling period.
+  uint64_t spare_ns = 0;      // What it covers beyond `ns`, if its weight has been lowered.
+  bool is_beside_us = false;  // It was queueing for the core that the look was made from.
 };
+
+[[nodiscard]] inline uint64_t total_ns(std::span<const Sighting> sightings) {
+  uint64_t ns = 0;
+  for (const Sighting& sighting : sightings) ns += sighting.ns;
+  return ns;
+}
 
 // One kind of a thread's time, and the sightings that will share it.
 //
@@ -46,7 +54,7 @@ class Pot {
   void expect_remainder() { may_stretch_ = false; }
 
   [[nodiscard]] size_t size() const { return sightings_.size(); }
-  [[nodiscard]] uint64_t sighted_ns() const;
+  [[nodiscard]] uint64_t sighted_ns() const { return total_ns(sightings_); }
   // Of the last sighting that was not exact.
   [[nodiscard]] const PlacePtr& last_place() const { return last_place_; }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <list>
 #include <map>
 #include <string>
 
-#include "base/clock.h"
 #include "sampler/accounting/place.h"
 
 namespace sprof::sampler {
@@ -13,26 +14,14 @@ namespace sprof::sampler {
 // fair sample of them all, so their last few stacks take turns to stand in.
 class ShortLives {
  public:
-  void lend(const std::string& kind, uint64_t time_ns, const Place& place) {
-    constexpr size_t kMostKinds = 64;
-    constexpr size_t kMostPlaces = 8;
-    if (kinds_.size() == kMostKinds && kinds_.count(kind) == 0) kinds_.clear();
-    Lent& lent = kinds_[kind];
-    if (lent.places.size() == kMostPlaces) lent.places.pop_front();
-    auto copy = std::make_shared<Place>(place);
-    copy->is_borrowed = true;
-    lent.places.push_back(std::move(copy));
-    lent.time_ns = time_ns;
-  }
+  // Pays a thread's time to a place, which is null if none has turned up.
+  using Claim = std::function<void(const Place* place)>;
 
-  // Null if there has been none lately.
-  [[nodiscard]] PlacePtr borrow(const std::string& kind, uint64_t time_ns) {
-    constexpr uint64_t kMemoryNs = 10 * kNsPerSecond;
-    const auto found = kinds_.find(kind);
-    if (found == kinds_.end() || time_ns > found->second.time_ns + kMemoryNs) return nullptr;
-    Lent& lent = found->second;
-    return lent.places[lent.turns++ % lent.places.size()];
-  }
+  void lend(const std::string& kind, uint64_t time_ns, PlacePtr place);
+  // If nothing has been lent lately, the claim waits for a while.
+  void borrow(const std::string& kind, uint64_t time_ns, Claim claim);
+  // Gives up on the claims that have waited for too long by then.
+  void expire(uint64_t now_ns);
 
  private:
   struct Lent {
@@ -40,8 +29,14 @@ class ShortLives {
     uint64_t time_ns = 0;
     size_t turns = 0;
   };
+  struct Waiting {
+    std::string kind;
+    uint64_t time_ns = 0;
+    Claim claim;
+  };
 
   std::map<std::string, Lent> kinds_;
+  std::list<Waiting> waiting_;  // The oldest first.
 };
 
 }  // namespace sprof::sampler

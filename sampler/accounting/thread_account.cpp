@@ -9,18 +9,24 @@ constexpr uint64_t kSlotsWithoutLook = 6;
 constexpr uint64_t kMostLowering = 64;
 // After that it is in a long system call, whose sample is still to come.
 constexpr uint32_t kMostQuietLooks = 3;
-constexpr uint64_t kShortLifePeriods = 3;
+// A longer life goes without a sample once in 3,000 times.
+constexpr uint64_t kShortLifePeriods = 8;
+// Lives on either side of this are unlike, and the longer ones would lend most of the stacks.
+constexpr uint64_t kBriefLifePeriods = 2;
+constexpr size_t kMostLastSamples = 512;
 
 }  // namespace
 
 ThreadAccount::ThreadAccount(JobAccounts& job, uint32_t id, uint64_t start_ns,
                              SchedulerCounters base, Ledger::Pay pay)
     : job_(job),
+      id_(id),
       weights_id_(id),
       ledger_(job.settings, start_ns, base,
-              [this, pay = std::move(pay)](Account account, Sighting share) {
-                if (account == Account::kRunning && !share.place) share.place = stand_in_;
-                pay(account, share);
+              [this, pay = std::move(pay)](Account account, const Sighting& share) {
+                if (account != Account::kRunning || share.place || !unseen_ns_)
+                  return pay(account, share);
+                *unseen_ns_ += share.ns;
               }) {}
 
 void ThreadAccount::add_sample(Sighting sample, std::optional<uint64_t> clock_ns,
@@ -48,6 +54,10 @@ void ThreadAccount::add_sample(Sighting sample, std::optional<uint64_t> clock_ns
   } else if (!sample.is_exact && !sample.place->is_paused) {
     first_places_.push_back(sample.place);
   }
+  if (!path.steps.empty()) {
+    if (job_.last_samples.size() == kMostLastSamples) job_.last_samples.clear();
+    job_.last_samples[IntHash()({id_, path.key()})] = sample.place;
+  }
   explained_ns_ += sample.ns;
   ledger_.add_running(std::move(sample), clock_ns);
 }
@@ -73,13 +83,22 @@ void ThreadAccount::weigh_look(const Look& look, const PythonPath& path, size_t 
   ledger_.add_running({find_place(steps), look.time_ns, ns});
 }
 
-void ThreadAccount::close(const Ledger::End& end, const std::string& kind) {
-  const uint64_t running_ns = std::max(ledger_.running_ns(), end.clock_ns.value_or(0));
-  if (running_ns < kShortLifePeriods * job_.settings.period_ns) {
-    for (const PlacePtr& place : first_places_) job_.short_lives.lend(kind, end.time_ns, *place);
-    if (!ledger_.last_running_place()) stand_in_ = job_.short_lives.borrow(kind, end.time_ns);
+PlacePtr ThreadAccount::last_sample_at(const PythonPath& path) const {
+  const auto found = job_.last_samples.find(IntHash()({id_, path.key()}));
+  return found != job_.last_samples.end() ? found->second : nullptr;
+}
+
+void ThreadAccount::close(const Ledger::End& end, std::string kind, const Promise& promise) {
+  const uint64_t periods =
+      std::max(ledger_.running_ns(), end.clock_ns.value_or(0)) / job_.settings.period_ns;
+  if (periods < kBriefLifePeriods) kind += " brief";
+  if (periods < kShortLifePeriods) {
+    for (const PlacePtr& place : first_places_) job_.short_lives.lend(kind, end.time_ns, place);
+    if (promise && !ledger_.last_running_place()) unseen_ns_ = 0;
   }
   ledger_.close(end, job_.settings.machine_stolen_ns);
+  if (const uint64_t ns = unseen_ns_.value_or(0))
+    job_.short_lives.borrow(kind, end.time_ns, promise(ns));
 }
 
 TickWeights::Path ThreadAccount::weights_path(const PythonPath& path) const {

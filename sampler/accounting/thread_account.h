@@ -16,6 +16,7 @@ struct JobAccounts {
   LookBudget look_budget{};
   TickWeights tick_weights{};
   ShortLives short_lives{};
+  IntMap<PlacePtr> last_samples{};  // By thread and Python stack.
 };
 
 // A thread's ledger, and the weights with which its samples enter it. It makes no system call.
@@ -40,20 +41,25 @@ class ThreadAccount {
   // of its own, `find_place` is asked for its place.
   void weigh_look(const Look& look, const PythonPath& path, size_t sure_steps,
                   const std::function<PlacePtr(size_t steps)>& find_place);
+  // Where a recent sample with that Python stack was; null if there is none.
+  [[nodiscard]] PlacePtr last_sample_at(const PythonPath& path) const;
   // Whether it has samples at random instants for its user time.
   [[nodiscard]] bool has_random_samples() const { return has_random_samples_; }
 
   void settle(uint64_t now_ns) { ledger_.settle(now_ns, job_.settings.machine_stolen_ns); }
-  // Threads of one `kind` stand in for one another if they are too short to be sampled.
-  void close(const Ledger::End& end, const std::string& kind);
+  // Threads of one `kind` stand in for one another if they are too short to be sampled. `promise`
+  // is then given the thread's running time, unless it is empty.
+  using Promise = std::function<ShortLives::Claim(uint64_t ns)>;
+  void close(const Ledger::End& end, std::string kind, const Promise& promise);
 
  private:
   [[nodiscard]] TickWeights::Path weights_path(const PythonPath& path) const;
 
   JobAccounts& job_;
+  uint32_t id_;
   uint64_t weights_id_;                 // A new one leaves all debts behind.
   std::vector<PlacePtr> first_places_;  // While its life may yet be short.
-  PlacePtr stand_in_;
+  std::optional<uint64_t> unseen_ns_;   // Collects the remainder of a life that will borrow.
   Ledger ledger_;
   uint64_t slot_ns_ = 1;
   uint64_t covered_from_ns_ = 0;

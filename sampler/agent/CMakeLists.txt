@@ -26,6 +26,7 @@ add_library(sprof-agent MODULE
   signal_stack.cpp
   signal_wait.cpp
   task_pool.cpp
+  thread_list.cpp
   thread_sampler.cpp
   threads.cpp
 )

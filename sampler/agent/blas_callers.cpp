@@ -1,12 +1,11 @@
 #include "sampler/agent/blas_callers.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/thread_list.h"
 
 namespace sprof::agent {
 namespace {
@@ -14,27 +13,7 @@ namespace {
 // The frame that holds the description has its return addresses on either side of it.
 constexpr uint64_t kCopyBelowPointer = 32 * kKiB;
 
-// Taken by setting `pthread`. `size` is set last and cleared first.
-struct ListedStack {
-  std::atomic<uint64_t> pthread;
-  std::atomic<uint64_t> address;
-  std::atomic<uint64_t> size;
-  // Of its last sample in OpenBLAS.
-  std::atomic<uint64_t> call_ns;
-  std::atomic<uint64_t> call_sp;
-};
-
-// A thread that finds no room is never an owner.
-constinit std::array<ListedStack, 1024> g_stacks{};
-constinit std::atomic<size_t> g_stacks_used = 0;
-SPROF_THREAD_LOCAL ListedStack* t_listed = nullptr;
 SPROF_THREAD_LOCAL uint64_t t_start_function = 0;
-
-void clear(ListedStack& stack) {
-  stack.size.store(0);
-  stack.call_ns.store(0);
-  stack.pthread.store(0);
-}
 
 // Empty if the address is in no OpenBLAS.
 MemoryRange openblas_around(uint64_t address) {
@@ -59,39 +38,13 @@ MemoryRange part_to_copy(MemoryRange stack, uint64_t inside) {
 
 }  // namespace
 
-void list_own_stack(MemoryRange stack, uint64_t start_function) noexcept {
-  t_start_function = start_function;
-  for (size_t i = 0; i < g_stacks.size(); ++i) {
-    ListedStack& listed = g_stacks[i];
-    uint64_t none = 0;
-    if (listed.pthread != 0 || !listed.pthread.compare_exchange_strong(none, ::pthread_self())) {
-      continue;
-    }
-    listed.address.store(stack.address);
-    listed.size.store(stack.size);
-    t_listed = &listed;
-    size_t used = g_stacks_used.load();
-    while (used <= i && !g_stacks_used.compare_exchange_weak(used, i + 1)) {
-    }
-    return;
-  }
-}
-
-void unlist_own_stack() noexcept {
-  if (t_listed != nullptr) clear(*t_listed);
-  t_listed = nullptr;
-}
-
-void unlist_other_stacks() noexcept {
-  for (ListedStack& stack : std::span(g_stacks).first(g_stacks_used)) {
-    if (&stack != t_listed) clear(stack);
-  }
-}
+void note_start_function(uint64_t function) noexcept { t_start_function = function; }
 
 void note_blas_call(const Registers& registers, uint64_t now_ns) noexcept {
-  if (t_listed == nullptr || openblas_around(registers.pc()).size == 0) return;
-  t_listed->call_sp.store(registers.sp());
-  t_listed->call_ns.store(now_ns);
+  ListedThread* own = own_listing();
+  if (own == nullptr || openblas_around(registers.pc()).size == 0) return;
+  own->blas_call_sp.store(registers.sp());
+  own->blas_call_ns.store(now_ns);
 }
 
 bool BlasCallerFinder::is_worker() noexcept { return openblas_around(t_start_function).size != 0; }
@@ -117,20 +70,22 @@ BlasCallerFinder::Candidates BlasCallerFinder::find(const Registers& registers, 
   const uint64_t lately_ns = kNsPerSecond + 10 * g_channel.config().period_ns;
   // Those that it points to come first.
   for (const bool wants_pointer : {true, false}) {
-    for (const ListedStack& stack : std::span(g_stacks).first(g_stacks_used)) {
-      const uint64_t size = stack.size;
-      const uint64_t bottom = stack.address;
+    for (const ListedThread& thread : listed_threads()) {
+      const uint64_t size = thread.stack_size;
+      const uint64_t bottom = thread.stack_address;
       const auto lowest = std::ranges::lower_bound(words, bottom);
       const bool has_pointer = lowest != words.end() && *lowest - bottom < size;
-      const bool has_called =
-          stack.call_ns != 0 && stack.call_ns + lately_ns > now_ns && stack.call_sp - bottom < size;
-      if (&stack == t_listed || has_pointer != wants_pointer || !(has_pointer || has_called)) {
+      const bool has_called = thread.blas_call_ns != 0 &&
+                              thread.blas_call_ns + lately_ns > now_ns &&
+                              thread.blas_call_sp - bottom < size;
+      if (&thread == own_listing() || has_pointer != wants_pointer ||
+          !(has_pointer || has_called)) {
         continue;
       }
       const uint64_t inside = std::min<uint64_t>(has_pointer ? *lowest : ~0ULL,
-                                                 has_called ? stack.call_sp.load() : ~0ULL);
+                                                 has_called ? thread.blas_call_sp.load() : ~0ULL);
       has_more |= found == candidates_.size();
-      if (!has_more) candidates_[found++] = {stack.pthread, part_to_copy({bottom, size}, inside)};
+      if (!has_more) candidates_[found++] = {thread.pthread, part_to_copy({bottom, size}, inside)};
     }
   }
   return {{candidates_.data(), found}, has_more};

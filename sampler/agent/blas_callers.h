@@ -11,11 +11,8 @@
 
 namespace sprof::agent {
 
-// The calling thread says where its stack is, and which function it was started with.
-void list_own_stack(MemoryRange stack, uint64_t start_function) noexcept;
-void unlist_own_stack() noexcept;
-// For a forked child.
-void unlist_other_stacks() noexcept;
+// The function that the calling thread was started with.
+void note_start_function(uint64_t function) noexcept;
 
 // For each sample of a thread that is no such worker. Async-signal-safe.
 void note_blas_call(const Registers& registers, uint64_t now_ns) noexcept;

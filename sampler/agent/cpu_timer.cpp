@@ -6,9 +6,8 @@
 namespace sprof::agent {
 namespace {
 
-// The kernel's ids for the calling thread's PROF and VIRT clocks, which libc has no names for.
-constexpr clockid_t kThreadTotalClock = -4;
-constexpr clockid_t kThreadUserClock = -3;
+constexpr clockid_t kThreadTotalClock = thread_clock(0, ThreadClock::kTotal);
+constexpr clockid_t kThreadUserClock = thread_clock(0, ThreadClock::kUser);
 constexpr int kCookie = 0x73707266;
 
 uint64_t read_clock(clockid_t clock) {

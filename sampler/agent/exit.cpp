@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/thread_list.h"
 #include "sampler/agent/thread_sampler.h"
 
 namespace sprof::agent {
@@ -12,8 +13,21 @@ namespace {
 
 constinit NextFunction<void(int)> g_next_exit("_exit");
 
+// Those that still live vanish with the process, and may never have been looked at.
+void send_other_threads_clocks() {
+  for (const ListedThread& thread : listed_threads()) {
+    const uint32_t tid = thread.tid;
+    timespec time{};
+    if (tid != 0 && &thread != own_listing() &&
+        system_call(SYS_clock_gettime, thread_clock(tid, ThreadClock::kExact), &time) == 0) {
+      g_channel.send(MessageType::kThreadClock, {bytes_of(ThreadClockMessage{to_ns(time), tid})});
+    }
+  }
+}
+
 void announce_exit() {
   if (!g_channel.active() || !g_channel.belongs_to_caller()) return;
+  send_other_threads_clocks();
   const ExitMessage message{own_end_message(), read_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
   g_channel.send(MessageType::kExit, {bytes_of(message)});
 }

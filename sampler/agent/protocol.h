@@ -19,7 +19,7 @@ namespace sprof::agent {
 constexpr const char* kConfigVariable = "SPROF_AGENT";
 // Raise it with any change here. sprof may be upgraded under a running job, whose new processes
 // then load an agent that must not talk to the old recorder.
-constexpr uint64_t kProtocolVersion = 3;
+constexpr uint64_t kProtocolVersion = 4;
 
 // Where launchers put a process's rank, the most specific first.
 inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
@@ -86,6 +86,7 @@ enum class MessageType : uint32_t {
   kClass,  // The payload is a python::ClassName.
   kExit,
   kPythonName,
+  kThreadClock,
 };
 
 using ThreadName = std::array<char, 16>;
@@ -117,6 +118,12 @@ struct ThreadEndMessage {
   uint64_t time_ns;
   uint64_t cpu_ns;
   uint64_t sleeps;  // How often it has blocked.
+  uint32_t tid;
+};
+
+// For a thread that is about to vanish, as another ends the process.
+struct ThreadClockMessage {
+  uint64_t cpu_ns;
   uint32_t tid;
 };
 

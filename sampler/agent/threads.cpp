@@ -16,6 +16,7 @@
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_stack.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/thread_list.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -58,7 +59,8 @@ void begin_thread(ThreadBlock* block, MemoryRange stack) {
   const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   install_signal_stack(block->signal_stack);
   expect_samples(true);
-  list_own_stack(stack, reinterpret_cast<uint64_t>(block->function));
+  list_own_thread(stack);
+  note_start_function(reinterpret_cast<uint64_t>(block->function));
   block->sampler.start(stack, reinterpret_cast<uint64_t>(block->function), block->guard.data());
   send_first_python_name(block->sampler.identity().tid, block->argument);
   t_block = block;
@@ -71,7 +73,7 @@ void end_thread(void* /*block*/) {
   t_block = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   if (block == nullptr || !is_own_process()) return;
-  unlist_own_stack();
+  unlist_own_thread();
   block->sampler.stop();
   if (remove_signal_stack()) destroy_block(block);
 }
@@ -143,7 +145,7 @@ void start_sampling_threads() noexcept {
 
 void restart_thread_after_fork() noexcept {
   seed_phases();
-  unlist_other_stacks();
+  unlist_other_threads();
   expect_samples(t_block != nullptr);
   if (t_block != nullptr) t_block->sampler.restart_after_fork();
 }

@@ -79,15 +79,6 @@ AwaitShares name_chains(const std::vector<python::AwaitChains::Chain>& chains,
 }
 
 // The loop itself always polls descriptors, whatever a task waits for.
-std::string_view reason_of(const AwaitShare& share, std::string_view loops_reason) {
-  namespace wait = recording::wait;
-  const recording::Function& leaf = share.frames.back().first.function();
-  if (leaf.file.ends_with("/asyncio/tasks.py") && leaf.name == "sleep") return wait::kSleep;
-  const bool is_lock =
-      leaf.file.ends_with("/asyncio/locks.py") || leaf.file.ends_with("/asyncio/queues.py");
-  return is_lock ? wait::kLock : loops_reason;
-}
-
 }  // namespace
 
 AwaitShares read_awaits(StackReader& reader, ThreadHandle& thread,
@@ -103,31 +94,6 @@ AwaitShares read_awaits(StackReader& reader, ThreadHandle& thread,
       chains.read(thread.tasks.choose(afford_tasks(thread.tasks.size(), now_ns), random));
   reader.add_code(memory, chains.codes(), image, directory);
   return name_chains(found, image.code);
-}
-
-void add_shared_wait(ProfileSink& sink, recording::Sample sample, const recording::HeldStack& stack,
-                     const AwaitShares& shares, std::string_view leaf) {
-  uint64_t tasks_left = 0;
-  for (const AwaitShare& share : shares) tasks_left += share.tasks;
-  // A snapshot's weight of one cannot be divided.
-  if (tasks_left == 0 || sample.weight < tasks_left) return sink.add_held(sample, stack, leaf);
-
-  const uint64_t end_ns = sample.time_ns;
-  uint64_t left_ns = sample.weight;
-  recording::HeldStack whole = stack;
-  for (const AwaitShare& share : shares) {
-    sample.weight =
-        share.tasks == tasks_left ? left_ns : left_ns / tasks_left * uint64_t{share.tasks};
-    tasks_left -= share.tasks;
-    left_ns -= sample.weight;
-    // One after another, as a timeline has room for one stack at a time.
-    sample.time_ns =
-        std::max(end_ns - std::min(end_ns, left_ns), std::min(end_ns, sink.start_ns()));
-    whole.erase(whole.begin() + static_cast<ptrdiff_t>(stack.size()), whole.end());
-    whole.insert(whole.end(), share.frames.begin(), share.frames.end());
-    const bool is_blocked = sample.kind == recording::SampleKind::kBlocked;
-    sink.add_held(sample, whole, is_blocked ? reason_of(share, leaf) : leaf);
-  }
 }
 
 }  // namespace sprof::sampler

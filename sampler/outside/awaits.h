@@ -13,8 +13,4 @@ namespace sprof::sampler {
                                       const recording::HeldStack& stack, std::string_view reason,
                                       ProgramImage& image, const std::string& directory);
 
-// As ProfileSink::add_held(), with the weight divided equally among the tasks, if there are any.
-void add_shared_wait(ProfileSink& sink, recording::Sample sample, const recording::HeldStack& stack,
-                     const AwaitShares& shares, std::string_view leaf);
-
 }  // namespace sprof::sampler

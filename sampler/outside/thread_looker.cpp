@@ -175,9 +175,24 @@ bool ThreadLooker::see_off_cpu(Visit& visit, const RawStack& raw) {
     ledger.add_displaced(process_.job().turn_ns);
     return false;
   } else {
-    ledger.see_preempted(visit.with_stops());
+    ledger.see_preempted(visit.with_stops(), preempted_place(visit, raw));
   }
   return true;
+}
+
+// A thread loses its core at ticks and system calls, and not evenly over its code. Only its Python
+// frames can be read now, so a sample that had the same ones supplies the rest.
+PlacePtr ThreadLooker::preempted_place(Visit& visit, const RawStack& raw) {
+  if (visit.look.ns == 0 || raw.python_frames.empty() || !raw.python_complete ||
+      process_.payments().is_paused()) {
+    return nullptr;
+  }
+  const ThreadHandle& handle = visit.thread.handle;
+  if (PlacePtr sampled =
+          visit.account.last_sample_at(PythonPath(raw.python_frames, read_region(handle)))) {
+    return sampled;
+  }
+  return std::make_shared<const Place>(python_place_of(handle, raw, visit.image));
 }
 
 void ThreadLooker::see_running(Visit& visit, RawStack raw) {
@@ -202,11 +217,9 @@ void ThreadLooker::see_running(Visit& visit, RawStack raw) {
         [&](const python::Frame& frame) { return !visit.image.code.knows(frame.code); });
     raw.python_frames = std::span(frames).last(
         std::min<size_t>(PythonPath::frames_in(steps), unknown - frames.rbegin()));
-    Place place = place_of(handle, raw, visit.image);
+    Place place = python_place_of(handle, raw, visit.image);
     if (const RegionReader* regions = process_.payments().regions())
       place.region = regions->text_of(region);
-    if (visit.image.jit_lines.has_seen_jit() && !place.stack.empty()) place.stack.back().second = 0;
-    place.stack.push_back(sink_.hold_marker(recording::marker::kNativeUnseen));
     if (visit.account.has_random_samples()) place.cpu_kind = SampleKind::kSystemCpu;
     return std::make_shared<const Place>(std::move(place));
   });
@@ -310,6 +323,14 @@ Place ThreadLooker::place_of(const ThreadHandle& thread, const RawStack& raw, Pr
   Place place{sink_.hold(raw, image)};
   place.holds_gil = raw.holds_gil;
   note_region_and_pause(thread, place);
+  return place;
+}
+
+Place ThreadLooker::python_place_of(const ThreadHandle& thread, const RawStack& raw,
+                                    ProgramImage& image) {
+  Place place = place_of(thread, raw, image);
+  if (image.jit_lines.has_seen_jit() && !place.stack.empty()) place.stack.back().second = 0;
+  place.stack.push_back(sink_.hold_marker(recording::marker::kNativeUnseen));
   return place;
 }
 

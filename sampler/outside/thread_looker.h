@@ -48,6 +48,7 @@ class ThreadLooker {
   // These two return false if the thread is to be taken for running.
   bool see_blocked(Visit& visit, const BlockedAt& at);
   bool see_off_cpu(Visit& visit, const RawStack& raw);
+  [[nodiscard]] PlacePtr preempted_place(Visit& visit, const RawStack& raw);
   void see_runnable(Visit& visit);
   void see_running(Visit& visit, RawStack raw);
   void sample(Visit& visit);
@@ -65,6 +66,8 @@ class ThreadLooker {
   std::optional<RawStack> read_running(WatchedThread& thread, uint64_t patience_ns,
                                        ProgramImage& image);
   Place place_of(const ThreadHandle& thread, const RawStack& raw, ProgramImage& image);
+  // For a thread that is not in a wait, and whose registers are not known.
+  Place python_place_of(const ThreadHandle& thread, const RawStack& raw, ProgramImage& image);
   [[nodiscard]] agent::RegionId read_region(const ThreadHandle& thread) const;
   void note_region_and_pause(const ThreadHandle& thread, Place& place) const;
   // Without an agent, nothing tells of an exec.

@@ -52,7 +52,8 @@ def record(bench: Bench, source: str, rate: int, command: list[object]) -> tuple
 def shares(bench: Bench) -> None:
     def measure(job: Job, source: str) -> str:
         cpu_per_second = sum(bench.truth(*job.command(bench, 2))["cpu_s"].values()) / 2
-        seconds = SAMPLES / RATES[source] / cpu_per_second
+        # With a margin, as the machine's speed varies.
+        seconds = 1.15 * SAMPLES / RATES[source] / cpu_per_second
         path, truth = record(bench, source, RATES[source], job.command(bench, seconds))
         report = (bench.sprof, "report", path, "--folded", "--unit", "us", "--metric")
         cpu, wall = (worst_error(bench.run(*report, m), truth[f"{m}_s"]) for m in ("cpu", "wall"))

@@ -21,8 +21,7 @@ double total(const SimulatedThread::Seconds& seconds, std::optional<Account> acc
 }
 
 // Nothing is lost or counted twice, and each place is right to within one point of its account
-// and five standard errors. What
-// comes in lumps has fewer independent samples than periods.
+// and five standard errors. What comes in lumps has fewer independent samples than periods.
 void check(Job& job, double lump_s = kPeriodSeconds) {
   CHECK(std::abs(total(job.paid) - total(job.truth)) < 2 * kPeriodSeconds);
   CHECK(std::abs(total(job.paid, Account::kRunning) - total(job.truth, Account::kRunning)) < 1e-6);
@@ -106,6 +105,20 @@ TEST_CASE("time in the queue goes to the code that was preempted, or to the wait
   });
 }
 
+TEST_CASE("code that is preempted more than it runs gets that time", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 6000; ++round) {
+      thread.run("computes", exponential_ns(job, 3 * kNsPerMs));
+      thread.run("calls", 20 * kNsPerUs);
+      thread.be_preempted("calls", exponential_ns(job, 3 * kNsPerMs));
+    }
+    thread.run("computes", kNsPerUs);
+    thread.end();
+    CHECK(job.paid[{Account::kRunnable, "calls"}] > 0.95 * total(job.truth, Account::kRunnable));
+  });
+}
+
 TEST_CASE("the CPU time of waking goes to the wait, and to no other code", "[ledger]") {
   for_each_trigger_and_seed([](Job& job, Trigger trigger) {
     SimulatedThread thread(job, trigger);
@@ -145,6 +158,8 @@ TEST_CASE("threads that live for less than a period have true shares together", 
       thread.end();
     }
     check(job);
+    // Those that ended before the first sample of their kind have waited for it.
+    CHECK(job.paid[{Account::kRunning, ""}] == 0);
   });
 }
 

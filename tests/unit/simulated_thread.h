@@ -78,7 +78,8 @@ class SimulatedThread {
   void be_preempted(const std::string& name, uint64_t ns) {
     job_.truth[{Account::kRunnable, name}] += to_seconds(ns);
     leave();
-    pass(ns, [&](const sampler::Look& look) { account_.ledger().see_preempted(look); });
+    pass(ns,
+         [&](const sampler::Look& look) { account_.ledger().see_preempted(look, place(name)); });
     queued_ns_ += ns;
   }
 
@@ -119,7 +120,13 @@ class SimulatedThread {
     account_.ledger().expect_absence(place("stopped", "stopped"));
   }
 
-  void end(const std::string& kind = {}) { account_.close({job_.now_ns, clock_ns_, slept_}, kind); }
+  void end() {
+    account_.close({job_.now_ns, clock_ns_, slept_}, {}, [&job = job_](uint64_t ns) {
+      return [&job, ns](const sampler::Place* lent) {
+        job.paid[{Account::kRunning, lent != nullptr ? lent->region : ""}] += to_seconds(ns);
+      };
+    });
+  }
 
  private:
   static sampler::PlacePtr place(const std::string& name, std::string_view reason = {}) {
