@@ -25,7 +25,8 @@ from_system=$(ldd "$venv/bin/sprof" | grep '=>' | grep -vF "$venv/" |
 export LD_PRELOAD=libresolv.so.2
 sprof record -q -o maps.data -- cat /proc/self/maps >maps
 grep -q libresolv maps || fail "the job lost the library that was preloaded"
-grep -qF "$venv/lib/sprof/libsprof-agent.so" maps || fail "the job did not load the venv's agent"
+grep -F "$venv/lib/sprof/" maps | grep -q libsprof-agent ||
+  fail "the job did not load the venv's agent"
 
 sprof record -- python "$workload" --rounds 1000 >/dev/null
 sprof report --by-line | tee lines

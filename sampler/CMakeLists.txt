@@ -59,6 +59,7 @@ add_library(sprof_sampler STATIC
   session.cpp
   signal_relay.cpp
   thread_pools.cpp
+  tracer_process.cpp
   accounting/ledger.cpp
   accounting/pot.cpp
   accounting/short_lives.cpp
@@ -72,7 +73,10 @@ add_library(sprof_sampler STATIC
   gpu/session.cpp
   gpu/setup.cpp
   outside/awaits.cpp
+  outside/call_remainder.cpp
+  outside/call_repair_x86_64.cpp
   outside/permissions.cpp
+  outside/remote_descriptor.cpp
   outside/resource_meter.cpp
   outside/stack_reader.cpp
   outside/thread_looker.cpp

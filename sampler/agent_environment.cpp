@@ -9,35 +9,37 @@
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "sampler/agent/preload_name.h"
 
 namespace sprof::sampler {
 namespace {
 
 constexpr std::string_view kPreloadSeparators = " :";
 
-std::string installed_agent() {
-  std::string path = installed_path(kAgentFileName);
+std::string agent_folder() {
+  const std::string path = installed_path(fmt::format("x86_64/{}", kAgentFileName));
   if (::access(path.c_str(), R_OK) != 0) {
     throw Error("cannot read sprof's agent {}: {}. Build or install sprof again.", path,
                 errno_text(errno));
   }
-  return path;
+  return std::string(directory_name(directory_name(path)));
 }
 
-// LD_PRELOAD has no quoting, so a path with a separator is reached through a link. The link stays,
-// as the job's processes may start programs after we are gone.
+// LD_PRELOAD has no quoting, so a folder with a separator or a dollar sign is reached through a
+// link. The link stays, as the job's processes may start programs after we are gone.
 std::string preloadable(const std::string& path) {
-  if (path.find_first_of(kPreloadSeparators) == std::string::npos) return path;
+  if (path.find_first_of(kPreloadSeparators) == std::string::npos && !contains(path, "$")) {
+    return path;
+  }
   const std::string directory = fmt::format("/tmp/sprof-{}", ::geteuid());
-  std::string link =
-      fmt::format("{}/{:016x}-{}", directory, hash_bytes(text_bytes(path)), kAgentFileName);
+  std::string link = fmt::format("{}/{:016x}", directory, hash_bytes(text_bytes(path)));
   ::mkdir(directory.c_str(), 0755);
   struct stat status {};
   const bool is_ours = ::lstat(directory.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
                        status.st_uid == ::geteuid() && (status.st_mode & 022) == 0;
   if (!is_ours || (::symlink(path.c_str(), link.c_str()) != 0 && read_link(link) != path)) {
     throw Error(
-        "sprof's path {} has a space or colon, and no link to it can be made in {}. "
+        "sprof's path {} has a space, colon or dollar sign, and no link to it can be made in {}. "
         "Install sprof under another path.",
         path, directory);
   }
@@ -74,7 +76,9 @@ std::vector<std::string> agent_environment(const agent::Config& config) {
       environment.emplace_back(*entry);
     }
   }
-  changed["LD_PRELOAD"] = extend_preload(changed["LD_PRELOAD"], preloadable(installed_agent()));
+  changed["LD_PRELOAD"] =
+      extend_preload(changed["LD_PRELOAD"],
+                     fmt::format("{}/{}", preloadable(agent_folder()), agent::kPreloadedAgent));
   changed[agent::kConfigVariable] = to_hex(bytes_of(config));
   // Otherwise a program built with AddressSanitizer refuses to start under any preloaded library.
   std::string& sanitizer_options = changed["ASAN_OPTIONS"];

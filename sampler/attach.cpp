@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <csignal>
-#include <future>
 
 #include "base/clock.h"
 #include "base/descriptors.h"
@@ -14,6 +13,7 @@
 #include "sampler/outside/thread_stop.h"
 #include "sampler/record_loop.h"
 #include "sampler/session.h"
+#include "sampler/tracer_process.h"
 
 namespace sprof::sampler {
 namespace {
@@ -27,14 +27,13 @@ SamplingPlan attach_plan(double frequency_hz) {
 
 // Ctrl-Z is among them, as stopping us at the wrong moment would leave a thread of the job stopped.
 UniqueFd watch_signals() {
-  std::signal(SIGCHLD,
-              SIG_DFL);  // If it were ignored, we would not hear that a thread has stopped.
   sigset_t watched;
   ::sigemptyset(&watched);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD})
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD, ThreadStop::kQuitSignal})
     ::sigaddset(&watched, signal);
   UniqueFd fd(::signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd) throw Error("cannot watch for signals: {}", errno_text(errno));
+  ::sigdelset(&watched, ThreadStop::kQuitSignal);
   for (const int signal : {SIGXFSZ, SIGPIPE, SIGTTOU}) ::sigaddset(&watched, signal);
   ::sigprocmask(SIG_BLOCK, &watched, nullptr);
   return fd;
@@ -46,6 +45,10 @@ bool handle_signals(const UniqueFd& signals) {
   signalfd_siginfo info{};
   while (::read(signals.get(), &info, sizeof(info)) == sizeof(info)) {
     ThreadStop::release_latecomers();
+    if (info.ssi_signo == ThreadStop::kQuitSignal) {
+      ThreadStop::wait_for_latecomers(ThreadStop::kForever);
+      ::_exit(0);
+    }
     if (info.ssi_signo == SIGTSTP) {
       ThreadStop::wait_for_latecomers();
       ::raise(SIGSTOP);
@@ -55,10 +58,7 @@ bool handle_signals(const UniqueFd& signals) {
   return stop;
 }
 
-}  // namespace
-
-void record_attached(int pid, const RecordOptions& options) {
-  require_access(pid);
+void record(int pid, const RecordOptions& options) {
   raise_descriptor_limit();
   const SamplingPlan plan = attach_plan(options.frequency_hz);
   const UniqueFd signals = watch_signals();
@@ -83,17 +83,27 @@ void record_attached(int pid, const RecordOptions& options) {
   options.on_complete({ending, sink.statistics(), writer.file_size(), output.name()});
 }
 
-void write_snapshot(int pid, UniqueFd file) {
-  require_access(pid);
+void snapshot(int pid, UniqueFd file) {
   raise_descriptor_limit();
   const SamplingPlan plan = attach_plan(RecordOptions().frequency_hz);
   recording::Writer writer(std::move(file), describe_session(read_command(pid), {}, plan));
   ProfileSink sink(writer, monotonic_ns(), [](const std::string& /*notice*/) {});
   ProcessTree tree(sink, plan, pid, false);
   tree.begin();
-  // When a tracer thread ends, the kernel lets go of whatever had yet to stop for it.
-  std::async(std::launch::async, [&] { tree.snapshot(); }).get();
+  tree.snapshot();
   writer.finish(sink.statistics(), {.unknown = true});
+}
+
+}  // namespace
+
+void record_attached(int pid, const RecordOptions& options) {
+  require_access(pid);
+  run_in_tracer_process({SIGINT, SIGTERM, SIGHUP, SIGTSTP}, [&] { record(pid, options); });
+}
+
+void write_snapshot(int pid, UniqueFd file) {
+  require_access(pid);
+  run_in_tracer_process({}, [&] { snapshot(pid, std::move(file)); });
 }
 
 }  // namespace sprof::sampler

@@ -177,6 +177,7 @@ bool ProcessTree::discover() {
 void ProcessTree::consider(int tid) {
   // Only a process has a process clock, which is much cheaper to try than its status.
   if (processes_.count(tid) != 0 || tid == ::getpid() || !process_cpu_ns(tid)) return;
+  if (plan_.attached && tid == ::getppid()) return;  // The sprof that waits for us.
   const auto status = read_status(tid);
   if (status && status->pid == tid && processes_.count(status->parent_pid) != 0) {
     add(tid, status->parent_pid);

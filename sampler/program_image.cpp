@@ -62,6 +62,7 @@ std::vector<symbolizer::Mapping> ProgramImage::read_modules(symbolizer::ModuleCa
   maps_read_ns_ = monotonic_ns();
   const std::vector<MapsEntry> entries = read_maps(pid_);
   if (entries.empty()) return {};
+  is_32_bit_ = entries.back().end <= 1ULL << 32;
   // Never one of the agent's, whose next list thus replaces these.
   generation_ = (generation_ + 1) | 1ULL << 63;
   executable_ranges_.clear();

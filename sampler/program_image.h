@@ -27,6 +27,7 @@ class ProgramImage {
   bool look_for_unknown_code(symbolizer::ModuleCache& cache, std::optional<uint64_t> sampled_ns);
   // Whether such a look has found modules since the last load. They may hold a Python.
   [[nodiscard]] bool has_new_modules() const { return !new_modules_.empty(); }
+  [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
 
   [[nodiscard]] bool has_generated_code_at(uint64_t address);
   // Null if the process has published no name for this generated code.
@@ -45,6 +46,7 @@ class ProgramImage {
   std::vector<symbolizer::Mapping> read_modules(symbolizer::ModuleCache& cache, bool only_missing);
 
   int pid_;
+  bool is_32_bit_ = false;
   uint64_t generation_ = 0;
   std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;  // In order, outside modules.
   uint64_t maps_read_ns_ = 0;

@@ -10,6 +10,7 @@ add_library(sprof-agent MODULE
   exit.cpp
   gpu_link.cpp
   lifecycle.cpp
+  memory_lock.cpp
   module_watch.cpp
   openmp.cpp
   own_memory.cpp
@@ -29,6 +30,9 @@ add_library(sprof-agent MODULE
   thread_list.cpp
   thread_sampler.cpp
   threads.cpp
+  transfer_calls.cpp
+  unseen_signal.cpp
+  waiting_calls.cpp
 )
 target_link_libraries(sprof-agent PRIVATE sprof_python_walk sprof_in_job_flags)
 # Symbols are bound at load time, as binding one is not safe in a signal handler.
@@ -42,6 +46,7 @@ endforeach()
 set_target_properties(sprof-agent PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sprof)
 install(TARGETS sprof-agent DESTINATION lib/sprof)
+include(preload.cmake)
 
 # The Python package that calls the agent goes beside it.
 file(GLOB package_files CONFIGURE_DEPENDS

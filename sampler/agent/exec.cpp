@@ -6,9 +6,12 @@
 
 #include <algorithm>
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
+#include "sampler/agent/preload_name.h"
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
@@ -28,31 +31,70 @@ constinit NextFunction<int(int, Strings, Strings)> g_next_fexecve("fexecve");
 // Before glibc 2.36, a look-up without a version gives the obsolete one.
 constinit NextFunction<Spawn> g_next_spawn("posix_spawn", "GLIBC_2.15");
 constinit NextFunction<Spawn> g_next_spawnp("posix_spawnp", "GLIBC_2.15");
-constinit const char* g_own_path = nullptr;
+constinit NextFunction<int(const char*)> g_next_system("system");
+constinit NextFunction<FILE*(const char*, const char*)> g_next_popen("popen");
 
-// The agent may be out of reach by now, in another mount namespace or for another user. The loader
-// would then print an error for the job, so `start` gets an environment that does not ask for it.
+// The loader reads the copy for this machine's platform, which lies with the others.
+bool is_readable_agent(std::string_view entry) {
+  constexpr std::string_view kAnyPlatform = "x86_64/libsprof-agent.so";
+  const size_t folder_size = entry.size() - kPreloadedAgent.size();
+  auto* const path = static_cast<char*>(alloca(folder_size + kAnyPlatform.size() + 1));
+  *std::copy_n(kAnyPlatform.data(), kAnyPlatform.size(),
+               std::copy_n(entry.data(), folder_size, path)) = '\0';
+  return system_call(SYS_faccessat, AT_FDCWD, path, R_OK) == 0;
+}
+
+// The agent may be out of reach by now, in another mount namespace or for another user, and the
+// loader would then print an error for the job. Returns its entry in a variable, if that is so.
+std::string_view unreadable_agent_in(std::string_view variable) {
+  const size_t at =
+      variable.starts_with("LD_PRELOAD=") ? variable.find(kPreloadedAgent) : std::string_view::npos;
+  if (at == std::string_view::npos) return {};
+  size_t start = at;
+  while (variable[start - 1] != ':' && variable[start - 1] != ' ' &&
+         start > variable.find('=') + 1) {
+    --start;
+  }
+  const std::string_view entry(variable.data() + start, at + kPreloadedAgent.size() - start);
+  return is_readable_agent(entry) ? std::string_view() : entry;
+}
+
+// `out` may be the variable itself.
+void copy_without(std::string_view entry, std::string_view variable, char* out) {
+  const auto before = static_cast<size_t>(entry.data() - variable.data());
+  std::memmove(out, variable.data(), before);
+  std::memmove(out + before, entry.data() + entry.size(),
+               variable.size() + 1 - before - entry.size());
+}
+
 template <typename Start>
 int without_unreadable_agent(Strings environment, Start start) {
-  if (g_own_path == nullptr || environment == nullptr ||
-      system_call(SYS_faccessat, AT_FDCWD, g_own_path, R_OK) == 0) {
-    return start(environment);
-  }
   size_t count = 0;
-  while (environment[count] != nullptr) ++count;
-  // On the stack, as this may be a child of vfork.
-  auto** const copy = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
-  std::copy_n(environment, count + 1, copy);
-  const std::string_view path(g_own_path);
-  for (char*& variable : std::span(copy, count)) {
-    const std::string_view text(variable);
-    const size_t at = text.starts_with("LD_PRELOAD=") ? text.find(path) : std::string_view::npos;
-    if (at == std::string_view::npos) continue;
-    variable = static_cast<char*>(alloca(text.size()));
-    char* const rest = std::copy_n(text.data(), at, variable);
-    std::copy(text.data() + at + path.size(), text.data() + text.size() + 1, rest);
+  while (environment != nullptr && environment[count] != nullptr) ++count;
+  for (size_t i = 0; i < count; ++i) {
+    const std::string_view variable(environment[i]);
+    const std::string_view entry = unreadable_agent_in(variable);
+    if (entry.empty()) continue;
+    // On the stack, as this may be a child of vfork.
+    auto** const copy = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+    std::copy_n(environment, count + 1, copy);
+    copy[i] = static_cast<char*>(alloca(variable.size()));
+    copy_without(entry, variable, copy[i]);
+    return start(copy);
   }
-  return start(copy);
+  return start(environment);
+}
+
+// libc starts these shells by calls that we cannot wrap, and with the job's own environment.
+template <typename Start>
+auto start_shell(Start start) {
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    const std::string_view entry = unreadable_agent_in(*variable);
+    if (!entry.empty()) copy_without(entry, *variable, *variable);
+  }
+  const InheritedMask mask;
+  const InheritedAction action;
+  return start();
 }
 
 template <typename Start>
@@ -103,7 +145,6 @@ int run_exec_list(NextFunction<Exec>& exec, const char* program, const char* fir
 
 void prepare_exec() noexcept {
   look_up(g_next_execve, g_next_execvpe, g_next_fexecve, g_next_spawn, g_next_spawnp);
-  if (Dl_info own{}; ::dladdr(&g_own_path, &own) != 0) g_own_path = own.dli_fname;
 }
 
 SPROF_EXPORT int execve(const char* path, Strings arguments, Strings environment) noexcept {
@@ -174,6 +215,14 @@ SPROF_EXPORT int posix_spawnp(pid_t* pid, const char* file, const FileActions* a
   return start_program(environment, [&](Strings variables) {
     return g_next_spawnp.get()(pid, file, actions, attributes, arguments, variables);
   });
+}
+
+SPROF_EXPORT int system(const char* command) {
+  return start_shell([&] { return g_next_system.get()(command); });
+}
+
+SPROF_EXPORT FILE* popen(const char* command, const char* mode) {
+  return start_shell([&] { return g_next_popen.get()(command, mode); });
 }
 
 }  // namespace sprof::agent

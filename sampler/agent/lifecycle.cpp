@@ -23,6 +23,8 @@
 #include "sampler/agent/signal_wait.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
+#include "sampler/agent/transfer_calls.h"
+#include "sampler/agent/waiting_calls.h"
 
 namespace sprof::agent {
 namespace {
@@ -110,6 +112,8 @@ void start_agent() noexcept {
   prepare_signal_legacy();
   prepare_signal_mask();
   prepare_signal_wait();
+  prepare_transfer_calls();
+  prepare_waiting_calls();
   if (const auto config = read_config(); config && g_channel.open(*config)) {
     if (install_signal_handler() &&
         ::pthread_atfork([] { g_fork_gate.shut(); }, [] { g_fork_gate.reopen(); },

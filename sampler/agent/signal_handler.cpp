@@ -7,6 +7,7 @@
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
+#include "sampler/agent/unseen_signal.h"
 
 namespace sprof::agent {
 namespace {
@@ -35,11 +36,15 @@ void deliver_to_job(siginfo_t* signal, ucontext_t* context) {
   // In sigsuspend and its kin the saved mask is the one to return to, not the one in force.
   const auto mask = load<uint64_t>(&context->uc_sigmask);
   if ((mask & kSampleSignalBit) == 0 && job_blocks_sample_signal(mask)) {
-    return hold_back_signal(*signal, *context);
+    hold_back_signal(*signal, *context);
+    return note_unseen_signal(*context);
   }
   release_held_signal(*context);
   const Action action = *g_job_action.load();
-  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+    return note_unseen_signal(*context);
+  }
+  t_interruptions.unseen_at = 0;
   if ((action.sa_flags & SA_RESETHAND) != 0) exchange_job_action({});
   change_signal_mask(SIG_SETMASK, mask | load<uint64_t>(&action.sa_mask) |
                                       ((action.sa_flags & SA_NODEFER) != 0 ? 0 : kSampleSignalBit));
@@ -70,7 +75,9 @@ void handle_signal(int /*number*/, siginfo_t* signal, void* untyped_context) {
     errno = saved_errno;
     pass_on_to_go(*signal, *context);
   }
-  if (claim_for_job(*signal)) deliver_to_job(signal, context);
+  if (claim_for_job(*signal)) return deliver_to_job(signal, context);
+  // A sample that was left pending has been let in by the mask of sigsuspend or its kin.
+  if (has_sample_signal(context->uc_sigmask)) note_unseen_signal(*context);
 }
 
 int install(const Action& job_action) {
@@ -89,14 +96,18 @@ int install(const Action& job_action) {
 // The job has sized its signal stack for its own handler, so no sample may land on top of that.
 // One that leaves itself unblocked may mean to jump out, and would then leave ours blocked.
 int change_other_action(int number, const Action* action, Action* previous) {
-  Action shielded;
   const bool shields = action != nullptr && !has_sample_signal(action->sa_mask) &&
                        (action->sa_flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
-  if (shields) {
-    shielded = *action;
-    set_sample_signal(shielded.sa_mask, true);
+  Action real = action != nullptr ? *action : Action{};
+  if (shields) set_sample_signal(real.sa_mask, true);
+  const sighandler_t counted_before = counted_handler(number);
+  if (has_sample_signal(real.sa_mask) && is_own_process()) {
+    real.sa_handler = count_runs_of(number, real.sa_handler);
   }
-  if (g_next_sigaction.get()(number, shields ? &shielded : action, previous) != 0) return -1;
+  if (g_next_sigaction.get()(number, action != nullptr ? &real : nullptr, previous) != 0) return -1;
+  if (previous != nullptr && counts_runs(previous->sa_handler)) {
+    previous->sa_handler = counted_before;
+  }
   const uint64_t bit = 1ULL << (number - 1);
   if (previous != nullptr && (g_shielded.load() & bit) != 0) {
     set_sample_signal(previous->sa_mask, false);

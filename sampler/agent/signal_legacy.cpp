@@ -3,6 +3,7 @@
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/unseen_signal.h"
 
 namespace sprof::agent {
 namespace {
@@ -25,14 +26,21 @@ sighandler_t set_handler(sighandler_t handler, unsigned flags) {
   return change_job_action(kSampleSignal, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
 }
 
+sighandler_t set_other_handler(NextFunction<Installer>& install, int number, sighandler_t handler) {
+  const sighandler_t previous = install.get()(number, handler);
+  return counts_runs(previous) ? counted_handler(number) : previous;
+}
+
 sighandler_t set_bsd_handler(int number, sighandler_t handler) {
-  if (number != kSampleSignal || handler == SIG_ERR) return g_next_signal.get()(number, handler);
+  if (number != kSampleSignal || handler == SIG_ERR) {
+    return set_other_handler(g_next_signal, number, handler);
+  }
   return set_handler(handler, g_interrupts.load() ? 0 : SA_RESTART);
 }
 
 sighandler_t set_sysv_handler(int number, sighandler_t handler) {
   if (number != kSampleSignal || handler == SIG_ERR) {
-    return g_next_sysv_signal.get()(number, handler);
+    return set_other_handler(g_next_sysv_signal, number, handler);
   }
   return set_handler(handler, SA_RESETHAND | SA_NODEFER);
 }
@@ -78,7 +86,7 @@ SPROF_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) noexce
 }
 
 SPROF_EXPORT sighandler_t sigset(int number, sighandler_t handler) noexcept {
-  if (number != kSampleSignal) return g_next_sigset.get()(number, handler);
+  if (number != kSampleSignal) return set_other_handler(g_next_sigset, number, handler);
   Action before{};
   change_job_action(number, nullptr, &before);
   if (handler != SIG_HOLD) set_handler(handler, 0);

@@ -3,6 +3,8 @@
 #include "sampler/agent/directed_signal.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/time_limit.h"
+#include "sampler/agent/unseen_signal.h"
 
 namespace sprof::agent {
 namespace {
@@ -15,10 +17,12 @@ constinit NextFunction<int(sigset_t*)> g_next_sigpending("sigpending");
 int wait_for_jobs_signal(const sigset_t* wanted, siginfo_t* signal, const timespec* timeout) {
   siginfo_t unwanted;
   if (signal == nullptr) signal = &unwanted;
-  for (;;) {
-    const int number = g_next_sigtimedwait.get()(wanted, signal, timeout);
+  TimeLimit limit(timeout);
+  for (bool is_repeat = false;; is_repeat = true) {
+    const CallWatch watch;
+    const int number = g_next_sigtimedwait.get()(wanted, signal, limit.left(is_repeat));
+    if (number == -1 && errno == EINTR && watch.saw_only_unseen_signal()) continue;
     if (number != kSampleSignal) return number;
-    // No sample is raised in a thread that sleeps, so none of the timeout has been used.
     if (!claim_for_job(*signal)) continue;
     if (signal->si_code == SI_TKILL) signal->si_code = SI_USER;  // As libc reports it.
     release_held_signal();

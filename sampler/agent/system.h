@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "base/bytes.h"
+#include "sampler/agent/memory_lock.h"
 #include "sampler/agent/system_call_x86_64.h"
 
 #define SPROF_EXPORT extern "C" __attribute__((visibility("default")))
@@ -62,12 +63,6 @@ inline constinit long g_own_pid = 0;
 
 // False in a child of vfork or of a raw clone, which must leave our state alone.
 inline bool is_own_process() noexcept { return system_call(SYS_getpid) == g_own_pid; }
-
-// Null on failure.
-inline std::byte* map_memory(size_t size, int protection, int flags, long fd = -1) noexcept {
-  const long result = system_call(SYS_mmap, nullptr, size, protection, flags, fd, 0L);
-  return result < 0 ? nullptr : to_pointer<std::byte>(static_cast<uint64_t>(result));
-}
 
 // The agent keeps no descriptor beyond the call that opened it, so the job may close them all.
 class TransientFd {

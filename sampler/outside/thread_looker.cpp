@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "recording/markers.h"
 #include "sampler/outside/awaits.h"
+#include "sampler/outside/call_repair_x86_64.h"
 #include "sampler/outside/permissions.h"
 #include "sampler/outside/remote_memory.h"
 #include "sampler/outside/thread_stop.h"
@@ -248,6 +249,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
   registers.values[Registers::kSp] = at.sp;
   registers.values[Registers::kPc] = at.pc;
   registers.values[Registers::kDi] = at.arguments[0];  // vfork keeps its return address there.
+  registers = as_the_job_left_them(thread.handle.tid, registers);
   for (bool is_retry = false;; is_retry = true) {
     follow_exec(thread, image);
     const RawStack raw = stack_reader().read(thread.handle, registers, image);
@@ -279,6 +281,9 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
 std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64_t patience_ns,
                                                    ProgramImage& image) {
   if (next_refresh_ns_ == 0 || image.has_new_modules()) refresh(image);
+  // Its stack could not be read, nor its call repaired.
+  if (image.is_32_bit() && monotonic_ns() >= next_refresh_ns_) refresh(image);
+  if (image.is_32_bit()) return std::nullopt;
   follow_exec(thread, image);
   RawStack raw;
   uint64_t stopped_ns = 0;

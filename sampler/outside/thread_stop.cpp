@@ -2,14 +2,13 @@
 
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
 #include <cerrno>
 #include <set>
 
-#include "base/clock.h"
+#include "sampler/outside/call_repair_x86_64.h"
 
 namespace sprof::sampler {
 namespace {
@@ -17,27 +16,40 @@ namespace {
 // Staying awake spares the stopped thread our wake-up.
 constexpr uint64_t kSpinNs = 200 * kNsPerUs;
 constexpr timespec kNap = to_timespec(50 * kNsPerUs);
-// The kernel's own code for "restart, unless a signal handler runs".
-constexpr long kRestartUnlessHandled = -514;
+constexpr uint64_t kLongWaitNs = 100 * kNsPerMs;
+constexpr timespec kLongNap = to_timespec(5 * kNsPerMs);
 
 std::set<int>& latecomers() {
   static std::set<int> tids;
   return tids;
 }
 
+void change_quit_mask(int how) {
+  sigset_t quit;
+  ::sigemptyset(&quit);
+  ::sigaddset(&quit, ThreadStop::kQuitSignal);
+  ::sigprocmask(how, &quit, nullptr);
+}
+
 }  // namespace
 
 ThreadStop::ThreadStop(int tid, uint64_t patience_ns) : tid_(tid) {
   if (latecomers().count(tid) != 0) return;
-  if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
+  change_quit_mask(SIG_BLOCK);
+  if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) == 0) {
+    interrupt(patience_ns);
+  } else {
     error_ = errno;
-    return;
   }
-  ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  if (!has_latecomers()) change_quit_mask(SIG_UNBLOCK);
+}
+
+void ThreadStop::interrupt(uint64_t patience_ns) {
+  ::ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
   for (const uint64_t start_ns = monotonic_ns(); check() == Progress::kPending;) {
     const uint64_t waited_ns = monotonic_ns() - start_ns;
     if (waited_ns > patience_ns) {
-      latecomers().insert(tid);
+      latecomers().insert(tid_);
       return;
     }
     waited_ns < kSpinNs ? ::sched_yield() : ::nanosleep(&kNap, nullptr);
@@ -67,33 +79,36 @@ ThreadStop::Progress ThreadStop::check() {
 
   user_regs_struct state{};
   if (::ptrace(PTRACE_GETREGS, tid_, nullptr, &state) != 0) return Progress::kStopped;
-  registers_ = Registers::from_ptrace(state);
-  const auto call = static_cast<long>(state.orig_rax);
-  in_system_call_ = call >= 0;
-  // The kernel restarts most calls after a stop, but not epoll_wait and a few others. Repeating
-  // close or connect would be wrong.
-  if (in_system_call_ && static_cast<long>(state.rax) == -EINTR && signal_ == 0 &&
-      call != SYS_close && call != SYS_connect) {
-    state.rax = static_cast<uint64_t>(kRestartUnlessHandled);
-    ::ptrace(PTRACE_SETREGS, tid_, nullptr, &state);
-  }
+  repair_call(tid_, state);
+  registers_ = as_the_job_left_them(tid_, Registers::from_ptrace(state));
+  in_system_call_ = static_cast<long>(state.orig_rax) >= 0;
   return Progress::kStopped;
 }
 
 void ThreadStop::release_latecomers() {
+  if (!has_latecomers()) return;
   for (const int tid : std::set(latecomers())) {
     ThreadStop stop;
     stop.tid_ = tid;
     if (stop.check() != Progress::kPending) latecomers().erase(tid);
   }
+  if (!has_latecomers()) change_quit_mask(SIG_UNBLOCK);
 }
 
-void ThreadStop::wait_for_latecomers() {
-  const uint64_t deadline_ns = monotonic_ns() + 5 * kNsPerSecond;
-  while (!latecomers().empty() && monotonic_ns() < deadline_ns) {
-    ::nanosleep(&kNap, nullptr);
+void ThreadStop::wait_for_latecomers(uint64_t patience_ns) {
+  for (const uint64_t start_ns = monotonic_ns(); has_latecomers();) {
+    const uint64_t waited_ns = monotonic_ns() - start_ns;
+    if (waited_ns > patience_ns) return;
+    ::nanosleep(waited_ns < kLongWaitNs ? &kNap : &kLongNap, nullptr);
     release_latecomers();
   }
+}
+
+bool ThreadStop::has_latecomers() { return !latecomers().empty(); }
+
+void ThreadStop::accept_quit_signal() {
+  std::signal(kQuitSignal, SIG_DFL);
+  change_quit_mask(SIG_UNBLOCK);
 }
 
 }  // namespace sprof::sampler

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 
+#include "base/clock.h"
 #include "base/registers.h"
 
 namespace sprof::sampler {
@@ -9,9 +11,13 @@ namespace sprof::sampler {
 // Holds one running thread of another process still, for as long as this object lives.
 //
 // The thread is traced only meanwhile, so its signals and children are never ours to pass on. If
-// we die, the kernel lets it go.
+// we die, the kernel lets it go. A system call that the stop cuts short is made to go on.
 class ThreadStop {
  public:
+  // It ends this process, but is blocked from when a thread is told to stop until its call is safe.
+  static constexpr int kQuitSignal = SIGPWR;
+  static constexpr uint64_t kForever = ~0ULL;
+
   // A thread in a long system call, or without a CPU, may not stop within `patience_ns`.
   ThreadStop(int tid, uint64_t patience_ns);
   ThreadStop(const ThreadStop&) = delete;
@@ -26,13 +32,17 @@ class ThreadStop {
 
   // Lets go of threads that stopped only after we gave up on them. Call it on SIGCHLD.
   static void release_latecomers();
-  // Before we stop watching for that signal. It gives up after some seconds.
-  static void wait_for_latecomers();
+  // Before we stop watching for that signal.
+  static void wait_for_latecomers(uint64_t patience_ns = 5 * kNsPerSecond);
+  [[nodiscard]] static bool has_latecomers();
+  // Undoes whatever this process has inherited for kQuitSignal.
+  static void accept_quit_signal();
 
  private:
   enum class Progress { kPending, kStopped, kGone };
 
   ThreadStop() = default;
+  void interrupt(uint64_t patience_ns);
   Progress check();
 
   int tid_ = 0;

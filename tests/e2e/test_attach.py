@@ -50,6 +50,7 @@ def test_the_job_runs_on_however_sprof_ends(tracer, target, number):
             recorder.stderr.readline()
             wait_until(lambda: tracer.info()["samples"] > 0)
             recorder.send_signal(number)
+            recorder.communicate()
 
     assert tracer.info()["complete"] == (number == signal.SIGINT)
     assert target.communicate("\n", timeout=60)[0] == "finished\n"

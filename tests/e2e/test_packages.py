@@ -26,7 +26,12 @@ WRAPPED = {
     *("pthread_kill@GLIBC_2.2.5", "pthread_kill@@GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.34"),
     *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
     *("posix_spawn", "posix_spawnp", "close", "close_range", "closefrom", "dup2", "dup3"),
-    *("_exit", "_Exit"),
+    *("_exit", "_Exit", "system", "popen", "mlockall"),
+    *("poll", "__poll_chk", "ppoll", "__ppoll_chk", "select", "pselect"),
+    *("epoll_wait", "epoll_pwait", "nanosleep", "clock_nanosleep", "usleep", "sleep"),
+    *("pause", "sigsuspend", "sem_timedwait", "sem_clockwait"),
+    *("semop", "semtimedop", "msgrcv", "msgsnd"),
+    *("write", "writev", "send", "sendto", "sendmsg", "recv", "recvfrom"),
 }
 
 

@@ -9,6 +9,10 @@ foreach(name stacks signals shared_signal crowds short_lived restrict reuse load
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
 
+foreach(name foreign_signal locks_memory stopped_calls)
+  add_executable(${name} ${name}.c)
+endforeach()
+
 add_executable(spin spin.c)
 add_executable(spin_static spin.c)
 target_link_options(spin_static PRIVATE -static)
