@@ -36,6 +36,7 @@ add_library(sprof_sampler STATIC
   frame_names.cpp
   jit_lines.cpp
   job.cpp
+  job_control.cpp
   job_process.cpp
   merge.cpp
   openmp_symbols.cpp
@@ -47,6 +48,7 @@ add_library(sprof_sampler STATIC
   payments.cpp
   perf_ring.cpp
   proc_files.cpp
+  process_name.cpp
   process_record.cpp
   process_tree.cpp
   profile_sink.cpp
@@ -58,6 +60,7 @@ add_library(sprof_sampler STATIC
   sampling_plan.cpp
   session.cpp
   signal_relay.cpp
+  signal_witness.cpp
   thread_pools.cpp
   tracer_process.cpp
   accounting/ledger.cpp

@@ -1,12 +1,15 @@
 #include "sampler/job.h"
 
 #include <fcntl.h>
+#include <malloc.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <tuple>
 
 #include "base/clock.h"
+#include "sampler/job_control.h"
 
 namespace sprof::sampler {
 namespace {
@@ -37,7 +40,27 @@ LaunchError::LaunchError(const std::string& program, int error)
       exit_code_(error == ENOENT ? 127 : 126) {}
 
 Job::Job(const std::vector<std::string>& command, const std::vector<std::string>& environment,
-         SignalRelay& relay) {
+         SignalRelay& relay)
+    : end_fd_(::eventfd(0, EFD_CLOEXEC)) {
+  if (!end_fd_) throw Error("cannot open a descriptor: {}. Raise `ulimit -n`.", errno_text(errno));
+  // A second arena would take 64 MiB of address space.
+  ::mallopt(M_ARENA_MAX, 1);
+  // The thread comes first, as nothing may fail once the job runs.
+  std::promise<bool> runs;
+  try {
+    supervisor_ =
+        std::async(std::launch::async, [this, &relay, runs = runs.get_future()]() mutable {
+          if (runs.get()) supervise(relay);
+        });
+  } catch (const std::system_error& error) {
+    throw Error("cannot start a thread: {}. Check `ulimit -u`.", error.what());
+  }
+  start(command, environment, relay);
+  runs.set_value(true);
+}
+
+void Job::start(const std::vector<std::string>& command,
+                const std::vector<std::string>& environment, SignalRelay& relay) {
   const std::vector<char*> arguments = c_strings(command);
   const std::vector<char*> variables = c_strings(environment);
   int ends[2];
@@ -62,6 +85,17 @@ Job::Job(const std::vector<std::string>& command, const std::vector<std::string>
   }
 }
 
+void Job::supervise(SignalRelay& relay) const {
+  while (!has_ended()) {
+    siginfo_t stop{};
+    ::waitid(P_PID, static_cast<id_t>(pid_), &stop, WSTOPPED | WNOHANG);
+    stop.si_pid != 0 ? relay.follow_stop(stop.si_status) : relay.relay_for_a_while();
+    reap_orphans();
+  }
+  take_back_terminal(pid_);
+  ::eventfd_write(end_fd_.get(), 1);
+}
+
 void Job::reap_orphans() const {
   for (siginfo_t info{}; ::getpid() == 1; info = {}) {
     ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
@@ -77,6 +111,7 @@ bool Job::has_ended() const {
 }
 
 JobEnd Job::wait() const {
+  supervisor_.wait();
   int status = 0;
   rusage usage{};
   while (::wait4(pid_, &status, 0, &usage) < 0 && errno == EINTR) {

@@ -49,8 +49,7 @@ uint64_t ProcessTree::next_look_ns() const {
 
 void ProcessTree::check_for_stop(bool was_held_up) {
   siginfo_t event{};
-  if (plan_.attached) return;
-  ::waitid(P_PID, static_cast<id_t>(root_pid_), &event, WSTOPPED | WCONTINUED | WNOHANG);
+  ::waitid(P_PID, static_cast<id_t>(root_pid_), &event, WCONTINUED | WNOHANG);
   if (event.si_pid == 0 || !was_held_up) return;
   for (auto& [pid, process] : processes_) {
     if (::getpgid(pid) == ::getpgid(root_pid_)) process.expect_stop();

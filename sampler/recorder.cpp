@@ -6,25 +6,11 @@
 #include "sampler/agent_environment.h"
 #include "sampler/job.h"
 #include "sampler/proc_files.h"
+#include "sampler/process_name.h"
 #include "sampler/session.h"
 
 namespace sprof::sampler {
 namespace {
-
-agent::Config configure_agent(const SamplingPlan& plan, const AgentListener& listener) {
-  agent::Config config;
-  config.socket_id = listener.socket_id();
-  config.secret = listener.secret();
-  config.period_ns = plan.period_ns;
-  config.recorder_uid = ::geteuid();
-  config.source = plan.source;
-  config.kernel_frames = plan.kernel_frames ? 1 : 0;
-  if (plan.event && !plan.event->in_kernel) {
-    config.counts_event = 1;
-    config.event = plan.event->code;
-  }
-  return config;
-}
 
 // Done after the job has started, so that it inherits none of this.
 void step_aside() {
@@ -40,21 +26,14 @@ void step_aside() {
   raise_descriptor_limit();
 }
 
-void wait_without_recording(const Job& job, SignalRelay& relay) {
-  while (!job.has_ended()) {
-    pollfd signals{relay.fd(), POLLIN, 0};
-    ::poll(&signals, 1, -1);
-    relay.relay_pending();
-    job.reap_orphans();
-  }
-}
-
 }  // namespace
 
 recording::Ending record(const RecordOptions& options) {
   const SamplingPlan plan = make_plan(options.frequency_hz, options.source, options.event);
   std::optional<AgentListener> listener(std::in_place);
-  std::vector<std::string> environment = agent_environment(configure_agent(plan, *listener));
+  agent::Config config = configure_agent(plan, *listener);
+  config.relay_pid = static_cast<uint32_t>(::getpid());
+  std::vector<std::string> environment = agent_environment(config);
   const GpuSetup gpu_setup(options.gpu);
   gpu_setup.extend(environment);
   SignalRelay relay;
@@ -69,6 +48,7 @@ recording::Ending record(const RecordOptions& options) {
         "sprof's agent are missed; mount this namespace's own");
   }
 
+  hide_last_arguments(options.command.size());
   const Job job(options.command, environment, relay);
   output.keep();
   step_aside();
@@ -80,11 +60,7 @@ recording::Ending record(const RecordOptions& options) {
     ProcessTree tree(sink, plan, job.pid(), options.delay_ns == 0);
     tree.expect_agents(*listener, gpu);
     RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);
-    loop.run(relay.fd(), [&] {
-      relay.relay_pending();
-      job.reap_orphans();
-      return job.has_ended();
-    });
+    loop.run(job.end_fd(), [] { return true; });
     if (job.has_ended()) end = job.wait();
     if (!end) gpu.end_early();
     const recording::Ending ending = end ? end->ending : recording::Ending{.unknown = true};
@@ -112,11 +88,7 @@ recording::Ending record(const RecordOptions& options) {
                     "recorded so far can be read.",
                     failure));
   }
-  if (!end) {
-    wait_without_recording(job, relay);
-    end = job.wait();
-  }
-  return end->ending;
+  return (end ? *end : job.wait()).ending;
 }
 
 }  // namespace sprof::sampler

@@ -36,6 +36,21 @@ recording::Writer open_writer(OutputFile& output, const std::vector<std::string>
   return writer;
 }
 
+agent::Config configure_agent(const SamplingPlan& plan, const AgentListener& listener) {
+  agent::Config config;
+  config.socket_id = listener.socket_id();
+  config.secret = listener.secret();
+  config.period_ns = plan.period_ns;
+  config.recorder_uid = ::geteuid();
+  config.source = plan.source;
+  config.kernel_frames = plan.kernel_frames ? 1 : 0;
+  if (plan.event && !plan.event->in_kernel) {
+    config.counts_event = 1;
+    config.event = plan.event->code;
+  }
+  return config;
+}
+
 Window window_for(const RecordOptions& options) {
   Window window{monotonic_ns() + options.delay_ns};
   if (options.duration_ns) window.end_ns = window.begin_ns + *options.duration_ns;

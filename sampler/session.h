@@ -18,5 +18,7 @@ namespace sprof::sampler {
 
 // Counted from now.
 [[nodiscard]] Window window_for(const RecordOptions& options);
+[[nodiscard]] agent::Config configure_agent(const SamplingPlan& plan,
+                                            const AgentListener& listener);
 
 }  // namespace sprof::sampler

@@ -1,40 +1,58 @@
 #pragma once
 
-#include <csignal>
+#include <sys/signalfd.h>
 
-#include "base/unique_fd.h"
+#include <csignal>
+#include <deque>
+#include <optional>
+
+#include "sampler/signal_witness.h"
 
 namespace sprof::sampler {
 
 // Passes on the signals that were sent to sprof in place of the job, so that each arrives once.
 //
-// One sent to the whole process group, as Ctrl-C is, has reached the job already. Nothing in a
-// signal says whether it was, so a small witness process in the group is asked if it got one too.
+// Each is held for a moment. It is dropped if the job has had the same from the same sender, as
+// the job's agent or the witness can tell.
 class SignalRelay {
  public:
-  // Blocks the relayed signals and SIGCHLD in this process.
+  // Blocks the relayed signals and SIGCHLD in this thread, and so in those that it starts.
   SignalRelay();
-  SignalRelay(const SignalRelay&) = delete;
-  SignalRelay& operator=(const SignalRelay&) = delete;
-  ~SignalRelay();
 
   // In the job's process before exec: puts back the signal state that sprof was started with.
   void restore_in_child() const;
   void start(int job_pid);
 
-  // Readable when a signal has come.
-  [[nodiscard]] int fd() const { return signals_.get(); }
-  void relay_pending();
+  // Returns after something has happened, such as a change in the job's state.
+  void relay_for_a_while();
+  // For a job that this signal has stopped.
+  void follow_stop(int signal);
 
  private:
-  [[nodiscard]] bool witness_saw(int signal) const;
+  struct Held {
+    signalfd_siginfo signal;
+    uint64_t time_ns;
+  };
+  struct Evidence {
+    agent::Receipt receipt;
+    uint64_t time_ns;
+    bool is_from_job;  // Otherwise from the witness.
+  };
+
+  void read_signals();
+  void ask_witness();
+  void note(const agent::Receipt& receipt, bool is_from_job);
+  [[nodiscard]] bool has_evidence(const Held& held, bool from_job) const;
+  void relay(const Held& held) const;
 
   sigset_t original_mask_{};
   struct sigaction original_child_action_ {};
   UniqueFd signals_;
-  UniqueFd witness_socket_;
-  int witness_pid_ = -1;
+  std::optional<SignalWitness> witness_;
   int job_pid_ = -1;
+  // The oldest first.
+  std::deque<Held> held_;
+  std::deque<Evidence> evidence_;
 };
 
 }  // namespace sprof::sampler

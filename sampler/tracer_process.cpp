@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "sampler/outside/thread_stop.h"
+#include "sampler/process_name.h"
 
 namespace sprof::sampler {
 namespace {
@@ -21,19 +22,9 @@ namespace {
 constexpr std::string_view kSuccess = "\1";
 constexpr std::string_view kStays = "\2";
 
-// `pkill sprof` and `pkill -f` must miss it.
-void take_another_name() {
-  constexpr std::string_view kName = "stack-tracer";
-  ::prctl(PR_SET_NAME, kName.data());
-  const size_t size = read_file("/proc/self/cmdline").value_or("").size();
-  if (size <= kName.size()) return;
-  std::memset(program_invocation_name, 0, size);
-  kName.copy(program_invocation_name, kName.size());
-}
-
 [[noreturn]] void run_tracer(int parent, const std::function<void()>& work, UniqueFd outcome) {
   ::setpgid(0, 0);
-  take_another_name();
+  take_another_name("stack-tracer");
   std::signal(SIGPIPE, SIG_IGN);
   ThreadStop::accept_quit_signal();
   ::prctl(PR_SET_PDEATHSIG, ThreadStop::kQuitSignal);

@@ -21,6 +21,7 @@ add_library(sprof-agent MODULE
   python_thread_name.cpp
   redirect.cpp
   regions.cpp
+  relay_watch.cpp
   signal_handler.cpp
   signal_legacy.cpp
   signal_mask.cpp

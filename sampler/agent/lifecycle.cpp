@@ -17,6 +17,7 @@
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/openmp.h"
 #include "sampler/agent/plain_libc.h"
+#include "sampler/agent/relay_watch.h"
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_legacy.h"
 #include "sampler/agent/signal_mask.h"
@@ -114,7 +115,9 @@ void start_agent() noexcept {
   prepare_signal_wait();
   prepare_transfer_calls();
   prepare_waiting_calls();
-  if (const auto config = read_config(); config && g_channel.open(*config)) {
+  const std::optional<Config> config = read_config();
+  if (config) watch_relay(config->relay_pid);
+  if (config && g_channel.open(*config)) {
     if (install_signal_handler() &&
         ::pthread_atfork([] { g_fork_gate.shut(); }, [] { g_fork_gate.reopen(); },
                          restart_in_child) == 0) {

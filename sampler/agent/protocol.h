@@ -40,6 +40,8 @@ struct Config {
   uint64_t socket_id = 0;  // Names the recorder's socket, which every local user can see.
   uint64_t secret = 0;     // Shows that a process belongs to the job.
   uint64_t period_ns = 0;
+  uint32_t relay_pid = 0;   // The sprof that started the job, if one did.
+  uint32_t tracer_pid = 0;  // Otherwise the recorder, which Yama lets look only if it is named.
   uint32_t recorder_uid = 0;
   Source source = Source::kTimer;
   uint32_t kernel_frames = 0;

@@ -4,6 +4,7 @@
 
 #include "sampler/agent/directed_signal.h"
 #include "sampler/agent/module_watch.h"
+#include "sampler/agent/relay_watch.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
@@ -20,6 +21,8 @@ constinit NextFunction<int(int, const Action*, Action*)> g_libc_sigaction("sigac
 constinit std::atomic<bool> g_installed = false;
 // The signals whose handlers block ours though the job did not ask for it.
 constinit std::atomic<uint64_t> g_shielded = 0;
+// Those that have SA_SIGINFO though it did not.
+constinit std::atomic<uint64_t> g_detailed = 0;
 
 // Each change takes the next slot, so that a handler never reads a half-written action.
 constinit std::array<Action, 8> g_job_actions{};
@@ -101,19 +104,25 @@ int change_other_action(int number, const Action* action, Action* previous) {
   Action real = action != nullptr ? *action : Action{};
   if (shields) set_sample_signal(real.sa_mask, true);
   const sighandler_t counted_before = counted_handler(number);
-  if (has_sample_signal(real.sa_mask) && is_own_process()) {
-    real.sa_handler = count_runs_of(number, real.sa_handler);
+  const bool is_watched = action != nullptr && is_relay_watched(number);
+  if ((is_watched || has_sample_signal(real.sa_mask)) && is_own_process()) {
+    real.sa_handler = count_runs_of(number, real.sa_handler, is_watched);
   }
+  const bool adds_details =
+      is_watched && counts_runs(real.sa_handler) && (real.sa_flags & SA_SIGINFO) == 0;
+  if (adds_details) real.sa_flags |= SA_SIGINFO;
   if (g_next_sigaction.get()(number, action != nullptr ? &real : nullptr, previous) != 0) return -1;
   if (previous != nullptr && counts_runs(previous->sa_handler)) {
     previous->sa_handler = counted_before;
   }
   const uint64_t bit = 1ULL << (number - 1);
+  if (previous != nullptr && (g_detailed.load() & bit) != 0) previous->sa_flags &= ~SA_SIGINFO;
   if (previous != nullptr && (g_shielded.load() & bit) != 0) {
     set_sample_signal(previous->sa_mask, false);
   }
   if (action != nullptr && is_own_process()) {
     shields ? g_shielded.fetch_or(bit) : g_shielded.fetch_and(~bit);
+    adds_details ? g_detailed.fetch_or(bit) : g_detailed.fetch_and(~bit);
   }
   return 0;
 }
@@ -138,7 +147,9 @@ bool install_signal_handler() noexcept {
 void prepare_signal_handler() noexcept { look_up(g_next_sigaction, g_libc_sigaction); }
 
 int change_job_action(int number, const Action* action, Action* previous) noexcept {
-  if (!g_installed.load()) return g_next_sigaction.get()(number, action, previous);
+  if (!g_installed.load() && !is_relay_watched(number) && counted_handler(number) == SIG_DFL) {
+    return g_next_sigaction.get()(number, action, previous);
+  }
   if (number != kSampleSignal) return change_other_action(number, action, previous);
   const Action before = foreign_action().value_or(*g_job_action.load());
   if (action != nullptr && is_own_process()) {

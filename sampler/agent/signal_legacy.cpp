@@ -1,5 +1,6 @@
 #include "sampler/agent/signal_legacy.h"
 
+#include "sampler/agent/relay_watch.h"
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
@@ -27,8 +28,13 @@ sighandler_t set_handler(sighandler_t handler, unsigned flags) {
 }
 
 sighandler_t set_other_handler(NextFunction<Installer>& install, int number, sighandler_t handler) {
-  const sighandler_t previous = install.get()(number, handler);
-  return counts_runs(previous) ? counted_handler(number) : previous;
+  sighandler_t previous = install.get()(number, handler);
+  if (counts_runs(previous)) previous = counted_handler(number);
+  if (Action action{};
+      is_relay_watched(number) && change_job_action(number, nullptr, &action) == 0) {
+    change_job_action(number, &action, nullptr);
+  }
+  return previous;
 }
 
 sighandler_t set_bsd_handler(int number, sighandler_t handler) {

@@ -1,6 +1,7 @@
 #include "sampler/agent/signal_wait.h"
 
 #include "sampler/agent/directed_signal.h"
+#include "sampler/agent/relay_watch.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/time_limit.h"
@@ -22,6 +23,7 @@ int wait_for_jobs_signal(const sigset_t* wanted, siginfo_t* signal, const timesp
     const CallWatch watch;
     const int number = g_next_sigtimedwait.get()(wanted, signal, limit.left(is_repeat));
     if (number == -1 && errno == EINTR && watch.saw_only_unseen_signal()) continue;
+    if (number > 0 && is_second_copy(*signal)) continue;
     if (number != kSampleSignal) return number;
     if (!claim_for_job(*signal)) continue;
     if (signal->si_code == SI_TKILL) signal->si_code = SI_USER;  // As libc reports it.

@@ -1,6 +1,7 @@
 #include "sampler/agent/unseen_signal.h"
 
 #include "base/registers.h"
+#include "sampler/agent/relay_watch.h"
 
 namespace sprof::agent {
 namespace {
@@ -9,9 +10,13 @@ using Handler = void(int, siginfo_t*, void*);
 using Untyped = void();
 
 constinit std::array<std::atomic<sighandler_t>, NSIG> g_counted_handlers{};
+constinit std::array<std::atomic<bool>, NSIG> g_has_details{};
 
 // The kernel passes all three arguments to either kind of handler.
 void count_and_handle(int number, siginfo_t* signal, void* context) {
+  if (g_has_details[number].load() && is_second_copy(*signal)) {
+    return note_unseen_signal(*static_cast<ucontext_t*>(context));
+  }
   t_interruptions.handled = t_interruptions.handled + 1;
   const auto handler = reinterpret_cast<Untyped*>(g_counted_handlers[number].load());
   reinterpret_cast<Handler*>(handler)(number, signal, context);
@@ -34,11 +39,12 @@ void note_unseen_signal(const ucontext_t& context) noexcept {
   if (registers.after_system_call() && !another_follows) t_interruptions.unseen_at = registers.sp();
 }
 
-sighandler_t count_runs_of(int number, sighandler_t handler) noexcept {
+sighandler_t count_runs_of(int number, sighandler_t handler, bool has_details) noexcept {
   if (!is_signal(number) || handler == SIG_DFL || handler == SIG_IGN || counts_runs(handler)) {
     return handler;
   }
   g_counted_handlers[number].store(handler);
+  g_has_details[number].store(has_details);
   return counting_handler();
 }
 

@@ -22,8 +22,10 @@ void note_unseen_signal(const ucontext_t& context) noexcept;
 
 // A SIGURG that has waited for another signal's handler arrives at the call which that signal
 // interrupted, and would pass for the cause. So handlers that block it are counted as they start.
-// Returns what to install in place of `handler`.
-[[nodiscard]] sighandler_t count_runs_of(int number, sighandler_t handler) noexcept;
+// Returns what to install in place of `handler`. If that is done with SA_SIGINFO, as `has_details`
+// says, it also drops the second copy of a signal; see relay_watch.h.
+[[nodiscard]] sighandler_t count_runs_of(int number, sighandler_t handler,
+                                         bool has_details) noexcept;
 // Whether an installed handler is such a stand-in, and the handler that it then stands for.
 [[nodiscard]] bool counts_runs(sighandler_t installed) noexcept;
 [[nodiscard]] sighandler_t counted_handler(int number) noexcept;
