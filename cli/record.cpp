@@ -22,6 +22,7 @@ struct Arguments {
   sampler::RecordOptions options;
   std::string source = "auto";
   std::optional<int> pid;
+  std::string invited;
   std::string delay;
   std::string duration;
   std::string max_size;
@@ -145,6 +146,10 @@ int run(Arguments& arguments) {
     if (!arguments.quiet) summarize(result);
   };
   choose_output(options);
+  if (arguments.pid && !arguments.invited.empty()) {
+    sampler::record_invited(*arguments.pid, options, arguments.invited == "agent");
+    return 0;
+  }
   if (arguments.pid) {
     sampler::record_attached(*arguments.pid, options);
     return 0;
@@ -195,6 +200,10 @@ Command add_record_command(CLI::App& app) {
   parser->add_option("--max-size", arguments->max_size, "Keep only the newest data, such as 200M")
       ->type_name("SIZE");
   parser->add_flag("-q,--quiet", arguments->quiet, "Print nothing but errors");
+  // For the Python package.
+  parser->add_option("--invited", arguments->invited)
+      ->check(CLI::IsMember({"agent", "attach"}))
+      ->group("");
   parser->prefix_command();
   parser->footer(
       "The command comes last, after --.\n\n"

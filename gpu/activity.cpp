@@ -61,6 +61,8 @@ constinit LaunchSampler g_launch_sampler;
 
 bool register_buffers(void (*on_filled)()) noexcept {
   g_on_filled = on_filled;
+  g_reader.forget_names();
+  g_gaps.excuse_all();
   if (!g_pool.create()) return check(CUPTI_ERROR_OUT_OF_MEMORY, "mmap", Problem::kTracingFailed);
   // CUPTI is left to zero buffers: a promise of zeroed ones would bind torch.profiler too.
   // Otherwise each thread that ever launched would pin a buffer.
@@ -115,6 +117,8 @@ void flush_activity(bool forced) noexcept {
   if (const uint64_t invalid = g_reader.take_invalid()) report(Problem::kRecordsInvalid, invalid);
   g_gaps.check(forced);
 }
+
+bool awaits_records() noexcept { return g_gaps.awaits_records(); }
 
 bool records_were_taken_over() noexcept { return g_gaps.is_silent(); }
 

@@ -23,6 +23,8 @@ void note_modules_changed() noexcept;
 void read_buffers() noexcept;
 // A forced flush hands over unfinished records too, so it is only for the end.
 void flush_activity(bool forced) noexcept;
+// Whether the last launches have yet to be heard of.
+[[nodiscard]] bool awaits_records() noexcept;
 // By another client of CUPTI, such as torch.profiler.
 [[nodiscard]] bool records_were_taken_over() noexcept;
 // The length of all kernels so far.

@@ -8,7 +8,8 @@
 namespace sprof::gpu {
 
 bool BufferPool::create() noexcept {
-  memory_ = static_cast<uint8_t*>(map_zeros((kCount + kSpareCount) * kBufferSize));
+  if (memory_ == nullptr)
+    memory_ = static_cast<uint8_t*>(map_zeros((kCount + kSpareCount) * kBufferSize));
   return memory_ != nullptr;
 }
 

@@ -172,4 +172,8 @@ bool enable_callbacks() noexcept {
 
 void disable_launch_callbacks() noexcept { set_launch_callbacks(0); }
 
+void unsubscribe() noexcept {
+  if (g_api.usable.exchange(false)) g_api.cuptiUnsubscribe(g_subscriber);
+}
+
 }  // namespace sprof::gpu

@@ -8,5 +8,7 @@ namespace sprof::gpu {
 [[nodiscard]] bool enable_callbacks() noexcept;
 
 void disable_launch_callbacks() noexcept;
+// Leaves CUPTI free for another client. No call to it may follow.
+void unsubscribe() noexcept;
 
 }  // namespace sprof::gpu

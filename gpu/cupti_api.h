@@ -19,7 +19,8 @@ constexpr uint32_t kCuda129 = 27;
 
 // clang-format off
 #define SPROF_CUPTI_FUNCTIONS(F) \
-  F(cuptiGetResultString) F(cuptiSubscribe) F(cuptiEnableCallback) F(cuptiGetTimestamp) \
+  F(cuptiGetResultString) F(cuptiSubscribe) F(cuptiUnsubscribe) F(cuptiEnableCallback) \
+  F(cuptiGetTimestamp) \
   F(cuptiGetDeviceId) F(cuptiActivitySetAttribute) F(cuptiActivityRegisterCallbacks) \
   F(cuptiActivityEnable) F(cuptiActivityDisable) F(cuptiActivityFlushAll) \
   F(cuptiActivityGetNextRecord) F(cuptiActivityGetNumDroppedRecords) \

@@ -38,6 +38,13 @@ void announce_noted_devices() noexcept {
   }
 }
 
+void forget_devices() noexcept {
+  for (uint32_t device = 0; device < kMaxDevices; ++device) {
+    if (g_first_ns[device].load() != 0) g_first_ns[device].store(monotonic_ns());
+    g_announced[device].store(false);
+  }
+}
+
 uint64_t device_attribute(uint32_t device, CUdevice_attribute attribute) noexcept {
   int value = 0;
   if (g_api.device_attribute != nullptr) {

@@ -22,6 +22,8 @@ class GapWatch {
   // When records were dropped, which explains any gap so far.
   void excuse_all() noexcept { note_record(last_launch_.load()); }
 
+  [[nodiscard]] bool awaits_records() const noexcept { return count_recent_unanswered() != 0; }
+
   // After each flush.
   void check(bool at_end) noexcept;
   [[nodiscard]] bool is_silent() const noexcept { return has_reported_; }

@@ -4,12 +4,14 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <utility>
 
 #include "base/clock.h"
 #include "gpu/activity.h"
 #include "gpu/callbacks.h"
 #include "gpu/cubins.h"
 #include "gpu/cupti_api.h"
+#include "gpu/devices.h"
 #include "gpu/outbox.h"
 #include "gpu/settings.h"
 #include "gpu/worker.h"
@@ -21,21 +23,25 @@ namespace {
 constexpr double kStacksPerSample = 2;
 
 constinit pid_t g_pid = 0;
+constinit std::atomic<bool> g_started = false;
 
 void end() {
-  if (::getpid() == g_pid) finish_worker();
+  if (::getpid() != g_pid) return;
+  finish_worker(Ending::kOfProcess);
+  g_api.usable.store(false);
 }
 
 void start() {
-  if (!connect_to_agent()) return;
+  if (!connect_to_agent() || g_started.exchange(true)) return;
   send(StartedMessage{});
   if (!load_cupti() || !subscribe()) return;
   choose_settings();
-  g_pid = ::getpid();
+  const bool is_first = std::exchange(g_pid, ::getpid()) == 0;
+  forget_devices();
   g_launch_sampler.start(monotonic_ns() * static_cast<uint64_t>(g_pid),
                          kStacksPerSample / to_seconds(agent_link().period_ns()));
   // Neither CUPTI's threads nor ours exist in a child, such as a DataLoader's worker.
-  ::pthread_atfork(nullptr, nullptr, [] { g_api.usable.store(false); });
+  if (is_first) ::pthread_atfork(nullptr, nullptr, [] { g_api.usable.store(false); });
 
   if (g_settings.times_kernels) g_settings.times_kernels = register_buffers(wake_worker);
   if (g_settings.samples_pcs) {
@@ -49,17 +55,25 @@ void start() {
     if (g_settings.times_kernels) disable_tracing();
     return g_api.usable.store(false);
   }
-  std::atexit(end);
+  if (is_first) std::atexit(end);
 }
 
 }  // namespace
 }  // namespace sprof::gpu
 
-// The driver calls this while CUDA initializes, so it makes no CUDA call.
+// The driver calls this while CUDA initializes, so it makes no CUDA call. The Python package calls
+// it too, if CUDA was there before the recording.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() noexcept {
-  constinit static std::atomic<bool> started = false;
   const int saved_errno = errno;
-  if (!started.exchange(true)) sprof::gpu::start();
+  sprof::gpu::start();
   errno = saved_errno;
   return 1;
+}
+
+// For the Python package, as its recording ends. InitializeInjection may then be called again.
+extern "C" __attribute__((visibility("default"))) void sprof_gpu_leave_1() noexcept {
+  using namespace sprof::gpu;
+  if ((g_pid != 0 && g_pid != ::getpid()) || !finish_worker(Ending::kOfBlock)) return;
+  unsubscribe();
+  g_started.store(false);
 }

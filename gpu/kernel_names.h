@@ -11,6 +11,13 @@ class KernelNames {
   // `name` stays where it is until a module is unloaded.
   [[nodiscard]] uint32_t id_of(const char* name, bool is_transfer) noexcept;
   void forget_addresses() noexcept { by_address_ = {}; }
+  // For a new recorder.
+  void forget_all() noexcept {
+    if (count_ == 0) return;
+    forget_addresses();
+    hashes_.fill(0);
+    count_ = 0;
+  }
 
  private:
   struct Cached {

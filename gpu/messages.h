@@ -23,10 +23,16 @@ enum class Kind : uint64_t {
   kPcSetup,
   kStallName,
   kPcSamples,
+  kFinished,
 };
 
 struct StartedMessage {
   static constexpr Kind kKind = Kind::kStarted;
+};
+
+// No more records will come, though the process lives on.
+struct FinishedMessage {
+  static constexpr Kind kKind = Kind::kFinished;
 };
 
 enum class Problem : uint32_t {

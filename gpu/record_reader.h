@@ -26,6 +26,7 @@ class RecordReader {
   void read(std::span<uint8_t> buffer, const Context& context) noexcept;
   // On any thread.
   void note_modules_changed() noexcept { modules_changed_.store(true); }
+  void forget_names() noexcept { names_.forget_all(); }
 
   [[nodiscard]] uint64_t take_invalid() noexcept { return std::exchange(invalid_, 0); }
   [[nodiscard]] uint64_t kernel_ns() const noexcept { return kernel_ns_; }

@@ -24,6 +24,7 @@ constexpr uint64_t kTickNs = 250 * kNsPerMs;
 constexpr uint64_t kTicksPerDrain = 2;
 constexpr uint64_t kTicksPerFlush = 4;
 constexpr uint64_t kExitDeadlineNs = 3 * kNsPerSecond;
+constexpr uint64_t kLastKernelsPatienceNs = 2 * kNsPerSecond;
 
 // One thread raises it and another waits for it, by the monotonic clock.
 class Flag {
@@ -54,7 +55,8 @@ class Flag {
 
 constinit Flag g_work;
 constinit Flag g_done;
-constinit std::atomic<bool> g_is_exiting = false;
+constinit std::atomic<Ending> g_ending = Ending::kNone;
+constinit std::atomic<bool> g_has_worker = false;
 
 void flush(bool forced) {
   if (g_settings.times_kernels) flush_activity(forced);
@@ -83,6 +85,19 @@ void finish() {
   flush(true);
 }
 
+// The kernels that a block has launched may still be running.
+void finish_block() {
+  const uint64_t deadline_ns = monotonic_ns() + kLastKernelsPatienceNs;
+  disable_launch_callbacks();
+  for (flush(false); g_settings.times_kernels && awaits_records() && monotonic_ns() < deadline_ns;
+       flush(false)) {
+    g_work.wait_until(monotonic_ns() + 5 * kNsPerMs);
+  }
+  withdraw();
+  finish();
+  send(FinishedMessage{});
+}
+
 void* run(void* /*unused*/) {
   ::pthread_setname_np(::pthread_self(), "sprof-gpu");
   let_this_thread_wait();
@@ -94,8 +109,8 @@ void* run(void* /*unused*/) {
       withdraw();
       break;
     }
-    if (g_is_exiting.load()) {
-      finish();
+    if (const Ending ending = g_ending.load(); ending != Ending::kNone) {
+      ending == Ending::kOfBlock ? finish_block() : finish();
       break;
     }
     read_buffers();
@@ -111,6 +126,7 @@ void* run(void* /*unused*/) {
 }  // namespace
 
 bool start_worker() noexcept {
+  g_ending.store(Ending::kNone);
   // The job's signals must go to the job's threads.
   sigset_t all;
   sigset_t before;
@@ -120,16 +136,19 @@ bool start_worker() noexcept {
   const bool started = ::pthread_create(&thread, nullptr, run, nullptr) == 0;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (started) ::pthread_detach(thread);
+  g_has_worker.store(started);
   return started;
 }
 
 void wake_worker() noexcept { g_work.raise(); }
 
-void finish_worker() noexcept {
-  g_is_exiting.store(true);
+bool finish_worker(Ending ending) noexcept {
+  if (!g_has_worker.exchange(false)) return true;
+  g_ending.store(ending);
   g_work.raise();
-  if (!g_done.wait_until(monotonic_ns() + kExitDeadlineNs)) report(Problem::kExitTimedOut);
-  g_api.usable.store(false);
+  const bool is_done = g_done.wait_until(monotonic_ns() + kExitDeadlineNs);
+  if (!is_done) report(Problem::kExitTimedOut);
+  return is_done;
 }
 
 }  // namespace sprof::gpu

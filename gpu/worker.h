@@ -6,7 +6,8 @@ namespace sprof::gpu {
 [[nodiscard]] bool start_worker() noexcept;
 // On any thread. It never waits.
 void wake_worker() noexcept;
-// Has it send all that is left, and waits for that until a deadline.
-void finish_worker() noexcept;
+enum class Ending { kNone, kOfProcess, kOfBlock };
+// Has it send all that is left, and waits for that until a deadline. False if that has passed.
+bool finish_worker(Ending ending) noexcept;
 
 }  // namespace sprof::gpu

@@ -35,6 +35,7 @@ add_library(sprof_sampler STATIC
   events.cpp
   frame_names.cpp
   jit_lines.cpp
+  invitation.cpp
   job.cpp
   job_control.cpp
   job_process.cpp

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/error.h"
+#include "sampler/invitation.h"
 #include "sampler/output_file.h"
 #include "sampler/outside/permissions.h"
 #include "sampler/outside/thread_stop.h"
@@ -58,24 +59,42 @@ bool handle_signals(const UniqueFd& signals) {
   return stop;
 }
 
-void record(int pid, const RecordOptions& options) {
+// `invitation` may be null.
+void record(int pid, const RecordOptions& options, Invitation* invitation) {
   raise_descriptor_limit();
-  const SamplingPlan plan = attach_plan(options.frequency_hz);
+  AgentListener* const listener = invitation != nullptr ? invitation->listener() : nullptr;
+  const SamplingPlan plan =
+      listener != nullptr ? invitation->plan() : attach_plan(options.frequency_hz);
   const UniqueFd signals = watch_signals();
   OutputFile output(options.output, options.warn);
+  if (invitation != nullptr) invitation->wait_for_job();
+  if (invitation != nullptr && plan.attached) require_access(pid);
   recording::Writer writer = open_writer(output, read_command(pid), options, plan);
   output.keep();
-  options.notify(
-      fmt::format("attached to {}{}", pid, options.duration_ns ? "" : "; press Ctrl-C to stop"));
+  if (invitation == nullptr) {
+    options.notify(
+        fmt::format("attached to {}{}", pid, options.duration_ns ? "" : "; press Ctrl-C to stop"));
+  }
 
   const Window window = window_for(options);
   ProfileSink sink(writer, window.begin_ns, options.notify);
+  for (const std::string& notice : plan.notices) sink.notice(notice);
+  std::optional<GpuSession> gpu;
+  if (listener != nullptr) gpu.emplace(sink, invitation->gpu_setup(), options.notify);
   ProcessTree tree(sink, plan, pid, false);
-  RecordLoop loop(sink, tree, window, plan.period_ns);
+  if (gpu) tree.expect_agents(*listener, *gpu);
+  RecordLoop loop(sink, tree, window, plan.period_ns, listener, gpu ? &*gpu : nullptr);
+  if (invitation != nullptr) {
+    tree.begin();
+    Invitation::tell("begun");
+  }
   loop.run(signals.get(), [&] { return handle_signals(signals); });
   ThreadStop::wait_for_latecomers();
+  if (gpu) gpu->end_early();
   const recording::Ending ending{.unknown = true};
-  writer.finish(loop.statistics(tree.finish(std::nullopt)), ending);
+  const uint64_t cpu_ns = tree.finish(std::nullopt);
+  if (gpu) gpu->finish();
+  writer.finish(loop.statistics(cpu_ns), ending);
   if (writer.error() != 0) {
     throw Error("cannot write {}: {}. What was recorded so far can be read.", output.name(),
                 errno_text(writer.error()));
@@ -98,7 +117,16 @@ void snapshot(int pid, UniqueFd file) {
 
 void record_attached(int pid, const RecordOptions& options) {
   require_access(pid);
-  run_in_tracer_process({SIGINT, SIGTERM, SIGHUP, SIGTSTP}, [&] { record(pid, options); });
+  run_in_tracer_process({SIGINT, SIGTERM, SIGHUP, SIGTSTP}, [&] { record(pid, options, nullptr); });
+}
+
+void record_invited(int pid, const RecordOptions& options, bool with_agent) {
+  leave_job();
+  run_in_tracer_process({SIGINT, SIGTERM, SIGHUP}, [&] {
+    Invitation invitation(options, with_agent);
+    record(pid, options, &invitation);
+    Invitation::tell("whole");
+  });
 }
 
 void write_snapshot(int pid, UniqueFd file) {

@@ -10,6 +10,9 @@ namespace sprof::sampler {
 // SIGTERM or SIGHUP. Throws Error if it cannot begin.
 void record_attached(int pid, const RecordOptions& options);
 
+// The same for a process that has started us to record itself; see invitation.h.
+void record_invited(int pid, const RecordOptions& options, bool with_agent);
+
 // Writes a recording with one sample for each thread of the process and its descendants.
 void write_snapshot(int pid, UniqueFd file);
 

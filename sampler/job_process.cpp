@@ -39,7 +39,7 @@ JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts&
       exit_fd_(keep_if_plentiful(UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))))),
       image_(std::in_place, pid) {
   read_clock();
-  if (plan.attached) {
+  if (plan.was_running()) {
     record_.describe_from_outside();
     watcher_.list_threads();
   }
@@ -51,6 +51,7 @@ JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts&
 }
 
 void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
+  if (plan_.attached) return;
   drop_agent();
   if (outside_cpu_) outside_cpu_->drain();
   std::optional<uint64_t> charged = handover_cpu_ns_;
@@ -84,6 +85,8 @@ double JobProcess::drain() {
 bool JobProcess::inspect(bool threads_may_have_changed) {
   if (!read_clock()) return read_status(pid()).has_value();
   if (agent_) agent_->see_cpu_clock(cpu_ns_);
+  // Its older threads may end without a word.
+  if (plan_.invited) watcher_.end_gone_threads();
   threads_may_have_changed_ |= threads_may_have_changed;
   update_threads();
   if (!agent_ && image_->code.is_full()) image_->code.age();

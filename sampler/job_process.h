@@ -15,6 +15,7 @@ class JobProcess {
 
   [[nodiscard]] int pid() const { return record_.pid(); }
   [[nodiscard]] int parent_pid() const { return record_.parent_pid(); }
+  [[nodiscard]] bool is_attached() const { return plan_.attached; }
   // As last seen.
   [[nodiscard]] uint64_t cpu_ns() const { return cpu_ns_; }
 

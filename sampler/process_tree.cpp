@@ -12,20 +12,23 @@ namespace sprof::sampler {
 ProcessTree::ProcessTree(ProfileSink& sink, const SamplingPlan& plan, int root_pid, bool from_start)
     : sink_(sink),
       plan_(plan),
+      attach_plan_{.period_ns = plan.period_ns, .attached = true},
       root_pid_(root_pid),
       accounts_{{plan.period_ns, scheduler_tick_ns(), stolen_ns()}, monotonic_ns()},
-      last_pid_(plan.attached ? last_pid() : root_pid),
+      last_pid_(plan.was_running() ? last_pid() : root_pid),
       has_begun_(from_start) {
   add(root_pid, read_status(root_pid).value_or(TaskStatus{}).parent_pid);
+  is_finding_elders_ = plan.was_running();
   // Pids wrap around, so a child's may be lower than its parent's.
-  for (size_t known = 0;
-       plan.attached && std::exchange(known, processes_.size()) != processes_.size();) {
+  for (size_t known = 0; is_finding_elders_;) {
     for (const int pid : list_processes()) consider(pid);
+    is_finding_elders_ = std::exchange(known, processes_.size()) != processes_.size();
   }
 }
 
 void ProcessTree::begin() {
   if (std::exchange(has_begun_, true)) return;
+  admit_waiting_agents();
   inspect();
   for (auto& [pid, process] : processes_) {
     process.begin_late();
@@ -176,7 +179,7 @@ bool ProcessTree::discover() {
 void ProcessTree::consider(int tid) {
   // Only a process has a process clock, which is much cheaper to try than its status.
   if (processes_.count(tid) != 0 || tid == ::getpid() || !process_cpu_ns(tid)) return;
-  if (plan_.attached && tid == ::getppid()) return;  // The sprof that waits for us.
+  if (tid == ::getppid()) return;  // The sprof that waits for us.
   const auto status = read_status(tid);
   if (status && status->pid == tid && processes_.count(status->parent_pid) != 0) {
     add(tid, status->parent_pid);
@@ -184,7 +187,12 @@ void ProcessTree::consider(int tid) {
 }
 
 JobProcess& ProcessTree::add(int pid, int parent_pid) {
-  return processes_.try_emplace(pid, sink_, plan_, accounts_, pid, parent_pid).first->second;
+  const auto parent = processes_.find(parent_pid);
+  const bool attaches =
+      is_finding_elders_ || (parent != processes_.end() && parent->second.is_attached());
+  return processes_
+      .try_emplace(pid, sink_, attaches ? attach_plan_ : plan_, accounts_, pid, parent_pid)
+      .first->second;
 }
 
 // Returns what each of their reapers has collected of its children's time. That must not hold a

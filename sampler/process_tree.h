@@ -38,8 +38,9 @@ class ProcessTree {
   // So that a process's threads end in the recording when they really did.
   void add_poll_targets(std::vector<pollfd>& targets) const;
   void note_exits(std::span<const pollfd> targets);
+  // Never for a job of our own, whose end is the kernel's to tell us.
   [[nodiscard]] bool root_has_exited() const {
-    return root_is_gone_ || processes_.at(root_pid_).has_exited();
+    return plan_.was_running() && (root_is_gone_ || processes_.at(root_pid_).has_exited());
   }
   void end_wall_time();
 
@@ -64,6 +65,8 @@ class ProcessTree {
 
   ProfileSink& sink_;
   const SamplingPlan& plan_;
+  SamplingPlan attach_plan_;  // For processes that can have no agent.
+  bool is_finding_elders_ = false;
   AgentListener* listener_ = nullptr;
   GpuSession* gpu_ = nullptr;
   int root_pid_;

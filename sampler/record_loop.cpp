@@ -83,7 +83,7 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
     const uint64_t deadline_ns = std::min({next_round_ns, next_look_ns, window_.end_ns});
     if (wait_until(deadline_ns, signal_fd) && on_signal()) break;
     const uint64_t now_ns = monotonic_ns();
-    if (now_ns >= window_.end_ns || (listener_ == nullptr && tree_.root_has_exited())) break;
+    if (now_ns >= window_.end_ns || tree_.root_has_exited()) break;
     if (now_ns >= window_.begin_ns) {
       tree_.begin();
       tree_.look(now_ns);

@@ -119,8 +119,9 @@ std::vector<Check> check_tracing() {
   return {check_waits(),
           check_attach({.name = "attach", .lost = "record -p, dump and top -p"}, false,
                        "your running processes can be sampled"),
-          check_attach({.name = "notebooks", .lost = "sprof.profile() and %%sprof"}, true,
-                       "a process can ask to be sampled")};
+          check_attach(
+              {.name = "notebooks", .lost = "the stacks of waits in sprof.profile() and %%sprof"},
+              true, "a process can ask to be sampled")};
 }
 
 }  // namespace sprof::cli::doctor

@@ -1,7 +1,7 @@
 """sprof from inside a job.
 
-`region`, `step`, `pause` and `resume` tell `sprof record` what the job is doing, and do nothing
-without it. `profile` and the %%sprof magic record a process that sprof did not start.
+`region`, `step`, `pause` and `resume` tell sprof what the job is doing, and do nothing while it
+is not recording. `profile` and the %%sprof magic record a process that sprof did not start.
 """
 
 from sprof._profile import profile

@@ -1,4 +1,4 @@
-"""The way to sprof's agent, which `sprof record` loads into the job."""
+"""The way to sprof's agent, which `sprof record` or sprof.profile() loads into the job."""
 
 from __future__ import annotations
 

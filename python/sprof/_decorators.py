@@ -6,27 +6,32 @@ import functools
 import inspect
 import sys
 import types
-from typing import Any, AsyncGenerator, Callable, ContextManager, Generator
+from typing import Any, AsyncGenerator, Callable, ContextManager, Generator, Optional, Tuple
 
 from sprof._agent import Agent
 
 AnyFunction = Callable[..., Any]
+# Gives the agent of the moment, if there is one, and its number for the region.
+Locate = Callable[[], Tuple[Optional[Agent], int]]
 
 
 class _Activation:
     """One call's regions, which close whenever it is suspended and open again when it resumes."""
 
-    def __init__(self, number: int, agent: Agent) -> None:
-        self._agent = agent
-        self._open = agent.enter
-        self._numbers = [number]
+    def __init__(self, locate: Locate) -> None:
+        self._locate = locate
+        self._numbers: list[int] | None = None
 
     def _run(self, resume: AnyFunction, *arguments: object) -> Any:
-        agent = self._agent
+        agent, own_number = self._locate()
+        if agent is None:
+            return resume(*arguments)
         depth = agent.open_count(0)
+        if self._numbers is None:
+            agent.enter(own_number)
+            self._numbers = []
         while self._numbers:
-            self._open(self._numbers.pop())
-        self._open = agent.reenter
+            agent.reenter(self._numbers.pop())
         try:
             return resume(*arguments)
         finally:
@@ -57,21 +62,19 @@ class _Activation:
         return (yield from self.drive(body))
 
 
-def decorate(
-    function: AnyFunction, region: ContextManager[None], number: int, agent: Agent
-) -> object:
+def decorate(function: AnyFunction, region: ContextManager[None], locate: Locate) -> object:
     def call(*args: Any, **kwargs: Any) -> Any:
         with region:
             return function(*args, **kwargs)
 
     def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        return (yield from _Activation(number, agent).drive(function(*args, **kwargs)))
+        return (yield from _Activation(locate).drive(function(*args, **kwargs)))
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        return await _Activation(number, agent).wait_for(function(*args, **kwargs))
+        return await _Activation(locate).wait_for(function(*args, **kwargs))
 
     async def generate_async(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        activation, body = _Activation(number, agent), function(*args, **kwargs)
+        activation, body = _Activation(locate), function(*args, **kwargs)
         request = _first_request(body)
         while True:
             try:
@@ -87,7 +90,7 @@ def decorate(
                 request = body.athrow(error)
 
     if isinstance(function, (staticmethod, classmethod)):
-        inner: Any = decorate(function.__func__, region, number, agent)
+        inner: Any = decorate(function.__func__, region, locate)
         return type(function)(inner)
     # A function in place of a class, a module or another object would lose its behaviour.
     if not inspect.isfunction(function) and not inspect.ismethod(function):

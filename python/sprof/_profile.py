@@ -1,91 +1,24 @@
-"""Records part of this process's life, through `sprof record -p` in a child process."""
+"""Records part of this process's life, by loading sprof's agent into it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
-from typing import IO, TYPE_CHECKING, Iterator
+from typing import Any, Iterator
 
-from sprof._program import ProfileError, find_program
+from sprof import _regions
+from sprof._agent import Agent
+from sprof._program import ProfileError, find_agent, find_program
+from sprof._recorder import Recorder
 
-if TYPE_CHECKING:
-    import subprocess
+CONFIG = b"SPROF_AGENT"
+INJECTION = b"CUDA_INJECTION64_PATH"
+KEEPS_REGIONS = 2
 
-PR_SET_PTRACER = 0x59616D61
-NO_GPU = (
-    "sprof: the GPU is not profiled, as CUDA loads profilers only when it begins; time spent "
-    "waiting for it shows under the line that waits. For kernels: sprof record -- COMMAND\n"
-)
-
-
-class _Recorder:
-    current: _Recorder | None = None
-    follows_forks = False
-
-    def __init__(self, options: list[str]) -> None:
-        import subprocess
-
-        self.owner = os.getpid()
-        command = [find_program(), "record", "--pid", str(self.owner), *options]
-        # Until the recorder's pid is known, any of our descendants may trace us.
-        _allow_tracer(self.owner)
-        try:
-            # In a session of its own, so that interrupting the job does not end the recording.
-            self.process: subprocess.Popen[bytes] = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError as error:
-            _allow_tracer(0)
-            raise ProfileError(f"cannot run {command[0]}: {error.strerror}") from None
-        _allow_tracer(self.process.pid)
-        assert self.process.stderr is not None
-        self.messages: IO[bytes] = self.process.stderr
-
-    def wait_until_attached(self) -> None:
-        said = ""
-        for line in map(os.fsdecode, self.messages):
-            if line.startswith("sprof: attached to "):
-                sys.stderr.write(said)
-                return
-            said += line
-        raise ProfileError(said.strip().replace("sprof: ", "", 1) or "the recorder has died")
-
-    def stop(self) -> str:
-        """Returns what else the recorder had to say."""
-        self.process.terminate()
-        try:
-            with self.messages:
-                said = os.fsdecode(self.messages.read())
-            self.process.wait()
-        finally:
-            _allow_tracer(0)
-        return said
-
-
-def _allow_tracer(pid: int) -> None:
-    """Lifts Yama's restriction for that process alone. Without Yama the call fails, harmlessly."""
-    try:
-        import ctypes
-    except ImportError:  # The recorder will say so if that matters.
-        return
-    zero = ctypes.c_ulong(0)
-    ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(pid), zero, zero, zero)
-
-
-def _allow_tracer_in_fork() -> None:
-    if _Recorder.current is not None:
-        _allow_tracer(_Recorder.current.process.pid)
-        _Recorder.current = None
-
-
-def _has_loaded_cuda() -> bool:
-    with open("/proc/self/maps", "rb") as maps:
-        return b"/libcuda.so" in maps.read()
+# By pid, as a forked child inherits this. A dictionary takes an entry atomically.
+_blocks: dict[int, object] = {}
+_loaded_agent = False
 
 
 @contextlib.contextmanager
@@ -100,34 +33,106 @@ def profile(
     `frequency` is in samples a second. `quiet` leaves out the summary and notices. Raises
     ProfileError, before the block runs, if the recording cannot begin.
     """
-    if _Recorder.current is not None:
-        raise ProfileError("this process is already inside sprof.profile(). End that block first.")
-    options = [f"--output={os.fspath(output)}"]
+    owner = os.getpid()
+    options = [f"--pid={owner}", f"--output={os.fspath(output)}"]
     if frequency is not None:
         options.append(f"--frequency={frequency}")
-    if not _Recorder.follows_forks:
-        _Recorder.follows_forks = True
-        os.register_at_fork(after_in_child=_allow_tracer_in_fork)
+    if quiet:
+        options.append("--quiet")
 
-    recorder = _Recorder(options)
+    undo = contextlib.ExitStack()
+    if _blocks.setdefault(owner, undo) is not undo:
+        raise ProfileError("this process is already inside sprof.profile(). End that block first.")
+    undo.callback(_blocks.pop, owner)
     try:
-        recorder.wait_until_attached()
-    except BaseException:
-        recorder.stop()
-        raise
-    _Recorder.current = recorder
-    try:
+        _begin(options, undo)
         yield
     finally:
         # A forked child leaves the block too, but the recording is not its to end.
-        if os.getpid() == recorder.owner:
-            _Recorder.current = None
-            _tell(recorder.stop(), recorder.process.returncode, quiet)
+        if os.getpid() == owner:
+            undo.close()
 
 
-def _tell(said: str, status: int, quiet: bool) -> None:
-    if status < 0:
-        said += "sprof: the recorder was killed. What was recorded so far can be read.\n"
-    sys.stderr.write("" if quiet and status == 0 else said)
-    if _has_loaded_cuda():
-        sys.stderr.write(NO_GPU)
+def _begin(options: list[str], undo: contextlib.ExitStack) -> None:
+    program = find_program()
+    agent = _load_agent(program)
+    # An agent serves one recorder, so under `sprof record` this one must look from outside.
+    is_free = not agent.sprof_is_recording_1()
+    if is_free:
+        undo.callback(agent.sprof_leave_1)
+    recorder = Recorder(
+        [program, "record", f"--invited={'agent' if is_free else 'attach'}", *options]
+    )
+    undo.callback(lambda: sys.stderr.write(recorder.stop()))
+    variables = recorder.introduce()
+    if is_free:
+        joined = agent.sprof_join_1(variables[CONFIG], int(not _loaded_agent))
+        if not joined:
+            raise ProfileError(
+                "sprof's agent cannot reach its recorder. If sprof was upgraded since this process "
+                "first used it, restart the process; otherwise check `ulimit -n`, -f and -v."
+            )
+        _regions.use_agent(Agent(), keeps_names=joined == KEEPS_REGIONS)
+        undo.enter_context(_environment_with(variables))
+        undo.enter_context(_gpu_recorded(os.fsdecode(os.environb.get(INJECTION, b""))))
+    recorder.begin()
+
+
+def _load_agent(program: str) -> Any:
+    global _loaded_agent
+    try:
+        import ctypes
+
+        if not hasattr(ctypes.CDLL(None), "sprof_join_1"):
+            # It would take that for the order to start at once.
+            with _environment_with({CONFIG: b""} if CONFIG in os.environb else {}):
+                ctypes.CDLL(find_agent(program), ctypes.RTLD_GLOBAL)
+            _loaded_agent = True
+        return ctypes.CDLL(None)
+    except (ImportError, OSError) as error:
+        raise ProfileError(
+            f"cannot load sprof's agent: {error}. Use `sprof record -- python ...` instead."
+        ) from None
+
+
+@contextlib.contextmanager
+def _environment_with(variables: dict[bytes, bytes]) -> Iterator[None]:
+    """Afterwards, it leaves alone those that the job has set meanwhile."""
+    before = {name: os.environb.get(name) for name in variables}
+    os.environb.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if os.environb.get(name) != variables[name]:
+                continue
+            if value is None:
+                del os.environb[name]
+            else:
+                os.environb[name] = value
+
+
+@contextlib.contextmanager
+def _gpu_recorded(library: str) -> Iterator[None]:
+    """A driver that starts inside the block loads the library by itself."""
+    is_ours = library.endswith("/libsprof-gpu.so")
+    if is_ours and _if_loaded("libcuda.so.1"):
+        import ctypes
+
+        gpu = ctypes.CDLL(library)
+        gpu.sprof_gpu_leave_1()  # It may have served a recorder that has ended.
+        gpu.InitializeInjection()
+    try:
+        yield
+    finally:
+        if is_ours and (loaded := _if_loaded(library)):
+            loaded.sprof_gpu_leave_1()
+
+
+def _if_loaded(library: str) -> Any:
+    import ctypes
+
+    try:
+        return ctypes.CDLL(library, os.RTLD_NOLOAD)
+    except OSError:
+        return None

@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable, TypeVar, cast
 
-from sprof._agent import connect
+from sprof._agent import Agent, connect
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _NAME_BYTES = 96
+_MOST_NAMES = 1024
 _agent = connect()
 _modules = sys.modules
 
@@ -48,21 +49,19 @@ class Region:
             _agent.leave(self._number)
 
     def __call__(self, function: Function) -> Function:
-        if _agent is None:
-            return function
+        # Also without an agent, as sprof.profile() may yet load one.
         from sprof._decorators import decorate
 
-        return cast(Function, decorate(function, self, self._number, _agent))
+        return cast(Function, decorate(function, self, lambda: (_agent, self._number)))
 
 
 _OTHER = Region(0)
 _regions: dict[str, Region] = {}
-_has_room = True
 
 
 def region(name: str) -> Region:
     """Labels this thread's time: `with sprof.region("eval"):` or `@sprof.region("eval")`."""
-    if _agent is None or _is_traced():
+    if _is_traced():
         return _OTHER
     if type(name) is not str:
         name = str(name)
@@ -70,13 +69,24 @@ def region(name: str) -> Region:
 
 
 def _add_region(name: str) -> Region:
-    global _has_room
-    if _agent is None or not _has_room:
+    if len(_regions) >= _MOST_NAMES:
         return _OTHER
+    return _regions.setdefault(name, Region(_number_for(name, _agent) if _agent is not None else 0))
+
+
+def _number_for(name: str, agent: Agent) -> int:
     whole = name.replace("\0", " ").encode(errors="replace") or b"[unnamed]"
-    number = _agent.name_region(whole[:_NAME_BYTES].decode(errors="ignore").encode())
-    _has_room = number != 0
-    return _regions.setdefault(name, Region(number))
+    return agent.name_region(whole[:_NAME_BYTES].decode(errors="ignore").encode())
+
+
+def use_agent(agent: Agent, keeps_names: bool) -> None:
+    """For a recording that begins in a running process."""
+    global _agent
+    knows_names = keeps_names and _agent is not None
+    _agent = agent
+    if not knows_names:
+        for name, known in list(_regions.items()):
+            known._number = _number_for(name, agent)
 
 
 def step() -> None:

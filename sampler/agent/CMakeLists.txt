@@ -9,6 +9,8 @@ add_library(sprof-agent MODULE
   exec.cpp
   exit.cpp
   gpu_link.cpp
+  invitations.cpp
+  late_wrappers_x86_64.cpp
   lifecycle.cpp
   memory_lock.cpp
   module_watch.cpp

@@ -76,6 +76,11 @@ bool Channel::open(const Config& config) noexcept {
     return false;
   }
   system_call(SYS_madvise, shared, kSharedSize, MADV_DONTDUMP);
+  if (control_ != nullptr) {
+    inherit_regions(control_->regions, reinterpret_cast<Control*>(shared)->regions);
+    return system_call(SYS_mremap, shared, kSharedSize, kSharedSize, MREMAP_MAYMOVE | MREMAP_FIXED,
+                       control_) > 0;
+  }
   control_ = reinterpret_cast<Control*>(shared);
   ring_ = RingWriter(control_->cursors, {shared + kRingOffset, kRingSize});
   return true;
@@ -84,6 +89,11 @@ bool Channel::open(const Config& config) noexcept {
 void Channel::abandon() noexcept {
   if (control_ != nullptr) system_call(SYS_munmap, control_, kSharedSize);
   control_ = nullptr;
+}
+
+void Channel::close() noexcept {
+  control_->stop.store(1);
+  system_call(SYS_madvise, address_of(control_) + kRingOffset, kRingSize, MADV_REMOVE);
 }
 
 bool Channel::reopen_in_child() noexcept {

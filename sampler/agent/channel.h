@@ -9,9 +9,13 @@ namespace sprof::agent {
 // This process's link to the recorder. All of it is async-signal-safe, and none of it waits.
 class Channel {
  public:
-  // Creates the shared memory and hands it to the recorder. False if there is no recorder.
+  // Creates the shared memory and hands it to the recorder. False if there is no recorder. It takes
+  // the place of an earlier one's, and keeps the names of its regions.
   [[nodiscard]] bool open(const Config& config) noexcept;
   void abandon() noexcept;
+  // Other threads may still be writing, so the memory stays mapped.
+  void close() noexcept;
+  [[nodiscard]] bool has_memory() const noexcept { return control_ != nullptr; }
   // For a forked child, which must not write to its parent's ring. False if it gets none.
   [[nodiscard]] bool reopen_in_child() noexcept;
 

@@ -28,7 +28,13 @@ class CpuTimer {
   // Leaves out the exact clock unless asked, as it costs the most.
   [[nodiscard]] static CpuClocks read_clocks(bool exact) noexcept;
 
+  // For another thread, which gets one signal after its next tick.
+  [[nodiscard]] bool invite(long tid) noexcept;
+  [[nodiscard]] static bool invited(const siginfo_t& signal) noexcept;
+
  private:
+  int create(long tid, clockid_t clock, int cookie) noexcept;
+
   int id_ = -1;
 };
 

@@ -26,9 +26,12 @@ bool send(std::initializer_list<Bytes> parts) noexcept {
 }
 
 void capture_launch(uint32_t launch) noexcept {
-  ThreadSampler* sampler = own_sampler();
-  if (sampler == nullptr || state() != LinkState::kRecording) return;
+  if (state() != LinkState::kRecording) return;
   const int saved_errno = errno;
+  // A thread from before the recording may launch before its first tick.
+  if (own_sampler() == nullptr && is_own_process()) sample_own_thread();
+  ThreadSampler* sampler = own_sampler();
+  if (sampler == nullptr) return;
   const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   ucontext_t context{};
   ::getcontext(&context);

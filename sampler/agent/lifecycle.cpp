@@ -1,11 +1,13 @@
-// The agent's start in a process, and its part in fork.
+// The agent's start in a process, preloaded or later, and its part in fork.
 #include "sampler/agent/lifecycle.h"
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "base/clock.h"
 #include "sampler/agent/channel.h"
@@ -14,6 +16,7 @@
 #include "sampler/agent/exec.h"
 #include "sampler/agent/exit.h"
 #include "sampler/agent/fork_gate.h"
+#include "sampler/agent/invitations.h"
 #include "sampler/agent/module_watch.h"
 #include "sampler/agent/openmp.h"
 #include "sampler/agent/plain_libc.h"
@@ -23,6 +26,7 @@
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_wait.h"
 #include "sampler/agent/system.h"
+#include "sampler/agent/thread_list.h"
 #include "sampler/agent/threads.h"
 #include "sampler/agent/transfer_calls.h"
 #include "sampler/agent/waiting_calls.h"
@@ -41,8 +45,7 @@ std::string_view find_variable(std::string_view name) {
   return {};
 }
 
-std::optional<Config> read_config() {
-  const std::string_view text = find_variable(kConfigVariable);
+std::optional<Config> parse_config(std::string_view text) {
   std::array<uint8_t, sizeof(Config)> bytes;
   if (text.size() != 2 * bytes.size()) return std::nullopt;
   const auto digit = [&](size_t at) { return text[at] - (text[at] >= 'a' ? 'a' - 10 : '0'); };
@@ -80,6 +83,15 @@ void describe_process() {
                  {bytes_of(message), text_bytes({text.data(), static_cast<size_t>(size)})});
 }
 
+void greet_recorder() {
+  if (const unsigned long tracer = g_channel.config().tracer_pid) {
+    const int saved_errno = errno;
+    ::prctl(PR_SET_PTRACER, tracer, 0UL, 0UL, 0UL);
+    errno = saved_errno;
+  }
+  describe_process();
+}
+
 void restart_in_child() {
   const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   g_own_pid = system_call(SYS_getpid);
@@ -87,10 +99,33 @@ void restart_in_child() {
   forget_announced_modules();
   forget_described_code();
   forget_share();
-  if (g_channel.reopen_in_child()) describe_process();
+  forget_invitations();
+  if (g_channel.reopen_in_child()) greet_recorder();
   restart_thread_after_fork();
   change_signal_mask(SIG_SETMASK, mask);
   release_held_signal();
+  if (g_channel.active() && own_sampler() == nullptr) sample_own_thread();
+}
+
+bool prepare_sampling() {
+  constinit static bool is_prepared = false;
+  is_prepared =
+      is_prepared || (prepare_threads() && install_signal_handler() &&
+                      ::pthread_atfork([] { g_fork_gate.shut(); }, [] { g_fork_gate.reopen(); },
+                                       restart_in_child) == 0);
+  return is_prepared;
+}
+
+bool begin_recording(const Config& config) {
+  if (!g_channel.open(config)) return false;
+  if (!prepare_sampling()) {
+    g_channel.abandon();
+    return false;
+  }
+  greet_recorder();
+  seed_phases();
+  sample_own_thread();
+  return true;
 }
 
 __attribute__((constructor)) void start_when_loaded() { start_agent(); }
@@ -115,19 +150,41 @@ void start_agent() noexcept {
   prepare_signal_wait();
   prepare_transfer_calls();
   prepare_waiting_calls();
-  const std::optional<Config> config = read_config();
-  if (config) watch_relay(config->relay_pid);
-  if (config && g_channel.open(*config)) {
-    if (install_signal_handler() &&
-        ::pthread_atfork([] { g_fork_gate.shut(); }, [] { g_fork_gate.reopen(); },
-                         restart_in_child) == 0) {
-      describe_process();
-      start_sampling_threads();
-    } else {
-      g_channel.abandon();
-    }
+  if (const std::optional<Config> config = parse_config(find_variable(kConfigVariable))) {
+    watch_relay(config->relay_pid);
+    begin_recording(*config);
   }
   errno = saved_errno;
+}
+
+// The Python package records part of a process's life with these three, from one thread at a time.
+// It may come from another release, so what they do never changes under their names.
+
+SPROF_EXPORT int sprof_is_recording_1() noexcept { return g_channel.active() ? 1 : 0; }
+
+// `config` is the value of kConfigVariable. `is_preloaded` is false if the package loaded us.
+// Returns zero on failure, 1 if regions must be named anew, and 2 if they keep their numbers.
+SPROF_EXPORT int sprof_join_1(const char* config, int is_preloaded) noexcept {
+  constinit static bool wraps = false;
+  const std::optional<Config> parsed = parse_config(config);
+  if (!parsed || g_own_pid == 0) return 0;
+  // Forks have gone unnoticed, if there has never been a recorder.
+  g_own_pid = system_call(SYS_getpid);
+  if (is_preloaded == 0 && !std::exchange(wraps, true)) install_wrappers();
+  const bool keeps_regions = g_channel.has_memory();
+  guard_descriptors();
+  forget_announced_modules();
+  forget_described_code();
+  if (!begin_recording(*parsed)) return 0;
+  invite_other_threads();
+  return keeps_regions ? 2 : 1;
+}
+
+SPROF_EXPORT void sprof_leave_1() noexcept {
+  if (!g_channel.belongs_to_caller()) return;
+  g_channel.close();
+  withdraw_invitations();
+  suspend_all_samplers();
 }
 
 // A program with AddressSanitizer refuses to start under a preloaded library unless told so. The

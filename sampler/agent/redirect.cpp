@@ -41,7 +41,10 @@ uint64_t wrapper_if_entry(const ParallelLinks& links, uint64_t function) {
   return 0;
 }
 
-void replace(uint64_t slot, bool ends_read_only, uint64_t function, uint64_t wrapper) {
+}  // namespace
+
+void replace_in_slot(uint64_t slot, bool ends_read_only, uint64_t function,
+                     uint64_t wrapper) noexcept {
   const uint64_t page = slot - slot % kPageSize;
   // Until the loader has protected the page it is still writing there, and we may not protect it.
   if (is_writable(slot) == ends_read_only) return;
@@ -51,8 +54,6 @@ void replace(uint64_t slot, bool ends_read_only, uint64_t function, uint64_t wra
   std::atomic_ref(*to_pointer<uint64_t>(slot)).compare_exchange_strong(function, wrapper);
   if (ends_read_only) system_call(SYS_mprotect, page, kPageSize, PROT_READ);
 }
-
-}  // namespace
 
 void redirect_parallel_calls(Memory& memory, uint64_t generation) noexcept {
   const ParallelLinks& links = g_channel.control().parallel;
@@ -73,7 +74,8 @@ void redirect_parallel_calls(Memory& memory, uint64_t generation) noexcept {
   memory.gather_or_zero({slots.data(), count}, functions.data());
   for (size_t i = 0; i < count; ++i) {
     if (const uint64_t wrapper = functions[i] != 0 ? wrapper_if_entry(links, functions[i]) : 0) {
-      replace(slots[i].address, ParallelLinks::tag_in(imports[i]) != 0, functions[i], wrapper);
+      replace_in_slot(slots[i].address, ParallelLinks::tag_in(imports[i]) != 0, functions[i],
+                      wrapper);
     }
   }
 }

@@ -127,8 +127,8 @@ constinit std::atomic<ToPython*> g_to_python = nullptr;
 template <long (*kFunction)(Board&, long)>
 PythonObject* from_python(PythonObject* /*self*/, PythonObject* argument) {
   const long value = g_from_python.load()(argument);
-  return g_to_python.load()(g_channel.active() ? kFunction(g_channel.control().regions, value)
-                                               : -1);
+  return g_to_python.load()(g_channel.has_memory() ? kFunction(g_channel.control().regions, value)
+                                                   : -1);
 }
 
 constexpr MethodDefinition kMethods[] = {
@@ -170,7 +170,7 @@ SPROF_EXPORT const void* sprof_python_method_1(const char* name, FromPython* as_
 
 // The number for a new name of a region; zero if there is no room.
 SPROF_EXPORT long sprof_name_region_1(const char* name) noexcept {
-  if (!g_channel.active()) return 0;
+  if (!g_channel.has_memory()) return 0;
   Board& board = g_channel.control().regions;
   const uint32_t number = board.name_count.fetch_add(1) + 1;
   if (number >= Board::kMaxNames) return 0;

@@ -74,7 +74,7 @@ void handle_signal(int /*number*/, siginfo_t* signal, void* untyped_context) {
   auto* context = static_cast<ucontext_t*>(untyped_context);
   if (ThreadSampler::raised(*signal)) {
     const int saved_errno = errno;
-    if (ThreadSampler* sampler = own_sampler()) sampler->on_signal(*signal, *context);
+    CpuTimer::invited(*signal) ? accept_invitation(*context) : sample_on_signal(*signal, *context);
     errno = saved_errno;
     pass_on_to_go(*signal, *context);
   }

@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "base/bytes.h"
+#include "sampler/agent/late_wrappers.h"
 #include "sampler/agent/memory_lock.h"
 #include "sampler/agent/system_call_x86_64.h"
 
@@ -100,8 +101,8 @@ class NextFunction {
   Signature* get() noexcept {
     Signature* function = function_.load(std::memory_order_relaxed);
     if (function == nullptr) {
-      function = reinterpret_cast<Signature*>(
-          version_ != nullptr ? ::dlvsym(RTLD_NEXT, name_, version_) : ::dlsym(RTLD_NEXT, name_));
+      function = reinterpret_cast<Signature*>(unwrapped(
+          version_ != nullptr ? ::dlvsym(RTLD_NEXT, name_, version_) : ::dlsym(RTLD_NEXT, name_)));
       function_.store(function, std::memory_order_relaxed);
     }
     return function;

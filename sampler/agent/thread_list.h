@@ -8,12 +8,17 @@
 
 namespace sprof::agent {
 
+class ThreadSampler;
+
 // Taken by setting `pthread`. `stack_size` is set last and cleared first.
 struct ListedThread {
   std::atomic<uint64_t> pthread;
   std::atomic<uint64_t> stack_address;
   std::atomic<uint64_t> stack_size;
   std::atomic<uint32_t> tid;
+  // Another thread may stop the sampler, so whoever uses it holds `is_busy`.
+  std::atomic<ThreadSampler*> sampler;
+  std::atomic<bool> is_busy;
   // Of its last sample in OpenBLAS.
   std::atomic<uint64_t> blas_call_ns;
   std::atomic<uint64_t> blas_call_sp;
@@ -24,6 +29,8 @@ void list_own_thread(MemoryRange stack) noexcept;
 void unlist_own_thread() noexcept;
 // For a forked child.
 void unlist_other_threads() noexcept;
+
+void suspend_all_samplers() noexcept;
 
 // Null if it found no room.
 [[nodiscard]] ListedThread* own_listing() noexcept;

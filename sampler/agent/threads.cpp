@@ -55,8 +55,8 @@ ThreadBlock* create_block() {
 
 void destroy_block(ThreadBlock* block) { system_call(SYS_munmap, block, sizeof(ThreadBlock)); }
 
+// With all signals blocked.
 void begin_thread(ThreadBlock* block, MemoryRange stack) {
-  const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   install_signal_stack(block->signal_stack);
   expect_samples(true);
   list_own_thread(stack);
@@ -64,8 +64,7 @@ void begin_thread(ThreadBlock* block, MemoryRange stack) {
   block->sampler.start(stack, reinterpret_cast<uint64_t>(block->function), block->guard.data());
   send_first_python_name(block->sampler.identity().tid, block->argument);
   t_block = block;
-  ::pthread_setspecific(g_exit_key, block);
-  take_over_mask(inherited_mask);
+  if (ListedThread* listing = own_listing()) listing->sampler.store(&block->sampler);
 }
 
 void end_thread(void* /*block*/) {
@@ -92,8 +91,14 @@ void* run_thread(void* argument) {
     const uint64_t bottom = std::min(here, descriptor + kDescriptorSize - block->stack_size);
     stack = {bottom, std::min(here + kOuterFramesSize, descriptor) - bottom};
   }
-  begin_thread(block, stack);
-  return block->function(block->argument);
+  ThreadFunction* const function = block->function;
+  argument = block->argument;
+  const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  // An invitation may have come first.
+  t_block == nullptr ? begin_thread(block, stack) : destroy_block(block);
+  ::pthread_setspecific(g_exit_key, t_block);
+  take_over_mask(inherited_mask);
+  return function(argument);
 }
 
 size_t stack_size_of(const pthread_attr_t* attributes) {
@@ -130,17 +135,56 @@ MemoryRange main_thread_stack() {
   return {address_of(__libc_stack_end) - size, size + 2 * sizeof(void*)};
 }
 
+// pthread_getattr_np allocates, and so is not for a signal handler. But the thread's descriptor,
+// which lies at the top of its stack, has the address and the size of that stack side by side.
+MemoryRange own_stack() {
+  constexpr size_t kDescriptorWords = 280;
+  const uint64_t descriptor = ::pthread_self();
+  const std::span words(to_pointer<const uint64_t>(descriptor), kDescriptorWords);
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    const uint64_t bottom = words[i];
+    if (bottom != 0 && bottom < descriptor && descriptor - bottom > 2 * kPageSize &&
+        words[i + 1] < descriptor && bottom + words[i + 1] - descriptor <= 2 * kPageSize) {
+      return {bottom, descriptor - bottom};
+    }
+  }
+  return system_call(SYS_gettid) == g_own_pid ? main_thread_stack() : MemoryRange{};
+}
+
+// For a thread that we did not start, with all signals blocked.
+void adopt_thread(bool is_in_handler) {
+  // glibc allocates room for any later key when it is first set.
+  constexpr pthread_key_t kFirstAllocatedKey = 32;
+  if (t_block != nullptr) {
+    t_block->sampler.suspend();
+    t_block->sampler.resume();
+  } else if (ThreadBlock* block = create_block()) {
+    begin_thread(block, own_stack());
+    if (!is_in_handler || g_exit_key < kFirstAllocatedKey) ::pthread_setspecific(g_exit_key, block);
+  }
+}
+
 }  // namespace
 
-void start_sampling_threads() noexcept {
-  ThreadBlock* block =
-      ::pthread_key_create(&g_exit_key, end_thread) == 0 ? create_block() : nullptr;
-  if (block == nullptr) {
-    g_channel.control().stop.store(1);
-    return;
-  }
-  seed_phases();
-  begin_thread(block, main_thread_stack());
+bool prepare_threads() noexcept { return ::pthread_key_create(&g_exit_key, end_thread) == 0; }
+
+void sample_own_thread() noexcept {
+  const bool is_new = t_block == nullptr;
+  const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  adopt_thread(false);
+  if (is_new && t_block != nullptr) return take_over_mask(mask);
+  change_signal_mask(SIG_SETMASK, mask);
+}
+
+void accept_invitation(ucontext_t& context) noexcept {
+  if (!g_channel.active() || !is_own_process()) return;
+  const bool is_new = t_block == nullptr;
+  adopt_thread(true);
+  if (!is_new || t_block == nullptr) return;
+  // The handler's return would put back the signal stack that it found.
+  system_call(SYS_sigaltstack, nullptr, &context.uc_stack);
+  context.uc_stack.ss_flags &= ~SS_ONSTACK;
+  take_over_mask(load<uint64_t>(&context.uc_sigmask));
 }
 
 void restart_thread_after_fork() noexcept {
@@ -148,6 +192,13 @@ void restart_thread_after_fork() noexcept {
   unlist_other_threads();
   expect_samples(t_block != nullptr);
   if (t_block != nullptr) t_block->sampler.restart_after_fork();
+}
+
+void sample_on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept {
+  ListedThread* const listing = own_listing();
+  if (t_block == nullptr || (listing != nullptr && listing->is_busy.exchange(true))) return;
+  t_block->sampler.on_signal(signal, context);
+  if (listing != nullptr) listing->is_busy.store(false, std::memory_order_release);
 }
 
 StartedRegions* own_started_regions() noexcept {

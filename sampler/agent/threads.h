@@ -4,8 +4,13 @@
 
 namespace sprof::agent {
 
-// Starts sampling the calling thread, which is the first, and every thread created from now on.
-void start_sampling_threads() noexcept;
+// Once, before the next two. Threads that are created while there is a recorder need neither.
+[[nodiscard]] bool prepare_threads() noexcept;
+void sample_own_thread() noexcept;
+// The same in the handler; see invitations.h.
+void accept_invitation(ucontext_t& context) noexcept;
+
+void sample_on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept;
 
 // In a forked child, restarts sampling of the one thread that it has.
 void restart_thread_after_fork() noexcept;

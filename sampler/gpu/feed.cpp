@@ -43,6 +43,7 @@ void GpuFeed::handle(Bytes payload) {
   };
   const auto text = [&] { return std::string(as_text(payload)); };
   on(gpu::StartedMessage{}, [&](const auto& /*message*/) { session_.note_library_started(); });
+  on(gpu::FinishedMessage{}, [&](const auto& /*message*/) { has_finished_ = true; });
   on(gpu::ProblemMessage{},
      [&](const auto& message) { session_.note_problem(message.problem, message.value, text()); });
   on(gpu::DeviceMessage{}, [&](const auto& message) { on_device(message); });
@@ -138,7 +139,7 @@ void GpuFeed::on_launch_time(gpu::LaunchTime time) {
 
 bool GpuFeed::awaits_records() const {
   const uint64_t end_ns = session_.end_ns();
-  return end_ns != ~0ULL && monotonic_ns() < end_ns + kLongestWaitNs &&
+  return !has_finished_ && end_ns != ~0ULL && monotonic_ns() < end_ns + kLongestWaitNs &&
          std::ranges::any_of(devices_, [&](const GpuSession::Device* device) {
            return device != nullptr && device->sources.count(this) != 0 &&
                   device->sources.at(this).first < end_ns;

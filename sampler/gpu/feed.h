@@ -43,6 +43,7 @@ class GpuFeed {
   IntMap<recording::Symbol> names_;
   std::map<uint32_t, Launch> launches_;
   uint64_t next_sweep_ns_ = 0;
+  bool has_finished_ = false;
 };
 
 }  // namespace sprof::sampler

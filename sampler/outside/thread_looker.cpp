@@ -20,6 +20,7 @@ using recording::SampleKind;
 
 constexpr uint64_t kSamplePatienceNs = 20 * kNsPerMs;
 constexpr uint64_t kSnapshotPatienceNs = kNsPerSecond;
+constexpr uint64_t kAdmissionNs = kNsPerSecond;
 constexpr int kAttempts = 4;
 
 StackReader& stack_reader() {
@@ -102,7 +103,11 @@ ThreadLooker::Found ThreadLooker::look(WatchedThread& thread, ThreadAccount& acc
   const std::optional<BlockedAt> at = thread.probe.blocked_at();
   if (at && at->pc == 0) return thread.probe.state() == 'Z' ? Found::kGone : Found::kOther;
   if (thread.probe.refused()) {
-    sink_.notice("some waits have no stacks: " + explain_refusal(process_.pid()));
+    // Under Yama, a new process takes a moment to let us in.
+    if (first_refusal_ns_ == 0) first_refusal_ns_ = look.time_ns;
+    if (has_agent_ || look.time_ns > first_refusal_ns_ + kAdmissionNs) {
+      sink_.notice("some waits have no stacks: " + explain_refusal(process_.pid()));
+    }
     if (thread.probe.state() == 'R') {
       ledger.see_on_cpu(visit.with_stops());
     } else {
@@ -378,7 +383,7 @@ void ThreadLooker::follow_exec(WatchedThread& thread, const ProgramImage& image)
 
 void ThreadLooker::learn_stack_top(ThreadHandle& thread) const {
   constexpr uint64_t kRootFrameSize = 256;
-  if (has_agent_) return;
+  if (thread.region_address != 0) return;  // The agent has told of this thread.
   const std::optional<uint64_t> root_sp = sink_.stack_root_sp();
   thread.stack_top = root_sp ? *root_sp + kRootFrameSize : 0;
   if (!root_sp) thread.pthread = 0;

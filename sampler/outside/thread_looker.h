@@ -16,6 +16,7 @@ struct WatchedThread {
   KnownWaits waits{};
   Switches switches{};
   uint64_t runtime = 0;  // Of the interpreter that `handle` belongs to.
+  uint64_t gone_ns = 0;
   bool was_waking = false;
   // Our own stops, when attached.
   uint64_t stops = 0;
@@ -79,6 +80,7 @@ class ThreadLooker {
   bool attached_;
   bool has_agent_ = false;
   uint64_t next_refresh_ns_ = 0;
+  uint64_t first_refusal_ns_ = 0;
 };
 
 // For a thread that something outside it has stopped. That is no fault of the line that it was on.

@@ -138,7 +138,6 @@ void ThreadWatcher::look(ProgramImage& image, bool has_agent, uint64_t woke_ns) 
   }
 
   next_due_ns_ = ~0ULL;
-  std::vector<uint32_t> gone;
   for (auto& [inner_tid, thread] : threads_) {
     LookSchedule& schedule = thread.schedule;
     const bool is_due = schedule.due_ns() <= woke_ns &&
@@ -148,8 +147,7 @@ void ThreadWatcher::look(ProgramImage& image, bool has_agent, uint64_t woke_ns) 
       const auto found = account != nullptr ? looker_.look(thread, *account, image, woke_ns)
                                             : ThreadLooker::Found::kGone;
       if (found == ThreadLooker::Found::kGone) {
-        // The agent tells exactly when its threads end.
-        if (!has_agent && inner_tid != process_.inner_pid()) gone.push_back(inner_tid);
+        thread.gone_ns = woke_ns;
         schedule.end();
         continue;
       }
@@ -161,7 +159,16 @@ void ThreadWatcher::look(ProgramImage& image, bool has_agent, uint64_t woke_ns) 
     }
     next_due_ns_ = std::min(next_due_ns_, schedule.due_ns());
   }
-  for (const uint32_t inner_tid : gone) end_thread(inner_tid, woke_ns);
+  // The agent tells exactly when its threads end.
+  if (!has_agent) end_gone_threads();
+}
+
+void ThreadWatcher::end_gone_threads() {
+  for (auto next = threads_.begin(); next != threads_.end();) {
+    const auto& [inner_tid, thread] = *next++;
+    if (thread.gone_ns != 0 && inner_tid != process_.inner_pid())
+      end_thread(inner_tid, thread.gone_ns);
+  }
 }
 
 // A first thread's waits are what the overview explains. When attached, looks take the CPU samples.

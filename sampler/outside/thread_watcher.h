@@ -20,6 +20,8 @@ class ThreadWatcher {
                   std::optional<uint64_t> sleeps = {});
   // For a process without an agent.
   void list_threads();
+  // Those that looks have found gone. What the agent has said of them must have been read.
+  void end_gone_threads();
   // After an exec, which ends all threads but the first. If another one called it, that one has
   // taken the first one's id and brought its own counters.
   void forget_program(bool by_first_thread);

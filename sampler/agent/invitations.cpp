@@ -1,0 +1,37 @@
+#include "sampler/agent/invitations.h"
+
+#include <dirent.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "sampler/agent/cpu_timer.h"
+#include "sampler/agent/system.h"
+
+namespace sprof::agent {
+namespace {
+
+constinit std::array<CpuTimer, 4096> g_timers{};
+constinit size_t g_count = 0;
+
+}  // namespace
+
+void invite_other_threads() noexcept {
+  DIR* const threads = ::opendir("/proc/self/task");
+  if (threads == nullptr) return;
+  const long own_tid = system_call(SYS_gettid);
+  while (const dirent* entry = ::readdir(threads)) {
+    const long tid = std::strtol(entry->d_name, nullptr, 10);
+    if (tid == 0 || tid == own_tid || g_count == g_timers.size()) continue;
+    if (g_timers[g_count].invite(tid)) ++g_count;
+  }
+  ::closedir(threads);
+}
+
+void withdraw_invitations() noexcept {
+  while (g_count != 0) g_timers[--g_count].destroy();
+}
+
+void forget_invitations() noexcept { g_count = 0; }
+
+}  // namespace sprof::agent

@@ -1,0 +1,39 @@
+// The recorder's side of sprof.profile(); python/sprof/_recorder.py is the other.
+//
+// On standard output, each item is ended by a NUL: our pid, the environment that gives a process
+// an agent, and an empty item. The job answers with a byte once it is ready. We then send "begun",
+// and at the end "whole".
+#pragma once
+
+#include <optional>
+
+#include "sampler/agent_listener.h"
+#include "sampler/gpu/setup.h"
+#include "sampler/recorder.h"
+
+namespace sprof::sampler {
+
+class Invitation {
+ public:
+  // Without an agent, as for a job whose agent serves another recorder, we attach.
+  Invitation(const RecordOptions& options, bool with_agent);
+
+  [[nodiscard]] const SamplingPlan& plan() const { return plan_; }
+  // Null without an agent.
+  [[nodiscard]] AgentListener* listener() { return listener_ ? &*listener_ : nullptr; }
+  [[nodiscard]] const GpuSetup& gpu_setup() const { return gpu_setup_; }
+
+  // Throws Error if the job has changed its mind.
+  void wait_for_job() const;
+  static void tell(std::string_view item);
+
+ private:
+  SamplingPlan plan_;
+  std::optional<AgentListener> listener_;
+  GpuSetup gpu_setup_;
+};
+
+// Goes on in a process that is nobody's child in the job, so that the job never waits for it.
+void leave_job();
+
+}  // namespace sprof::sampler
