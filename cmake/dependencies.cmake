@@ -26,6 +26,7 @@ sprof_dependency(iberty HEADER libiberty/demangle.h LIBRARY iberty PACKAGE libib
 sprof_dependency(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
 sprof_dependency(pfm HEADER perfmon/pfmlib.h LIBRARY pfm PACKAGE libpfm4-dev)
 sprof_dependency(protozero HEADER protozero/pbf_reader.hpp PACKAGE libprotozero-dev)
+sprof_dependency(re2 HEADER re2/re2.h LIBRARY re2 PACKAGE libre2-dev)
 sprof_dependency(robin_map HEADER tsl/robin_map.h PACKAGE robin-map-dev)
 sprof_dependency(xxhash HEADER xxhash.h PACKAGE libxxhash-dev)
 sprof_dependency(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)

@@ -1,7 +1,9 @@
 # Builds sprof for glibc 2.28 with conda-forge's compilers. Source it after scripts/common.sh.
 
 toolchain=$cache/toolchain
-toolchain_packages=(gxx_linux-64=12 sysroot_linux-64=2.28 elfutils=0.194 fmt=9 zlib zstd)
+# Later releases of RE2 need Abseil, whose dozens of libraries would slow every start.
+toolchain_packages=(gxx_linux-64=12 sysroot_linux-64=2.28 elfutils=0.194 fmt=9 re2=2023.03.02
+  zlib zstd)
 target=$toolchain/bin/x86_64-conda-linux-gnu
 
 install_toolchain() {
