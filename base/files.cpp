@@ -7,6 +7,11 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <random>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/environment.h"
 
 namespace sprof {
 
@@ -50,6 +55,41 @@ int write_all(int fd, std::string_view data) {
     if (count > 0) data.remove_prefix(static_cast<size_t>(count));
   }
   return 0;
+}
+
+int copy_file(int fd, uint64_t offset, int target) {
+  std::vector<char> block(256 * kKiB);
+  while (true) {
+    const ssize_t count = ::pread(fd, block.data(), block.size(), static_cast<off_t>(offset));
+    if (count == 0) return late_write_error(target);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return errno;
+    if (const int error = write_all(target, {block.data(), static_cast<size_t>(count)})) return error;
+    offset += static_cast<uint64_t>(count);
+  }
+}
+
+int late_write_error(int fd) {
+  const int twin = ::fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  return twin < 0 || ::close(twin) == 0 ? 0 : errno;
+}
+
+UniqueFd create_unnamed_file(const std::string& directory, mode_t mode) {
+  UniqueFd file(::open(directory.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, mode));
+  if (file) return file;
+  const std::string path = directory + "/.sprof-" + std::to_string(std::random_device()());
+  file = UniqueFd(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file) ::unlink(path.c_str());
+  return file;
+}
+
+std::string temporary_directory() { return std::string(environment_variable("TMPDIR", "/tmp")); }
+
+bool names_file(const std::string& path, int fd) {
+  struct stat opened {};
+  struct stat named {};
+  return ::fstat(fd, &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino && opened.st_dev == named.st_dev;
 }
 
 std::string read_link(const std::string& path) {

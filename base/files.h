@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -22,6 +24,21 @@ size_t read_at(int fd, uint64_t offset, std::span<std::byte> out);
 
 // Returns zero, or the errno of the write that failed.
 [[nodiscard]] int write_all(int fd, std::string_view data);
+
+// Writes all of a file from `offset` on to `target`. Returns zero or an errno.
+[[nodiscard]] int copy_file(int fd, uint64_t offset, int target);
+
+// A network file system reports a full disk only when a descriptor is closed. Returns zero or that
+// errno, and leaves `fd` open.
+[[nodiscard]] int late_write_error(int fd);
+
+// A file for reading and writing that vanishes when it is closed. Sets errno if there is none.
+[[nodiscard]] UniqueFd create_unnamed_file(const std::string& directory, mode_t mode);
+
+[[nodiscard]] std::string temporary_directory();
+
+// Whether `path` leads to the open file.
+[[nodiscard]] bool names_file(const std::string& path, int fd);
 
 // Empty if `path` is not a symbolic link.
 [[nodiscard]] std::string read_link(const std::string& path);

@@ -20,6 +20,7 @@ add_executable(sprof
   progress.cpp
   record.cpp
   report.cpp
+  report_file.cpp
   screen.cpp
   source.cpp
   terminal.cpp

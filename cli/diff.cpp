@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cli/export.h"
+#include "cli/report_file.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
 #include "report/diff/match_functions.h"
@@ -75,7 +76,7 @@ std::string normalize(const Arguments& arguments, report::DiffSide& before,
 
 int run(Arguments& arguments) {
   ReportArguments& shared = arguments.report;
-  protect_recordings(shared);
+  check_report_file(shared.output);
   const double threshold = arguments.threshold.empty() ? 0 : parse_share(arguments.threshold);
   const std::string format = choose_format(shared.format, shared.output);
   if (is_export(format) && format != "html") {

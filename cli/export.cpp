@@ -132,6 +132,36 @@ const Format kFormats[] = {
     {"folded", {".folded", ".collapsed"}},
 };
 
+// Kinds of file that people ask for, and sprof does not write.
+struct ForeignKind {
+  std::vector<std::string_view> endings;
+  std::string_view remedy;
+  bool yields_to_format = true;  // The ending may fit what --format asks for.
+};
+
+const ForeignKind kForeignKinds[] = {
+    {{".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".pdf", ".ps", ".eps"},
+     "For a picture, write .svg or .html", false},
+    {{".xlsx", ".xls", ".ods", ".parquet", ".feather", ".docx", ".pptx"},
+     "For a table, write .csv or .json", false},
+    {{".tsv", ".xml", ".yaml", ".yml", ".toml", ".jsonl", ".ipynb", ".pkl", ".db", ".sqlite"},
+     "For data, write .csv or .json"},
+    {{".prof", ".pstats", ".pb", ".callgrind", ".perfetto-trace", ".pftrace", ".nsys-rep"},
+     "For another viewer, write .pb.gz, .speedscope.json or .trace.json"},
+    {{".gz", ".zip", ".zst", ".bz2", ".xz", ".tar", ".tgz"},
+     "Only pprof's .pb.gz is compressed; pipe any other format through a compressor"},
+    {{".data"}, "To read a recording, name it without -o"},
+};
+
+// The one that `output` has, in any case; empty if none.
+std::string_view find_ending(const std::string& output, const std::vector<std::string_view>& endings) {
+  // With the slash, a bare trace.json is told from backtrace.json.
+  std::string name = '/' + output;
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  const auto found = std::ranges::find_if(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+  return found != endings.end() ? *found : "";
+}
+
 const Format& format_named(std::string_view name) {
   return *std::ranges::find(kFormats, name, &Format::name);
 }
@@ -144,17 +174,36 @@ std::vector<std::string> format_names() {
   return names;
 }
 
-std::string choose_format(const std::string& wanted, const std::string& output) {
-  if (!wanted.empty()) return wanted;
-  // With the slash, a bare trace.json is told from backtrace.json.
-  std::string name = '/' + output;
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+std::string_view format_implied_by(const std::string& output) {
   for (const Format& format : kFormats) {
-    for (const std::string_view ending : format.endings) {
-      if (name.ends_with(ending)) return std::string(format.name);
+    if (!find_ending(output, format.endings).empty()) return format.name;
+  }
+  return {};
+}
+
+std::string choose_format(const std::string& wanted, const std::string& output) {
+  const std::string_view implied = format_implied_by(output);
+  if (!implied.empty()) return wanted.empty() ? std::string(implied) : wanted;
+  for (const ForeignKind& kind : kForeignKinds) {
+    const std::string_view ending = find_ending(output, kind.endings);
+    if (!ending.empty() && (wanted.empty() || !kind.yields_to_format)) {
+      throw Error("-o {}: a report cannot be a {} file. {}.", output, ending, kind.remedy);
     }
   }
-  return "text";
+  return wanted.empty() ? "text" : wanted;
+}
+
+void check_recording_name(const std::string& output) {
+  const auto is_named_so = [&](const ForeignKind& kind) {
+    return !kind.yields_to_format && !find_ending(output, kind.endings).empty();
+  };
+  const std::string_view implied = format_implied_by(output);
+  if (implied == "svg" || implied == "html" || std::ranges::any_of(kForeignKinds, is_named_so)) {
+    throw Error(
+        "-o {}: record writes a recording, which only sprof reads. Leave out -o, and afterwards "
+        "run: sprof report -o {}",
+        output, implied.empty() ? "profile.svg" : output);
+  }
 }
 
 bool is_export(std::string_view format) { return format_named(format).write != nullptr; }

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/export.h"
 #include "cli/terminal.h"
 #include "report/overview/formats.h"
 #include "sampler/attach.h"
@@ -119,6 +120,7 @@ void choose_output(sampler::RecordOptions& options) {
   const sampler::OutputName name =
       sampler::name_output(options.output, options.output == sampler::RecordOptions().output,
                            sampler::RecorderPlace::of_this_process());
+  check_recording_name(name.path);
   options.output = name.path;
   if (name.rank_was_added) {
     options.notify(fmt::format(
@@ -170,7 +172,7 @@ Command add_record_command(CLI::App& app) {
   CLI::App* parser = app.add_subcommand("record", "Run a command and record where its time goes");
   parser
       ->add_option("-o,--output", options.output,
-                   "The recording, with %h for host, %p for pid, %r for rank; an existing one "
+                   "The recording, with %h for host, %p for pid, %r for rank; an earlier one "
                    "becomes FILE.old")
       ->type_name("FILE")
       ->capture_default_str();

@@ -2,6 +2,7 @@
 
 #include "cli/export.h"
 #include "cli/report_arguments.h"
+#include "cli/report_file.h"
 #include "cli/source.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
@@ -57,7 +58,7 @@ void write_resources(std::ostream& out, const Arguments& arguments, const std::s
 
 int run(Arguments& arguments) {
   if (arguments.files.empty()) arguments.files = {"sprof.data"};
-  protect_recordings(arguments);
+  check_report_file(arguments.output);
   const std::string format = choose_format(arguments.format, arguments.output);
   // Formats that hold whole stacks keep those that the view would be about.
   const bool holds_stacks = format == "folded" || is_export(format);

@@ -3,14 +3,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <iostream>
 
 #include "base/environment.h"
-#include "base/error.h"
 #include "base/files.h"
+#include "base/output_target.h"
 #include "base/text.h"
 #include "cli/progress.h"
+#include "cli/report_file.h"
 #include "report/safe_text.h"
 
 namespace sprof::cli {
@@ -34,15 +34,14 @@ report::TextStyle stdout_style() {
 }
 
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write) {
-  const bool to_stdout = path.empty() || path == "-";
-  std::ofstream file;
-  if (!to_stdout) file.open(path, std::ios::binary);
-  std::ostream& out = to_stdout ? std::cout : file;
   clear_progress();
-  if (out) write(out);
-  if (out.flush() || errno == EPIPE) return clear_progress();
-  throw Error("cannot write {}: {}. Choose another place with -o.", to_stdout ? "the output" : path,
-              errno_text(errno));
+  if (!path.empty() && path != "-") {
+    write_report_file(path, write);
+  } else {
+    write(std::cout);
+    if (!std::cout.flush() && errno != EPIPE) refuse_output("the output", errno);
+  }
+  clear_progress();
 }
 
 }  // namespace sprof::cli

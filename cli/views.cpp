@@ -1,7 +1,6 @@
 #include "cli/views.h"
 
 #include <CLI/CLI.hpp>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -134,14 +133,6 @@ report::LoadOptions load_options(const Arguments& arguments, const std::string& 
   options.all_frames = arguments.filters.all_frames;
   options.native_lines = format != "folded" && shows(arguments, report::by_line);
   return options;
-}
-
-void protect_recordings(const Arguments& arguments) {
-  for (const std::string& file : arguments.files) {
-    if (std::error_code missing; std::filesystem::equivalent(file, arguments.output, missing)) {
-      throw Error("-o {} would overwrite the recording. Choose another name.", arguments.output);
-    }
-  }
 }
 
 bool skips_idle_helpers(const Arguments& arguments, const std::string& format) {

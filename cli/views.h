@@ -23,7 +23,6 @@ void add_output_options(CLI::App& parser, ReportArguments& arguments,
                                            const report::Profile& profile);
 [[nodiscard]] report::LoadOptions load_options(const ReportArguments& arguments,
                                                const std::string& format);
-void protect_recordings(const ReportArguments& arguments);
 
 // People read text, and are told what is left out. Programs get everything.
 [[nodiscard]] bool skips_idle_helpers(const ReportArguments& arguments, const std::string& format);

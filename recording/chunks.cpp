@@ -40,6 +40,11 @@ void refuse(const std::string& path, std::string_view what) {
               what);
 }
 
+bool starts_a_recording(std::string_view start) {
+  return start.starts_with(kFileMagic) ||
+         (start.size() > sizeof(FileHeader) && start.substr(sizeof(FileHeader)).starts_with(kChunkMagic));
+}
+
 ChunkPacker::ChunkPacker() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
 }
@@ -64,6 +69,10 @@ ChunkReader::ChunkReader(const std::string& path)
   if (!fd_ && errno == ENOENT) {
     throw Error("{} does not exist. Make a recording with `sprof record -- COMMAND`, or name one.",
                 path);
+  }
+  if (!fd_ && errno == EACCES && ::access(path.c_str(), F_OK) == 0) {
+    throw Error("cannot read {0}: {1}. A recording is private to whoever made it, who can share it "
+                "with `chmod +r {0}`.", path, errno_text(EACCES));
   }
   if (!fd_) throw Error("cannot read {}: {}", path, errno_text(errno));
   struct stat status {};

@@ -15,6 +15,10 @@ namespace sprof::recording {
 
 [[nodiscard]] std::string file_header();
 
+// By a file's first kRecordingStartSize bytes, of which the header may be damaged.
+constexpr size_t kRecordingStartSize = 32;
+[[nodiscard]] bool starts_a_recording(std::string_view start);
+
 class ChunkPacker {
  public:
   ChunkPacker();

@@ -1,7 +1,6 @@
 #include "recording/segment_file.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -9,6 +8,7 @@
 #include <cstdio>
 
 #include "base/files.h"
+#include "base/output_target.h"
 #include "recording/chunks.h"
 #include "recording/format.h"
 
@@ -29,17 +29,35 @@ bool crowds_out_the_job(int fd, uint64_t size, uint64_t growth) {
 
 SegmentFile::SegmentFile(UniqueFd file) : file_(std::move(file)) { append(file_header()); }
 
-void SegmentFile::limit_size(std::string path, uint64_t max_size) {
+void SegmentFile::set_path(std::string path) {
   path_ = std::move(path);
-  max_size_ = max_size;
+  // A mounted object store cannot read a file that is being written.
+  watches_header_ = has_own_header();
+}
+
+bool SegmentFile::has_own_header() const {
+  std::array<char, kFileMagic.size()> start{};
+  const ssize_t size = ::pread(file_.get(), start.data(), start.size(), 0);
+  return size >= 0 && std::string_view(start.data(), start.size()) == kFileMagic;
+}
+
+void SegmentFile::start_over() {
+  was_overwritten_ = needs_new_segment_ = true;
+  UniqueFd fresh = create_unnamed_file(temporary_directory(), 0600);
+  error_ = fresh ? write_all(fresh.get(), file_header()) : errno;
+  file_ = std::move(fresh);
+  size_ = sizeof(FileHeader);
+  segment_starts_ = {size_};
 }
 
 void SegmentFile::begin_segment() {
   if (max_size_ == 0) segment_starts_.clear();
   segment_starts_.push_back(size_);
+  needs_new_segment_ = false;
 }
 
 void SegmentFile::append(std::string_view chunk) {
+  if (error_ == 0 && watches_header_ && !has_own_header()) start_over();
   // Shedding copies the file, so it makes room for a good while.
   if (error_ == 0 && max_size_ != 0 && size_ + chunk.size() > max_size_) {
     shed(std::min(max_size_ * 3 / 4, max_size_ - std::min<uint64_t>(max_size_, chunk.size())));
@@ -60,31 +78,29 @@ void SegmentFile::shed(uint64_t wanted_size) {
   const uint64_t dropped = segment_starts_.front() - sizeof(FileHeader);
   if (dropped == 0) return;
 
-  const std::string scratch = path_ + "." + std::to_string(::getpid()) + ".new";
+  const std::string scratch = unused_name_beside(path_, ".new");
   struct stat status {};
-  ::fstat(file_.get(), &status);
-  UniqueFd copy(
-      ::open(scratch.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & 0777));
-  error_ = copy ? copy_from(segment_starts_.front(), copy.get()) : errno;
-  if (error_ == 0 && ::rename(scratch.c_str(), path_.c_str()) != 0) error_ = errno;
+  const bool is_ours = names_file(path_, file_.get());
+  const bool is_free = !is_ours && ::lstat(path_.c_str(), &status) != 0;
+  UniqueFd copy;
+  if (is_ours || is_free) {
+    copy = UniqueFd(::open(scratch.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  }
+  const bool has_name = static_cast<bool>(copy);
+  if (!has_name && !is_ours) copy = create_unnamed_file(temporary_directory(), 0600);
+  error_ = copy ? write_all(copy.get(), file_header()) : errno;
+  if (error_ == 0) error_ = copy_file(file_.get(), segment_starts_.front(), copy.get());
+  // The user may have shared it.
+  if (error_ == 0 && ::fstat(file_.get(), &status) == 0) ::fchmod(copy.get(), status.st_mode & 0777);
+  if (error_ == 0 && has_name && ::rename(scratch.c_str(), path_.c_str()) != 0) error_ = errno;
   if (error_ != 0) {
-    if (copy) ::unlink(scratch.c_str());
+    if (has_name) ::unlink(scratch.c_str());
     return;
   }
   file_ = std::move(copy);
   size_ -= dropped;
   for (uint64_t& start : segment_starts_) start -= dropped;
   has_shed_ = true;
-}
-
-int SegmentFile::copy_from(uint64_t offset, int target) const {
-  if (const int error = write_all(target, file_header())) return error;
-  for (auto at = static_cast<off_t>(offset); static_cast<uint64_t>(at) < size_;) {
-    const ssize_t copied = ::sendfile(target, file_.get(), &at, size_ - static_cast<uint64_t>(at));
-    if (copied == 0) return EIO;
-    if (copied < 0 && errno != EINTR) return errno;
-  }
-  return 0;
 }
 
 }  // namespace sprof::recording

@@ -91,7 +91,7 @@ void Writer::make_room() {
   // Under a size limit, a segment is the step by which old data goes.
   const uint64_t share = file_.max_size() != 0 ? file_.max_size() / kSegmentsPerLimit : ~0ULL;
   if (chunk_.size() >= std::min(kChunkTargetSize, share)) write_chunk();
-  if (tables_.full() || file_.segment_size() > std::min(kSegmentTargetSize, share)) {
+  if (tables_.full() || file_.needs_new_segment() || file_.segment_size() > std::min(kSegmentTargetSize, share)) {
     write_chunk();
     begin_segment();
   }
@@ -114,6 +114,7 @@ void Writer::finish(const Statistics& statistics, const Ending& ending) {
   encode(chunk_, statistics);
   encode(chunk_, ending);
   write_chunk();
+  write_chunk();  // With the notice that the first may have added.
 }
 
 void Writer::begin_segment() {
@@ -145,6 +146,9 @@ void Writer::write_chunk() {
   if (!chunk_.empty() && error() == 0) file_.append(packer_.pack(segment_, chunk_));
   chunk_.clear();
   last_time_us_ = 0;
+  if (file_.was_overwritten()) {
+    add_notice("something wrote over the recording's file, so what came before that is lost");
+  }
 }
 
 }  // namespace sprof::recording

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
 #include "base/unique_fd.h"
@@ -16,8 +17,11 @@ class Writer {
  public:
   Writer(UniqueFd file, Session session);
 
-  // Keeps only the newest data. `path` names the file.
-  void limit_size(const std::string& path, uint64_t max_size) { file_.limit_size(path, max_size); }
+  // `path` names the file. With a `max_size`, it keeps only the newest data.
+  void manage_file(const std::string& path, std::optional<uint64_t> max_size) {
+    file_.set_path(path);
+    file_.limit_size(max_size.value_or(0));
+  }
 
   // Defines or updates a process or thread. It stays in memory, so that each segment can repeat
   // it, until it is forgotten.
@@ -41,6 +45,7 @@ class Writer {
 
   // The errno of the write that failed, or zero.
   [[nodiscard]] int error() const { return file_.error(); }
+  [[nodiscard]] const SegmentFile& file() const { return file_; }
   [[nodiscard]] uint64_t file_size() const { return file_.size(); }
   [[nodiscard]] bool has_dropped_old_data() const { return file_.has_shed(); }
 

@@ -5,6 +5,7 @@ add_library(sprof_report STATIC
   loader.cpp
   namesakes.cpp
   naming.cpp
+  own_output.cpp
   plumbing.cpp
   profile_builder.cpp
   profile_tables.cpp
@@ -54,7 +55,7 @@ add_library(sprof_report STATIC
   views/task_views.cpp
   views/tree_view.cpp
 )
-target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json)
+target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json dep::re2)
 
 add_subdirectory(exports)
 add_subdirectory(html)

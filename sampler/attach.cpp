@@ -95,6 +95,7 @@ void record(int pid, const RecordOptions& options, Invitation* invitation) {
   const uint64_t cpu_ns = tree.finish(std::nullopt);
   if (gpu) gpu->finish();
   writer.finish(loop.statistics(cpu_ns), ending);
+  output.recover(writer.file());
   if (writer.error() != 0) {
     throw Error("cannot write {}: {}. What was recorded so far can be read.", output.name(),
                 errno_text(writer.error()));

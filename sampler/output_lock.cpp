@@ -1,7 +1,6 @@
 #include "sampler/output_lock.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <array>
 #include <tuple>
@@ -25,13 +24,6 @@ bool names_host(const UniqueFd& file, const std::string& line) {
   return size > 0 && std::string_view(text.data(), static_cast<size_t>(size)) == line;
 }
 
-bool is_still_at(const UniqueFd& file, const std::string& path) {
-  struct stat opened {};
-  struct stat named {};
-  return ::fstat(file.get(), &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
-         opened.st_ino == named.st_ino;
-}
-
 }  // namespace
 
 OutputLock::OutputLock(const std::string& recording, const std::string& host) {
@@ -47,12 +39,12 @@ OutputLock::OutputLock(const std::string& recording, const std::string& host) {
   if (errno != EEXIST) return;
   UniqueFd found(::open(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   held_by_another_ =
-      !(found && names_host(found, line) && try_lock(found) && is_still_at(found, path_));
+      !(found && names_host(found, line) && try_lock(found) && names_file(path_, found.get()));
   if (!held_by_another_) file_ = std::move(found);
 }
 
 OutputLock::~OutputLock() {
-  if (file_ && is_still_at(file_, path_)) ::unlink(path_.c_str());
+  if (file_ && names_file(path_, file_.get())) ::unlink(path_.c_str());
 }
 
 }  // namespace sprof::sampler

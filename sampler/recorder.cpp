@@ -67,6 +67,7 @@ recording::Ending record(const RecordOptions& options) {
     const uint64_t cpu_ns = tree.finish(end ? std::optional(end->cpu_ns) : std::nullopt);
     gpu.finish();
     writer.finish(loop.statistics(cpu_ns), ending);
+    output.recover(writer.file());
     if (writer.error() == 0) {
       options.on_complete({ending, sink.statistics(), writer.file_size(), output.name()});
     }

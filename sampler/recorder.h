@@ -34,7 +34,7 @@ struct RecordResult {
   recording::Ending ending;
   recording::Statistics statistics;
   uint64_t file_size = 0;
-  std::string output;  // Not the one asked for, if another recorder was writing that.
+  std::string output;  // Not the one asked for, if something else has taken that name.
 };
 
 // Runs the command to its end, and records it. Throws Error or LaunchError only before it starts.

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 
 namespace sprof::sampler {
 
@@ -27,12 +28,17 @@ recording::Writer open_writer(OutputFile& output, const std::vector<std::string>
   if (options.max_size && !output.is_regular()) {
     throw Error("--max-size needs a regular file, and {} is none.", options.output);
   }
+  if (const std::string directory(directory_name(output.path()));
+      options.max_size && ::access(directory.c_str(), W_OK) != 0) {
+    throw Error("--max-size replaces the file now and then, and cannot write to {}: {}. Choose another place with -o.",
+                directory, errno_text(errno));
+  }
   recording::Writer writer(output.take_descriptor(), describe_session(command, options, plan));
   if (writer.error() != 0) {
     throw Error("cannot write {}: {}. Free some space, or choose another file with -o.",
                 output.name(), errno_text(writer.error()));
   }
-  if (options.max_size) writer.limit_size(output.path(), *options.max_size);
+  if (output.is_regular()) writer.manage_file(output.path(), options.max_size);
   return writer;
 }
 
