@@ -64,7 +64,8 @@ int copy_file(int fd, uint64_t offset, int target) {
     if (count == 0) return late_write_error(target);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return errno;
-    if (const int error = write_all(target, {block.data(), static_cast<size_t>(count)})) return error;
+    if (const int error = write_all(target, {block.data(), static_cast<size_t>(count)}))
+      return error;
     offset += static_cast<uint64_t>(count);
   }
 }

@@ -88,6 +88,7 @@ int run(Arguments& arguments) {
   // The exit status must not depend on the format.
   shared.filters.skip_idle_helpers = skips_idle_helpers(shared, "text");
   std::array options = {load_options(shared, format), load_options(shared, format)};
+  options[0].with_arguments = options[1].with_arguments = true;  // Processes are matched by them.
   if (arguments.per.empty() && shared.filters.regions.empty()) keep_to_steps(shared, options);
   if (!arguments.per.empty()) shared.filters.per = arguments.per.front();
   Run first(shared, shared.files[0], options[0]);
@@ -107,6 +108,10 @@ int run(Arguments& arguments) {
   report::Diff diff = compare(build_table(shared, first.selection), before,
                               build_table(shared, second.selection), after);
   diff.per = per;
+  if (format == "html" && !shared.with_arguments) {
+    drop_arguments(first.profile);
+    drop_arguments(second.profile);
+  }
   write_output(shared.output, [&](std::ostream& out) {
     if (format == "text") write_diff_text(out, diff, text_style(shared));
     if (format == "json") write_diff_json(out, diff);

@@ -141,9 +141,11 @@ struct ForeignKind {
 
 const ForeignKind kForeignKinds[] = {
     {{".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".pdf", ".ps", ".eps"},
-     "For a picture, write .svg or .html", false},
+     "For a picture, write .svg or .html",
+     false},
     {{".xlsx", ".xls", ".ods", ".parquet", ".feather", ".docx", ".pptx"},
-     "For a table, write .csv or .json", false},
+     "For a table, write .csv or .json",
+     false},
     {{".tsv", ".xml", ".yaml", ".yml", ".toml", ".jsonl", ".ipynb", ".pkl", ".db", ".sqlite"},
      "For data, write .csv or .json"},
     {{".prof", ".pstats", ".pb", ".callgrind", ".perfetto-trace", ".pftrace", ".nsys-rep"},
@@ -154,11 +156,13 @@ const ForeignKind kForeignKinds[] = {
 };
 
 // The one that `output` has, in any case; empty if none.
-std::string_view find_ending(const std::string& output, const std::vector<std::string_view>& endings) {
+std::string_view find_ending(const std::string& output,
+                             const std::vector<std::string_view>& endings) {
   // With the slash, a bare trace.json is told from backtrace.json.
   std::string name = '/' + output;
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  const auto found = std::ranges::find_if(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+  const auto found = std::ranges::find_if(
+      endings, [&](std::string_view ending) { return name.ends_with(ending); });
   return found != endings.end() ? *found : "";
 }
 

@@ -28,6 +28,7 @@ struct ReportArguments {
   std::optional<size_t> limit;
   bool full_names = false;
   bool no_source = false;
+  bool with_arguments = false;
 };
 
 // What `sprof report` has made of its arguments, for the outputs that load a profile their own way.

@@ -132,10 +132,13 @@ void check_file(const std::string& name, const std::string& path) {
         name);
   }
   if (!start.empty() && !report::is_own_output(start, format_implied_by(name) == "folded")) {
-    throw Error("-o {} would overwrite a file that is no report of sprof's. Choose another name, "
-                "or remove it first.", name);
+    throw Error(
+        "-o {} would overwrite a file that is no report of sprof's. Choose another name, "
+        "or remove it first.",
+        name);
   }
-  const std::string written = ::access(path.c_str(), F_OK) == 0 ? path : std::string(directory_name(path));
+  const std::string written =
+      ::access(path.c_str(), F_OK) == 0 ? path : std::string(directory_name(path));
   if (::faccessat(AT_FDCWD, written.c_str(), W_OK, AT_EACCESS) != 0) refuse_output(name, errno);
 }
 

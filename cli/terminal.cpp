@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/report_file.h"
+#include "recording/secrets/masker.h"
 #include "report/safe_text.h"
 
 namespace sprof::cli {
@@ -18,7 +19,8 @@ namespace sprof::cli {
 void say(const std::string& message) {
   clear_progress();
   // One write, so that it does not mix with the job's output.
-  std::ignore = write_all(STDERR_FILENO, "sprof: " + report::printable(message) + "\n");
+  std::ignore = write_all(
+      STDERR_FILENO, "sprof: " + report::printable(recording::Masker().masked(message)) + "\n");
 }
 
 report::TextStyle stdout_style() {

@@ -8,7 +8,7 @@
 
 namespace sprof::cli {
 
-// One line of sprof's own, on stderr.
+// One line of sprof's own, on stderr. It may quote the job's command, so it is masked.
 void say(const std::string& message);
 
 // The width and colour that suit standard output.

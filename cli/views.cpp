@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "cli/export.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "report/gpu/views.h"
@@ -97,6 +98,8 @@ void add_output_options(CLI::App& parser, Arguments& arguments,
   parser.add_option("-n,--limit", arguments.limit, "Rows of text; 0 for all")->type_name("ROWS");
   parser.add_flag("--full-names", arguments.full_names,
                   "Keep C++ template arguments and parameters");
+  parser.add_flag("--with-arguments", arguments.with_arguments,
+                  "Keep the job's arguments in a page or an export");
 }
 
 report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
@@ -129,6 +132,7 @@ report::LoadOptions load_options(const Arguments& arguments, const std::string& 
   }
   options.on_read = show_reading;
   options.full_names = arguments.full_names;
+  options.with_arguments = arguments.with_arguments || !is_export(format);
   options.gpu_lines = arguments.metric == "gpu";
   options.all_frames = arguments.filters.all_frames;
   options.native_lines = format != "folded" && shows(arguments, report::by_line);

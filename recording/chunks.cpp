@@ -42,7 +42,8 @@ void refuse(const std::string& path, std::string_view what) {
 
 bool starts_a_recording(std::string_view start) {
   return start.starts_with(kFileMagic) ||
-         (start.size() > sizeof(FileHeader) && start.substr(sizeof(FileHeader)).starts_with(kChunkMagic));
+         (start.size() > sizeof(FileHeader) &&
+          start.substr(sizeof(FileHeader)).starts_with(kChunkMagic));
 }
 
 ChunkPacker::ChunkPacker() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -71,8 +72,10 @@ ChunkReader::ChunkReader(const std::string& path)
                 path);
   }
   if (!fd_ && errno == EACCES && ::access(path.c_str(), F_OK) == 0) {
-    throw Error("cannot read {0}: {1}. A recording is private to whoever made it, who can share it "
-                "with `chmod +r {0}`.", path, errno_text(EACCES));
+    throw Error(
+        "cannot read {0}: {1}. A recording is private to whoever made it, who can share it "
+        "with `chmod +r {0}`.",
+        path, errno_text(EACCES));
   }
   if (!fd_) throw Error("cannot read {}: {}", path, errno_text(errno));
   struct stat status {};

@@ -103,9 +103,9 @@ void Reader::read_records(const std::string& records, Visitor& visitor) {
 void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
   switch (chunk.tag_and_type()) {
     case bytes_field(field::record::kThread):
-      return visitor.on_thread(decode_thread(chunk.get_message()));
+      return visitor.on_thread(masker_.masked(decode_thread(chunk.get_message())));
     case bytes_field(field::record::kProcess):
-      return visitor.on_process(decode_process(chunk.get_message()));
+      return visitor.on_process(masker_.masked(decode_process(chunk.get_message())));
     case bytes_field(field::record::kResources): {
       const Resources resources = decode_resources(chunk.get_message());
       check_amounts({resources.time_ns, resources.cpu_ns});
@@ -117,14 +117,14 @@ void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
       return visitor.on_device(device);
     }
     case bytes_field(field::record::kProgress): {
-      const Progress progress = decode_progress(chunk.get_message());
+      const Progress progress = masker_.masked(decode_progress(chunk.get_message()));
       check_amounts({progress.time_ns, progress.count});
       return visitor.on_progress(progress);
     }
     case bytes_field(field::record::kSession): {
       Session session = decode_session(chunk.get_message());
       check_amounts({session.period_ns});
-      summary_.session = std::move(session);
+      summary_.session = masker_.masked(std::move(session));
       break;
     }
     case bytes_field(field::record::kStatistics): {
@@ -137,7 +137,7 @@ void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
       summary_.ending = decode_ending(chunk.get_message());
       break;
     case bytes_field(field::record::kNotice):
-      if (std::string text = chunk.get_string().substr(0, kMaxNameSize);
+      if (std::string text = masker_.masked(chunk.get_string().substr(0, kMaxNameSize));
           summary_.notices.size() < kMaxNotices &&
           std::ranges::count(summary_.notices, text) == 0) {
         summary_.notices.push_back(std::move(text));
@@ -177,7 +177,7 @@ void Reader::read_string(protozero::pbf_reader record) {
     refuse(summary_.path, fmt::format("a name of over {} bytes", kMaxNameSize));
   }
   count_text(text.size());
-  entry_at(strings_, id, kDamagedFunction.name).assign(text.data(), text.size());
+  entry_at(strings_, id, kDamagedFunction.name) = masker_.masked(text.to_string());
 }
 
 void Reader::read_function(protozero::pbf_reader record) {

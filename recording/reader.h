@@ -7,6 +7,7 @@
 
 #include "recording/chunks.h"
 #include "recording/records.h"
+#include "recording/secrets/masker.h"
 
 namespace protozero {
 class pbf_reader;
@@ -62,7 +63,8 @@ struct Summary {
   std::optional<uint64_t> kept_from_ns;
 };
 
-// Streams a recording to a visitor, holding one segment's tables at a time.
+// Streams a recording to a visitor, holding one segment's tables at a time. Texts are masked
+// here too, as the sprof that wrote them may have known fewer kinds of credential, or none.
 class Reader {
  public:
   // Throws Error if the file is unreadable, foreign or too new.
@@ -92,6 +94,7 @@ class Reader {
   void read_sample(protozero::pbf_reader record, Visitor& visitor);
 
   ChunkReader chunks_;
+  Masker masker_;
   Summary summary_;
   Segment segment_;
   std::vector<std::string> strings_;

@@ -91,7 +91,8 @@ void SegmentFile::shed(uint64_t wanted_size) {
   error_ = copy ? write_all(copy.get(), file_header()) : errno;
   if (error_ == 0) error_ = copy_file(file_.get(), segment_starts_.front(), copy.get());
   // The user may have shared it.
-  if (error_ == 0 && ::fstat(file_.get(), &status) == 0) ::fchmod(copy.get(), status.st_mode & 0777);
+  if (error_ == 0 && ::fstat(file_.get(), &status) == 0)
+    ::fchmod(copy.get(), status.st_mode & 0777);
   if (error_ == 0 && has_name && ::rename(scratch.c_str(), path_.c_str()) != 0) error_ = errno;
   if (error_ != 0) {
     if (has_name) ::unlink(scratch.c_str());

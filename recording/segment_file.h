@@ -16,7 +16,8 @@ class SegmentFile {
   explicit SegmentFile(UniqueFd file);
 
   // `path` names this file, which is replaced each time it sheds. If something else takes that
-  // name or writes over the file, it is left alone, and the recording goes on in a file without one.
+  // name or writes over the file, it is left alone, and the recording goes on in a file without
+  // one.
   void set_path(std::string path);
   // Needs the path.
   void limit_size(uint64_t max_size) { max_size_ = max_size; }

@@ -123,11 +123,12 @@ uint32_t StackTables::intern_string(const std::string& text, std::string& chunk)
   }
   const auto [entry, added] = strings_.try_emplace(text, next_id(strings_));
   if (added) {
-    string_bytes_ += text.size();
+    const std::string stored = masker_->masked(text).substr(0, kMaxNameSize);
+    string_bytes_ += std::max(text.size(), stored.size());
     protozero::pbf_writer records(chunk);
     protozero::pbf_writer record(records, field::record::kString);
     record.add_uint32(field::string::kId, entry->second);
-    record.add_string(field::string::kText, text);
+    record.add_string(field::string::kText, stored);
   }
   return entry->second;
 }

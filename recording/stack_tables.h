@@ -10,6 +10,7 @@
 
 #include "base/int_map.h"
 #include "recording/records.h"
+#include "recording/secrets/masker.h"
 
 namespace sprof::recording {
 
@@ -37,6 +38,8 @@ using HeldStack = std::vector<std::pair<Symbol, uint64_t>>;
 // One segment's tables of strings, functions, frames and stacks, as the writer keeps them.
 class StackTables {
  public:
+  explicit StackTables(std::shared_ptr<const Masker> masker) : masker_(std::move(masker)) {}
+
   // The id of a stack, given root first. Appends the definitions that are new to `chunk`.
   uint32_t intern(std::span<const StackFrame> frames, std::string& chunk);
   uint32_t intern_string(const std::string& text, std::string& chunk);
@@ -48,7 +51,8 @@ class StackTables {
   uint32_t intern_function(const Function& function, std::string& chunk);
   uint32_t intern_frame(const StackFrame& frame, std::string& chunk);
 
-  std::unordered_map<std::string, uint32_t> strings_;
+  std::shared_ptr<const Masker> masker_;
+  std::unordered_map<std::string, uint32_t> strings_;  // By their text before masking.
   size_t string_bytes_ = 0;
   size_t function_bytes_ = 0;  // Of the strings that functions use, with every repeat.
   std::map<std::array<uint64_t, 7>, uint32_t> functions_;  // By all of their fields.

@@ -20,8 +20,10 @@ void encode_notice(std::string& chunk, const std::string& text) {
 
 }  // namespace
 
-Writer::Writer(UniqueFd file, Session session)
-    : file_(std::move(file)), session_(std::move(session)) {
+Writer::Writer(UniqueFd file, Session session, Masker masker)
+    : file_(std::move(file)),
+      masker_(std::make_shared<Masker>(std::move(masker))),
+      session_(masker_->masked(std::move(session))) {
   begin_segment();
   write_chunk();
 }
@@ -29,15 +31,15 @@ Writer::Writer(UniqueFd file, Session session)
 void Writer::describe(const Process& process) {
   make_room();
   auto& entry = processes_[process.id];
-  entry.record = process;
-  if (entry.in_segment) encode(chunk_, process);
+  entry.record = masker_->masked(process);
+  if (entry.in_segment) encode(chunk_, entry.record);
 }
 
 void Writer::describe(const Thread& thread) {
   make_room();
   auto& entry = threads_[thread.id];
-  entry.record = thread;
-  if (entry.in_segment) encode(chunk_, thread);
+  entry.record = masker_->masked(thread);
+  if (entry.in_segment) encode(chunk_, entry.record);
 }
 
 void Writer::describe(const Device& device) {
@@ -78,7 +80,7 @@ void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
 void Writer::add(const Progress& progress) {
   make_room();
   mention_process(progress.process);
-  encode(chunk_, progress);
+  encode(chunk_, masker_->masked(progress));
 }
 
 void Writer::add(const Resources& resources) {
@@ -91,13 +93,15 @@ void Writer::make_room() {
   // Under a size limit, a segment is the step by which old data goes.
   const uint64_t share = file_.max_size() != 0 ? file_.max_size() / kSegmentsPerLimit : ~0ULL;
   if (chunk_.size() >= std::min(kChunkTargetSize, share)) write_chunk();
-  if (tables_.full() || file_.needs_new_segment() || file_.segment_size() > std::min(kSegmentTargetSize, share)) {
+  if (tables_.full() || file_.needs_new_segment() ||
+      file_.segment_size() > std::min(kSegmentTargetSize, share)) {
     write_chunk();
     begin_segment();
   }
 }
 
-bool Writer::add_notice(const std::string& text) {
+bool Writer::add_notice(const std::string& notice) {
+  const std::string text = masker_->masked(notice);
   if (notices_.size() >= kMaxNotices || std::ranges::count(notices_, text) != 0) return false;
   notices_.push_back(text);
   encode_notice(chunk_, text);
@@ -120,7 +124,7 @@ void Writer::finish(const Statistics& statistics, const Ending& ending) {
 void Writer::begin_segment() {
   ++segment_;
   file_.begin_segment();
-  tables_ = {};
+  tables_ = StackTables(masker_);
   for (auto& [id, process] : processes_) process.in_segment = false;
   for (auto& [id, thread] : threads_) thread.in_segment = false;
   encode(chunk_, session_);

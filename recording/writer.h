@@ -12,10 +12,13 @@
 namespace sprof::recording {
 
 // Streams a recording to a file in bounded memory. A failed write throws nothing: the writer
-// remembers the error and drops all that follows, which leaves a readable file.
+// remembers the error and drops all that follows, which leaves a readable file. Every text is
+// masked before it is stored.
 class Writer {
  public:
-  Writer(UniqueFd file, Session session);
+  Writer(UniqueFd file, Session session, Masker masker = {});
+
+  [[nodiscard]] Masker& masker() { return *masker_; }
 
   // `path` names the file. With a `max_size`, it keeps only the newest data.
   void manage_file(const std::string& path, std::optional<uint64_t> max_size) {
@@ -37,7 +40,7 @@ class Writer {
   void add(const Progress& progress);
 
   // Something the reader of the profile should know. Returns false for a repeat.
-  bool add_notice(const std::string& text);
+  bool add_notice(const std::string& notice);
 
   // Puts all that was added into the file.
   void flush(const Statistics& statistics);
@@ -63,9 +66,10 @@ class Writer {
   void mention_process(uint32_t id);
 
   SegmentFile file_;
+  std::shared_ptr<Masker> masker_;
   Session session_;
   ChunkPacker packer_;
-  StackTables tables_;
+  StackTables tables_{masker_};
   std::unordered_map<uint32_t, Described<Process>> processes_;
   std::unordered_map<uint32_t, Described<Thread>> threads_;
   std::map<uint32_t, Device> devices_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/int_map.h"
+#include "recording/program_name.h"
 #include "report/namesakes.h"
 #include "report/profile_builder.h"
 #include "report/pytorch/names.h"
@@ -64,6 +65,16 @@ void stream_profile(Profile& profile, const std::vector<std::string>& paths,
   }
   name_fused_kernels(profile);
   mark_namesakes(profile);
+  if (!options.with_arguments) drop_arguments(profile);
+}
+
+void drop_arguments(Profile& profile) {
+  for (recording::Summary& summary : profile.recordings) {
+    summary.session.command = recording::program_and_script(summary.session.command);
+  }
+  for (recording::Process& process : profile.processes) {
+    process.command = recording::program_and_script(process.command);
+  }
 }
 
 LiveProfile::LiveProfile(std::string path, uint64_t window_ns)

@@ -15,6 +15,8 @@ struct LoadOptions {
   // Ascending times that divide the span into slices, whose entries are kept apart.
   std::vector<uint64_t> cuts_ns{};
   bool full_names = false;
+  // Otherwise a command is only its program and script.
+  bool with_arguments = true;
   // Look up source lines for native stacks that have no Python frame to stand for them.
   bool native_lines = false;
   // Look them up for every native frame, and add the calls that were inlined.
@@ -44,6 +46,9 @@ using OnEntry = std::function<void(uint64_t time_ns, const Entry& entry)>;
 // Fills all of an empty profile but its entries, which go to `on_entry` one sample at a time.
 void stream_profile(Profile& profile, const std::vector<std::string>& paths,
                     const LoadOptions& options, const OnEntry& on_entry);
+
+// Leaves of each command only its program and script.
+void drop_arguments(Profile& profile);
 
 class ProfileBuilder;
 

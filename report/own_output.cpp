@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include <array>
+#include <utility>
 
 #include "base/text.h"
 
@@ -18,7 +19,7 @@ constexpr const char* kOpenings[] = {
     R"(.*\n[\d.]+ \w+,\swith\s[\d.]+\s\w+\sof\sCPU\stime\.)",
     R"(.+: \S+\sbefore,\s\S+\safter\s\(\S+%,\s\w+\ssampling\snoise\)\n)",
     // JSON.
-    R"(\{"metric":"[^"]*","view":"[\w-]*","(?:total_s|per)":)",
+    R"(\{"metric":"[^"]*","view":"[\w-]*","(?:total_s"|per"):)",
     R"(\{"view":"resources","rows":\[)",
     // CSV.
     R"(name,self_s,total_s,(?:self,total,)?self_percent,total_percent,self_system_s,)",
@@ -55,7 +56,8 @@ bool is_pprof(std::string_view start) {
 std::string_view stack_of(std::string_view line) {
   const auto drop_count = [&] {
     const size_t space = line.find_last_not_of("0123456789");
-    const bool found = space != std::string_view::npos && space + 1 < line.size() && line[space] == ' ';
+    const bool found =
+        space != std::string_view::npos && space + 1 < line.size() && line[space] == ' ';
     if (found) line = line.substr(0, space);
     return found;
   };
@@ -66,10 +68,9 @@ std::string_view stack_of(std::string_view line) {
 
 bool is_folded(std::string_view start, bool is_named_folded) {
   // A line of source, a marker, a thread's root, or a function without a symbol.
-  static const RE2 kCode(
-      R"( \(.+:[\d?]+\)[; ]|;\[[^;]+\][; ]|^\[[a-z][^;]+\](?:;| $)|)"
-      R"(^(?:_start|_*(?:GI_+)?clone3?);|\+0x[\da-f]+[; ])",
-      RE2::Latin1);
+  static const RE2 kCode(R"( \(.+:[\d?]+\)[; ]|;\[[^;]+\][; ]|^\[[a-z][^;]+\](?:;| $)|)"
+                         R"(^(?:_start|_*(?:GI_+)?clone3?);|\+0x[\da-f]+[; ])",
+                         RE2::Latin1);
   if (start.size() == kTellingSize) start = start.substr(0, start.rfind('\n') + 1);
   if (!start.ends_with('\n')) return false;
   bool holds_code = is_named_folded;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "recording/secrets/masker.h"
 #include "recording/source_hash.h"
 
 namespace sprof::report {
@@ -47,6 +48,16 @@ std::string to_utf8(std::string bytes, const std::string& encoding) {
   return text.append(in, in_left);
 }
 
+// Together, as a name and its value may be on different lines.
+std::vector<std::string> masked_lines(std::vector<std::string> lines) {
+  std::string text;
+  for (const std::string& line : lines) text.append(line).push_back('\n');
+  text = recording::Masker().masked(std::move(text), recording::TextKind::kSource);
+  std::string_view rest = text;
+  for (std::string& line : lines) line = take_until(rest, '\n');
+  return lines;
+}
+
 // `hash` is zero if the recording has none.
 SourceFile read_source(const std::string& path, uint64_t hash, const recording::Summary& summary) {
   struct stat status {};
@@ -60,7 +71,7 @@ SourceFile read_source(const std::string& path, uint64_t hash, const recording::
     return {SourceFile::Age::kOtherText, 0, {}};
   }
   SourceFile file{SourceFile::Age::kBefore, to_ns(status.st_mtim),
-                  decode_source(std::move(*bytes))};
+                  masked_lines(decode_source(std::move(*bytes)))};
   const uint64_t start_ns = summary.session.start_unix_ns;
   // An edit may have come between the job's loading the file and the recorder's hashing it.
   if (file.written_unix_ns > start_ns) file.age = SourceFile::Age::kDuring;

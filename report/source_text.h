@@ -26,7 +26,7 @@ struct SourceFile {
 // The lines of a file as Python counts them, in UTF-8 and with spaces for tabs.
 [[nodiscard]] std::vector<std::string> decode_source(std::string bytes);
 
-// Source files, as they are on this machine now.
+// Source files, as they are on this machine now, less the credentials in them.
 class SourceText {
  public:
   explicit SourceText(const Profile& profile) : profile_(profile) {}

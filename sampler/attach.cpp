@@ -69,7 +69,7 @@ void record(int pid, const RecordOptions& options, Invitation* invitation) {
   OutputFile output(options.output, options.warn);
   if (invitation != nullptr) invitation->wait_for_job();
   if (invitation != nullptr && plan.attached) require_access(pid);
-  recording::Writer writer = open_writer(output, read_command(pid), options, plan);
+  recording::Writer writer = open_writer(output, read_command(pid), options, plan, pid);
   output.keep();
   if (invitation == nullptr) {
     options.notify(
@@ -106,7 +106,8 @@ void record(int pid, const RecordOptions& options, Invitation* invitation) {
 void snapshot(int pid, UniqueFd file) {
   raise_descriptor_limit();
   const SamplingPlan plan = attach_plan(RecordOptions().frequency_hz);
-  recording::Writer writer(std::move(file), describe_session(read_command(pid), {}, plan));
+  recording::Writer writer(std::move(file), describe_session(read_command(pid), {}, plan),
+                           make_masker(pid));
   ProfileSink sink(writer, monotonic_ns(), [](const std::string& /*notice*/) {});
   ProcessTree tree(sink, plan, pid, false);
   tree.begin();

@@ -21,7 +21,9 @@ UniqueFd create_new(const std::string& path) {
   return UniqueFd(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kPrivate));
 }
 
-bool is_empty_file(const struct stat& status) { return S_ISREG(status.st_mode) && status.st_size == 0; }
+bool is_empty_file(const struct stat& status) {
+  return S_ISREG(status.st_mode) && status.st_size == 0;
+}
 
 void make_private_if_empty(const UniqueFd& file) {
   if (struct stat status{}; ::fstat(file.get(), &status) == 0 && is_empty_file(status)) {
@@ -38,7 +40,8 @@ bool holds_other_data(const std::string& path) {
 std::string present_name(int fd) {
   const std::string path = read_link(fmt::format("/proc/self/fd/{}", fd));
   // These stand in for a deleted file until it is closed.
-  const bool is_doomed = base_name(path).starts_with(".nfs") || base_name(path).starts_with(".fuse_hidden");
+  const bool is_doomed =
+      base_name(path).starts_with(".nfs") || base_name(path).starts_with(".fuse_hidden");
   return !is_doomed && names_file(path, fd) ? path : "";
 }
 
@@ -92,14 +95,23 @@ void OutputFile::create() {
   }
   if (exists) {
     if (holds_other_data(path_)) {
-      throw Error("-o {} would replace a file that is no recording of sprof's. Choose another name, or remove it first.", name_);
+      throw Error(
+          "-o {} would replace a file that is no recording of sprof's. Choose another name, or "
+          "remove it first.",
+          name_);
     }
     if (holds_other_data(path_ + ".old")) {
-      throw Error("{0} would become {0}.old, which exists and is no recording of sprof's. Move that, or choose another name with -o.", path_);
+      throw Error(
+          "{0} would become {0}.old, which exists and is no recording of sprof's. Move that, or "
+          "choose another name with -o.",
+          path_);
     }
     const std::string aside = unused_name_beside(path_, ".old");
     if (::rename(path_.c_str(), aside.c_str()) != 0) {
-      throw Error("cannot keep the recording in {0} as {0}.old: {1}. Empty it, or choose another place with -o.", path_, errno_text(errno));
+      throw Error(
+          "cannot keep the recording in {0} as {0}.old: {1}. Empty it, or choose another place "
+          "with -o.",
+          path_, errno_text(errno));
     }
     set_aside_ = aside;
   }
@@ -132,7 +144,8 @@ std::string OutputFile::claim() {
 
 void OutputFile::keep() {
   if (!set_aside_.empty() && ::rename(set_aside_.c_str(), (path_ + ".old").c_str()) != 0) {
-    warn_(fmt::format("cannot write {}.old: {}. The earlier recording is {}.", path_, errno_text(errno), set_aside_));
+    warn_(fmt::format("cannot write {}.old: {}. The earlier recording is {}.", path_,
+                      errno_text(errno), set_aside_));
   }
   set_aside_.clear();
   created_ = was_empty_ = false;
@@ -157,10 +170,11 @@ void OutputFile::recover(const recording::SegmentFile& file) {
     }
     name_ = path_ = saved;
     return warn_(fmt::format("{} was {} meanwhile, so {} has been saved as {}", former, fate,
-                             file.was_overwritten() ? "what came after that" : "the recording", name_));
+                             file.was_overwritten() ? "what came after that" : "the recording",
+                             name_));
   }
-  throw Error("{} was {} meanwhile, and no copy can be saved there, here or in {}: {}", former, fate,
-              temporary_directory(), errno_text(error));
+  throw Error("{} was {} meanwhile, and no copy can be saved there, here or in {}: {}", former,
+              fate, temporary_directory(), errno_text(error));
 }
 
 void OutputFile::undo() {

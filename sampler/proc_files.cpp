@@ -79,9 +79,12 @@ std::vector<std::string> read_command(int pid) {
   return split_arguments(read_file(proc_path(pid, "cmdline"), kPageSize).value_or(""));
 }
 
+std::vector<std::string> read_environment(int pid) {
+  return split_arguments(read_file(proc_path(pid, "environ")).value_or(""));
+}
+
 std::string read_rank(int pid) {
-  const std::vector<std::string> environment =
-      split_arguments(read_file(proc_path(pid, "environ")).value_or(""));
+  const std::vector<std::string> environment = read_environment(pid);
   for (const char* name : agent::kRankVariables) {
     for (std::string_view value : environment) {
       if (take_until(value, '=') == name && !value.empty()) return std::string(value);

@@ -34,7 +34,9 @@ struct MapsEntry {
 [[nodiscard]] std::optional<TaskStatus> read_status(int tid);
 [[nodiscard]] std::vector<MapsEntry> read_maps(int pid);
 [[nodiscard]] std::vector<std::string> read_command(int pid);
-// Its rank in a distributed job, from the environment that it started with.
+// The one that it started with.
+[[nodiscard]] std::vector<std::string> read_environment(int pid);
+// Its rank in a distributed job, from that environment.
 [[nodiscard]] std::string read_rank(int pid);
 [[nodiscard]] std::vector<int> list_threads(int pid);
 [[nodiscard]] std::vector<int> list_processes();

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "recording/markers.h"
+#include "recording/program_name.h"
 #include "sampler/python/version_text.h"
 
 namespace sprof::sampler {
@@ -20,13 +21,15 @@ ProcessRecord::ProcessRecord(ProfileSink& sink, JobAccounts& job, int pid, int p
 }
 
 std::string ProcessRecord::program_name() const {
-  return process_.command.empty() ? "a process" : std::string(base_name(process_.command.front()));
+  if (process_.command.empty()) return "a process";
+  return std::string(base_name(recording::program_and_script(process_.command).front()));
 }
 
 void ProcessRecord::set_program(std::vector<std::string> command, std::string directory) {
   if (command.empty() || (command == process_.command && directory == process_.directory)) return;
   process_.command = std::move(command);
   process_.directory = std::move(directory);
+  sink_.writer().masker().learn_from(read_environment(pid()));
   sink_.writer().describe(process_);
 }
 

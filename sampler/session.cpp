@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "sampler/proc_files.h"
 
 namespace sprof::sampler {
 
@@ -23,17 +24,27 @@ recording::Session describe_session(const std::vector<std::string>& command,
           plan.period_ns};
 }
 
+recording::Masker make_masker(std::optional<int> attached_pid) {
+  recording::Masker masker;
+  if (attached_pid) masker.learn_from(read_environment(*attached_pid));
+  return masker;
+}
+
 recording::Writer open_writer(OutputFile& output, const std::vector<std::string>& command,
-                              const RecordOptions& options, const SamplingPlan& plan) {
+                              const RecordOptions& options, const SamplingPlan& plan,
+                              std::optional<int> attached_pid) {
   if (options.max_size && !output.is_regular()) {
     throw Error("--max-size needs a regular file, and {} is none.", options.output);
   }
   if (const std::string directory(directory_name(output.path()));
       options.max_size && ::access(directory.c_str(), W_OK) != 0) {
-    throw Error("--max-size replaces the file now and then, and cannot write to {}: {}. Choose another place with -o.",
-                directory, errno_text(errno));
+    throw Error(
+        "--max-size replaces the file now and then, and cannot write to {}: {}. Choose another "
+        "place with -o.",
+        directory, errno_text(errno));
   }
-  recording::Writer writer(output.take_descriptor(), describe_session(command, options, plan));
+  recording::Writer writer(output.take_descriptor(), describe_session(command, options, plan),
+                           make_masker(attached_pid));
   if (writer.error() != 0) {
     throw Error("cannot write {}: {}. Free some space, or choose another file with -o.",
                 output.name(), errno_text(writer.error()));

@@ -11,10 +11,14 @@ namespace sprof::sampler {
                                                   const RecordOptions& options,
                                                   const SamplingPlan& plan);
 
+// A job that we start has our environment, but one that we attach to has its own.
+[[nodiscard]] recording::Masker make_masker(std::optional<int> attached_pid);
+
 // Throws Error if the file takes no data.
 [[nodiscard]] recording::Writer open_writer(OutputFile& output,
                                             const std::vector<std::string>& command,
-                                            const RecordOptions& options, const SamplingPlan& plan);
+                                            const RecordOptions& options, const SamplingPlan& plan,
+                                            std::optional<int> attached_pid = {});
 
 // Counted from now.
 [[nodiscard]] Window window_for(const RecordOptions& options);

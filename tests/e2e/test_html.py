@@ -161,7 +161,7 @@ def test_tables_sort_and_lead_on(sprof, recording, open_page):
 
 
 def test_odd_names_stay_text(recording, open_page):
-    page = open_page("report", recording, "--python-only")
+    page = open_page("report", recording, "--python-only", "--with-arguments")
 
     assert set(page.table("Symbols")) >= set(ODD_NAMES)
     assert any(name.startswith('<b>"\ufffd') for name in page.table("Threads"))

@@ -204,14 +204,14 @@ def test_a_full_disk_stops_the_recording_but_not_the_job(sprof):
     ],
 )
 def test_bad_input_fails_before_the_job_and_loses_nothing(sprof, arguments, status, message):
-    files = {"sprof.data": "new", "sprof.data.old": "old"}
-    for name, text in files.items():
-        (sprof.directory / name).write_text(text)
+    sprof.record("true", "old")
+    sprof.record("true", "new")
+    files = {path.name: path.read_bytes() for path in sprof.directory.iterdir()}
     run = sprof.run("record", *arguments, status=status)
 
     assert message in run.stderr
     assert not run.stdout
-    assert {path.name: path.read_text() for path in sprof.directory.iterdir()} == files
+    assert {path.name: path.read_bytes() for path in sprof.directory.iterdir()} == files
 
 
 def test_insisting_on_refused_perf_events_is_an_error(sprof):
