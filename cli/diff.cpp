@@ -105,8 +105,8 @@ int run(Arguments& arguments) {
   report::DiffSide before{first.selection};
   report::DiffSide after{second.selection};
   const std::string per = normalize(arguments, before, after);
-  report::Diff diff = compare(build_table(shared, first.selection), before,
-                              build_table(shared, second.selection), after);
+  report::Diff diff = compare(
+      [&](const report::Selection& side) { return build_table(shared, side); }, before, after);
   diff.per = per;
   if (format == "html" && !shared.with_arguments) {
     drop_arguments(first.profile);

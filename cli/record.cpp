@@ -57,11 +57,13 @@ void tell_overview(const sampler::RecordResult& result) {
     const auto in_cpu_time = [](const report::Profile& /*profile*/) {
       return report::Metric::kCpu;
     };
+    // This is within the recorder's memory budget. A shortened stack keeps what the summary names.
+    const report::LoadOptions small{.most_nodes = 300'000, .most_entries = 80'000};
     for (const std::string& line :
-         summarize(report::make_overview({result.output}, {}, {}, in_cpu_time)))
+         summarize(report::make_overview({result.output}, small, {}, in_cpu_time)))
       say(line);
   } catch (const std::exception&) {
-    // It went to a pipe or a device, or has been moved.
+    // It went to a pipe or a device, has been moved, or has too many different stacks.
   }
 }
 

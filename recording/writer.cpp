@@ -119,6 +119,7 @@ void Writer::finish(const Statistics& statistics, const Ending& ending) {
   encode(chunk_, ending);
   write_chunk();
   write_chunk();  // With the notice that the first may have added.
+  tables_ = {};  // The closing summary needs the room.
 }
 
 void Writer::begin_segment() {

@@ -1,4 +1,5 @@
 add_library(sprof_report STATIC
+  call_tree.cpp
   dump.cpp
   idle_helpers.cpp
   info.cpp
@@ -17,6 +18,7 @@ add_library(sprof_report STATIC
   diff/diff.cpp
   diff/formats.cpp
   diff/match_functions.cpp
+  diff/rows.cpp
   findings/evidence.cpp
   findings/gpu_rules.cpp
   findings/input_rules.cpp
@@ -52,6 +54,7 @@ add_library(sprof_report STATIC
   views/code_views.cpp
   views/region_view.cpp
   views/resource_view.cpp
+  views/row_tree.cpp
   views/task_views.cpp
   views/tree_view.cpp
 )

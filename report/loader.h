@@ -27,6 +27,8 @@ struct LoadOptions {
   bool all_frames = false;
   // Once the tree of stacks has this many nodes, new stacks are shortened: see quality.cpp.
   size_t most_nodes = 3'000'000;
+  // With more entries than this, loading throws Error.
+  size_t most_entries = SIZE_MAX;
   // Told now and then what share of the files has been read.
   std::function<void(double share)> on_read{};
 };

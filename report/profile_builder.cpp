@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
 #include "recording/markers.h"
 #include "report/gpu/host_calls.h"
 #include "report/gpu/join.h"
@@ -153,6 +154,8 @@ class Builder final : public ProfileBuilder {
   void on_device(const recording::Device& device) override { gpu_.describe(device); }
 
   void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
+    if (profile_.entries.size() > options_.most_entries)
+      throw Error("there are too many different stacks");
     if (sample.kind == SampleKind::kGpuTime) gpu_.note_times();
     for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& part) {
       const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));

@@ -107,13 +107,11 @@ uint32_t ProfileTables::marker_frame(std::string_view name) {
 }
 
 uint32_t ProfileTables::child_of(uint32_t parent, uint32_t frame) {
-  const auto [entry, added] = stacks_.try_emplace(pack(parent, frame), next_index(profile_.stacks));
-  if (added) profile_.stacks.push_back({parent, frame});
-  return entry->second;
+  return stacks_.find_or_add(profile_.stacks, parent, frame);
 }
 
 std::vector<StackNode> ProfileTables::take_stacks() {
-  stacks_.clear();
+  stacks_ = {};
   return std::exchange(profile_.stacks, {StackNode{}});
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/int_map.h"
+#include "report/call_tree.h"
 #include "report/naming.h"
 
 namespace sprof::report {
@@ -43,7 +44,7 @@ class ProfileTables {
   Index sources_;
   Index regions_;
   IntPairMap<uint32_t> frames_;
-  IntMap<uint32_t> stacks_;
+  ChildIndex stacks_;
 };
 
 }  // namespace sprof::report

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <variant>
 
@@ -26,6 +27,9 @@ struct Row {
   bool is_users = false;
 };
 
+// The row lasts for the call only.
+using VisitRow = std::function<void(const Row&)>;
+
 // What a view gives to a format. The rows' self weights add up to `total`.
 struct Table {
   std::string view;  // As its flag is spelled, without the dashes.
@@ -41,6 +45,13 @@ struct Table {
   bool shows_all_rows = false;
   // For a table that goes with another: what it measures, if not the selection's metric.
   std::optional<Metric> own_metric{};
+  // In place of `rows`, where there may be millions: makes them one at a time, at every call.
+  std::function<void(const VisitRow&)> make_rows{};
+
+  void for_each_row(const VisitRow& visit) const {
+    if (make_rows) return make_rows(visit);
+    for (const Row& row : rows) visit(row);
+  }
 };
 
 // Heaviest first, and the same for the same profile.

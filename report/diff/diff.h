@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "report/diff/rows.h"
 #include "report/formats/folded.h"
 #include "report/formats/text.h"
 
@@ -13,26 +14,6 @@ struct DiffSide {
   double scale = 1;  // One over its count of steps, if runs are compared by the step.
 };
 
-// In seconds, or in events.
-struct Change {
-  double before = 0;
-  double after = 0;
-  double noise = 0;  // Sampling alone would rarely give a larger difference.
-
-  [[nodiscard]] double difference() const { return after - before; }
-  [[nodiscard]] bool is_significant() const {
-    return difference() > noise || -difference() > noise;
-  }
-};
-
-struct DiffRow {
-  std::string name;
-  std::string label;
-  std::string inside{};  // In a tree: its nearest ancestors.
-  Change self{};
-  Change total{};
-};
-
 struct Diff {
   std::string view;
   std::string heading;
@@ -40,12 +21,11 @@ struct Diff {
   std::string per{};  // "step", "entry" or the like; empty for whole runs.
   bool counts_events = false;
   Change total{};
-  std::vector<DiffRow> rows{};  // The largest change in self weight first.
+  DiffRows rows{};
 };
 
-// The tables are of one view.
-[[nodiscard]] Diff compare(const Table& before_table, const DiffSide& before,
-                           const Table& after_table, const DiffSide& after);
+[[nodiscard]] Diff compare(const std::function<Table(const Selection&)>& view,
+                           const DiffSide& before, const DiffSide& after);
 
 // Whatever grew, beyond noise, by more than that share of the total before: the rows, or the total.
 [[nodiscard]] std::vector<std::string> list_regressions(const Diff& diff, double share);

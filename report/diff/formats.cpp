@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "report/diff/diff.h"
@@ -68,7 +67,8 @@ void write_diff_text(std::ostream& out, const Diff& diff, const TextStyle& style
       << '\n';
   const size_t count =
       style.row_limit != 0 ? std::min(style.row_limit, diff.rows.size()) : diff.rows.size();
-  for (const DiffRow& row : std::span(diff.rows).first(count)) {
+  for (size_t i = 0; i < count && out; ++i) {
+    const DiffRow row = diff.rows[i];
     out << line({format_amount(diff, row.self.before, false),
                  format_amount(diff, row.self.after, false), marked(row.self), marked(row.total)},
                 row.inside.empty() ? row.label : row.label + " < " + row.inside)
@@ -87,30 +87,30 @@ void write_diff_json(std::ostream& out, const Diff& diff) {
   head.pop_back();
   out << head << R"(,"rows":[)";
   const char* separator = "\n";
-  for (const DiffRow& row : diff.rows)
-    out << std::exchange(separator, ",\n") << json_text(row_fields(diff, row));
+  for (size_t i = 0; i < diff.rows.size() && out; ++i)
+    out << std::exchange(separator, ",\n") << json_text(row_fields(diff, diff.rows[i]));
   out << "\n]}\n";
 }
 
 void write_diff_csv(std::ostream& out, const Diff& diff) {
   write_csv_names(out, row_fields(diff, {}));
-  for (const DiffRow& row : diff.rows) write_csv_values(out, row_fields(diff, row));
+  for (size_t i = 0; i < diff.rows.size() && out; ++i)
+    write_csv_values(out, row_fields(diff, diff.rows[i]));
 }
 
 void write_diff_folded(std::ostream& out, const DiffSide& before, const DiffSide& after,
                        FoldedUnit unit) {
   const auto weight_per_count = static_cast<double>(folded_weight_per_count(after.selection, unit));
-  std::map<std::string, std::array<uint64_t, 2>> lines;
-  const auto add = [&](size_t side, const Selection& selection, double scale) {
-    for_each_folded_line(selection, weight_per_count / scale,
-                         [&](const std::string& stack, uint64_t count) {
-                           lines[stack][side] = count;
-                           return true;
-                         });
-  };
-  add(0, before.selection, before.scale / after.scale);
-  add(1, after.selection, 1);
-  for (const auto& [stack, counts] : lines) out << stack << counts[0] << ' ' << counts[1] << '\n';
+  FoldedLines first(before.selection, weight_per_count / (before.scale / after.scale));
+  FoldedLines second(after.selection, weight_per_count);
+  while (out && !(first.at_end() && second.at_end())) {
+    const bool in_first = !first.at_end() && (second.at_end() || first.stack() <= second.stack());
+    const bool in_second = !second.at_end() && (first.at_end() || second.stack() <= first.stack());
+    out << (in_first ? first : second).stack() << (in_first ? first.count() : 0) << ' '
+        << (in_second ? second.count() : 0) << '\n';
+    if (in_first) first.advance();
+    if (in_second) second.advance();
+  }
 }
 
 }  // namespace sprof::report

@@ -1,7 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 target_sources(sprof_report PRIVATE
-  call_tree.cpp
   chrome.cpp
   frame_class.cpp
   gzip_writer.cpp

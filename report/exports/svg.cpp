@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "embedded/svg_files.h"
-#include "report/exports/call_tree.h"
+#include "report/call_tree.h"
 #include "report/exports/frame_class.h"
 #include "report/exports/quoting.h"
 #include "report/naming.h"
@@ -50,9 +50,7 @@ class SvgWriter {
  private:
   // Callers before their callees, and the widest callee first.
   [[nodiscard]] std::vector<Box> lay_out() const {
-    std::vector<uint64_t> ranked = totals_;
-    std::ranges::sort(ranked, std::greater());
-    const uint64_t too_small = ranked.size() > kMostBoxes ? ranked[kMostBoxes] : 0;
+    const uint64_t too_small = greatest_beyond<uint64_t>(totals_, kMostBoxes, 0);
     std::vector<uint32_t> nodes;
     for (uint32_t node = 1; node < tree_.size(); ++node) {
       if (totals_[node] > too_small) nodes.push_back(node);

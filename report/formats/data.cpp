@@ -14,16 +14,18 @@ double seconds_of(const Weights& weights, Metric metric) {
   return to_seconds(weights.time_of(metric));
 }
 
-Json row_fields(const Row& row, const Table& table, const Selection& selection, const Per& per) {
+// Filling one object again and again spares building its keys for each of millions of rows.
+const Json& fill_fields(Json& fields, const Row& row, const Table& table,
+                        const Selection& selection, const Per& per) {
   const Metric metric = table.own_metric.value_or(selection.metric());
   const auto percent = [&](const Weights& weights) {
     const auto whole =
         static_cast<double>((table.own_metric ? table.total : selection.total()).of(metric));
     return whole != 0 ? std::round(1e6 * static_cast<double>(weights.of(metric)) / whole) / 1e4 : 0;
   };
-  Json fields = {{"name", row.name},
-                 {"self_s", seconds_of(row.self, metric)},
-                 {"total_s", seconds_of(row.total, metric)}};
+  fields["name"] = row.name;
+  fields["self_s"] = seconds_of(row.self, metric);
+  fields["total_s"] = seconds_of(row.total, metric);
   if (metric == Metric::kEvent) {
     fields["self"] = row.self.events;
     fields["total"] = row.total.events;
@@ -45,19 +47,23 @@ Json row_fields(const Row& row, const Table& table, const Selection& selection, 
   }
   for (size_t i = 0; i < table.keys.size(); ++i) {
     Json& field = fields[table.keys[i]];
+    field = nullptr;
     if (i < row.values.size()) std::visit([&](const auto& value) { field = value; }, row.values[i]);
   }
   return fields;
 }
 
-// One row a line, and never the whole table in memory twice.
+// One row a line.
 void write_rows(std::ostream& out, const Table& table, const Selection& selection) {
   const Per per = selection.per();
+  Json fields;
   out << '[';
-  for (const Row& row : table.rows) {
-    out << (&row == table.rows.data() ? "\n" : ",\n")
-        << json_text(row_fields(row, table, selection, per));
-  }
+  const char* separator = "\n";
+  table.for_each_row([&](const Row& row) {
+    if (out)
+      out << std::exchange(separator, ",\n")
+          << json_text(fill_fields(fields, row, table, selection, per));
+  });
   out << "\n]";
 }
 
@@ -97,8 +103,11 @@ void write_json(std::ostream& out, std::span<const Table> tables, const Selectio
 
 void write_csv(std::ostream& out, const Table& table, const Selection& selection) {
   const Per per = selection.per();
-  write_csv_names(out, row_fields({}, table, selection, per));
-  for (const Row& row : table.rows) write_csv_values(out, row_fields(row, table, selection, per));
+  Json fields;
+  write_csv_names(out, fill_fields(fields, {}, table, selection, per));
+  table.for_each_row([&](const Row& row) {
+    if (out) write_csv_values(out, fill_fields(fields, row, table, selection, per));
+  });
 }
 
 }  // namespace sprof::report

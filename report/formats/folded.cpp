@@ -55,37 +55,35 @@ uint64_t folded_weight_per_count(const Selection& selection, FoldedUnit unit) {
 }
 
 void write_folded(std::ostream& out, const Selection& selection, FoldedUnit unit) {
-  for_each_folded_line(selection, static_cast<double>(folded_weight_per_count(selection, unit)),
-                       [&](const std::string& stack, uint64_t count) {
-                         return static_cast<bool>(out << stack << count << '\n');
-                       });
+  FoldedLines lines(selection, static_cast<double>(folded_weight_per_count(selection, unit)));
+  for (; !lines.at_end() && out; lines.advance()) out << lines.stack() << lines.count() << '\n';
 }
 
-void for_each_folded_line(const Selection& selection, double weight_per_count,
-                          const VisitFoldedLine& visit) {
-  const Pieces pieces(selection.profile());
-  std::map<std::vector<uint32_t>, uint64_t> lines;
+FoldedLines::FoldedLines(const Selection& selection, double weight_per_count)
+    : weight_per_count_(weight_per_count) {
+  Pieces pieces(selection.profile());
   std::vector<uint32_t> line;
   selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
     line.clear();
     for (const uint32_t frame : stack) line.push_back(pieces.inner[frame]);
     line.back() = pieces.last[stack.back()];
-    lines[line] += entry.weights.of(selection.metric());
+    weights_[line] += entry.weights.of(selection.metric());
   });
+  pieces_ = std::move(pieces.text);
+  advance();
+}
 
-  // What rounding takes from one line goes to the next, so the counts add up to the total.
-  uint64_t weight_so_far = 0;
-  uint64_t count_so_far = 0;
-  std::string text;
-  for (const auto& [ranks, weight] : lines) {
-    weight_so_far += weight;
-    const auto reached =
-        static_cast<uint64_t>(std::llround(static_cast<double>(weight_so_far) / weight_per_count));
-    const uint64_t count = reached - std::exchange(count_so_far, reached);
-    if (count == 0) continue;
-    text.clear();
-    for (const uint32_t rank : ranks) text += pieces.text[rank];
-    if (!visit(text, count)) return;
+// What rounding takes from one line goes to the next, so the counts add up to the total.
+void FoldedLines::advance() {
+  for (count_ = 0; count_ == 0 && !weights_.empty(); weights_.erase(weights_.begin())) {
+    const auto& [ranks, weight] = *weights_.begin();
+    weight_so_far_ += weight;
+    const auto reached = static_cast<uint64_t>(
+        std::llround(static_cast<double>(weight_so_far_) / weight_per_count_));
+    count_ = reached - std::exchange(count_so_far_, reached);
+    if (count_ == 0) continue;
+    stack_.clear();
+    for (const uint32_t rank : ranks) stack_ += pieces_[rank];
   }
 }
 

@@ -117,47 +117,70 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
   return columns;
 }
 
-std::vector<const Row*> choose_rows(const Table& table, Metric metric, const TextStyle& style) {
-  std::vector<const Row*> rows;
-  for (const Row& row : table.rows) {
-    const bool shown = table.is_tree
-                           ? ratio(row.total.of(metric), table.total.of(metric)) >= kLeastTreeShare
-                           : rows.size() < style.row_limit;
-    if (shown || style.row_limit == 0 || table.shows_all_rows) rows.push_back(&row);
+// The rows of a table that text shows. They may be too many to hold, so each use goes over them.
+class ShownRows {
+ public:
+  ShownRows(const Table& table, Metric metric, const TextStyle& style)
+      : table_(table), metric_(metric), limit_(table.shows_all_rows ? 0 : style.row_limit) {
+    std::vector<size_t> last_at_depth;
+    size_t shown = 0;
+    table.for_each_row([&](const Row& row) {
+      if (!shows(row, shown)) {
+        ++omitted_count_;
+        omitted_weight_ += row.self.of(metric);
+        return;
+      }
+      const bool follows_sibling = table.is_tree && row.indent < last_at_depth.size();
+      if (follows_sibling) has_siblings_[last_at_depth[row.indent]] = true;
+      has_siblings_.push_back(follows_sibling);
+      last_at_depth.resize(row.indent + 1);
+      last_at_depth.back() = shown++;
+    });
   }
-  return rows;
-}
 
-// An only child stands under its parent, so that a deep chain of calls stays on the screen.
-std::vector<std::string> tree_prefixes(const std::vector<const Row*>& rows, bool every_level) {
-  std::vector<size_t> parents(rows.size());
-  std::vector<size_t> child_counts(rows.size() + 1);
-  std::vector<size_t> path = {rows.size()};
-  for (size_t i = 0; i < rows.size(); ++i) {
-    path.resize(rows[i]->indent + 1);
-    ++child_counts[parents[i] = path.back()];
-    path.push_back(i);
+  // An only child stands under its parent, so that a deep chain of calls stays on the screen.
+  void for_each(const std::function<void(const Row&, std::string_view prefix)>& visit) const {
+    std::vector<size_t> levels = {0};  // Of the row's ancestors.
+    size_t shown = 0;
+    table_.for_each_row([&](const Row& row) {
+      if (!shows(row, shown)) return;
+      const bool branches = has_siblings_[shown++];
+      if (!table_.is_tree) return visit(row, "");
+      levels.resize(row.indent + 1);
+      levels.push_back(levels.back() + (branches ? 1 : 0));
+      std::string prefix(2 * (table_.indents_every_level ? row.indent : levels.back()), ' ');
+      if (branches && !table_.indents_every_level) prefix[prefix.size() - 2] = '+';
+      visit(row, prefix);
+    });
   }
-  std::vector<size_t> levels(rows.size() + 1);
-  std::vector<std::string> prefixes;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const bool branches = child_counts[parents[i]] > 1;
-    levels[i] = levels[parents[i]] + (branches ? 1 : 0);
-    prefixes.emplace_back(2 * (every_level ? rows[i]->indent : levels[i]), ' ');
-    if (branches && !every_level) prefixes.back()[2 * levels[i] - 2] = '+';
-  }
-  return prefixes;
-}
 
-void write_omitted(std::ostream& out, const Table& table, const std::vector<const Row*>& shown,
+  [[nodiscard]] uint64_t omitted_count() const { return omitted_count_; }
+  [[nodiscard]] uint64_t omitted_weight() const { return omitted_weight_; }
+
+ private:
+  [[nodiscard]] bool shows(const Row& row, size_t shown_before) const {
+    if (limit_ == 0) return true;
+    return table_.is_tree
+               ? ratio(row.total.of(metric_), table_.total.of(metric_)) >= kLeastTreeShare
+               : shown_before < limit_;
+  }
+
+  const Table& table_;
+  Metric metric_;
+  size_t limit_;
+  std::vector<bool> has_siblings_;  // By shown row.
+  uint64_t omitted_count_ = 0;
+  uint64_t omitted_weight_ = 0;
+};
+
+void write_omitted(std::ostream& out, const Table& table, const ShownRows& shown,
                    const Selection& selection, const TextStyle& style) {
-  if (shown.size() == table.rows.size() || !style.mentions_omitted_rows) return;
+  if (shown.omitted_count() == 0 || !style.mentions_omitted_rows) return;
   const Metric metric = table.own_metric.value_or(selection.metric());
-  uint64_t weight = table.total.of(metric);
-  for (const Row* row : shown) weight -= row->self.of(metric);
+  const uint64_t weight = shown.omitted_weight();
   const std::string text = fmt::format(
       "{} with {} ({:.1f}%) not shown; --limit 0 shows all",
-      count_of(table.rows.size() - shown.size(), "smaller row"), format_weight(weight, metric),
+      count_of(shown.omitted_count(), "smaller row"), format_weight(weight, metric),
       100 * ratio(weight, (table.own_metric ? table.total : selection.total()).of(metric)));
   out << paint(shorten_end(text, usable_width(style)), kDim, style) << '\n';
 }
@@ -250,19 +273,17 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
 
 void write_text_table(std::ostream& out, const Table& table, const Selection& selection,
                       const TextStyle& style) {
-  const std::vector<const Row*> rows =
-      choose_rows(table, table.own_metric.value_or(selection.metric()), style);
-  const std::vector<std::string> prefixes = table.is_tree
-                                                ? tree_prefixes(rows, table.indents_every_level)
-                                                : std::vector<std::string>(rows.size());
+  const ShownRows rows(table, table.own_metric.value_or(selection.metric()), style);
   std::vector<Column> columns = choose_columns(table, selection, style);
+  for (Column& column : columns) column.width = column.heading.size();
+  bool has_remarks = false;
+  rows.for_each([&](const Row& row, std::string_view /*prefix*/) {
+    has_remarks |= !row.remark.empty();
+    for (Column& column : columns)
+      column.width = std::max(column.width, display_width(column.cell(row)));
+  });
   size_t taken = 0;
-  for (Column& column : columns) {
-    column.width = column.heading.size();
-    for (const Row* row : rows)
-      column.width = std::max(column.width, display_width(column.cell(*row)));
-    taken += column.width + 2;
-  }
+  for (const Column& column : columns) taken += column.width + 2;
   const size_t wanted = table.indents_every_level ? kRoomForTrees : kRoomForNames;
   for (size_t i = columns.size(); i-- > 0 && taken + wanted > usable_width(style);) {
     if (!columns[i].is_optional) continue;
@@ -276,25 +297,28 @@ void write_text_table(std::ostream& out, const Table& table, const Selection& se
   const size_t room = std::max(usable_width(style), margin + 10) - margin;
   out << '\n' << paint(heading + shorten_end(table.heading, room), kBold, style) << '\n';
 
+  const auto label_of = [room](const Row& row, std::string_view prefix) {
+    prefix.remove_prefix(prefix.size() - std::min(prefix.size(), room / 2));
+    const std::string& name = row.label.empty() ? row.name : row.label;
+    return std::string(prefix) + shorten_middle(printable(name), room - prefix.size());
+  };
   // Remarks line up, unless a name is too long for that.
-  std::vector<std::string> labels;
   size_t label_width = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const std::string prefix =
-        prefixes[i].substr(prefixes[i].size() - std::min(prefixes[i].size(), room / 2));
-    const std::string& name = rows[i]->label.empty() ? rows[i]->name : rows[i]->label;
-    labels.push_back(prefix + shorten_middle(printable(name), room - prefix.size()));
-    const size_t width = display_width(labels.back());
-    if (width <= std::min<size_t>(room * 3 / 5, 60)) label_width = std::max(label_width, width);
+  if (has_remarks) {
+    rows.for_each([&](const Row& row, std::string_view prefix) {
+      const size_t width = display_width(label_of(row, prefix));
+      if (width <= std::min<size_t>(room * 3 / 5, 60)) label_width = std::max(label_width, width);
+    });
   }
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const Row& row = *rows[i];
+  rows.for_each([&](const Row& row, std::string_view prefix) {
+    if (!out) return;
+    const std::string label = label_of(row, prefix);
     for (const Column& column : columns)
       out << fmt::format("{:>{}}  ", column.cell(row), column.width);
-    out << paint_name(labels[i], row.is_users, style);
-    const size_t used = std::max(label_width, display_width(labels[i])) + 2;
+    out << paint_name(label, row.is_users, style);
+    const size_t used = std::max(label_width, display_width(label)) + 2;
     if (!row.remark.empty() && used + kLeastRemarkWidth <= room) {
-      out << std::string(used - display_width(labels[i]), ' ')
+      out << std::string(used - display_width(label), ' ')
           << paint(shorten_end(printable(row.remark), room - used), kDim, style);
     }
     out << '\n';
@@ -303,7 +327,7 @@ void write_text_table(std::ostream& out, const Table& table, const Selection& se
       out << std::string(std::min(margin + 2, margin + room - display_width(text)), ' ') << text
           << '\n';
     }
-  }
+  });
   write_omitted(out, table, rows, selection, style);
 }
 

@@ -101,12 +101,10 @@ double PageStacks::importance_of(const Ending& ending) const {
 }
 
 void PageStacks::fit(size_t most_nodes) {
-  std::vector<double> ranked = node_importance_;
-  std::ranges::sort(ranked, std::greater());
   // Fewer and fewer nodes stay as they are, until there is room for the shortened paths.
   for (size_t whole_nodes = most_nodes;; whole_nodes = whole_nodes * 2 / 3) {
     const std::vector<uint32_t> nodes =
-        shorten(whole_nodes < ranked.size() ? ranked[whole_nodes] : -1);
+        shorten(greatest_beyond(node_importance_, whole_nodes, -1.0));
     if (tree_.size() <= most_nodes || whole_nodes == 0) return number_stacks(nodes);
   }
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "report/exports/call_tree.h"
+#include "report/call_tree.h"
 #include "report/formats/json_text.h"
 #include "report/selection.h"
 

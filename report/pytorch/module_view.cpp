@@ -17,7 +17,7 @@
 namespace sprof::report {
 namespace {
 
-// The first half of a key in the tree is the index of a function, or one of these.
+// The first half of a place in the tree is the index of a function, or one of these.
 constexpr uint32_t kOutside = ~0U;
 constexpr uint32_t kBackward = ~1U;
 constexpr uint32_t kEngine = ~2U;
@@ -70,24 +70,28 @@ class ModuleTree {
     if (fact.spins() && fact.python_stack == 0 && path_.empty())
       path_ = {pack(fact.activity == Activity::kSpinning ? kSpinning : kPoolSpinning, kNoCaller)};
     if (path_.empty()) path_ = {pack(kOutside, kNoCaller)};
-    return tree_.add(path_, entry.weights);
+    keys_.clear();
+    for (const uint64_t place : path_) {
+      const auto [key, added] = key_of_.try_emplace(place, places_.size());
+      if (added) places_.push_back(place);
+      keys_.push_back(key->second);
+    }
+    return tree_.add(keys_, entry.weights);
   }
 
   [[nodiscard]] std::vector<ModuleNode> nodes() const {
-    std::vector<ModuleNode> nodes(tree_.size());
-    for (uint32_t parent = 0; parent < nodes.size(); ++parent) {
-      for (const uint32_t node : tree_.children_of(parent)) {
-        const uint64_t key = tree_.key_of(node);
-        nodes[node] = {parent,
-                       describe(static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key))};
-      }
+    const CallTree& tree = tree_.nodes();
+    std::vector<ModuleNode> nodes(tree.size());
+    for (uint32_t node = 1; node < tree.size(); ++node) {
+      nodes[node] = {tree[node].parent, describe(tree[node].frame)};
     }
     return nodes;
   }
 
   [[nodiscard]] std::vector<Row> rows() {
-    return tree_.rows(metric_, [&](uint64_t key, uint32_t depth) {
-      Row row = describe(static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key));
+    tree_.finish();
+    return tree_.rows(metric_, [&](uint32_t key, uint32_t depth) {
+      Row row = describe(key);
       row.values.emplace_back(depth);
       return row;
     });
@@ -113,7 +117,9 @@ class ModuleTree {
   }
 
   // The values are the kind, the class, the caller, the forward operator and its time.
-  [[nodiscard]] Row describe(uint32_t index, uint32_t caller) const {
+  [[nodiscard]] Row describe(uint32_t key) const {
+    const auto index = static_cast<uint32_t>(places_[key] >> 32);
+    const auto caller = static_cast<uint32_t>(places_[key]);
     const auto other = [](std::string_view name, const char* remark) {
       return Row{.name = std::string(name), .values = {"other", "", "", "", 0.0}, .remark = remark};
     };
@@ -162,8 +168,11 @@ class ModuleTree {
   RowTree tree_;
   std::map<std::string, ForwardOperator> forward_;  // By stem.
   std::map<uint32_t, ForwardOperator*> stems_;      // By function.
+  std::vector<uint64_t> places_;                    // By key.
+  IntMap<uint32_t> key_of_;
   std::vector<uint32_t> frames_;
   std::vector<uint64_t> path_;
+  std::vector<uint32_t> keys_;
 };
 
 }  // namespace

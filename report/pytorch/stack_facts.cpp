@@ -70,7 +70,7 @@ StackFact StackFacts::of(uint32_t stack) const {
     StackFact fact = facts_[node.parent];
     const bool is_system_call = fact.calls_system || fact.activity >= Activity::kSpinning;
     fact.tags |= role.tags & ~(is_system_call ? tag::kPageFault : 0);
-    fact.calls_system = role.calls_system.value_or(fact.calls_system);
+    fact.calls_system = role.calls_system.value_or(bool{fact.calls_system});
     follow_phase(fact, function, role);
     fact.is_inside_model |= fact.runs_model();
     follow_activity(fact, function, role);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "report/pytorch/code_roles.h"
 
 namespace sprof::report {
@@ -13,13 +15,13 @@ struct StackFact {
   uint32_t python_stack = 0;
   uint32_t users_stack = 0;
 
-  bool is_inside_model = false;  // Whatever its phase is now.
+  bool is_inside_model : 1 = false;  // Whatever its phase is now.
 
   // How the above came about.
-  bool phase_is_settled = false;
-  bool activity_is_firm = false;
-  bool in_users_optimizer = false;
-  bool calls_system = false;
+  bool phase_is_settled : 1 = false;
+  bool activity_is_firm : 1 = false;
+  bool in_users_optimizer : 1 = false;
+  bool calls_system : 1 = false;
 
   [[nodiscard]] bool has(uint16_t tag) const { return (tags & tag) != 0; }
   [[nodiscard]] bool spins() const {
@@ -39,8 +41,8 @@ class StackFacts {
 
  private:
   const Profile& profile_;
-  mutable std::vector<CodeRole> roles_;          // By function.
-  mutable std::vector<StackFact> facts_ = {{}};  // By stack.
+  mutable std::vector<CodeRole> roles_;         // By function.
+  mutable std::deque<StackFact> facts_ = {{}};  // By stack.
 };
 
 }  // namespace sprof::report

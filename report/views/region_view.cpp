@@ -12,10 +12,10 @@ Table by_region(const Selection& selection) {
   const Profile& profile = selection.profile();
   // A region's key is the place of its path here.
   std::vector<std::string> paths;
-  std::map<std::string, uint64_t> keys;
-  std::vector<std::vector<uint64_t>> key_paths;
+  std::map<std::string, uint32_t> keys;
+  std::vector<std::vector<uint32_t>> key_paths;
   for (const std::string& path : profile.regions) {
-    std::vector<uint64_t>& key_path = key_paths.emplace_back();
+    std::vector<uint32_t>& key_path = key_paths.emplace_back();
     for (size_t end = 0; end <= path.size(); ++end) {
       if (end != path.size() && path[end] != '/') continue;
       const auto [key, added] = keys.try_emplace(path.substr(0, end), paths.size());
@@ -26,6 +26,7 @@ Table by_region(const Selection& selection) {
   RowTree tree;
   selection.for_each_entry(
       [&](const Entry& entry) { tree.add(key_paths[entry.region], entry.weights); });
+  tree.finish();
   std::map<std::string_view, uint64_t> entries;
   for (const ProgressCount& count : profile.progress) {
     if (count.region != 0 && selection.has_process(count.process))
@@ -35,7 +36,7 @@ Table by_region(const Selection& selection) {
   Table table{"by-region", "REGION", {"depth", "entries", "ms_per_entry"}, selection.total()};
   table.is_tree = table.indents_every_level = table.shows_all_rows = true;
   table.cell_headings = {"ENTRIES", "EACH"};
-  table.rows = tree.rows(selection.metric(), [&](uint64_t key, uint32_t depth) {
+  table.rows = tree.rows(selection.metric(), [&](uint32_t key, uint32_t depth) {
     const std::string& path = paths[key];
     return Row{.name = path.empty() ? "[outside any region]" : path,
                .values = {depth, entries[path]},

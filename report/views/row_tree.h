@@ -1,73 +1,51 @@
 #pragma once
 
-#include <algorithm>
+#include <deque>
 
-#include "base/int_map.h"
+#include "report/call_tree.h"
 #include "report/table.h"
 
 namespace sprof::report {
 
-// Self and total weights for paths of keys.
+// Self and total weights for paths of keys. Weights are large, so they are held only where a path
+// ends or branches.
 class RowTree {
  public:
+  using Visit =
+      std::function<void(uint32_t key, uint32_t depth, const Weights& self, const Weights& total)>;
+
   // Returns the node that the path ends at. The root is 0.
-  template <typename Keys>
-  uint32_t add(const Keys& path, const Weights& weights) {
-    uint32_t node = 0;
-    for (const uint64_t key : path) {
-      const auto [child, added] = index_.try_emplace({node, key}, nodes_.size());
-      if (added) {
-        nodes_[node].children.push_back(child->second);
-        nodes_.push_back({key});
-      }
-      node = child->second;
-      nodes_[node].total += weights;
-    }
-    nodes_[node].self += weights;
-    return node;
-  }
+  uint32_t add(std::span<const uint32_t> path, const Weights& weights);
+  // After the last path, and before the rest.
+  void finish();
 
-  [[nodiscard]] size_t size() const { return nodes_.size(); }
-  [[nodiscard]] uint64_t key_of(uint32_t node) const { return nodes_[node].key; }
-  [[nodiscard]] const std::vector<uint32_t>& children_of(uint32_t node) const {
-    return nodes_[node].children;
-  }
+  // Each node's `frame` is its key.
+  [[nodiscard]] const CallTree& nodes() const { return nodes_; }
 
-  // Depth first, heaviest child first. `describe` makes a row from a key and its depth.
-  template <typename Describe>
-  [[nodiscard]] std::vector<Row> rows(Metric metric, Describe describe) {
-    std::vector<Row> rows;
-    // Stacks can be too deep to recurse over.
-    std::vector<std::pair<uint32_t, uint32_t>> pending = {{0, 0}};
-    while (!pending.empty()) {
-      const auto [id, depth] = pending.back();
-      pending.pop_back();
-      Node& node = nodes_[id];
-      if (id != 0) {
-        Row& row = rows.emplace_back(describe(node.key, depth - 1));
-        row.self = node.self;
-        row.total = node.total;
-        row.indent = depth - 1;
-      }
-      std::ranges::stable_sort(node.children, {},
-                               [&](uint32_t child) { return nodes_[child].total.of(metric); });
-      for (const uint32_t child : node.children) {
-        if (nodes_[child].total.counts_for(metric)) pending.emplace_back(child, depth + 1);
-      }
-    }
-    return rows;
-  }
+  // Depth first, heaviest child first.
+  void walk(Metric metric, const Visit& visit) const;
+
+  // In that order. `describe` makes a row from a key and its depth.
+  [[nodiscard]] std::vector<Row> rows(Metric metric,
+                                      const std::function<Row(uint32_t, uint32_t)>& describe) const;
 
  private:
-  struct Node {
-    uint64_t key = 0;
-    Weights self{};
-    Weights total{};
-    std::vector<uint32_t> children{};
+  struct Links {
+    uint32_t first_child = 0;
+    uint32_t next_sibling = 0;
+    uint32_t total = 0;  // An index into `weights_`.
   };
 
-  std::vector<Node> nodes_ = {{}};
-  IntPairMap<uint32_t> index_;
+  uint32_t hold(const Weights& weights);
+  [[nodiscard]] const Weights& self_of(uint32_t node) const;
+  [[nodiscard]] const Weights& total_of(uint32_t node) const {
+    return weights_[links_[node].total];
+  }
+
+  CallTree nodes_;
+  std::vector<Links> links_;  // By node.
+  IntMap<uint32_t> selves_;   // By node: an index into `weights_`.
+  std::deque<Weights> weights_ = {{}};
 };
 
 }  // namespace sprof::report

@@ -27,6 +27,7 @@ namespace sprof::report {
 [[nodiscard]] Table by_process(const Selection& selection);
 [[nodiscard]] Table by_region(const Selection& selection);
 
+// Its rows are made on demand, from the profile.
 [[nodiscard]] Table call_tree(const Selection& selection);
 
 // The lines of the user's own code that lead to the frames matching `pattern`.

@@ -38,7 +38,7 @@ constexpr uint32_t kFilterCount = 10;
 
 [[nodiscard]] inline uint64_t sum_of_self(const report::Table& table, report::Metric metric) {
   uint64_t sum = 0;
-  for (const report::Row& row : table.rows) sum += row.self.of(metric);
+  table.for_each_row([&](const report::Row& row) { sum += row.self.of(metric); });
   return sum;
 }
 

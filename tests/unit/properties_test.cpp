@@ -24,9 +24,11 @@ void check_sums(const report::Table& table, Metric metric, uint64_t total) {
   CAPTURE(table.view);
   CHECK(table.total.of(metric) == total);
   CHECK(sum_of_self(table, metric) == total);
-  CHECK(std::ranges::all_of(table.rows, [&](const report::Row& row) {
-    return row.self.of(metric) <= row.total.of(metric) && row.total.of(metric) <= total;
-  }));
+  bool is_nested = true;
+  table.for_each_row([&](const report::Row& row) {
+    is_nested &= row.self.of(metric) <= row.total.of(metric) && row.total.of(metric) <= total;
+  });
+  CHECK(is_nested);
 }
 
 TEST_CASE("every view's self column sums to the total, under any filters", "[property]") {

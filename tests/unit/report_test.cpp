@@ -95,7 +95,7 @@ TEST_CASE("every view's self column adds up to the total", "[report]") {
     for (const auto view :
          {by_symbol, by_line, by_users_line, by_library, by_thread, by_process, call_tree}) {
       Weights sum;
-      for (const Row& row : view(selection).rows) sum += row.self;
+      view(selection).for_each_row([&](const Row& row) { sum += row.self; });
       CHECK(sum.cpu_ns == 10 * kPeriodNs);
     }
   }
