@@ -14,46 +14,128 @@ namespace {
 
 using UnitTable = std::map<std::string, double>;
 
+constexpr double kMostAmount = 0x1p62;
+
+// Removes and returns a number that is neither negative nor infinite.
+std::optional<double> take_number(std::string_view& text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || std::signbit(number) || !std::isfinite(number)) return std::nullopt;
+  text.remove_prefix(static_cast<size_t>(end - text.data()));
+  return number;
+}
+
 // The sum of a run of numbers with units. Only a lone number may go without one.
-std::optional<uint64_t> parse_quantity(std::string_view text, const UnitTable& units) {
+std::optional<double> parse_quantity(std::string_view text, const UnitTable& units) {
   double sum = 0;
   text = trim(text);
   for (bool first = true; first || !text.empty(); first = false) {
-    double number = 0;
-    const auto [end, error] =
-        std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-    if (error != std::errc() || number < 0) return std::nullopt;
-    text = trim(text.substr(static_cast<size_t>(end - text.data())));
-    std::string unit;
-    for (; !text.empty() && std::isalpha(static_cast<uint8_t>(text[0])) != 0;
-         text.remove_prefix(1)) {
-      unit += static_cast<char>(std::tolower(text[0]));
-    }
+    const std::optional<double> number = take_number(text);
+    if (!number) return std::nullopt;
     text = trim(text);
+    std::string unit(text.substr(0, text.find_first_of("0123456789., ")));
+    text.remove_prefix(unit.size());
+    for (char& letter : unit)
+      letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+    // A whole word may be a plural.
+    if (unit.size() > 2 && unit.ends_with('s') && !units.contains(unit)) unit.pop_back();
     const auto scale = units.find(unit);
     if (scale == units.end() || (unit.empty() && (!first || !text.empty()))) return std::nullopt;
-    sum += number * scale->second;
+    sum += *number * scale->second;
+    text = trim(text.substr(text.starts_with(", ") ? 1 : 0));
   }
-  return sum < 0x1p62 ? std::optional(static_cast<uint64_t>(std::llround(sum))) : std::nullopt;
+  return sum;
+}
+
+// In seconds, from Slurm's forms: M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+std::optional<double> parse_clock(std::string_view text) {
+  if (text.find_first_not_of("0123456789.:-") != std::string_view::npos) return std::nullopt;
+  double seconds = 0;
+  const bool has_days = contains(text, "-");
+  if (has_days) {
+    std::string_view days = take_until(text, '-');
+    const std::optional<double> number = take_number(days);
+    if (!number || !days.empty()) return std::nullopt;
+    seconds = *number * 86400;
+  }
+  const auto colons = std::ranges::count(text, ':');
+  if (colons > 2 || (colons == 0 && !has_days)) return std::nullopt;
+  for (double scale = has_days || colons == 2 ? 3600 : 60;; scale /= 60) {
+    const std::optional<double> number = take_number(text);
+    if (!number) return std::nullopt;
+    seconds += *number * scale;
+    if (text.empty()) return seconds;
+    if (!text.starts_with(':')) return std::nullopt;
+    text.remove_prefix(1);
+  }
 }
 
 }  // namespace
 
 uint64_t parse_duration_ns(std::string_view text, std::string_view flag) {
-  static const UnitTable kUnits = {{"", 1e9},     {"us", 1e3},   {"ms", 1e6},
-                                   {"s", 1e9},    {"sec", 1e9},  {"m", 60e9},
-                                   {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
-  if (const auto ns = parse_quantity(text, kUnits)) return *ns;
-  throw Error("{}: '{}' is not a time. Write it like 90s, 200ms, 5m or 1.5h.", flag, text);
+  static const UnitTable kUnits = {{"", 1},
+                                   {"ns", 1e-9},
+                                   {"us", 1e-6},
+                                   {"\u00b5s", 1e-6},
+                                   {"\u03bcs", 1e-6},
+                                   {"usec", 1e-6},
+                                   {"microsecond", 1e-6},
+                                   {"ms", 1e-3},
+                                   {"msec", 1e-3},
+                                   {"millisecond", 1e-3},
+                                   {"s", 1},
+                                   {"sec", 1},
+                                   {"second", 1},
+                                   {"m", 60},
+                                   {"min", 60},
+                                   {"minute", 60},
+                                   {"h", 3600},
+                                   {"hr", 3600},
+                                   {"hour", 3600},
+                                   {"d", 86400},
+                                   {"day", 86400},
+                                   {"w", 604800},
+                                   {"week", 604800}};
+  std::optional<double> seconds = parse_clock(trim(text));
+  if (!seconds) seconds = parse_quantity(text, kUnits);
+  if (!seconds) {
+    throw Error("{}: '{}' is not a time. Write it like 90s, 200ms, 1.5h, 1h30m or 00:05:00.", flag,
+                text);
+  }
+  if (*seconds * 1e9 >= kMostAmount)
+    throw Error("{}: '{}' is too long. Give at most 100 years.", flag, text);
+  return static_cast<uint64_t>(std::llround(*seconds * 1e9));
 }
 
 uint64_t parse_size(std::string_view text, std::string_view flag) {
-  static const UnitTable kUnits = {
-      {"", 1},       {"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},
-      {"m", 0x1p20}, {"mib", 0x1p20}, {"mb", 1e6},     {"g", 0x1p30},   {"gib", 0x1p30},
-      {"gb", 1e9},   {"t", 0x1p40},   {"tib", 0x1p40}, {"tb", 1e12}};
-  if (const auto bytes = parse_quantity(text, kUnits)) return *bytes;
-  throw Error("{}: '{}' is not a size. Write it like 200M or 1GiB.", flag, text);
+  static const UnitTable kUnits = [] {
+    UnitTable units = {{"", 1}, {"b", 1}, {"byte", 1}};
+    int power = 0;
+    for (const std::string prefix : {"k", "m", "g", "t", "p"}) {
+      ++power;
+      units[prefix] = units[prefix + "i"] = units[prefix + "ib"] = std::pow(1024, power);
+      units[prefix + "b"] = std::pow(1000, power);
+    }
+    return units;
+  }();
+  const std::optional<double> bytes = parse_quantity(text, kUnits);
+  if (!bytes)
+    throw Error("{}: '{}' is not a size. Write it like 200M, 200Mi or 1.5GB.", flag, text);
+  if (*bytes >= kMostAmount) throw Error("{}: '{}' is too large. Give at most 4000P.", flag, text);
+  return static_cast<uint64_t>(std::llround(*bytes));
+}
+
+double parse_rate_hz(std::string_view text, std::string_view flag) {
+  static const UnitTable kUnits = {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}};
+  if (const auto hz = parse_quantity(text, kUnits)) return *hz;
+  throw Error("{}: '{}' is not a rate. Write it like 99, 250Hz or 1k.", flag, text);
+}
+
+double parse_percent(std::string_view text, std::string_view flag) {
+  static const UnitTable kUnits = {{"", 1}, {"%", 1}};
+  if (const auto percent = parse_quantity(text, kUnits)) return *percent;
+  throw Error("{}: '{}' is not a percentage. Write it like 5%.", flag, text);
 }
 
 std::string format_duration(uint64_t ns) {

@@ -17,6 +17,7 @@ add_executable(sprof
   info.cpp
   list.cpp
   main.cpp
+  numbers.cpp
   progress.cpp
   record.cpp
   report.cpp

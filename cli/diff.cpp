@@ -1,10 +1,11 @@
 #include "report/diff/diff.h"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "cli/export.h"
+#include "cli/numbers.h"
 #include "cli/report_file.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
@@ -24,15 +25,6 @@ struct Arguments {
   std::vector<uint64_t> per;
   std::string threshold;
 };
-
-double parse_share(const std::string& text) {
-  double percent = -1;
-  const char* end = text.data() + text.size() - (text.ends_with('%') ? 1 : 0);
-  if (std::from_chars(text.data(), end, percent).ptr != end || !(percent >= 0)) {
-    throw Error("--threshold: '{}' is not a percentage. Write it like 5%.", text);
-  }
-  return percent / 100;
-}
 
 struct Run {
   report::Profile profile;
@@ -77,7 +69,8 @@ std::string normalize(const Arguments& arguments, report::DiffSide& before,
 int run(Arguments& arguments) {
   ReportArguments& shared = arguments.report;
   check_report_file(shared.output);
-  const double threshold = arguments.threshold.empty() ? 0 : parse_share(arguments.threshold);
+  const double threshold =
+      arguments.threshold.empty() ? 0 : parse_percent(arguments.threshold, "--threshold") / 100;
   const std::string format = choose_format(shared.format, shared.output);
   if (is_export(format) && format != "html") {
     throw Error("a diff cannot be written as {}. Choose text, json, csv, folded or html.", format);
@@ -149,12 +142,13 @@ Command add_diff_command(CLI::App& app) {
       ->delimiter(',')
       ->expected(1, 2)
       ->allow_extra_args(false)
-      ->check(CLI::PositiveNumber);
+      ->transform(step_count());
   parser
       ->add_option("--threshold", arguments->threshold,
                    "Exit with 1 if the total or a row grew by more than this part of the total, "
                    "beyond noise")
-      ->type_name("PERCENT");
+      ->type_name("PERCENT")
+      ->check(has_value());
   add_views(*parser, arguments->report, {});
   add_filters(*parser, arguments->report);
   parser->footer(

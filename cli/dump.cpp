@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "report/loader.h"
 #include "report/quality.h"
@@ -43,6 +44,7 @@ Command add_dump_command(CLI::App& app) {
       app.add_subcommand("dump", "Print what every thread of a running job is doing");
   parser->add_option("-p,--pid", arguments->pid, "The process; its descendants are included")
       ->type_name("PID")
+      ->transform(process_id())
       ->required();
   parser->add_option("--format", arguments->format, "Default: text")
       ->check(CLI::IsMember({"text", "json"}));

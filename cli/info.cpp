@@ -1,6 +1,7 @@
 #include "report/info.h"
 
 #include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
 
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -14,14 +15,26 @@ struct Arguments {
   std::string format = "text";
 };
 
+void write_json(std::ostream& out, const std::vector<report::RecordingInfo>& infos) {
+  report::Json list;
+  for (const report::RecordingInfo& info : infos) list.push_back(info_fields(info));
+  out << report::json_text(list.size() == 1 ? list.front() : list, 2) << '\n';
+}
+
 int run(const Arguments& arguments) {
-  const report::RecordingInfo info = report::read_info(arguments.file);
-  for (const std::string& warning : report::list_warnings(info.summary)) {
-    if (std::ranges::count(info.summary.notices, warning) == 0) say(warning);
+  std::vector<report::RecordingInfo> infos;
+  for (const recording::Input& input : recording::find_inputs({arguments.file})) {
+    const recording::Summary& summary = infos.emplace_back(report::read_info(input)).summary;
+    for (const std::string& warning : report::list_warnings(summary)) {
+      if (std::ranges::count(summary.notices, warning) == 0) say(warning);
+    }
   }
   write_output("", [&](std::ostream& out) {
-    if (arguments.format == "json") return write_info_json(out, info);
-    write_info_text(out, info, stdout_style());
+    if (arguments.format == "json") return write_json(out, infos);
+    for (const report::RecordingInfo& info : infos) {
+      if (&info != infos.data()) out << '\n';
+      write_info_text(out, info, stdout_style());
+    }
   });
   return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/export.h"
+#include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "report/overview/formats.h"
 #include "sampler/attach.h"
@@ -24,6 +25,7 @@ struct Arguments {
   std::string source = "auto";
   std::optional<int> pid;
   std::string invited;
+  std::string frequency = fmt::format("{:g}", options.frequency_hz);
   std::string delay;
   std::string duration;
   std::string max_size;
@@ -135,9 +137,10 @@ int run(Arguments& arguments) {
   sampler::RecordOptions& options = arguments.options;
   check_target(arguments);
   read_limits(arguments);
-  if (!(options.frequency_hz >= 1 && options.frequency_hz <= kHighestRateHz)) {
-    throw Error("-F {} is out of range. Choose from 1 to {} samples a second.",
-                options.frequency_hz, kHighestRateHz);
+  options.frequency_hz = parse_rate_hz(arguments.frequency, "-F");
+  if (options.frequency_hz < 1 || options.frequency_hz > kHighestRateHz) {
+    throw Error("-F {} is out of range. Choose from 1 to {} samples a second.", arguments.frequency,
+                kHighestRateHz);
   }
   if (arguments.source == "perf") options.source = sampler::SourceChoice::kPerf;
   if (arguments.source == "timer") options.source = sampler::SourceChoice::kTimer;
@@ -179,7 +182,7 @@ Command add_record_command(CLI::App& app) {
       ->type_name("FILE")
       ->capture_default_str();
   parser
-      ->add_option("-F,--frequency", options.frequency_hz,
+      ->add_option("-F,--frequency", arguments->frequency,
                    "Samples a second for each running thread")
       ->type_name("HZ")
       ->capture_default_str();
@@ -194,15 +197,19 @@ Command add_record_command(CLI::App& app) {
       ->check(CLI::IsMember({"auto", "off", "time", "pc"}))
       ->capture_default_str();
   parser->add_option("-p,--pid", arguments->pid, "Attach to a running process and its descendants")
-      ->type_name("PID");
+      ->type_name("PID")
+      ->transform(process_id());
   parser->add_option("--delay", arguments->delay, "Start recording after this long, such as 90s")
-      ->type_name("TIME");
+      ->type_name("TIME")
+      ->check(has_value());
   parser
       ->add_option("--duration", arguments->duration,
                    "Stop recording after this long; the job runs on")
-      ->type_name("TIME");
+      ->type_name("TIME")
+      ->check(has_value());
   parser->add_option("--max-size", arguments->max_size, "Keep only the newest data, such as 200M")
-      ->type_name("SIZE");
+      ->type_name("SIZE")
+      ->check(has_value());
   parser->add_flag("-q,--quiet", arguments->quiet, "Print nothing but errors");
   // For the Python package.
   parser->add_option("--invited", arguments->invited)

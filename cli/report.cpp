@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/export.h"
+#include "cli/numbers.h"
 #include "cli/report_arguments.h"
 #include "cli/report_file.h"
 #include "cli/source.h"
@@ -105,7 +106,9 @@ int run(Arguments& arguments) {
 Command add_report_command(CLI::App& app) {
   auto arguments = std::make_shared<Arguments>();
   CLI::App* parser = app.add_subcommand("report", "Show where a recorded job's time went");
-  parser->add_option("files", arguments->files, "Recordings to merge; default sprof.data")
+  parser
+      ->add_option("files", arguments->files,
+                   "Recordings to merge, or their folder; default sprof.data")
       ->type_name("FILE");
   add_output_options(*parser, *arguments, format_names());
   parser->add_flag("--no-source", arguments->no_source, "Leave source text out of an HTML page");
@@ -113,7 +116,7 @@ Command add_report_command(CLI::App& app) {
       ->add_option("--per", arguments->filters.per,
                    "Also show times per step, of which there were this many")
       ->type_name("N")
-      ->check(CLI::PositiveNumber);
+      ->transform(step_count());
   CLI::Option* source = parser
                             ->add_option("--source", arguments->source,
                                          "The source of matching functions or files, line by line")

@@ -24,7 +24,7 @@ int run_source(const ReportRequest& request) {
   for (const std::string& warning : list_warnings(selection)) say(warning);
   report::Annotation annotation = annotate(selection, matches);
   for (report::AnnotatedFile& file : annotation.files) read_text(file, profile);
-  if (annotation.files.empty()) {
+  if (annotation.files.empty() && !profile.entries.empty()) {
     say(fmt::format("--source '{}' {}", pattern, explain_no_lines(profile, matches)));
   }
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/background_recorder.h"
 #include "cli/command.h"
+#include "cli/numbers.h"
 #include "cli/screen.h"
 #include "cli/terminal.h"
 #include "report/loader.h"
@@ -128,7 +129,7 @@ Command add_top_command(CLI::App& app) {
           ->capture_default_str();
   parser->add_option("-p,--pid", arguments->pid, "Attach to this process instead")
       ->type_name("PID")
-      ->check(CLI::PositiveNumber)
+      ->transform(process_id())
       ->excludes(file);
   parser->add_option("--window", arguments->window, "How far to look back")
       ->type_name("TIME")

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/export.h"
+#include "cli/numbers.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "report/gpu/views.h"
@@ -69,11 +70,14 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
   add("--ignore", filters.ignore, "REGEX", "No stacks with a matching frame");
   add("--hide", filters.hide, "REGEX", "Remove matching frames; their time goes to the caller");
   add("--thread", filters.threads, "THREAD", "main, all, a thread id, or a pattern for its name");
-  add("--pid", filters.pids, "PID", "Only this process")->delimiter(',');
-  add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")->delimiter(',');
+  add("--pid", filters.pids, "PID", "Only this process")->transform(process_id())->delimiter(',');
+  add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")
+      ->transform(whole_number(0, UINT32_MAX, "a rank. Give whole numbers, such as 0 or 0,3"))
+      ->delimiter(',');
   add("--region", filters.regions, "NAME", "Only inside this sprof.region()");
-  add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s");
-  add("--to", arguments.to, "TIME", "Stop at this time, such as 2m");
+  add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s")
+      ->check(has_value());
+  add("--to", arguments.to, "TIME", "Stop at this time, such as 2m")->check(has_value());
   parser.add_flag("--python-only", filters.python_only, "Only Python frames")->group("Filters");
   parser
       .add_flag("--all-frames", filters.all_frames,
@@ -95,7 +99,10 @@ void add_output_options(CLI::App& parser, Arguments& arguments,
   parser.add_option("--unit", arguments.unit, "What folded stacks count")
       ->check(CLI::IsMember({"samples", "us"}));
   parser.add_option("-o,--output", arguments.output, "Write to a file")->type_name("OUT");
-  parser.add_option("-n,--limit", arguments.limit, "Rows of text; 0 for all")->type_name("ROWS");
+  parser.add_option("-n,--limit", arguments.limit, "Rows of text; 0 for all")
+      ->type_name("ROWS")
+      ->transform(
+          whole_number(0, INT64_MAX, "a number of rows. Give a whole number, or 0 for all"));
   parser.add_flag("--full-names", arguments.full_names,
                   "Keep C++ template arguments and parameters");
   parser.add_flag("--with-arguments", arguments.with_arguments,
@@ -118,7 +125,7 @@ report::Metric choose_metric(const Arguments& arguments, const report::Profile& 
   for (const recording::Summary& summary : profile.recordings) {
     if (summary.session.event == event) continue;
     throw Error("{} and {} count different events. Add --metric cpu, or report them apart.",
-                profile.recordings.front().path, summary.path);
+                profile.recordings.front().input.name, summary.input.name);
   }
   return event.empty() ? report::Metric::kCpu : report::Metric::kEvent;
 }
@@ -161,8 +168,16 @@ report::Table build_table(const Arguments& arguments, const report::Selection& s
   if (!arguments.callers)
     return (arguments.view != nullptr ? arguments.view->build : report::by_symbol)(selection);
   report::Table table = report::callers_of(selection, *arguments.callers);
-  if (table.rows.empty())
-    say(fmt::format("--callers '{}' matches no frame; --by-symbol lists them", *arguments.callers));
+  if (table.rows.empty() && selection.total().of(selection.metric()) != 0) {
+    const std::vector<bool> matches =
+        match_frames(selection.profile(), {*arguments.callers}, "--callers");
+    say(fmt::format(
+        "--callers '{}' matches {}", *arguments.callers,
+        std::ranges::count(matches, true) == 0
+            ? "no frame; --by-symbol lists them"
+            : "only frames that are hidden, filtered out or without time in this metric; "
+              "try --all-frames or --metric wall"));
+  }
   return table;
 }
 

@@ -1,5 +1,6 @@
 add_library(sprof_recording STATIC
   chunks.cpp
+  inputs.cpp
   metadata_codec.cpp
   program_name.cpp
   reader.cpp

@@ -63,10 +63,11 @@ std::string ChunkPacker::pack(uint32_t segment, std::string_view records) {
   return std::string(as_text(bytes_of(header))) + stored;
 }
 
-ChunkReader::ChunkReader(const std::string& path)
+ChunkReader::ChunkReader(const std::string& path, uint64_t begin)
     : path_(path),
       fd_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
-      offset_(sizeof(FileHeader)) {
+      begin_(begin),
+      offset_(begin + sizeof(FileHeader)) {
   if (!fd_ && errno == ENOENT) {
     throw Error("{} does not exist. Make a recording with `sprof record -- COMMAND`, or name one.",
                 path);
@@ -83,7 +84,14 @@ ChunkReader::ChunkReader(const std::string& path)
     throw Error("{} is not a regular file. Name a file that `sprof record` wrote.", path);
   }
 
-  const std::string start = read_text(fd_.get(), 0, sizeof(FileHeader));
+  // Of a recording that was cut inside its header, there is nothing to read.
+  for (size_t cut = 1; cut < sizeof(FileHeader); ++cut) {
+    if (!has_header_at(begin + cut)) continue;
+    begin_ += cut;
+    offset_ += cut;
+    break;
+  }
+  const std::string start = read_text(fd_.get(), begin_, sizeof(FileHeader));
   if (start.size() == sizeof(FileHeader) && start.starts_with(kFileMagic)) {
     version_ = load<FileHeader>(start.data()).version;
     if (version_ <= kFormatVersion) return;
@@ -95,8 +103,7 @@ ChunkReader::ChunkReader(const std::string& path)
     throw Error("{} is empty or was cut off before its first data. Record it again.", path);
   }
   // An intact chunk identifies a recording whose header was overwritten.
-  Chunk first;
-  if (uint64_t offset = offset_; read_chunk(offset, first) == Outcome::kIntact) {
+  if (uint64_t offset = offset_; read_chunk(offset, nullptr)) {
     version_ = kFormatVersion;
     damage_ = {1, sizeof(FileHeader), false};
     return;
@@ -119,68 +126,101 @@ bool ChunkReader::is_at(const std::string& path) const {
 
 std::optional<Chunk> ChunkReader::next() {
   Chunk chunk;
+  return advance(&chunk) ? std::optional(std::move(chunk)) : std::nullopt;
+}
+
+std::optional<uint64_t> ChunkReader::skip() {
+  return advance(nullptr) ? std::optional(last_checksum_) : std::nullopt;
+}
+
+bool ChunkReader::advance(Chunk* chunk) {
+  if (following_) return false;
   damage_.cut_short = false;
   // Taken first: a chunk that the recorder completes during this call is no sign of damage.
   const uint64_t size = file_size();
-  if (offset_ >= size) return std::nullopt;
-  const Outcome outcome = read_chunk(offset_, chunk);
-  if (outcome == Outcome::kIntact) return chunk;
+  for (std::optional start = offset_; start && *start < size; start = find_magic(*start + 1)) {
+    if (uint64_t end = *start; read_chunk(end, chunk)) {
+      step_over(*start, false);
+      offset_ = end;
+      return true;
+    }
+    if (has_header_at(*start)) {
+      step_over(*start, true);
+      following_ = start;
+      return false;
+    }
+  }
+  step_over(size, true);
+  return false;
+}
 
-  for (auto start = find_magic(offset_ + 1); start && *start < size;
-       start = find_magic(*start + 1)) {
-    uint64_t end = *start;
-    if (read_chunk(end, chunk) != Outcome::kIntact) continue;
-    ++damage_.places;
-    damage_.bytes += *start - offset_;
-    offset_ = end;
-    return chunk;
-  }
-  if (outcome == Outcome::kIncomplete) {
-    damage_.cut_short = true;
-  } else {
-    ++damage_.places;
-    damage_.bytes += size - offset_;
-    offset_ = size;
-  }
-  return std::nullopt;
+// Accounts for the bytes up to `end`, which hold no intact chunk.
+void ChunkReader::step_over(uint64_t end, bool is_last) {
+  if (end <= offset_) return;
+  damage_.cut_short = is_last && is_cut_at(end);
+  if (damage_.cut_short) return;
+  ++damage_.places;
+  damage_.bytes += end - offset_;
+  offset_ = end;
+}
+
+bool ChunkReader::is_cut_at(uint64_t end) const {
+  if (end - offset_ < sizeof(ChunkHeader)) return true;
+  const std::string head = read_text(fd_.get(), offset_, sizeof(ChunkHeader));
+  if (head.size() < sizeof(ChunkHeader)) return true;
+  const uint32_t stored_size = load<ChunkHeader>(head.data()).stored_size;
+  return head.starts_with(kChunkMagic) && stored_size <= kMaxChunkSize &&
+         offset_ + head.size() + stored_size > end;
+}
+
+bool ChunkReader::has_header_at(uint64_t offset) const {
+  const std::string head = read_text(fd_.get(), offset, sizeof(FileHeader));
+  return head.size() == sizeof(FileHeader) && head.starts_with(kFileMagic);
 }
 
 // Advances `offset` only past an intact chunk.
-ChunkReader::Outcome ChunkReader::read_chunk(uint64_t& offset, Chunk& chunk) {
+bool ChunkReader::read_chunk(uint64_t& offset, Chunk* chunk) {
   const std::string head = read_text(fd_.get(), offset, sizeof(ChunkHeader));
-  if (head.size() < sizeof(ChunkHeader)) return Outcome::kIncomplete;
+  if (head.size() < sizeof(ChunkHeader)) return false;
   const auto header = load<ChunkHeader>(head.data());
   if (!head.starts_with(kChunkMagic) || header.stored_size > kMaxChunkSize) {
-    return Outcome::kDamaged;
+    return false;
   }
   const uint64_t size = file_size();
-  if (offset + head.size() + header.stored_size > size) return Outcome::kIncomplete;
+  if (offset + head.size() + header.stored_size > size) return false;
   const std::string stored = read_text(fd_.get(), offset + head.size(), header.stored_size);
-  if (stored.size() < header.stored_size) return Outcome::kIncomplete;
+  if (stored.size() < header.stored_size) return false;
   if (checksum(header, stored) != header.checksum) {
     // Real chunks do not overlap. False ones could take the square of the file's size to check.
     checked_in_vain_ += stored.size();
     if (checked_in_vain_ > 4 * size + 16ULL * kMaxChunkSize) refuse(path_, "too many false chunks");
-    return Outcome::kDamaged;
+    return false;
   }
   if (header.raw_size > kMaxChunkSize) {
     refuse(path_, fmt::format("a chunk of over {} MiB once decompressed", kMaxChunkSize / kMiB));
   }
-  chunk.segment = header.segment;
-  chunk.records.resize(header.raw_size);
-  if (ZSTD_decompress(chunk.records.data(), chunk.records.size(), stored.data(), stored.size()) !=
-      header.raw_size) {
-    return Outcome::kDamaged;
+  if (chunk != nullptr) {
+    chunk->segment = header.segment;
+    chunk->records.resize(header.raw_size);
+    if (ZSTD_decompress(chunk->records.data(), header.raw_size, stored.data(), stored.size()) !=
+        header.raw_size) {
+      return false;
+    }
   }
+  last_checksum_ = header.checksum;
   offset += head.size() + stored.size();
-  return Outcome::kIntact;
+  return true;
 }
 
+// Of a chunk or of a file.
 std::optional<uint64_t> ChunkReader::find_magic(uint64_t from) const {
   constexpr size_t kBlockSize = 16 * kKiB;
-  for (;; from += kBlockSize - kChunkMagic.size()) {
+  for (;; from += kBlockSize - kFileMagic.size()) {
     const std::string block = read_text(fd_.get(), from, kBlockSize);
-    if (const size_t at = block.find(kChunkMagic); at != std::string::npos) return from + at;
+    const size_t chunk_at = block.find(kChunkMagic);
+    const size_t at =
+        std::min(chunk_at, std::string_view(block).substr(0, chunk_at).find(kFileMagic));
+    if (at != std::string::npos) return from + at;
     if (block.size() < kBlockSize) return std::nullopt;
   }
 }

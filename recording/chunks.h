@@ -37,38 +37,52 @@ struct Chunk {
 struct Damage {
   uint64_t places = 0;
   uint64_t bytes = 0;
-  bool cut_short = false;  // The file ends inside a chunk.
+  bool cut_short = false;  // It ends inside a chunk.
 };
 
 // Throws the Error for a file that holds `what`, which no sprof writes.
 [[noreturn]] void refuse(const std::string& path, std::string_view what);
 
-// Yields every intact chunk of a file, which may still be growing, and steps over the rest.
+// Yields every intact chunk of a recording, which may still be growing, and steps over the rest.
+// A recording ends with its file, or where another has been joined to it.
 class ChunkReader {
  public:
   // Throws Error if the file is unreadable, foreign or too new.
-  explicit ChunkReader(const std::string& path);
+  explicit ChunkReader(const std::string& path, uint64_t begin = 0);
 
-  // Nothing at the end of the file. A later call picks up what has been appended since.
+  // Nothing at the end. A later call picks up what has been appended since.
   // Throws Error for a file that is over a limit.
   [[nodiscard]] std::optional<Chunk> next();
+  // The same, but it decompresses nothing, and gives the chunk's checksum.
+  [[nodiscard]] std::optional<uint64_t> skip();
 
+  // Where the next recording begins, once this one has been read up to there.
+  [[nodiscard]] std::optional<uint64_t> following() const { return following_; }
   [[nodiscard]] const Damage& damage() const { return damage_; }
   [[nodiscard]] uint32_t version() const { return version_; }
-  [[nodiscard]] uint64_t offset() const { return offset_; }
-  [[nodiscard]] uint64_t file_size() const;
+  [[nodiscard]] uint64_t bytes_read() const { return offset_ - begin_; }
+  // Up to the file's end, while no other recording is known to follow.
+  [[nodiscard]] uint64_t size() const { return following_.value_or(file_size()) - begin_; }
   [[nodiscard]] bool is_at(const std::string& path) const;
 
  private:
-  enum class Outcome { kIntact, kIncomplete, kDamaged };
-  Outcome read_chunk(uint64_t& offset, Chunk& chunk);
+  // These two leave the records alone if `chunk` is null.
+  bool advance(Chunk* chunk);
+  bool read_chunk(uint64_t& offset, Chunk* chunk);
+  void step_over(uint64_t end, bool is_last);
+  [[nodiscard]] bool is_cut_at(uint64_t end) const;
+  [[nodiscard]] bool has_header_at(uint64_t offset) const;
   [[nodiscard]] std::optional<uint64_t> find_magic(uint64_t from) const;
+  [[nodiscard]] uint64_t file_size() const;
 
   std::string path_;
   UniqueFd fd_;
   uint64_t checked_in_vain_ = 0;  // Bytes.
   uint32_t version_ = 0;
-  uint64_t offset_ = 0;
+  uint64_t begin_;
+  uint64_t offset_;
+  uint64_t last_checksum_ = 0;
+  std::optional<uint64_t> following_;
   Damage damage_;
 };
 

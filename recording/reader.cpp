@@ -36,8 +36,8 @@ std::array<uint64_t, kLastField + 1> read_numbers(protozero::pbf_reader record) 
 
 }  // namespace
 
-Reader::Reader(const std::string& path) : chunks_(path) {
-  summary_.path = path;
+Reader::Reader(const Input& input) : chunks_(input.path, input.offset) {
+  summary_.input = input;
   summary_.format_version = chunks_.version();
   begin_segment(0);
 }
@@ -56,9 +56,9 @@ void Reader::read(Visitor& visitor, const std::function<void(double)>& on_read) 
       ++malformed_.places;
       malformed_.bytes += chunk->records.size();
     }
-    if (on_read) on_read(ratio(chunks_.offset(), chunks_.file_size()));
+    if (on_read) on_read(ratio(chunks_.bytes_read(), chunks_.size()));
   }
-  summary_.file_size = chunks_.file_size();
+  summary_.file_size = chunks_.size();
   summary_.damage = chunks_.damage();
   summary_.damage.places += malformed_.places;
   summary_.damage.bytes += malformed_.bytes;
@@ -153,7 +153,7 @@ template <typename Entry>
 Entry& Reader::entry_at(std::vector<Entry>& table, uint64_t id, const Entry& missing) const {
   constexpr uint32_t kLimit = std::is_same_v<Entry, Function> ? kMaxFunctions : kMaxTableEntries;
   if (id == 0) throw protozero::invalid_length_exception();
-  if (id >= kLimit) refuse(summary_.path, fmt::format("a table of over {} entries", kLimit));
+  if (id >= kLimit) refuse(summary_.input.name, fmt::format("a table of over {} entries", kLimit));
   if (id >= table.size()) table.resize(id + 1, missing);
   return table[id];
 }
@@ -161,7 +161,8 @@ Entry& Reader::entry_at(std::vector<Entry>& table, uint64_t id, const Entry& mis
 void Reader::count_text(size_t size) {
   text_size_ += size;
   if (text_size_ > kMaxTextSize) {
-    refuse(summary_.path, fmt::format("a segment with over {} MiB of names", kMaxTextSize / kMiB));
+    refuse(summary_.input.name,
+           fmt::format("a segment with over {} MiB of names", kMaxTextSize / kMiB));
   }
 }
 
@@ -174,7 +175,7 @@ void Reader::read_string(protozero::pbf_reader record) {
   if (!record.next(field::string::kText, protozero::pbf_wire_type::length_delimited)) return;
   const protozero::data_view text = record.get_view();
   if (text.size() > kMaxNameSize) {
-    refuse(summary_.path, fmt::format("a name of over {} bytes", kMaxNameSize));
+    refuse(summary_.input.name, fmt::format("a name of over {} bytes", kMaxNameSize));
   }
   count_text(text.size());
   entry_at(strings_, id, kDamagedFunction.name) = masker_.masked(text.to_string());
@@ -218,7 +219,7 @@ void Reader::read_stack(protozero::pbf_reader record) {
                                      frame < segment_.frames.size() ? frame : 0};
     depths_.resize(id + 1, 1);
     if (depths_[parent] == kMaxStackDepth) {
-      refuse(summary_.path, fmt::format("a stack of over {} frames", kMaxStackDepth));
+      refuse(summary_.input.name, fmt::format("a stack of over {} frames", kMaxStackDepth));
     }
     depths_[id] = depths_[parent] + 1;
     parent = id++;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "recording/chunks.h"
+#include "recording/inputs.h"
 #include "recording/records.h"
 #include "recording/secrets/masker.h"
 
@@ -51,8 +52,8 @@ class Visitor {
 
 // What is known of a recording as a whole.
 struct Summary {
-  std::string path;
-  uint64_t file_size = 0;
+  Input input;
+  uint64_t file_size = 0;  // Of its part of the file.
   uint32_t format_version = 0;
   Session session;
   Statistics statistics;
@@ -68,14 +69,16 @@ struct Summary {
 class Reader {
  public:
   // Throws Error if the file is unreadable, foreign or too new.
-  explicit Reader(const std::string& path);
+  explicit Reader(const Input& input);
+  // Of the file's first recording.
+  explicit Reader(const std::string& path) : Reader(Input{path}) {}
 
   // Visits all that is in the file and was not visited by an earlier call. `on_read` is told the
   // share of the file that is done. Throws Error if the file is over one of the format's limits.
   void read(Visitor& visitor, const std::function<void(double)>& on_read = {});
 
   // Whether the path now names another file, as after the recorder has dropped old data.
-  [[nodiscard]] bool was_replaced() const { return !chunks_.is_at(summary_.path); }
+  [[nodiscard]] bool was_replaced() const { return !chunks_.is_at(summary_.input.path); }
 
   [[nodiscard]] const Summary& summary() const { return summary_; }
 

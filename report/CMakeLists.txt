@@ -7,6 +7,7 @@ add_library(sprof_report STATIC
   namesakes.cpp
   naming.cpp
   own_output.cpp
+  pattern.cpp
   plumbing.cpp
   profile_builder.cpp
   profile_tables.cpp

@@ -87,10 +87,10 @@ std::string describe_ending(const std::optional<recording::Ending>& ending) {
 
 }  // namespace
 
-RecordingInfo read_info(const std::string& path) {
+RecordingInfo read_info(const recording::Input& input) {
   RecordingInfo info;
   InfoCollector collector(info);
-  recording::Reader reader(path);
+  recording::Reader reader(input);
   reader.read(collector);
   info.summary = reader.summary();
   return info;
@@ -107,7 +107,7 @@ void write_info_text(std::ostream& out, const RecordingInfo& info, const TextSty
     return fmt::format("{} ({:.2f}%)", format_duration(ns), 100 * ratio(ns, totals.actual_cpu_ns));
   };
 
-  line("File", fmt::format("{}, {}, format {}, by sprof {}", info.summary.path,
+  line("File", fmt::format("{}, {}, format {}, by sprof {}", info.summary.input.name,
                            format_size(info.summary.file_size), info.summary.format_version,
                            session.sprof_version));
   line("Command", command_line(session.command));
@@ -141,51 +141,49 @@ void write_info_text(std::ostream& out, const RecordingInfo& info, const TextSty
   for (const std::string& notice : info.summary.notices) line("Notice", notice);
 }
 
-void write_info_json(std::ostream& out, const RecordingInfo& info) {
+Json info_fields(const RecordingInfo& info) {
   const recording::Summary& summary = info.summary;
   const recording::Statistics& totals = summary.statistics;
-  const Json fields = {
-      {"file", summary.path},
-      {"file_bytes", summary.file_size},
-      {"format_version", summary.format_version},
-      {"sprof_version", summary.session.sprof_version},
-      {"command", summary.session.command},
-      {"host", summary.session.host},
-      {"kernel", summary.session.kernel},
-      {"started", start_time(summary.session)},
-      {"duration_s", to_seconds(totals.duration_ns)},
-      {"complete", summary.ending.has_value()},
-      {"exit_code", summary.ending && !summary.ending->unknown && summary.ending->signal == 0
-                        ? Json(summary.ending->exit_code)
-                        : Json()},
-      {"signal",
-       summary.ending && summary.ending->signal != 0 ? Json(summary.ending->signal) : Json()},
-      {"processes", totals.processes},
-      {"threads", totals.threads},
-      {"python", info.python_versions},
-      {"source", summary.session.source},
-      {"threads_moved_to_timer", totals.threads_moved_to_timer},
-      {"event", summary.session.event.empty() ? Json() : Json(summary.session.event)},
-      {"events", info.events},
-      {"requested_hz", requested_hz(info)},
-      {"achieved_hz", achieved_hz(info)},
-      {"samples", totals.samples},
-      {"lost_samples", totals.lost_samples},
-      {"cut_native_stacks", totals.cut_native_stacks},
-      {"cut_python_stacks", totals.cut_python_stacks},
-      {"actual_cpu_s", to_seconds(totals.actual_cpu_ns)},
-      {"sampled_cpu_s", to_seconds(totals.sampled_cpu_ns)},
-      {"sampled_system_cpu_s", to_seconds(info.system_cpu_ns)},
-      {"unsampled_cpu_s", to_seconds(info.unsampled_cpu_ns)},
-      {"runnable_s", to_seconds(info.runnable_ns)},
-      {"blocked_s", to_seconds(info.blocked_ns)},
-      {"unread_blocked_s", to_seconds(info.unread_blocked_ns)},
-      {"agent_s", to_seconds(totals.agent_ns)},
-      {"recorder_cpu_s", to_seconds(totals.recorder_cpu_ns)},
-      {"recorder_peak_bytes", totals.recorder_peak_bytes},
-      {"damaged_bytes", summary.damage.bytes},
-      {"warnings", list_warnings(summary)}};
-  out << json_text(fields, 2) << '\n';
+  return {{"file", summary.input.path},
+          {"file_bytes", summary.file_size},
+          {"format_version", summary.format_version},
+          {"sprof_version", summary.session.sprof_version},
+          {"command", summary.session.command},
+          {"host", summary.session.host},
+          {"kernel", summary.session.kernel},
+          {"started", start_time(summary.session)},
+          {"duration_s", to_seconds(totals.duration_ns)},
+          {"complete", summary.ending.has_value()},
+          {"exit_code", summary.ending && !summary.ending->unknown && summary.ending->signal == 0
+                            ? Json(summary.ending->exit_code)
+                            : Json()},
+          {"signal",
+           summary.ending && summary.ending->signal != 0 ? Json(summary.ending->signal) : Json()},
+          {"processes", totals.processes},
+          {"threads", totals.threads},
+          {"python", info.python_versions},
+          {"source", summary.session.source},
+          {"threads_moved_to_timer", totals.threads_moved_to_timer},
+          {"event", summary.session.event.empty() ? Json() : Json(summary.session.event)},
+          {"events", info.events},
+          {"requested_hz", requested_hz(info)},
+          {"achieved_hz", achieved_hz(info)},
+          {"samples", totals.samples},
+          {"lost_samples", totals.lost_samples},
+          {"cut_native_stacks", totals.cut_native_stacks},
+          {"cut_python_stacks", totals.cut_python_stacks},
+          {"actual_cpu_s", to_seconds(totals.actual_cpu_ns)},
+          {"sampled_cpu_s", to_seconds(totals.sampled_cpu_ns)},
+          {"sampled_system_cpu_s", to_seconds(info.system_cpu_ns)},
+          {"unsampled_cpu_s", to_seconds(info.unsampled_cpu_ns)},
+          {"runnable_s", to_seconds(info.runnable_ns)},
+          {"blocked_s", to_seconds(info.blocked_ns)},
+          {"unread_blocked_s", to_seconds(info.unread_blocked_ns)},
+          {"agent_s", to_seconds(totals.agent_ns)},
+          {"recorder_cpu_s", to_seconds(totals.recorder_cpu_ns)},
+          {"recorder_peak_bytes", totals.recorder_peak_bytes},
+          {"damaged_bytes", summary.damage.bytes},
+          {"warnings", list_warnings(summary)}};
 }
 
 }  // namespace sprof::report

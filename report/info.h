@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "report/formats/json_text.h"
 #include "report/formats/text.h"
 
 namespace sprof::report {
@@ -20,9 +21,9 @@ struct RecordingInfo {
 };
 
 // Throws Error if the file cannot be opened.
-[[nodiscard]] RecordingInfo read_info(const std::string& path);
+[[nodiscard]] RecordingInfo read_info(const recording::Input& input);
 
 void write_info_text(std::ostream& out, const RecordingInfo& info, const TextStyle& style);
-void write_info_json(std::ostream& out, const RecordingInfo& info);
+[[nodiscard]] Json info_fields(const RecordingInfo& info);
 
 }  // namespace sprof::report

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/int_map.h"
 #include "recording/program_name.h"
 #include "report/namesakes.h"
@@ -53,12 +54,13 @@ Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& o
 void stream_profile(Profile& profile, const std::vector<std::string>& paths,
                     const LoadOptions& options, const OnEntry& on_entry) {
   const auto builder = ProfileBuilder::create(profile, options, on_entry);
-  for (const std::string& path : paths) {
-    recording::Reader reader(path);
+  const std::vector<recording::Input> inputs = recording::find_inputs(paths);
+  for (const recording::Input& input : inputs) {
+    recording::Reader reader(input);
     builder->begin_recording();
     reader.read(*builder, [&](double share) {
       const auto done = static_cast<double>(profile.recordings.size());
-      if (options.on_read) options.on_read((done + share) / static_cast<double>(paths.size()));
+      if (options.on_read) options.on_read((done + share) / static_cast<double>(inputs.size()));
     });
     profile.recordings.push_back(reader.summary());
     builder->end_recording();
@@ -85,7 +87,12 @@ LiveProfile::LiveProfile(std::string path, uint64_t window_ns)
 LiveProfile::~LiveProfile() = default;
 
 void LiveProfile::reopen() {
-  reader_.emplace(path_);
+  const std::vector<recording::Input> inputs = recording::find_inputs({path_});
+  if (inputs.size() > 1) {
+    throw Error("{} holds {} recordings, and only one can be watched. `sprof report` merges them.",
+                path_, inputs.size());
+  }
+  reader_.emplace(inputs.front());
   profile_ = {};
   recent_.clear();
   newest_ns_ = kept_nodes_ = 0;

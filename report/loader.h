@@ -37,7 +37,8 @@ struct LoadOptions {
 // with the time at which their slice ends.
 using OnEntry = std::function<void(uint64_t time_ns, const Entry& entry)>;
 
-// Merges recordings into one profile. Throws Error if one cannot be opened.
+// Merges the recordings that recording::find_inputs() finds into one profile. Throws Error if one
+// cannot be opened.
 [[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
                                    const LoadOptions& options);
 

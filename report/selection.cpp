@@ -3,29 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <regex>
 #include <set>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "recording/markers.h"
 #include "report/idle_helpers.h"
 #include "report/naming.h"
+#include "report/pattern.h"
 
 namespace sprof::report {
 namespace {
-
-std::regex compile(const std::string& pattern, std::string_view flag) {
-  try {
-    return std::regex(pattern, std::regex::nosubs | std::regex::optimize);
-  } catch (const std::regex_error&) {
-    throw Error(
-        "{}: '{}' is not a regular expression. Put a backslash before ( [ + or * to mean "
-        "the character itself.",
-        flag, pattern);
-  }
-}
 
 // For each stack, whether it has a marked frame.
 std::vector<bool> stacks_with(const Profile& profile, const std::vector<bool>& frames) {
@@ -50,10 +38,22 @@ std::function<bool(const Thread&)> thread_matcher(const Profile& profile,
       std::ranges::count(profile.threads, wanted, &Thread::name) != 0) {
     return [&](const Thread& thread) { return thread.name == wanted; };
   }
-  return [pattern = compile(wanted, "--thread")](const Thread& thread) {
-    return std::regex_search(thread.name, pattern) ||
-           std::regex_search(thread.native_name, pattern);
+  return [pattern = Pattern(wanted, "--thread")](const Thread& thread) {
+    return pattern.is_found_in(thread.name) || pattern.is_found_in(thread.native_name);
   };
+}
+
+std::string explain_no_thread(const Profile& profile, const Filters& filters) {
+  const auto has_rank = [](const recording::Process& process) { return !process.rank.empty(); };
+  if (!filters.ranks.empty() && std::ranges::none_of(profile.processes, has_rank)) {
+    return "no thread matches --rank, as no process had a rank; --by-process lists them";
+  }
+  std::vector<std::string_view> flags;
+  if (!filters.threads.empty()) flags.emplace_back("--thread");
+  if (!filters.pids.empty()) flags.emplace_back("--pid");
+  if (!filters.ranks.empty()) flags.emplace_back("--rank");
+  return fmt::format("no thread matches {}; {} lists them", fmt::join(flags, " and "),
+                     filters.threads.empty() ? "--by-process" : "--by-thread");
 }
 
 }  // namespace
@@ -68,16 +68,15 @@ std::vector<bool> match_frames(const Profile& profile, const std::vector<std::st
     };
     const bool is_name = text.find_first_of("[+(") != std::string::npos &&
                          std::ranges::any_of(profile.functions, has_name);
-    const std::regex pattern = compile(is_name ? "" : text, flag);
+    const Pattern pattern(is_name ? "" : text, flag);
     for (uint32_t frame = 0; frame < matches.size(); ++frame) {
       const Function& function = profile.function_of(frame);
       const bool has_source = function.has_own_source();
-      matches[frame] =
-          matches[frame] ||
-          (is_name ? has_name(function)
-                   : std::regex_search(function.name, pattern) ||
-                         std::regex_search(
-                             has_source ? frame_label(profile, frame) : function.library, pattern));
+      matches[frame] = matches[frame] ||
+                       (is_name ? has_name(function)
+                                : pattern.is_found_in(function.name) ||
+                                      pattern.is_found_in(has_source ? frame_label(profile, frame)
+                                                                     : function.library));
     }
   }
   return matches;
@@ -209,7 +208,7 @@ std::vector<bool> Selection::select_threads(const Filters& filters) {
                     [&](uint32_t rank) { return std::to_string(rank) == process.rank; }));
   }
   if (!selected.empty() && std::ranges::count(selected, true) == 0) {
-    warnings_.emplace_back("no thread matches --thread, --pid and --rank; --by-thread lists them");
+    warnings_.push_back(explain_no_thread(profile_, filters));
   }
   return selected;
 }

@@ -148,10 +148,7 @@ uint64_t ProcessTree::finish(std::optional<uint64_t> root_usage_ns) {
     if (pid != root_pid_) actual_ns += process.cpu_ns() + children_cpu_ns_[pid];
   }
   accounts_.short_lives.expire(~0ULL);
-  if (!has_begun_) {
-    sink_.notice("the job ended before --delay was over, so nothing was recorded");
-    return 0;
-  }
+  if (!has_begun_) return 0;
   actual_ns = std::max(actual_ns - std::min(actual_ns, cpu_before_ns_), observed_cpu_ns());
   // The remainder is that of the whole run, so it would distort a recording of its last part.
   if (!sink_.writer().has_dropped_old_data()) {

@@ -79,15 +79,15 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
   uint64_t next_settlement_ns = next_flush_ns;
   double load = 0;
   wake_punctually();
+  if (monotonic_ns() >= window_.begin_ns) tree_.begin();
   while (sink_.writer().error() == 0) {
     const uint64_t deadline_ns = std::min({next_round_ns, next_look_ns, window_.end_ns});
     if (wait_until(deadline_ns, signal_fd) && on_signal()) break;
     const uint64_t now_ns = monotonic_ns();
-    if (now_ns >= window_.end_ns || tree_.root_has_exited()) break;
-    if (now_ns >= window_.begin_ns) {
-      tree_.begin();
-      tree_.look(now_ns);
-    }
+    if (tree_.root_has_exited()) break;
+    if (now_ns >= window_.begin_ns) tree_.begin();
+    if (now_ns >= window_.end_ns) break;
+    if (now_ns >= window_.begin_ns) tree_.look(now_ns);
     load += tree_.drain();
     // A round that is nearly due rides on this wake-up.
     if (now_ns + pause_ns_ / 4 >= next_round_ns) {
@@ -113,6 +113,11 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
   tree_.inspect();
   tree_.record_resources();
   tree_.end_wall_time();
+  if (!tree_.has_begun() && sink_.writer().error() == 0) {
+    const bool job_ended = listener_ != nullptr || tree_.root_has_exited();
+    sink_.notice(std::string(job_ended ? "the job ended" : "sprof was stopped") +
+                 " before --delay was over, so nothing was recorded");
+  }
 }
 
 const recording::Statistics& RecordLoop::statistics(uint64_t job_cpu_ns) {

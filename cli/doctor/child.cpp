@@ -75,7 +75,7 @@ Outcome try_in_child(const std::function<std::string()>& trial) {
   const std::optional<int> status = wait_patiently(child);
   if (!status) return {false, fmt::format("no answer in {} s", kPatienceNs / kNsPerSecond)};
   if (WIFSIGNALED(*status)) {
-    return {false, fmt::format("it crashed ({})", ::strsignal(WTERMSIG(*status)))};
+    return {false, fmt::format("it crashed ({})", ::strsignal(WTERMSIG(*status))), true};
   }
   if (*status == 0) return {true, out.text()};
   std::string message = errors.text();

@@ -10,6 +10,7 @@ namespace sprof::cli::doctor {
 struct Outcome {
   bool succeeded = false;
   std::string text;  // What it gave, or else why it failed.
+  bool crashed = false;
 };
 
 // The trial fails by throwing.

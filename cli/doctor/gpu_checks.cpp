@@ -54,6 +54,19 @@ std::string describe_driver() {
                      name.data());
 }
 
+std::string explain_no_driver(const std::string& failure) {
+  constexpr std::pair<int, const char*> kCauses[] = {
+      {34, "the libcuda.so.1 that is found is a toolkit's stub, and no driver"},
+      {100, "it sees no GPU"},
+      {803, "libcuda.so.1 and the kernel's module are of different versions"}};
+  if (contains(failure, "libcuda.so.1: cannot open")) return "there is no libcuda.so.1";
+  for (const auto& [code, cause] : kCauses) {
+    if (failure.ends_with(fmt::format("gave error {}", code)))
+      return fmt::format("{} ({})", cause, failure);
+  }
+  return failure;
+}
+
 Check check_library() {
   const Check check{.name = "GPU support", .lost = kNoGpuProfile};
   const std::string path = sampler::installed_path(gpu::kLibraryFileName);
@@ -67,7 +80,7 @@ Check check_driver() {
   const Outcome driver = try_in_child(describe_driver);
   if (driver.succeeded) return check.ok(driver.text);
   return check.missing(
-      contains(driver.text, "libcuda.so.1: cannot open") ? "there is no libcuda.so.1" : driver.text,
+      explain_no_driver(driver.text),
       {"if this machine has a GPU, install its driver, and check nvidia-smi and "
        "CUDA_VISIBLE_DEVICES",
        "docker run --gpus all", "give the container resources: {limits: {nvidia.com/gpu: 1}}"});
@@ -118,7 +131,8 @@ Check check_cupti(const std::string& path, bool has_driver) {
   });
   if (!asked.succeeded) {
     const std::string why = fmt::format("{} gave no version: {}", path, asked.text);
-    return has_driver ? check.missing(why, install) : check.untried(why + ". Some need a driver");
+    if (has_driver) return check.missing(why, install);
+    return check.untried(asked.crashed ? path + " is there, but needs a GPU and its driver" : why);
   }
   const uint64_t version = leading_number(asked.text);
   const std::string found = fmt::format("version {}, {}", version, path);

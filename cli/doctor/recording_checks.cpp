@@ -76,7 +76,7 @@ Check check_recording(const ScratchFolder& scratch) {
   const Outcome run = run_sprof({"record", "-q", "--gpu", "off", "-o", file, "--",
                                  read_link("/proc/self/exe"), "doctor", "--act-as", "spinner"});
   if (!run.succeeded) return broken(run.text);
-  const report::RecordingInfo info = report::read_info(file);
+  const report::RecordingInfo info = report::read_info({file});
   if (info.summary.statistics.samples == 0) return broken("a busy program gave no samples");
   return check.ok(
       fmt::format("a trial gave {}, from {}", count_of(info.summary.statistics.samples, "sample"),
@@ -102,7 +102,7 @@ PythonCheck check_python(const std::string& program, const ScratchFolder& scratc
     return {check.ok(lines[0]), std::move(folders)};
   }
   std::string found = "no frames were read from " + lines[0];
-  for (const std::string& notice : report::read_info(file).summary.notices) {
+  for (const std::string& notice : report::read_info({file}).summary.notices) {
     if (contains(notice, "Python") || contains(notice, "native")) found += "; " + notice;
   }
   return {check.missing(found, {fmt::format("use a dynamically linked CPython from 3.{} to 3.{}",

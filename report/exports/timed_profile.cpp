@@ -28,12 +28,13 @@ struct Survey {
 // A recording's length stands at its end.
 Survey survey(const std::vector<std::string>& paths, const std::function<void(double)>& on_read) {
   Survey found;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    recording::Reader reader(paths[i]);
+  const std::vector<recording::Input> inputs = recording::find_inputs(paths);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    recording::Reader reader(inputs[i]);
     recording::Visitor nobody;
     reader.read(nobody, [&](double share) {
       if (on_read)
-        on_read(kSurveyShare * (ratio(i, paths.size()) + share * ratio(1, paths.size())));
+        on_read(kSurveyShare * (ratio(i, inputs.size()) + share * ratio(1, inputs.size())));
     });
     found.add(reader.summary());
   }

@@ -123,6 +123,19 @@ Table tabulate_lines(const Selection& selection, std::string view, std::string h
   return with_shares(std::move(table), selection);
 }
 
+const char* advise_more_samples(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto lasts_longer = [&](const recording::Summary& summary) {
+    return profile.to_ns < summary.statistics.duration_ns;
+  };
+  if (profile.from_ns != 0 || std::ranges::any_of(profile.recordings, lasts_longer))
+    return "Widen --from and --to.";
+  if (selection.total().wall_ns < selection.unfiltered_total().wall_ns / 2)
+    return "Loosen the filters, or run longer.";
+  return sampling_period_ns(profile) > 2 * kNsPerMs ? "Run longer, or record with -F 999."
+                                                    : "Run longer.";
+}
+
 }  // namespace
 
 Overview make_overview(const std::vector<std::string>& paths, LoadOptions options,
@@ -201,11 +214,8 @@ std::string describe_quality(const Overview& overview) {
       100 - 100 * ratio(totals.cut_native_stacks, totals.samples),
       100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns));
   if (!overview.has_few_samples()) return text;
-  return fmt::format(
-      "Too few samples to trust the shares: the steady state is worth {}. Run longer, or record "
-      "with -F "
-      "999. {}",
-      overview.steady_samples, text);
+  return fmt::format("Too few samples to trust the shares: the steady state is worth {}. {} {}",
+                     overview.steady_samples, advise_more_samples(*overview.selection), text);
 }
 
 }  // namespace sprof::report

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <regex>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/naming.h"
+#include "report/pattern.h"
 #include "report/source/excerpt.h"
 
 namespace sprof::report {
@@ -90,7 +91,7 @@ std::vector<bool> match_source(const Profile& profile, const std::string& patter
   // A filter finds a file only inside a label, where $ cannot match, and no C++ file at all.
   std::map<std::string_view, bool> files;
   try {
-    const std::regex expression(pattern, std::regex::nosubs);
+    const Pattern expression(pattern, "--source");
     for (uint32_t frame = 0; frame < matches.size(); ++frame) {
       if (profile.frames[frame].line == 0) continue;
       const Function& function = profile.function_of(frame);
@@ -98,10 +99,10 @@ std::vector<bool> match_source(const Profile& profile, const std::string& patter
                                     ? function.short_file
                                     : source_file(profile, frame);
       const auto [known, added] = files.try_emplace(file);
-      if (added) known->second = std::regex_search(file, expression);
+      if (added) known->second = expression.is_found_in(file);
       if (known->second) matches[frame] = true;
     }
-  } catch (const std::regex_error&) {
+  } catch (const Error&) {
     return matches;  // It is a function's very name, or match_frames would have refused it.
   }
   return matches;

@@ -31,7 +31,8 @@ class Bench:
         """Everything runs unprivileged, and the checkout may be closed to that user."""
         for part in ("build/bin", "build/lib", "tests/workloads"):
             shutil.copytree(ROOT / part, self.directory / Path(part).name)
-        shutil.copy(ROOT / "build/tests/bin/restrict", self.directory)
+        for program in ("restrict", "repeat_recording"):
+            shutil.copy(ROOT / "build/tests/bin" / program, self.directory)
         subprocess.run(["chmod", "-R", "a+rwX", self.directory], check=True)
 
     @property
@@ -84,6 +85,13 @@ class Bench:
             if line.startswith("{"):
                 return json.loads(line)
         raise RuntimeError(f"no result from: {' '.join(map(str, command))}")
+
+    def copies(self, count: int) -> str:
+        """A file with that many runs like sprof.data's."""
+        if count == 1:
+            return "sprof.data"
+        self.run(self.directory / "repeat_recording", "sprof.data", "copies.data", count)
+        return "copies.data"
 
     def info(self) -> Any:
         return json.loads(self.run(self.sprof, "info", "--format", "json"))

@@ -22,8 +22,9 @@ def record(bench: Bench) -> tuple[Any, Any]:
 
 def time_report(bench: Bench, copies: int, view: list[str]) -> tuple[float, int]:
     """Seconds and peak MiB."""
+    recording = bench.copies(copies)
     start = time.perf_counter()
-    with bench.start(bench.sprof, "report", *view, *["sprof.data"] * copies) as report:
+    with bench.start(bench.sprof, "report", *view, recording) as report:
         _, status, usage = os.wait4(report.pid, 0)
     if status != 0:
         raise RuntimeError("the report failed")

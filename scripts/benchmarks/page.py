@@ -69,8 +69,9 @@ def measure_recording(bench: Bench, name: str, least_samples: int = SAMPLES) -> 
     samples = bench.info()["samples"]
     copies = math.ceil(least_samples / samples)
     page = bench.directory / "page.html"
+    recording = bench.copies(copies)
     start = time.perf_counter()
-    with bench.start(bench.sprof, "report", *["sprof.data"] * copies, "-o", page) as report:
+    with bench.start(bench.sprof, "report", recording, "-o", page) as report:
         _, status, usage = os.wait4(report.pid, 0)
     if status != 0:
         raise RuntimeError("the report failed")

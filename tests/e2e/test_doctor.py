@@ -141,8 +141,14 @@ def test_a_cupti_that_crashes_among_the_pythons_packages(sprof):
     library.parent.mkdir(parents=True)
     shutil.move(compile_library(sprof, source), library)
     env = {"PYTHONPATH": str(sprof.directory / "packages")}
-    found = doctor(sprof, "--python", SYSTEM_PYTHON, env=env)["CUPTI"]["found"]
+    found = doctor(sprof, "--python", SYSTEM_PYTHON, env=env | on_standin(sprof))["CUPTI"]["found"]
     assert f"{library} gave no version: it crashed" in found
+
+    env |= on_standin(sprof, 'standin_set("devices", 0);')
+    checks = doctor(sprof.unprivileged(), "--python", SYSTEM_PYTHON, env=env)
+    assert "it sees no GPU" in checks["NVIDIA driver"]["found"]
+    assert checks["CUPTI"]["found"] == f"{library} is there, but needs a GPU and its driver"
+    assert checks["CUPTI"]["status"] == "untried"
 
 
 def test_the_version_of_the_real_cupti(sprof):

@@ -202,20 +202,26 @@ def test_speedscope_keeps_each_threads_order_and_fits_the_schema(sprof, recordin
             )
 
 
+def repeated(sprof, recording, count):
+    subprocess.run([sprof.program("repeat_recording"), recording, sprof.directory / "runs", str(count)], check=True)
+    return "runs"
+
+
 def test_very_many_samples_are_merged_for_speedscope(sprof, recording):
-    copies = [recording] * (600_000 // sprof.info(recording)["samples"])
-    result = sprof.run("report", *copies, "--python-only", "-o", "many.speedscope")
+    count = 600_000 // sprof.info(recording)["samples"]
+    runs = repeated(sprof, recording, count)
+    result = sprof.run("report", runs, "--python-only", "-o", "many.speedscope")
     total_s = sum(seconds for _, seconds in speedscope_stacks(sprof.directory / "many.speedscope"))
 
     assert "equal stacks are merged" in result.stderr
-    assert total_s == pytest.approx(len(copies) * sprof.table(recording, "--by-symbol")["total_s"])
-    refused = sprof.run("report", *copies, "-o", "many.html", env={"TMPDIR": "missing"}, status=1)
+    assert total_s == pytest.approx(count * sprof.table(recording, "--by-symbol")["total_s"])
+    refused = sprof.run("report", runs, "-o", "many.html", env={"TMPDIR": "missing"}, status=1)
     assert "Set TMPDIR" in refused.stderr
     assert not (sprof.directory / "many.html").exists()
 
 
 def test_a_trace_follows_the_clock_and_keeps_equal_pids_apart(sprof, recording):
-    events = chrome_events(export(sprof, "trace.json", recording, recording))
+    events = chrome_events(export(sprof, "trace.json", repeated(sprof, recording, 2)))
     ends = [event["ts"] for event in events if event["ph"] == "E"]
     processes = [event for event in events if event["name"] == "process_name"]
 
@@ -327,9 +333,11 @@ def test_a_terminal_is_spared_what_nobody_could_read(sprof, recording, kind):
 
 
 def test_progress_shows_on_a_terminal_only_and_is_wiped(sprof, recording):
+    runs = repeated(sprof, recording, 300)
+
     def run_slowly(stderr):
         """Stopping it for longer than it runs makes any report a long one."""
-        with sprof.start("report", *[recording] * 300, "-o", "a.svg", stderr=stderr) as report:
+        with sprof.start("report", runs, "-o", "a.svg", stderr=stderr) as report:
             while report.poll() is None:
                 report.send_signal(signal.SIGSTOP)
                 time.sleep(0.1)

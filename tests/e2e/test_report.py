@@ -87,7 +87,8 @@ def test_time_ranges_partition_and_files_merge(sprof, recording):
 
     assert 0 < total("--to", "1s") < total()
     assert total("--to", "1s") + total("--from", "1000ms") == pytest.approx(total())
-    assert total(recording) == pytest.approx(2 * total())
+    sprof.record(SYSTEM_PYTHON, "-c", "sum(range(3_000_000))")
+    assert total("sprof.data") == pytest.approx(total() + sprof.table()["total_s"])
     assert total("--focus", "squeeze") + total("--ignore", "squeeze") == pytest.approx(total())
 
 

@@ -2,6 +2,7 @@
 // then the chunks as they are once decompressed, so that mutations get past checksums and zstd.
 #include <sys/mman.h>
 
+#include <nlohmann/json.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <random>
@@ -130,9 +131,9 @@ void write_html(const Request& request) {
 }
 
 void write_info(const Request& request) {
-  const RecordingInfo info = read_info(request.paths.front());
+  const RecordingInfo info = read_info({request.paths.front()});
   write_info_text(request.out, info, kStyle);
-  write_info_json(request.out, info);
+  request.out << json_text(info_fields(info));
 }
 
 constexpr std::array kWriters = {write_companions,       write_diffs, write_source,

@@ -36,8 +36,10 @@ target_link_libraries(layout_probe PRIVATE sprof_python_walk)
 add_executable(encode_event encode_event.cpp)
 target_link_libraries(encode_event PRIVATE sprof_sampler)
 
-add_executable(print_progress print_progress.cpp)
-target_link_libraries(print_progress PRIVATE sprof_recording)
+foreach(name deep_stacks print_progress repeat_recording)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE sprof_recording)
+endforeach()
 
 add_library(autograd_engine MODULE autograd_engine.cpp)
 

@@ -57,6 +57,16 @@ TEST_CASE("stacks that do not fit are shortened, and keep their self time", "[re
   CHECK(contains(list_warnings(selection).back(), "too many different stacks"));
 }
 
+TEST_CASE("loading gives up beyond the most entries", "[report]") {
+  const test::ScratchFile file;
+  write_random_stacks(file, 50);
+
+  CHECK(load_profile({file.path()}, {.most_entries = 50}).entries.size() == 50);
+  CHECK(
+      contains(test::failure_of([&] { return load_profile({file.path()}, {.most_entries = 40}); }),
+               "too many"));
+}
+
 TEST_CASE("a live profile forgets the stacks that have left its window", "[report]") {
   const test::ScratchFile file;
   write_random_stacks(file, 2500);

@@ -144,6 +144,39 @@ TEST_CASE("a reader picks up what is appended", "[recording]") {
   CHECK(reader.summary().ending);
 }
 
+TEST_CASE("a recording that is joined to any prefix of another reads whole", "[recording]") {
+  std::vector<size_t> ends;
+  const std::string first = write(3, &ends);
+  const std::string second = write(7);
+  for (size_t size = ends[0]; size <= first.size(); ++size) {
+    CAPTURE(size);
+    const ScratchFile file(first.substr(0, size) + second);
+    const std::vector<Input> inputs = find_inputs({file.path()});
+    REQUIRE(inputs.size() == 2);
+    std::array<Contents, 2> parts;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      Reader reader(inputs[i]);
+      reader.read(parts[i]);
+      REQUIRE(reader.summary().damage.places == 0);
+      REQUIRE(reader.summary().ending.has_value() == (i == 1 || size == first.size()));
+    }
+    REQUIRE(parts[0].stacks == read(first.substr(0, size)).stacks);
+    REQUIRE(parts[1].stacks == read(second).stacks);
+  }
+}
+
+TEST_CASE("a recording and any prefix of it count once", "[recording]") {
+  std::vector<size_t> ends;
+  const std::string bytes = write(3, &ends);
+  for (size_t size = 1; size <= bytes.size(); ++size) {
+    CAPTURE(size);
+    const ScratchFile file(bytes.substr(0, size) + bytes);
+    Contents contents;
+    for (const Input& input : find_inputs({file.path()})) Reader(input).read(contents);
+    REQUIRE(contents.samples.size() == 3);
+  }
+}
+
 TEST_CASE("unknown records and fields are skipped", "[recording]") {
   std::string records;
   protozero::pbf_writer chunk(records);
