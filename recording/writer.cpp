@@ -118,8 +118,8 @@ void Writer::finish(const Statistics& statistics, const Ending& ending) {
   encode(chunk_, statistics);
   encode(chunk_, ending);
   write_chunk();
-  write_chunk();  // With the notice that the first may have added.
-  tables_ = {};  // The closing summary needs the room.
+  write_chunk();                   // With the notice that the first may have added.
+  tables_ = StackTables(masker_);  // The closing summary needs the room.
 }
 
 void Writer::begin_segment() {

@@ -20,8 +20,8 @@ struct SamplingPlan {
   bool invited = false;
   bool perf_allowed = false;
   bool kernel_frames = false;
-  std::optional<Event> event;
-  std::vector<std::string> notices;
+  std::optional<Event> event{};
+  std::vector<std::string> notices{};
 
   [[nodiscard]] bool was_running() const { return attached || invited; }
 };

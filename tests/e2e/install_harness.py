@@ -8,6 +8,20 @@ from pathlib import Path
 from conftest import lacks
 from harness import SYSTEM_PYTHON
 
+PRELUDE = """
+import os, signal, subprocess, sys, time
+import sprof
+
+def spin(seconds=0.5):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(10000))
+
+def before(): spin(0.2)
+def inside(): spin()
+def after(): spin(0.2)
+"""
+
 
 def run(sprof, *command, env=None, status=0, **options):
     """Runs any command as sprof's user, in its directory."""

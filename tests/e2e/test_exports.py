@@ -203,7 +203,10 @@ def test_speedscope_keeps_each_threads_order_and_fits_the_schema(sprof, recordin
 
 
 def repeated(sprof, recording, count):
-    subprocess.run([sprof.program("repeat_recording"), recording, sprof.directory / "runs", str(count)], check=True)
+    subprocess.run(
+        [sprof.program("repeat_recording"), recording, sprof.directory / "runs", str(count)],
+        check=True,
+    )
     return "runs"
 
 

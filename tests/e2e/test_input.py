@@ -69,7 +69,17 @@ def test_a_recording_joined_to_one_that_was_cut(here):
 
 @pytest.mark.parametrize(
     "names",
-    ["a a", "a ./a", "symlink a", "a hardlink", "copy a", "cut a", "a damaged", "aa", "runs runs/0"],
+    [
+        "a a",
+        "a ./a",
+        "symlink a",
+        "a hardlink",
+        "copy a",
+        "cut a",
+        "a damaged",
+        "aa",
+        "runs runs/0",
+    ],
 )
 def test_a_recording_counts_once_however_it_is_named(here, names):
     data = read(here, "a")
@@ -194,7 +204,9 @@ def test_the_advice_for_too_few_samples_fits_their_cause(here):
     assert "-F 999" not in here.run("report").stdout
 
 
-@pytest.mark.parametrize("flag", ["--focus", "--ignore", "--hide", "--callers", "--source", "--thread"])
+@pytest.mark.parametrize(
+    "flag", ["--focus", "--ignore", "--hide", "--callers", "--source", "--thread"]
+)
 def test_patterns_end_and_name_what_they_lack(here, flag):
     with here.start("report", "a", flag, r"(.*.*.*.*.*.*.*.*)*(.*)*@@") as report:
         try:

@@ -1,12 +1,12 @@
 """Regions, steps and pauses, from sprof's Python package."""
 
 import json
-import re
 import signal
 import subprocess
 
 import pytest
 from harness import SYSTEM_PYTHON
+from region_harness import counts, progress, work_in
 
 FAST = ("-F", 999)
 
@@ -19,26 +19,6 @@ def record(sprof, scenario, python=SYSTEM_PYTHON, **others):
     recorder = sprof.unprivileged() if python == SYSTEM_PYTHON else sprof
     command = [python, sprof.program("regions.py"), scenario]
     return recorder.record(*command, options=FAST, env=package(sprof), **others)
-
-
-def work_in(sprof, region=None, metric="cpu"):
-    """The in_X functions that have time in the region."""
-    stacks = sprof.stacks("--metric", metric, *(("--region", region) if region else ()))
-    return {name for stack, _ in stacks for name in re.findall(r";in_(\w+) \(", stack)}
-
-
-def progress(sprof):
-    """Each Progress record's time in seconds, region and count."""
-    command = [sprof.program("print_progress"), sprof.directory / "sprof.data"]
-    rows = (line.split("\t") for line in subprocess.check_output(command, text=True).splitlines())
-    return [(int(ns) / 1e9, region, int(count)) for ns, region, count in rows]
-
-
-def counts(sprof):
-    totals = {}
-    for _, region, count in progress(sprof):
-        totals[region] = totals.get(region, 0) + count
-    return totals
 
 
 def assert_work_is_in_its_regions(sprof):

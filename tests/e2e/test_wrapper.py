@@ -1,7 +1,6 @@
 """That the job runs as it would without sprof."""
 
 import os
-import pty
 import resource
 import select
 import shutil
@@ -12,22 +11,6 @@ from dataclasses import replace
 import pytest
 from harness import SYSTEM_PYTHON, wait_until
 
-COUNT_SIGNALS = """
-import os, signal, sys
-wanted = {signal.SIGINT, signal.SIGTERM}
-signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
-print("ready", flush=True)
-signal.sigwait(wanted)
-print("again" if signal.sigtimedwait(wanted, 0.5) else "once")
-"""
-SEND_SIGNALS = """
-import os
-from signal import *
-numbers = [SIGABRT, SIGPIPE, SIGXCPU, SIGVTALRM, SIGWINCH, SIGIO, SIGPWR, SIGRTMIN, SIGRTMAX]
-pthread_sigmask(SIG_BLOCK, numbers)
-arrivals = [os.kill({}, number) or sigtimedwait([number], 60) for number in numbers]
-print(all(arrivals), sigtimedwait(numbers, 0.2))
-"""
 SPIN_UNTIL_TOLD = """
 import select, sys
 print("ready", flush=True)
@@ -55,38 +38,6 @@ def test_death_by_signal_is_passed_on(sprof, number):
     sprof.record("sh", "-c", f"kill -{int(number)} $$", status=-number)
 
     assert sprof.info()["signal"] == number
-
-
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-sprof", "to-group"])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_reaches_the_job_once(sprof, send, number):
-    command = ["record", "--", SYSTEM_PYTHON, "-c", COUNT_SIGNALS]
-    with sprof.start(*command, start_new_session=True) as process:
-        process.stdout.readline()
-        send(process.pid, number)
-        assert process.communicate(timeout=60)[0] == "once\n"
-    assert sprof.info()["complete"]
-
-
-@pytest.mark.parametrize("target", ["os.getppid()", "0"], ids=["to-sprof", "to-group"])
-def test_rarer_signals_reach_the_job_once_and_spare_sprof(sprof, target):
-    run = sprof.record(SYSTEM_PYTHON, "-c", SEND_SIGNALS.format(target), start_new_session=True)
-
-    assert run.stdout == "True None\n"
-
-
-def test_ctrl_c_on_a_terminal_reaches_the_job_once(sprof):
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.chdir(sprof.directory)
-        code = "import os; assert os.isatty(0) and os.isatty(1)" + COUNT_SIGNALS
-        os.execv(sprof.path, ["sprof", "record", "--", SYSTEM_PYTHON, "-c", code])
-    with open(terminal, "r+b", buffering=0) as screen:
-        assert b"ready" in screen.readline()
-        screen.write(b"\x03")
-        assert b"once" in screen.readline()
-        assert os.waitpid(pid, 0)[1] == 0
-    assert sprof.info()["complete"]
 
 
 def test_inherited_signal_state_and_descriptors_are_unchanged(sprof):

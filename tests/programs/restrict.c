@@ -1,5 +1,5 @@
 // Runs a command with some system calls refused, as a container's seccomp profile would.
-// Usage: restrict perf|memory COMMAND...
+// Usage: restrict perf|memory|ptrace COMMAND...
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,11 +12,13 @@
 
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
-  const int perf = strcmp(argv[1], "perf") == 0;
+  unsigned refused[] = {SYS_process_vm_readv, SYS_process_vm_writev};
+  if (strcmp(argv[1], "perf") == 0) refused[0] = refused[1] = SYS_perf_event_open;
+  if (strcmp(argv[1], "ptrace") == 0) refused[0] = refused[1] = SYS_ptrace;
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, perf ? SYS_perf_event_open : SYS_process_vm_readv, 1, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, perf ? SYS_perf_event_open : SYS_process_vm_writev, 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused[0], 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused[1], 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
