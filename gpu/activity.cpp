@@ -1,6 +1,7 @@
 #include "gpu/activity.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/clock.h"
 #include "gpu/buffer_pool.h"
@@ -60,13 +61,13 @@ void set_attribute(CUpti_ActivityAttribute attribute, uint8_t value) {
 constinit LaunchSampler g_launch_sampler;
 
 bool register_buffers(void (*on_filled)()) noexcept {
-  g_on_filled = on_filled;
+  const bool is_first = std::exchange(g_on_filled, on_filled) == nullptr;
   g_reader.forget_names();
   g_gaps.excuse_all();
   if (!g_pool.create()) return check(CUPTI_ERROR_OUT_OF_MEMORY, "mmap", Problem::kTracingFailed);
   // CUPTI is left to zero buffers: a promise of zeroed ones would bind torch.profiler too.
-  // Otherwise each thread that ever launched would pin a buffer.
-  set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
+  // Otherwise each thread that ever launched would pin a buffer. It can only be set at first.
+  if (is_first) set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
   return check(g_api.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed),
                "cuptiActivityRegisterCallbacks", Problem::kTracingFailed);
 }

@@ -116,7 +116,7 @@ def _environment_with(variables: dict[bytes, bytes]) -> Iterator[None]:
 def _gpu_recorded(library: str) -> Iterator[None]:
     """A driver that starts inside the block loads the library by itself."""
     is_ours = library.endswith("/libsprof-gpu.so")
-    if is_ours and _if_loaded("libcuda.so.1"):
+    if is_ours and _cuda_has_started():
         import ctypes
 
         gpu = ctypes.CDLL(library)
@@ -127,6 +127,14 @@ def _gpu_recorded(library: str) -> Iterator[None]:
     finally:
         if is_ours and (loaded := _if_loaded(library)):
             loaded.sprof_gpu_leave_1()
+
+
+def _cuda_has_started() -> bool:
+    """Some releases of CUPTI crash where the driver is loaded and does not work."""
+    import ctypes
+
+    driver = _if_loaded("libcuda.so.1")
+    return driver is not None and driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0
 
 
 def _if_loaded(library: str) -> Any:

@@ -25,6 +25,7 @@ def stop_by_default(*_):
     signal(SIGTSTP, SIG_DFL)
     os.kill(os.getpid(), SIGTSTP)
     say("resumed")
+def tell_of_continuing(): signal(SIGCONT, lambda *_: say("continued"))
 def idle():
     say("ready")
     while True: time.sleep(0.01)
@@ -48,7 +49,7 @@ SUSPEND = (CTRL_Z, stopped_by(signal.SIGTSTP))
 
 # The job, and then in turn what is typed and what must appear.
 SCENARIOS = {
-    "ctrl-z": ("ask()", [RUN, SUSPEND, ("fg\n", r"job\.py"), ("", "job: continued"), *ANSWER]),
+    "ctrl-z": ("tell_of_continuing(); ask()", [RUN, SUSPEND, *FOREGROUND]),
     "ctrl-z in a pipeline": ("ask()", [("JOB | cat\n", "job: ready"), SUSPEND, *FOREGROUND]),
     "ctrl-c": ("idle()", [RUN, (CTRL_C, "KeyboardInterrupt"), ("", status(130))]),
     "ctrl-backslash": ("idle()", [RUN, (CTRL_BACKSLASH, status(131))]),
@@ -57,14 +58,14 @@ SCENARIOS = {
         [RUN, SUSPEND, ("kill %1\n", "job: saved")],
     ),
     "goes on in the background": (
-        "idle()",
+        "tell_of_continuing(); idle()",
         [RUN, SUSPEND, ("bg\n", "job: continued"), ("kill %1; " + WAIT, status(143))],
     ),
     "breakpoint in the background": (
         "breakpoint(); say('done')",
         [
             ("JOB & " + WAIT, r"<status 1(49|50)>"),
-            ("fg\n", "job: continued"),
+            ("fg\n", r"job\.py"),
             ("c\n", "job: done"),
             ("", status(0)),
         ],
@@ -177,8 +178,6 @@ def play(user, steps, *prefix):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_shell_sees_the_same(user, scenario):
     code, steps = SCENARIOS[scenario]
-    if any("continued" in wanted for _, wanted in steps):
-        code = f"signal(SIGCONT, lambda *_: say('continued'))\n{code}"
     (user.directory / "job.py").write_text(PRELUDE + code)
 
     assert play(user, steps, user.path, "record", "-q", "--") == play(user, steps)

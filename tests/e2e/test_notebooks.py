@@ -90,7 +90,8 @@ model(torch.randn(256, 512)).sum().backward()  # Starts the thread pool.
         "output": "%%sprof -F 10000\nwhole_output.losses(40, ['write-pipe', 'write-socket'])",
         "train": TRAINING,
     }
-    shown = run_cells(user.refusing("ptrace"), cells, {})
+    cupti = {"SPROF_CUPTI": str(standin_folder(user) / "libcupti.so.13")}  # Not PyTorch's own.
+    shown = run_cells(user.refusing("ptrace"), cells, cupti)
 
     assert [cell["error"] for cell in shown.values()] == [None] * 3, shown
     assert shown["output"]["data"]["text/plain"] == "[]"
