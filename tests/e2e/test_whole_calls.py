@@ -1,4 +1,4 @@
-"""That attaching cuts no call short, however sprof ends."""
+"""That sampling cuts no call short, however sprof ends."""
 
 import os
 import signal
@@ -52,6 +52,12 @@ def writer(tracer):
         job.stdout.readline()
         yield job
         assert job.communicate("\n", timeout=60)[0] == "[]\n"
+
+
+def test_output_arrives_whole_under_the_agent(user, source):
+    job = (SYSTEM_PYTHON, user.program("whole_output.py"), 40)
+
+    assert user.record(*job, options=(*source, *HIGHEST_RATE)).stdout == "whole\n"
 
 
 def test_output_arrives_whole(tracer):
