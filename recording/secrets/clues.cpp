@@ -42,12 +42,11 @@ bool matches(std::string_view text, const RE2& pattern) {
 Secrecy secrecy_of(std::string_view name) {
   // A language model's tokens, keys that are no secret, and facts about a credential.
   static const RE2 kHarmless(
-      "_(?:pad|padding|eos|bos|unk|sep|cls|mask|eot|eod|start|end|stop|special|max|min|num|per|"
-      "next|"
+      "_(?:pad|padding|eos|bos|unk|sep|cls|mask|eot|eod|start|end|stop|special|per|next|new|"
       "first|last|image|video|audio|prefix|suffix|placeholder|initializer|class|blank|delimiter)_"
-      "token$|"
+      "token$|_(?:max|min|num)_(?:.*_)?token$|"
       "_(?:cache|sort|public|primary|partition)_key$|"
-      "_(?:file|path|dir|name|env|sock|url|type|length|size)$|_token_ids?$|^_(?:old)?pwd$");
+      "_(?:file|path|dir|name|env|sock|url|type|length|size)$|_token_ids?$");
   static const RE2 kCertain(
       "(?:passw(?:or)?d|passphrase|secret|token|_pwd|_credentials?|_authorization|_auth|_cookie|"
       "_(?:db|pg|sql|mysql|redis|smtp|ftp|proxy|user|admin|ssh)_?pass|^_pass|"
@@ -71,6 +70,10 @@ bool is_stand_in(std::string_view value) {
   return matches(value, kStandIn);
 }
 
+bool is_working_directory(std::string_view name, std::string_view value) {
+  return as_words(name) == "_pwd" && value.find_first_of("/.~") == 0;
+}
+
 bool looks_generated(std::string_view value) {
   constexpr size_t kLeastRun = 16;
   static const RE2 kUuid(R"((?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})", RE2::Latin1);
@@ -90,6 +93,10 @@ bool looks_generated(std::string_view value) {
 
 bool looks_random(std::string_view word) {
   constexpr size_t kLeastSize = 20;
+  // A model's name, such as DeBERTaV3_SQuADv2_LoRA, is short and made of shorter pieces.
+  constexpr size_t kLongestName = 40;
+  static const RE2 kLongPiece(R"([A-Za-z\d]{16})", RE2::Latin1);
+  if (word.size() < kLongestName && !matches(word, kLongPiece)) return false;
   size_t changes = 0;
   size_t upper = 0;
   size_t lower = 0;

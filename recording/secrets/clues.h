@@ -17,6 +17,9 @@ enum class Secrecy {
 // A word that stands where a credential could and is none: `<pad>`, `$TOKEN`, `None`, a path.
 [[nodiscard]] bool is_stand_in(std::string_view value);
 
+// `pwd` is a password, unless it is the working directory.
+[[nodiscard]] bool is_working_directory(std::string_view name, std::string_view value);
+
 // Has a long run of letters and digits, or is a UUID. So is a hash, so this needs another clue.
 [[nodiscard]] bool looks_generated(std::string_view value);
 

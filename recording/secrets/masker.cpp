@@ -17,19 +17,18 @@ constexpr size_t kLongestKnown = 4096;
 // Names and commands are cut at a length, which may leave a secret's start.
 constexpr size_t kShortestStart = 12;
 
-std::vector<std::string_view> find_secrets(std::string_view text, TextKind kind) {
-  std::vector<std::string_view> found = find_named_secrets(text, kind);
-  for (const std::string_view secret : find_shaped_secrets(text, kind)) found.push_back(secret);
+std::vector<Find> find_secrets(std::string_view text, TextKind kind) {
+  std::vector<Find> found = find_named_secrets(text, kind);
+  for (const Find& secret : find_shaped_secrets(text, kind)) found.push_back(secret);
   return found;
 }
 
-void find_copies(std::string_view text, std::string_view secret,
-                 std::vector<std::string_view>& found) {
+void find_copies(std::string_view text, std::string_view secret, std::vector<Find>& found) {
   const std::string_view start = secret.substr(0, kShortestStart);
   for (size_t at = 0; (at = text.find(start, at)) != std::string_view::npos;) {
     const std::string_view part = text.substr(at, secret.size());
     const bool is_copy = secret.starts_with(part);
-    if (is_copy) found.push_back(part);
+    if (is_copy) found.push_back({part});
     at += is_copy ? part.size() : 1;
   }
 }
@@ -40,11 +39,11 @@ std::vector<std::string> own_environment() {
   return entries;
 }
 
-std::string without(std::string_view text, std::vector<std::string_view> secrets) {
-  std::ranges::sort(secrets, {}, [](std::string_view secret) { return secret.data(); });
+std::string without(std::string_view text, std::vector<Find> secrets) {
+  std::ranges::sort(secrets, {}, [](const Find& secret) { return secret.text.data(); });
   std::string result;
   size_t done = 0;
-  for (const std::string_view secret : secrets) {
+  for (const auto& [secret, is_guess] : secrets) {
     const auto start = static_cast<size_t>(secret.data() - text.data());
     if (start > done || result.empty())
       result.append(text.substr(done, start - done)).append(kMask);
@@ -62,31 +61,33 @@ void Masker::learn_from(const std::vector<std::string>& environment) {
     const std::string_view name = take_until(value, '=');
     if (value.size() < kShortestKnown || value.size() > kLongestKnown) continue;
     const Secrecy secrecy = secrecy_of(name);
-    if (secrecy == Secrecy::kCertain ? !is_stand_in(value)
+    if (secrecy == Secrecy::kCertain ? !is_stand_in(value) && !is_working_directory(name, value)
                                      : secrecy == Secrecy::kPossible && looks_generated(value)) {
-      learn(value);
+      learn({value});
     }
     if (!contains(value, "://")) continue;
-    for (const std::string_view secret : find_secrets(value, TextKind::kPlain)) learn(secret);
+    for (const Find& secret : find_secrets(value, TextKind::kPlain)) learn(secret);
   }
 }
 
-void Masker::learn(std::string_view secret) {
+void Masker::learn(Find find) {
+  const std::string_view secret = find.text;
+  std::deque<std::string>& known = find.is_guess ? guessed_ : known_;
   // With `postgres` for a password, every path and function of that name would go.
   constexpr size_t kLongestWord = 16;
   const bool is_word =
       secret.size() < kLongestWord &&
-      secret.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-.") == std::string_view::npos;
+      secret.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-.", 1) == std::string_view::npos;
   if (is_word || secret.size() < kShortestKnown || secret.size() > kLongestKnown ||
-      std::ranges::count(known_, secret) != 0) {
+      std::ranges::count(known, secret) != 0) {
     return;
   }
   // The first ones are the job's own, and outlast those that its children come and go with.
-  if (known_.size() == kMostKnown) known_.erase(known_.begin() + kMostKnown / 2);
-  known_.emplace_back(secret);
+  if (known.size() == kMostKnown) known.erase(known.begin() + kMostKnown / 2);
+  known.emplace_back(secret);
 }
 
-void Masker::find_known(std::string_view text, std::vector<std::string_view>& found) const {
+void Masker::find_known(std::string_view text, TextKind kind, std::vector<Find>& found) const {
   static const Masker kOwn = [] {
     Masker own;
     own.learn_from(own_environment());
@@ -94,13 +95,15 @@ void Masker::find_known(std::string_view text, std::vector<std::string_view>& fo
   }();
   for (const std::string& secret : kOwn.known_) find_copies(text, secret, found);
   for (const std::string& secret : known_) find_copies(text, secret, found);
+  if (kind != TextKind::kCommand) return;
+  for (const std::string& secret : guessed_) find_copies(text, secret, found);
 }
 
 std::string Masker::masked(std::string text, TextKind kind) const {
   // Most of a recording's text is C++ symbols.
   if (kind == TextKind::kPlain && text.starts_with("_ZN")) return text;
-  std::vector<std::string_view> found = find_secrets(text, kind);
-  find_known(text, found);
+  std::vector<Find> found = find_secrets(text, kind);
+  find_known(text, kind, found);
   return found.empty() ? std::move(text) : without(text, std::move(found));
 }
 
@@ -112,9 +115,9 @@ void Masker::mask_command(std::vector<std::string>& command) {
     joined.append(argument).push_back('\0');
   }
   joined.pop_back();
-  std::vector<std::string_view> found = find_secrets(joined, TextKind::kCommand);
-  for (const std::string_view secret : found) learn(secret);
-  find_known(joined, found);
+  std::vector<Find> found = find_secrets(joined, TextKind::kCommand);
+  for (const Find& secret : found) learn(secret);
+  find_known(joined, TextKind::kCommand, found);
   if (found.empty()) return;
   const std::string result = without(joined, std::move(found));
   std::string_view rest = result;

@@ -27,10 +27,11 @@ class Masker {
 
  private:
   void mask_command(std::vector<std::string>& command);
-  void learn(std::string_view secret);
-  void find_known(std::string_view text, std::vector<std::string_view>& found) const;
+  void learn(Find find);
+  void find_known(std::string_view text, TextKind kind, std::vector<Find>& found) const;
 
   std::deque<std::string> known_;
+  std::deque<std::string> guessed_;  // These are looked for only in commands.
 };
 
 }  // namespace sprof::recording

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/text.h"
 #include "recording/secrets/clues.h"
@@ -35,26 +36,29 @@ class Quoting {
   void move_to(size_t place) {
     for (; at_ < place; ++at_) {
       const char letter = text_[at_];
+      const std::string_view rest = text_.substr(at_);
       if (letter == '\n') {
-        quote_ = '\0';
+        if (quotes_.size() == 1) quotes_ = {};
         in_comment_ = false;
-      } else if (quote_ != '\0') {
-        if (letter == quote_) quote_ = '\0';
+      } else if (!quotes_.empty()) {
         if (letter == '\\') ++at_;
+        if (rest.starts_with(quotes_)) at_ += std::exchange(quotes_, {}).size() - 1;
       } else if (!in_comment_) {
-        if (letter == '"' || letter == '\'') quote_ = letter;
         in_comment_ = letter == '#';
+        if (letter != '"' && letter != '\'') continue;
+        quotes_ = rest.substr(0, rest.starts_with(std::string(3, letter)) ? 3 : 1);
+        at_ += quotes_.size() - 1;
       }
     }
   }
 
-  [[nodiscard]] char quote() const { return quote_; }
-  [[nodiscard]] bool is_code() const { return quote_ == '\0' && !in_comment_; }
+  [[nodiscard]] bool is_ended_by(char quote) const { return quotes_ == std::string{quote}; }
+  [[nodiscard]] bool is_code() const { return quotes_.empty() && !in_comment_; }
 
  private:
   std::string_view text_;
   size_t at_ = 0;
-  char quote_ = '\0';
+  std::string_view quotes_;  // Those that began the string.
   bool in_comment_ = false;
 };
 
@@ -67,9 +71,11 @@ struct Lead {
 };
 
 std::optional<Lead> find_lead(std::string_view name, std::string_view after) {
-  // name = "x", "name": "x", env["name"] = "x", name: str = ("x", char name[] = "x", --name "x"
+  // name = "x", "name": "x", env["name"] = "x", name: str = ("x", char name[] = "x",
+  // name = given or "x", name = SecretStr("x")
   static const RE2 kAssigned(
-      R"((?:\\?["'])?(?:\[?\])?(?: *: *[\w.\[\]| ]+)? *(?::=|=>|==?|:) *(?:\(\s*)?[rbfu]{0,2}(?:\\?["']|"""|''')|)"
+      R"((?:\\?["'])?(?:\[?\])?(?: *: *[\w.\[\]| ]+)? *(?::=|=>|==|=\s*|:) *)"
+      R"((?:[\w.]+(?:\([^()\n]*\))? +or +)?(?:(?:Secret\w*\(|[(\[])\s*)?[rbfu]{0,2}(?:\\?["']|"""|''')|)"
       R"(["'](?:, *[^(),]+)*?,\s*default *= *["'])",
       [] {
         RE2::Options options(RE2::Latin1);
@@ -92,6 +98,8 @@ std::optional<Lead> find_lead(std::string_view name, std::string_view after) {
     if (consume(rest, kSpacedQuote)) return lead(Link::kQuotes);
     if (consume(rest, kNextString)) return lead(Link::kNextString);
   }
+  static const RE2 kYacsOption(R"([A-Z\d_]+\.[A-Z\d_.]+)", RE2::Latin1);
+  if (after.starts_with('\0') && is_all(name, kYacsOption)) return Lead{Link::kNextArgument, 1};
   if (is_option || name.starts_with("aws_")) {
     if (after.starts_with('\0')) return Lead{Link::kNextArgument, 1};
     if (consume(rest, kSpace)) return lead(Link::kSpace);
@@ -129,7 +137,7 @@ class Search {
   Search(std::string_view text, TextKind kind) : text_(text), kind_(kind), quoting_(text) {}
 
   // The secret that follows `name`, or nothing.
-  std::string_view value_of(std::string_view name) {
+  Find value_of(std::string_view name) {
     const auto start = static_cast<size_t>(name.data() - text_.data());
     const size_t end = start + name.size();
     std::optional<Lead> lead = find_lead(name, text_.substr(end, kReach));
@@ -144,9 +152,7 @@ class Search {
     if (kind_ == TextKind::kSource) {
       quoting_.move_to(end + lead->size - (is_quoted ? 1 : 0));
       // As in "?token=" + token.
-      const bool ends_string = is_quoted && !is_escaped && quoting_.quote() == quote &&
-                               !link.ends_with(std::string(3, quote));
-      if (ends_string) return {};
+      if (is_quoted && !is_escaped && quoting_.is_ended_by(quote)) return {};
     }
     const bool is_rest_of_argument = lead->link == Link::kNextArgument ||
                                      (lead->link == Link::kEquals && begins_argument(start));
@@ -160,12 +166,12 @@ class Search {
                                                                    : bare_value(from);
     };
     const std::string_view value = cut(rest.substr(0, kReach));
-    if (is_stand_in(value)) return {};
+    if (is_stand_in(value) || is_working_directory(name, value)) return {};
     const bool is_spelled_out = (has_scheme && (is_quoted || !is_in_code())) ||
                                 is_literal(name, value, lead->link, is_rest_of_argument);
-    const bool is_secret = (secrecy == Secrecy::kCertain && is_spelled_out) ||
-                           (looks_generated(value) && !is_expression(value));
-    return is_secret ? cut(rest) : std::string_view();
+    const bool is_certain = secrecy == Secrecy::kCertain && is_spelled_out;
+    if (!is_certain && (!looks_generated(value) || is_expression(value))) return {};
+    return {cut(rest), !is_certain};
   }
 
  private:
@@ -230,18 +236,18 @@ class Search {
 
 }  // namespace
 
-std::vector<std::string_view> find_named_secrets(std::string_view text, TextKind kind) {
-  std::vector<std::string_view> found;
+std::vector<Find> find_named_secrets(std::string_view text, TextKind kind) {
+  std::vector<Find> found;
   if (text.find_first_of("=: \t\0"sv) == std::string_view::npos) return found;
   static const RE2 kName(
       R"(([\w.-]*(?i:token|secret|pass|pwd|key|auth|credential|cookie|sig)[\w.-]*))", RE2::Latin1);
   Search search(text, kind);
   re2::StringPiece rest(text.data(), text.size());
   for (re2::StringPiece name; RE2::FindAndConsume(&rest, kName, &name);) {
-    const std::string_view value = search.value_of({name.data(), name.size()});
-    if (value.empty()) continue;
+    const Find value = search.value_of({name.data(), name.size()});
+    if (value.text.empty()) continue;
     found.push_back(value);
-    rest.remove_prefix(static_cast<size_t>(value.data() - rest.data()) + value.size());
+    rest.remove_prefix(static_cast<size_t>(value.text.data() - rest.data()) + value.text.size());
   }
   return found;
 }

@@ -49,6 +49,7 @@ struct Shape {
   std::vector<std::string_view> signs;
   const char* pattern;  // Its one group is the secret.
   Confirm confirm = is_no_stand_in;
+  bool is_guess = false;
 };
 
 // In these, \x00 parts arguments.
@@ -67,16 +68,19 @@ const Shape kShapes[] = {
     {{"PRIVATE KEY"}, R"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----([^-\x00]{32,}))"},
     // URLs.
     {{"@"}, R"(://[^\s\x00/:@"']*:([^\s\x00/"']+|[^\s\x00@"']+)@)", is_password},
+    {{"@"}, R"(://[^\s\x00/:@"']+@[^\s\x00/:@"']+:([^\s\x00/"']+)@)", is_password},
     {{"@"}, R"(://([^\s\x00/:@"']+)(?::[^\s\x00/@"']*)?@)", is_generated},
-    {{"@"}, R"((?:^|[\s\x00="'])[\w.-]+:([^\s\x00/:"']+)@\w)", is_password},
+    {{"@"}, R"((?:^|[\s\x00="'])[\w.-]+:([^\s\x00/:"']+)@\w)", is_password, true},
     {{"hooks.slack.com/", "/api/webhooks/"},
      R"((?:hooks\.slack\.com/\w+/|/api/webhooks/\d+/)([\w/-]{16,}))"},
     {{"api.telegram.org/"}, R"(api\.telegram\.org/bot(\d+:[\w-]+))"},
     {{"earer "}, R"(\b[Bb]earer +([\w.~+/=-]{8,}))", is_no_word},
     // Programs that take a password without saying so.
-    {{"-u"},
-     R"([\s\x00](?:-u|--user|--proxy-user)[ \x00=]["']?[\w.@-]*:([^\s\x00"']+))",
+    {{"-user"},
+     R"([\s\x00](?:--user|--proxy-user)[ \x00=]["']?[\w.@-]*:([^\s\x00"']+))",
      is_no_number},
+    {{"curl"},
+     R"(\bcurl\b(?:[^\n]|\\\n)*?[\s\x00]-[A-Za-z]*?[uU][ \x00]?["']?[\w.@-]*:([^\s\x00"']+))"},
     {{"mysql", "mariadb"},
      R"(\b(?:mysql|mariadb)\w*(?:[ \x00][^\s\x00;|&]+){0,12}?[ \x00]-p["']?([^\s\x00"']+))"},
     {{"sshpass", "login", "mongo"},
@@ -90,7 +94,7 @@ const Shape kShapes[] = {
 };
 
 // In a command there is no code, whose names can look like this too.
-const Shape kRandomWord = {{""}, R"([\s\x00=,"']([A-Za-z\d][\w+-]{19,}))", is_random};
+const Shape kRandomWord = {{""}, R"([\s\x00=,"']([A-Za-z\d][\w+-]{19,}))", is_random, true};
 
 // Each is compiled when it is first needed, as `sprof record` must start quickly.
 const RE2& pattern_of(const Shape& shape) {
@@ -100,7 +104,7 @@ const RE2& pattern_of(const Shape& shape) {
   return compiled.try_emplace(&shape, shape.pattern, RE2::Latin1).first->second;
 }
 
-void find(std::string_view text, const Shape& shape, std::vector<std::string_view>& found) {
+void find(std::string_view text, const Shape& shape, std::vector<Find>& found) {
   if (std::ranges::none_of(shape.signs,
                            [&](std::string_view sign) { return contains(text, sign); }))
     return;
@@ -110,14 +114,14 @@ void find(std::string_view text, const Shape& shape, std::vector<std::string_vie
        pattern.Match({text.data(), text.size()}, at, text.size(), RE2::UNANCHORED, groups, 2);) {
     const std::string_view secret(groups[1].data(), groups[1].size());
     at = static_cast<size_t>(secret.data() - text.data()) + secret.size();
-    if (shape.confirm(secret, text.substr(at))) found.push_back(secret);
+    if (shape.confirm(secret, text.substr(at))) found.push_back({secret, shape.is_guess});
   }
 }
 
 }  // namespace
 
-std::vector<std::string_view> find_shaped_secrets(std::string_view text, TextKind kind) {
-  std::vector<std::string_view> found;
+std::vector<Find> find_shaped_secrets(std::string_view text, TextKind kind) {
+  std::vector<Find> found;
   for (const Shape& shape : kShapes) find(text, shape, found);
   if (kind == TextKind::kCommand) find(text, kRandomWord, found);
   return found;

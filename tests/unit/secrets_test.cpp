@@ -78,7 +78,9 @@ TEST_CASE("a credential is masked by its name or place in a command", "[secrets]
       "curl|-H|Authorization: Basic ***", "curl|-H|X-Api-Key: ***", "curl|-H|Cookie: ***",
       "curl|-u|me:***|u", "mysql|-u|me|-p***|db", "sshpass|-p|***|ssh", "docker|login|-u|me|-p|***",
       "redis-cli|-h|db|-a|***", "aws|configure|set|aws_secret_access_key|***",
-      "t|Server=db;Password=***;Port=1", "t|host=db password=*** port=1");
+      "t|Server=db;Password=***;Port=1", "t|host=db password=*** port=1",
+      "t|https://me@corp.example:***@h/simple", "t|Uid=me;Pwd=***;", "t|--pwd|***",
+      "curl|-su|me:***|u", "curl|u?a&b|-ume:***", "t|WANDB.API_KEY|***|SOLVER.LR|3");
   const std::string secret =
       GENERATE(as<std::string>(), "hunter2", "swordfish", kHash, generated(300));
   CHECK(masked_command(with(expected, secret)) == expected);
@@ -133,7 +135,10 @@ TEST_CASE("ordinary arguments stay as they are", "[secrets]") {
       "Meta-Llama-3.1-8B-Instruct|TinyLlama-1.1B-Chat-v1.0",
       "t|Qwen2VLForConditionalGeneration|Mixtral-8x7B-Instruct-v0|--sigma|0.5|--signal|TERM",
       "python|-c|sorted(x, key=lambda r: r); f(token=os.environ['T'])",
-      "env|PWD=/Work|TOKENIZERS_PARALLELISM=false|t",
+      "env|PWD=/Work|OLDPWD=/Home|TOKENIZERS_PARALLELISM=false|t", "apptainer|--pwd|/Work",
+      "t|--name|DeepLabV3Plus_ResNet101_OS16|ConvNeXtV2_FCMAE_IN1K|DeBERTaV3_SQuADv2_LoRA",
+      "t|--max_new_token|4096|--num_query_token|1024", "python|-u|pkg.mod:main",
+      "pip|install|git+ssh://git@host:me/repo@v1",
       "python|-c|from multiprocessing.spawn import spawn_main; "
       "spawn_main(tracker_fd=5)|--multiprocessing-fork");
   CHECK(masked_command(line) == line);
@@ -149,7 +154,10 @@ TEST_CASE("literal credentials in source are masked, and lines keep their number
       R"(get("https://me:***@host/x?sig=***"))", R"(headers = {"Authorization": "Bearer ***"})",
       R"(get(url, auth=("***", "***")))", R"(HTTPBasicAuth("me", "***"))", "# password=***",
       R"(const char token[] = "***";)", R"(#define API_KEY "***")",
-      R"(connect("host=db password=***"))", R"(if password == "***":)");
+      R"(connect("host=db password=***"))", R"(if password == "***":)", R"(pwd = "***")",
+      "run(\"\"\"\nexport HF_TOKEN=***\n\"\"\")", "c = '''it's\npassword: ***\n'''",
+      "c = \"\"\"\ntoken = \"***\"\n\"\"\"", R"(api_key = os.getenv("K") or "***")",
+      R"(password = SecretStr("***"))", "go(api_key=\n  '***')");
   CHECK(masked_source(with(expected, "correct-horse9")) == expected);
 }
 
@@ -177,7 +185,9 @@ TEST_CASE("code that only handles credentials or tokens stays as it is", "[secre
                "if not token: return", "token: Token | None = None",
                "# the next token: chosen at random", "query, key = x[a:b@c], Token::kEnd",
                R"(password = "")", R"(getpass("Password: ") or input("x"))",
-               "revision = '" + kHash + "'", "# uses Bearer authentication");
+               "revision = '" + kHash + "'", "# uses Bearer authentication",
+               "'''Logs in.\n\ntoken: The one to use.\n'''\nlogin(token=token)",
+               R"(password = getpass("Password"))");
   CHECK(masked_source(line) == line);
 }
 
@@ -191,6 +201,16 @@ TEST_CASE("a credential that was seen once is known anywhere", "[secrets]") {
   CHECK(masker.masked("correct-horse9-") == "***");  // As the kernel cuts a thread's name.
   const std::string harmless = "t|postgres|/etc/key.json|" + kHash;
   CHECK(masked_command(masker, harmless) == harmless);
+}
+
+TEST_CASE("a guess is followed into other commands, but not into paths and names", "[secrets]") {
+  Masker masker;
+  masker.learn_from({"PWD=/Runs/Today"});
+  CHECK(masked_command(masker, "t|--key|" + kHash + "|--token|Assistant") ==
+        "t|--key|***|--token|***");
+  CHECK(masked_command(masker, "child|" + kHash) == "child|***");
+  const std::string frame = "Assistant.forward (/Runs/Today/" + kHash + "/t.py)";
+  CHECK(masker.masked(frame) == frame);
 }
 
 TEST_CASE("masking any text keeps its lines and its arguments", "[secrets]") {
