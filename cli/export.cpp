@@ -202,7 +202,7 @@ void check_recording_name(const std::string& output) {
     return !kind.yields_to_format && !find_ending(output, kind.endings).empty();
   };
   const std::string_view implied = format_implied_by(output);
-  if (implied == "svg" || implied == "html" || std::ranges::any_of(kForeignKinds, is_named_so)) {
+  if (!implied.empty() || std::ranges::any_of(kForeignKinds, is_named_so)) {
     throw Error(
         "-o {}: record writes a recording, which only sprof reads. Leave out -o, and afterwards "
         "run: sprof report -o {}",

@@ -61,7 +61,7 @@ def test_no_command_replaces_a_file_of_the_users(reader):
     for name in [*USERS_FILES, "soft", "hard"]:
         assert "no report of sprof's" in reader.run("report", "-o", name, status=1).stderr
         said = reader.record("touch", "ran", options=("-o", name), status=125).stderr
-        assert "no recording of sprof's" in said or name.endswith((".html", ".svg"))
+        assert "no recording of sprof's" in said or f"sprof report -o {name}" in said
     diff = reader.run("diff", "sprof.data", "sprof.data", "-o", "train.py", status=2)
 
     assert "no report of sprof's" in diff.stderr
@@ -193,6 +193,7 @@ def test_streams_are_written_to_and_never_replaced(reader):
         (["report", "-o", "x.data"], "without -o"),
         (["diff", "sprof.data", "sprof.data", "-o", "x.png"], "write .svg or .html"),
         (["record", "-o", "x.svg", "true"], "sprof report -o x.svg"),
+        (["record", "-o", "x.speedscope.json", "true"], "sprof report -o x.speedscope.json"),
     ],
 )
 def test_a_name_that_promises_another_kind_of_file_is_refused(reader, arguments, remedy):
