@@ -86,7 +86,7 @@ void record(int pid, const RecordOptions& options, Invitation* invitation) {
   RecordLoop loop(sink, tree, window, plan.period_ns, listener, gpu ? &*gpu : nullptr);
   if (invitation != nullptr) {
     tree.begin();
-    Invitation::tell("begun");
+    Invitation::tell_path(output.path());
   }
   loop.run(signals.get(), [&] { return handle_signals(signals); });
   ThreadStop::wait_for_latecomers();
@@ -96,6 +96,7 @@ void record(int pid, const RecordOptions& options, Invitation* invitation) {
   if (gpu) gpu->finish();
   writer.finish(loop.statistics(cpu_ns), ending);
   output.recover(writer.file());
+  if (invitation != nullptr) Invitation::tell_path(output.path());
   if (writer.error() != 0) {
     throw Error("cannot write {}: {}. What was recorded so far can be read.", output.name(),
                 errno_text(writer.error()));
@@ -125,9 +126,11 @@ void record_attached(int pid, const RecordOptions& options) {
 void record_invited(int pid, const RecordOptions& options, bool with_agent) {
   leave_job();
   run_in_tracer_process({SIGINT, SIGTERM, SIGHUP}, [&] {
+    const struct Farewell {
+      ~Farewell() { Invitation::tell("ended"); }
+    } farewell;
     Invitation invitation(options, with_agent);
     record(pid, options, &invitation);
-    Invitation::tell("whole");
   });
 }
 

@@ -36,6 +36,10 @@ void Invitation::tell(std::string_view item) {
   std::ignore = write_all(STDOUT_FILENO, std::string(item) + '\0');
 }
 
+void Invitation::tell_path(const std::string& path) {
+  tell(path.starts_with('/') ? path : read_link("/proc/self/cwd") + '/' + path);
+}
+
 void leave_job() {
   const int child = ::fork();
   if (child < 0) throw Error("cannot start a process: {}. Raise `ulimit -u`.", errno_text(errno));

@@ -1,8 +1,9 @@
 // The recorder's side of sprof.profile(); python/sprof/_recorder.py is the other.
 //
 // On standard output, each item is ended by a NUL: our pid, the environment that gives a process
-// an agent, and an empty item. The job answers with a byte once it is ready. We then send "begun",
-// and at the end "whole".
+// an agent, and an empty item. The job answers with a byte once it is ready. We send the
+// recording's absolute path when it has begun, and again when it is whole. Unless we are killed,
+// the last item is "ended", also after a failure.
 #pragma once
 
 #include <optional>
@@ -26,6 +27,7 @@ class Invitation {
   // Throws Error if the job has changed its mind.
   void wait_for_job() const;
   static void tell(std::string_view item);
+  static void tell_path(const std::string& path);
 
  private:
   SamplingPlan plan_;

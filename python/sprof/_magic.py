@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 from IPython.core.error import UsageError
 from IPython.display import display
 
-from sprof._profile import profile
+from sprof._profile import recorded_block
 from sprof._program import ProfileError, find_program
 
 USAGE_STATUS = 2
@@ -91,15 +91,15 @@ class Magic:
         except ProfileError as error:
             raise UsageError(str(error)) from None
 
-        output = os.path.abspath(options.output)  # The cell may change directory.
         with contextlib.ExitStack() as afterwards:
             try:
                 recording = contextlib.ExitStack()
-                recording.enter_context(profile(output, frequency=options.frequency, quiet=True))
+                block = recorded_block(options.output, options.frequency, quiet=True)
+                recorder = recording.enter_context(block)
             except ProfileError as error:
                 raise UsageError(str(error)) from None
             # Also for a cell that fails or is interrupted.
-            afterwards.callback(self.show, output, view, options.html)
+            afterwards.callback(lambda: self.show(recorder.path, view, options.html))
             with recording:
                 exec(statements, self.shell.user_global_ns, self.shell.user_ns)
                 return eval(last_expression, self.shell.user_global_ns, self.shell.user_ns)

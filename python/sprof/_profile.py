@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 import sys
@@ -17,7 +18,7 @@ INJECTION = b"CUDA_INJECTION64_PATH"
 KEEPS_REGIONS = 2
 
 # By pid, as a forked child inherits this. A dictionary takes an entry atomically.
-_blocks: dict[int, object] = {}
+_blocks: dict[int, contextlib.ExitStack] = {}
 _loaded_agent = False
 
 
@@ -33,6 +34,14 @@ def profile(
     `frequency` is in samples a second. `quiet` leaves out the summary and notices. Raises
     ProfileError, before the block runs, if the recording cannot begin.
     """
+    with recorded_block(output, frequency, quiet):
+        yield
+
+
+@contextlib.contextmanager
+def recorded_block(
+    output: str | os.PathLike[str], frequency: float | None, quiet: bool
+) -> Iterator[Recorder]:
     owner = os.getpid()
     options = [f"--pid={owner}", f"--output={os.fspath(output)}"]
     if frequency is not None:
@@ -45,15 +54,20 @@ def profile(
         raise ProfileError("this process is already inside sprof.profile(). End that block first.")
     undo.callback(_blocks.pop, owner)
     try:
-        _begin(options, undo)
-        yield
+        yield _begin(options, undo)
     finally:
         # A forked child leaves the block too, but the recording is not its to end.
         if os.getpid() == owner:
             undo.close()
 
 
-def _begin(options: list[str], undo: contextlib.ExitStack) -> None:
+@atexit.register
+def _end_open_block() -> None:
+    if (undo := _blocks.get(os.getpid())) is not None:
+        undo.close()
+
+
+def _begin(options: list[str], undo: contextlib.ExitStack) -> Recorder:
     program = find_program()
     agent = _load_agent(program)
     # An agent serves one recorder, so under `sprof record` this one must look from outside.
@@ -76,6 +90,7 @@ def _begin(options: list[str], undo: contextlib.ExitStack) -> None:
         undo.enter_context(_environment_with(variables))
         undo.enter_context(_gpu_recorded(os.fsdecode(os.environb.get(INJECTION, b""))))
     recorder.begin()
+    return recorder
 
 
 def _load_agent(program: str) -> Any:

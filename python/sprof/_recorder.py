@@ -10,6 +10,7 @@ from typing import IO, cast
 from sprof._program import ProfileError
 
 PR_SET_PTRACER = 0x59616D61
+ENDED = b"ended"
 
 
 class Recorder:
@@ -35,6 +36,7 @@ class Recorder:
             cast("IO[bytes]", pipe) for pipe in (starter.stdin, starter.stdout, starter.stderr)
         )
         self.pid = 0
+        self.path = ""  # Of the recording, which may not be the one that was asked for.
         self._has_begun = False
 
     def introduce(self) -> dict[bytes, bytes]:
@@ -46,10 +48,10 @@ class Recorder:
         return {name: value for name, _, value in entries if os.environb.get(name) != value}
 
     def begin(self) -> None:
+        self._has_begun = True  # First, as an interrupt may come at any line.
         with contextlib.suppress(BrokenPipeError):
             self._input.write(b"!")
             self._input.flush()
-        self._has_begun = True
         self._expect()
 
     def stop(self) -> str:
@@ -66,7 +68,7 @@ class Recorder:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(self.pid, signal.SIGTERM)
             said = os.fsdecode(self._messages.read())
-            if self._has_begun and self._read() != b"whole" and "recorded so far" not in said:
+            if self._has_begun and ENDED not in iter(self._read, None):
                 said += "sprof: the recorder was killed. What was recorded so far can be read.\n"
             return said
         finally:
@@ -80,11 +82,14 @@ class Recorder:
             if not letter:
                 return None
             item += letter
+        if item.startswith(b"/"):
+            self.path = os.fsdecode(bytes(item))
         return bytes(item)
 
     def _expect(self) -> bytes:
         item = self._read()
-        if item is None:
+        if item is None or item == ENDED:
+            self._has_begun = False
             said = os.fsdecode(self._messages.read()).strip()
             raise ProfileError(said.replace("sprof: ", "", 1) or "the recorder has died")
         return item

@@ -35,10 +35,15 @@ _is_traced: Callable[[], bool] = _ask_pytorch
 class Region:
     """A context manager and decorator, from region(). Any number of threads may be inside."""
 
-    __slots__ = ("_number",)
+    __slots__ = ("_name", "_number")
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, name: str, number: int) -> None:
+        self._name = name
         self._number = number
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Numbers differ between processes."""
+        return "_OTHER" if self is _OTHER else (region, (self._name,))
 
     def __enter__(self) -> None:
         if _agent is not None and not _is_traced():
@@ -52,10 +57,13 @@ class Region:
         # Also without an agent, as sprof.profile() may yet load one.
         from sprof._decorators import decorate
 
-        return cast(Function, decorate(function, self, lambda: (_agent, self._number)))
+        return cast(Function, decorate(function, self, self._locate))
+
+    def _locate(self) -> tuple[Agent | None, int]:
+        return (None if _is_traced() else _agent), self._number
 
 
-_OTHER = Region(0)
+_OTHER = Region("", 0)
 _regions: dict[str, Region] = {}
 
 
@@ -71,7 +79,8 @@ def region(name: str) -> Region:
 def _add_region(name: str) -> Region:
     if len(_regions) >= _MOST_NAMES:
         return _OTHER
-    return _regions.setdefault(name, Region(_number_for(name, _agent) if _agent is not None else 0))
+    number = _number_for(name, _agent) if _agent is not None else 0
+    return _regions.setdefault(name, Region(name, number))
 
 
 def _number_for(name: str, agent: Agent) -> int:

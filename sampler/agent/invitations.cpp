@@ -3,7 +3,7 @@
 #include <dirent.h>
 
 #include <array>
-#include <cstdlib>
+#include <charconv>
 
 #include "sampler/agent/cpu_timer.h"
 #include "sampler/agent/system.h"
@@ -21,7 +21,8 @@ void invite_other_threads() noexcept {
   if (threads == nullptr) return;
   const long own_tid = system_call(SYS_gettid);
   while (const dirent* entry = ::readdir(threads)) {
-    const long tid = std::strtol(entry->d_name, nullptr, 10);
+    long tid = 0;
+    std::from_chars(std::begin(entry->d_name), std::end(entry->d_name), tid);
     if (tid == 0 || tid == own_tid || g_count == g_timers.size()) continue;
     if (g_timers[g_count].invite(tid)) ++g_count;
   }

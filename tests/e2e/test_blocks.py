@@ -61,6 +61,44 @@ except KeyboardInterrupt:
     assert user.stacks().having(r";inside \(")
 
 
+def test_an_interrupt_as_a_block_begins_leaves_a_whole_recording(user):
+    program = """
+def interrupt(frame, event, function):
+    if event == "c_return" and (frame.f_code.co_name, function.__name__) == ("begin", "flush"):
+        raise KeyboardInterrupt
+
+sys.setprofile(interrupt)
+try:
+    with sprof.profile(quiet=True): print("ran")
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    result = run_script(user, PRELUDE + program)
+    assert (result.stdout, result.stderr) == ("interrupted\n", "")
+    assert user.info()["complete"]
+
+
+def test_a_block_that_is_never_left_ends_with_the_process(user):
+    result = run_script(user, PRELUDE + "block = sprof.profile()\nblock.__enter__()\ninside()")
+
+    assert "wrote sprof.data" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert user.stacks().having(r";inside \(").seconds > 0.25
+
+
+def test_a_pickled_region_keeps_its_name(user):
+    program = """
+import pickle
+other = "import pickle, sprof, sys; sys.stdout.buffer.write(pickle.dumps(sprof.region('sent')))"
+sprof.region("own")
+with sprof.profile():
+    with pickle.loads(subprocess.check_output([sys.executable, "-c", other])): pass
+"""
+    run_script(user, PRELUDE + program)
+
+    assert counts(user) == {"sent": 1}
+
+
 def test_the_job_survives_its_recorder(user):
     program = """
 with sprof.profile():

@@ -48,6 +48,7 @@ total + 1
     "overview": "%%sprof\ninside()",
     "page": "%%sprof --html\ninside()",
     "failing": "%%sprof --by-symbol --python-only\ninside()\n1 / 0",
+    "moved": "%%sprof --by-line -o from.data\nos.rename('from.data', 'to.data')\ninside()",
     "mistyped": "%%sprof --by-lines\nprint('ran')",
     "unwritable": "%%sprof -o /nowhere/cell.data\nprint('ran')",
 }
@@ -122,6 +123,7 @@ def test_the_magic_in_a_real_kernel(user):
 
     assert cells["failing"]["error"] == "ZeroDivisionError"
     assert "spin" in cells["failing"]["stdout"]
+    assert "sum(range(10000))" in cells["moved"]["stdout"]
     for name, message in [("mistyped", "Did you mean --by-line?"), ("unwritable", "/nowhere")]:
         assert (cells[name]["error"], cells[name]["stdout"]) == ("UsageError", "")
         assert message in cells[name]["stderr"]

@@ -189,11 +189,16 @@ def compiled():
     def double(x):
         return x * 2
 
+    @sprof.region("parts")
+    def parts(x):
+        yield double(x)
+        yield 1
+
     @torch.compile(fullgraph=True, backend="eager")
     def function(x):
         with sprof.region("train"):
             sprof.step()
-            return double(x) + 1
+            return sum(parts(x))
 
     with sprof.region("side"):
         assert function(torch.ones(1)).item() == 3
