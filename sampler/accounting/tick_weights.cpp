@@ -10,8 +10,8 @@ constexpr size_t kMostNodes = 30'000;
 constexpr size_t kMostSteps = 256;
 // A debt is spread over this many ticks. Fewer make weights uneven, and more leave more unpaid.
 constexpr double kTicksPerDebt = 2;
-// Ticks avoid a stack if looks outnumber them by this factor and this number. By chance that
-// happens to one stack in 500.
+// Ticks avoid a stack if looks outnumber them by this factor and this number, or if it is owed that
+// many looks.
 constexpr double kLooksPerTick = 3;
 constexpr double kLooksByChance = 8;
 
@@ -42,7 +42,8 @@ uint64_t TickWeights::weigh_tick(const Path& path, uint64_t ns) {
   double debt_ns = 0;
   for (const Node* node : steady_nodes()) {
     const double owed_ns = node->owed_ns(path, due_ns);
-    if (std::abs(owed_ns) >= std::abs(debt_ns)) debt_ns = owed_ns;
+    // A caller's debt may be to its other callees, so it counts only where little else is known.
+    if (node->looks >= kLooksByChance || std::abs(owed_ns) >= std::abs(debt_ns)) debt_ns = owed_ns;
   }
   const double weight_ns = std::max(
       own_ns +
@@ -68,9 +69,9 @@ TickWeights::Claim TickWeights::weigh_look(const Path& path, size_t sure_steps, 
   }
   double weight_ns = 0;
   for (const Node* node : steady_nodes()) {
-    const double expected_ns =
-        kLooksPerTick * node->ticks_ns + kLooksByChance * node->unit_ns(path);
-    if (node->owed_ns(path, expected_ns - node->paid_ns) > 0) {
+    // Ticks that came for a while may have moved on, and left a debt.
+    const double usual_ns = std::min(kLooksPerTick * node->ticks_ns - node->paid_ns, 0.0);
+    if (node->owed_ns(path, usual_ns + kLooksByChance * node->unit_ns(path)) > 0) {
       weight_ns = std::max(weight_ns, node->owed_ns(path, 0));
     }
   }

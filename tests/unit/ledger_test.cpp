@@ -72,6 +72,20 @@ TEST_CASE("a loop that is paced by the clock has true shares at any period", "[l
   }
 }
 
+TEST_CASE("a paced loop has true shares when its phase to the ticks changes", "[ledger]") {
+  Job job(1);
+  SimulatedThread thread(job, Trigger::kTick);
+  constexpr uint64_t kPartNs = SimulatedThread::kTickNs / 4;
+  for (const uint64_t frames : {1000, 2500, 1000, 1500}) {
+    for (uint64_t frame = 0; frame < frames; ++frame) {
+      for (const char* part : {"a", "b", "c", "d"}) thread.run(part, kPartNs);
+    }
+    thread.run("a", kPartNs);
+  }
+  thread.end();
+  check(job);
+}
+
 TEST_CASE("bursts and waits of very different lengths each get their time", "[ledger]") {
   for_each_trigger_and_seed([](Job& job, Trigger trigger) {
     SimulatedThread thread(job, trigger);
