@@ -86,14 +86,29 @@ void Job::start(const std::vector<std::string>& command,
 }
 
 void Job::supervise(SignalRelay& relay) const {
+  constexpr uint64_t kTerminalCheckNs = 100 * kNsPerMs;
+  const auto check_ns = leads_group_on_terminal() ? std::optional(kTerminalCheckNs) : std::nullopt;
   while (!has_ended()) {
-    siginfo_t stop{};
-    ::waitid(P_PID, static_cast<id_t>(pid_), &stop, WSTOPPED | WNOHANG);
-    stop.si_pid != 0 ? relay.follow_stop(stop.si_status) : relay.relay_for_a_while();
+    const int stop = take_stop();
+    stop != 0 ? relay.follow_stop(stop) : relay.relay_for_a_while(check_ns);
+    if (check_ns) serve_unheard_stop(pid_);
     reap_orphans();
   }
   take_back_terminal(pid_);
   ::eventfd_write(end_fd_.get(), 1);
+}
+
+int Job::take_stop() const {
+  // Once we stop too, the recorder cannot look at where the job has stopped.
+  constexpr timespec kTimeToLook = to_timespec(50 * kNsPerMs);
+  const auto id = static_cast<id_t>(pid_);
+  siginfo_t stop{};
+  ::waitid(P_PID, id, &stop, WSTOPPED | WNOHANG | WNOWAIT);
+  if (stop.si_pid == 0) return 0;
+  ::nanosleep(&kTimeToLook, nullptr);
+  stop = {};
+  ::waitid(P_PID, id, &stop, WSTOPPED | WNOHANG);
+  return stop.si_status;
 }
 
 void Job::reap_orphans() const {

@@ -44,6 +44,8 @@ class Job {
   void start(const std::vector<std::string>& command, const std::vector<std::string>& environment,
              SignalRelay& relay);
   void supervise(SignalRelay& relay) const;
+  // The signal that has newly stopped it, or zero.
+  [[nodiscard]] int take_stop() const;
   // As a container's first process we are given its orphans, which would stay zombies for ever.
   void reap_orphans() const;
 

@@ -13,6 +13,13 @@ namespace sprof::sampler {
 // only asked for a terminal that our group has. The stop signals must be blocked in all threads.
 void follow_stop(int job_pid, int signal, SignalWitness& witness);
 
+// Whether the shell has started us as a job of its own, on a terminal.
+[[nodiscard]] bool leads_group_on_terminal();
+
+// A wrapper such as `timeout` ignores the terminal's stop, so we do not hear that its child has
+// asked for a terminal that our group has. This must be called now and then, and hands that over.
+void serve_unheard_stop(int job_pid);
+
 // Once the job has ended.
 void take_back_terminal(int job_pid);
 

@@ -29,7 +29,7 @@ class JobProcess {
   [[nodiscard]] bool exists() { return read_clock() || read_status(pid()).has_value(); }
   void look(uint64_t woke_ns);
   [[nodiscard]] uint64_t next_look_ns() const { return watcher_.next_look_ns(); }
-  void expect_stop() { watcher_.expect_stop(); }
+  void expect_stop(bool is_known) { watcher_.expect_stop(is_known); }
   void settle() { record_.settle(monotonic_ns()); }
   void snapshot() { watcher_.snapshot(*image_); }
   void record_resources();

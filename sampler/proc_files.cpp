@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <memory>
 
 #include "base/clock.h"
@@ -23,6 +24,22 @@ std::vector<int> list_numbers(const std::string& directory) {
   }
   return numbers;
 }
+
+// Fields have the numbers that proc(5) gives them, from 3 on.
+class StatFile {
+ public:
+  explicit StatFile(int pid) : text_(read_file(proc_path(pid, "stat")).value_or("")) {}
+
+  [[nodiscard]] std::string_view field(int place) const {
+    std::string_view fields = std::string_view(text_).substr(text_.rfind(')') + 1);
+    for (int i = 3; i < place; ++i) take_word(fields);
+    return take_word(fields);
+  }
+  [[nodiscard]] uint64_t number(int place) const { return leading_number(field(place)); }
+
+ private:
+  std::string text_;
+};
 
 }  // namespace
 
@@ -56,6 +73,14 @@ std::optional<TaskStatus> read_status(int tid) {
     }
   }
   return status;
+}
+
+StopState read_stop_state(int pid) {
+  enum : uint8_t { kState = 3, kGroup = 5, kIgnoredSignals = 33, kExitCode = 52 };
+  const StatFile stat(pid);
+  return {static_cast<int>(stat.number(kGroup)), stat.field(kState) == "T",
+          static_cast<int>(stat.number(kExitCode)),
+          (stat.number(kIgnoredSignals) >> (SIGTTIN - 1) & 1) != 0};
 }
 
 std::vector<MapsEntry> read_maps(int pid) {
@@ -97,6 +122,16 @@ std::vector<int> list_threads(int pid) { return list_numbers(proc_path(pid, "tas
 
 std::vector<int> list_processes() { return list_numbers("/proc"); }
 
+std::vector<int> list_children(int pid) {
+  const std::string text =
+      read_file(proc_path(pid, "task/" + std::to_string(pid) + "/children")).value_or("");
+  std::vector<int> children;
+  for (std::string_view rest = text; const uint64_t child = leading_number(take_word(rest));) {
+    children.push_back(static_cast<int>(child));
+  }
+  return children;
+}
+
 std::optional<uint64_t> process_cpu_ns(int pid) {
   // What clock_getcpuclockid computes, without its extra system call.
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | 2);
@@ -105,13 +140,10 @@ std::optional<uint64_t> process_cpu_ns(int pid) {
 }
 
 uint64_t reaped_cpu_ns(int pid) {
-  constexpr int kFieldsBeforeChildTimes = 13;
-  const std::string text = read_file(proc_path(pid, "stat")).value_or("");
-  std::string_view fields = std::string_view(text).substr(text.rfind(')') + 1);
-  for (int i = 0; i < kFieldsBeforeChildTimes; ++i) take_word(fields);
-  const uint64_t user = leading_number(take_word(fields));
-  const uint64_t system = leading_number(take_word(fields));
-  return (user + system) * kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
+  enum : uint8_t { kChildUserTime = 16, kChildSystemTime = 17 };
+  const StatFile stat(pid);
+  return (stat.number(kChildUserTime) + stat.number(kChildSystemTime)) * kNsPerSecond /
+         static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
 }
 
 uint64_t stolen_ns() {

@@ -18,6 +18,13 @@ struct TaskStatus {
   int inner_tid = 0;  // As the task's own pid namespace numbers it.
 };
 
+struct StopState {
+  int group = 0;
+  bool is_stopped = false;
+  int stop_signal = 0;  // Zero before Linux 5.17, and once its parent has heard of the stop.
+  bool ignores_terminal_stop = false;
+};
+
 struct MapsEntry {
   uint64_t start = 0;
   uint64_t end = 0;
@@ -32,6 +39,7 @@ struct MapsEntry {
 
 [[nodiscard]] std::string proc_path(int pid, std::string_view file);
 [[nodiscard]] std::optional<TaskStatus> read_status(int tid);
+[[nodiscard]] StopState read_stop_state(int pid);
 [[nodiscard]] std::vector<MapsEntry> read_maps(int pid);
 [[nodiscard]] std::vector<std::string> read_command(int pid);
 // The one that it started with.
@@ -40,6 +48,8 @@ struct MapsEntry {
 [[nodiscard]] std::string read_rank(int pid);
 [[nodiscard]] std::vector<int> list_threads(int pid);
 [[nodiscard]] std::vector<int> list_processes();
+// Those of its main thread.
+[[nodiscard]] std::vector<int> list_children(int pid);
 
 // The CPU time of all its threads, living or not, without its children's.
 [[nodiscard]] std::optional<uint64_t> process_cpu_ns(int pid);

@@ -53,9 +53,9 @@ uint64_t ProcessTree::next_look_ns() const {
 void ProcessTree::check_for_stop(bool was_held_up) {
   siginfo_t event{};
   ::waitid(P_PID, static_cast<id_t>(root_pid_), &event, WCONTINUED | WNOHANG);
-  if (event.si_pid == 0 || !was_held_up) return;
+  if (!was_held_up) return;
   for (auto& [pid, process] : processes_) {
-    if (::getpgid(pid) == ::getpgid(root_pid_)) process.expect_stop();
+    process.expect_stop(event.si_pid != 0 && ::getpgid(pid) == ::getpgid(root_pid_));
   }
 }
 

@@ -74,12 +74,13 @@ void SignalRelay::start(int job_pid) {
   witness_.emplace(signals_.get(), job_pid);
 }
 
-void SignalRelay::relay_for_a_while() {
+void SignalRelay::relay_for_a_while(std::optional<uint64_t> longest_ns) {
   if (!witness_) return;
   std::array<pollfd, 2> targets = {{{signals_.get(), POLLIN, 0}, {witness_->fd(), POLLIN, 0}}};
   const uint64_t due_ns = held_.empty() ? 0 : held_.front().time_ns + kHoldNs;
-  const timespec timeout = to_timespec(due_ns - std::min(due_ns, monotonic_ns()));
-  ::ppoll(targets.data(), targets.size(), held_.empty() ? nullptr : &timeout, nullptr);
+  if (due_ns != 0) longest_ns = due_ns - std::min(due_ns, monotonic_ns());
+  const timespec timeout = to_timespec(longest_ns.value_or(0));
+  ::ppoll(targets.data(), targets.size(), longest_ns ? &timeout : nullptr, nullptr);
 
   const uint64_t now_ns = monotonic_ns();
   if (targets[1].revents != 0 || (due_ns != 0 && due_ns <= now_ns)) ask_witness();

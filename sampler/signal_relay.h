@@ -23,8 +23,8 @@ class SignalRelay {
   void restore_in_child() const;
   void start(int job_pid);
 
-  // Returns after something has happened, such as a change in the job's state.
-  void relay_for_a_while();
+  // Returns after something has happened, such as a change in the job's state, or that time.
+  void relay_for_a_while(std::optional<uint64_t> longest_ns);
   // For a job that this signal has stopped.
   void follow_stop(int signal);
 

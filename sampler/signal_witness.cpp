@@ -1,6 +1,7 @@
 #include "sampler/signal_witness.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -32,6 +33,9 @@ bool is_stopped(int pid) {
 
 [[noreturn]] void run_witness(int socket, int signal_fd, int job_pid) {
   const int parent = ::getppid();
+  // Hides our executable from pidof and killall. Found beside sprof, we would tell of a signal to
+  // the group.
+  ::prctl(PR_SET_DUMPABLE, 0);
   take_another_name("signal-witness");
   for (const int fd : list_descriptors()) {
     if (fd != socket && fd != signal_fd) ::close(fd);

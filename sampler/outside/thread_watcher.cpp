@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "recording/markers.h"
 #include "sampler/outside/thread_stop.h"
 
 namespace sprof::sampler {
@@ -90,9 +91,14 @@ void ThreadWatcher::start_over() {
   }
 }
 
-void ThreadWatcher::expect_stop() {
+void ThreadWatcher::expect_stop(bool is_known) {
   for (const auto& [inner_tid, thread] : threads_) {
-    if (ThreadAccount* account = process_.account(inner_tid)) {
+    ThreadAccount* account = process_.account(inner_tid);
+    if (account == nullptr) continue;
+    const PlacePtr& wait = account->ledger().wait();
+    if (wait && wait->reason == recording::wait::kStopped) {
+      account->ledger().expect_absence(wait);
+    } else if (is_known) {
       account->ledger().expect_absence(stopped_place());
     }
   }

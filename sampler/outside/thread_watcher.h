@@ -27,8 +27,8 @@ class ThreadWatcher {
   void forget_program(bool by_first_thread);
   // Forgets the threads' time so far.
   void start_over();
-  // All its threads were stopped while we were.
-  void expect_stop();
+  // We were held up. Threads that were last seen stopped stayed so; with `is_known`, all were.
+  void expect_stop(bool is_known);
 
   // Looks at the threads that are due. `woke_ns` is when the recorder last got its core.
   void look(ProgramImage& image, bool has_agent, uint64_t woke_ns);

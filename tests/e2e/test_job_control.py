@@ -16,16 +16,22 @@ import pytest
 from harness import SYSTEM_PYTHON
 
 PRELUDE = """
-import os, subprocess, sys, time
+import os, select, subprocess, sys, time
 from signal import *
 def say(*words): os.write(1, ("job: " + " ".join(map(str, words)) + "\\n").encode())
 def ask(): say("ready"); say("got", input())
+def ask_awake():  # Python puts off a handler whose signal comes just before input() blocks.
+    say("ready")
+    while not select.select([0], [], [], 0.05)[0]: pass
+    say("got", input())
 def stop_by_default(*_):
     say("tidied")
     signal(SIGTSTP, SIG_DFL)
     os.kill(os.getpid(), SIGTSTP)
     say("resumed")
 def tell_of_continuing(): signal(SIGCONT, lambda *_: say("continued"))
+def under_timeout():
+    if not sys.argv[1:]: os.execvp("timeout", ["timeout", "600", sys.executable, "job.py", "-"])
 def idle():
     say("ready")
     while True: time.sleep(0.01)
@@ -100,12 +106,21 @@ SCENARIOS = {
         "os.setpgrp(); idle()",
         [RUN, (CTRL_C, "KeyboardInterrupt"), ("", status(130))],
     ),
+    "setpgrp, then ctrl-z in a pipeline": (
+        "os.setpgrp(); ask(); ask()",
+        [("JOB | cat\n", "job: ready"), ("no\n", "job: ready"), SUSPEND, *FOREGROUND],
+    ),
+    "reads under timeout": ("under_timeout(); ask()", [RUN, *ANSWER]),
+    "reads under timeout, with ctrl-z": (
+        "under_timeout(); ask(); ask()",
+        [RUN, ("no\n", "job: ready"), SUSPEND, *FOREGROUND],
+    ),
     "handles SIGTSTP": (
-        "signal(SIGTSTP, lambda *_: say('handled')); ask()",
+        "signal(SIGTSTP, lambda *_: say('handled')); ask_awake()",
         [RUN, (CTRL_Z, "job: handled"), *ANSWER],
     ),
     "handles SIGTSTP, then stops": (
-        "signal(SIGTSTP, stop_by_default); ask()",
+        "signal(SIGTSTP, stop_by_default); ask_awake()",
         [RUN, (CTRL_Z, "job: tidied"), ("", SUSPEND[1]), ("fg\n", "job: resumed"), *ANSWER],
     ),
     "ignores SIGTSTP": ("signal(SIGTSTP, SIG_IGN); ask()", [RUN, (CTRL_Z, r"\^Z"), *ANSWER]),

@@ -8,9 +8,10 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from harness import SYSTEM_PYTHON
+from harness import SYSTEM_PYTHON, wait_until
 
 COUNT_SIGNALS = """
 import os, signal, sys
@@ -84,6 +85,21 @@ def test_a_search_for_the_script_finds_only_the_job(user):
         search = ["pgrep", "--session", str(recorder.pid), "-f", "train.py"]
         assert subprocess.check_output(search, text=True) == f"{job}\n"
         recorder.communicate("\n")
+
+
+def test_a_search_for_our_executable_does_not_find_the_witness(user):
+    with started(user, COUNT_IN_A_HANDLER) as (recorder, job):
+        [witness] = set(children_of(recorder.pid)) - {job}
+        wait_until(lambda: Path(f"/proc/{witness}/comm").read_text() == "signal-witness\n")
+        found = subprocess.check_output(["pidof", user.path], user=user.user, text=True)
+        recorder.communicate("\n")
+
+    assert recorder.pid in map(int, found.split())
+    assert witness not in map(int, found.split())
+
+
+def children_of(pid):
+    return map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
 
 
 def test_signals_that_follow_each_other_all_arrive(user):
