@@ -33,6 +33,13 @@ Amount lead_runnable(const Evidence& evidence) {
       [](const Entry& entry, const StackFact& /*fact*/) { return entry.weights.runnable_ns; });
 }
 
+// Its top line is the one to name. The line that waits most is only where the scheduler gets its
+// chance, such as a system call.
+Amount lead_running(const Evidence& evidence) {
+  return evidence.of_steady_lead(
+      [](const Entry& entry, const StackFact& /*fact*/) { return entry.weights.cpu_ns; });
+}
+
 // Where CPUs are short, a thread that spins takes one from a thread that has work.
 Finding with_spinning(const Evidence& evidence, Finding finding) {
   const Spinning spinning = measure_spinning(evidence);
@@ -57,7 +64,7 @@ MaybeFinding find_oversubscribed(const Evidence& evidence) {
   // Threads that only stood in one another's way would keep at least one CPU busy.
   const bool is_crowded_out = had < 0.9 && steady_throttled_ns(evidence) == 0;
   return evidence.at(
-      runnable.top_line(),
+      lead_running(evidence).top_line(),
       with_spinning(
           evidence,
           {"oversubscribed", ns,
@@ -74,10 +81,8 @@ MaybeFinding find_oversubscribed(const Evidence& evidence) {
 MaybeFinding find_cpu_throttled(const Evidence& evidence) {
   const uint64_t ns = steady_throttled_ns(evidence);
   if (!evidence.matters(ns, 0.05)) return std::nullopt;
-  const Amount running = evidence.of_steady_lead(
-      [](const Entry& entry, const StackFact& /*fact*/) { return entry.weights.cpu_ns; });
   return evidence.at(
-      running.top_line(),
+      lead_running(evidence).top_line(),
       with_spinning(evidence,
                     {"cpu-throttled", ns,
                      fmt::format("The job's cgroup used up its CPU quota, and was stopped for {}.",

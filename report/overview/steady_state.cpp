@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint32_t kLeastVisits = 3;
 constexpr uint64_t kPartOfRest = 4;
+constexpr size_t kMostUncounted = 1 << 16;
 
 // Of one thread at one Python stack.
 struct Visits {
@@ -44,14 +45,26 @@ class VisitLog {
     profile_.entries[place->second].weights += entry.weights;
 
     Visits& visits = visits_[place->second];
-    visits.count +=
-        std::exchange(last_stack_[entry.thread], fact.python_stack) != fact.python_stack ? 1 : 0;
+    uncounted_.emplace_back(time_ns, place->second);
+    if (uncounted_.size() == kMostUncounted) count_visits();
     visits.first_ns =
         std::min(visits.first_ns, time_ns - std::min(time_ns, entry.weights.blocked_ns));
     visits.last_ns = std::max(visits.last_ns, time_ns);
     visits.may_be_steady = (fact.users_stack != 0 || fact.runs_model()) &&
                            fact.phase != Phase::kImport && fact.phase != Phase::kCompiling &&
                            fact.phase != Phase::kShutdown;
+  }
+
+  // A recording has a thread's running, waiting and queueing in turns, and not in order of time.
+  void count_visits() {
+    std::ranges::sort(uncounted_);
+    for (const auto& [time_ns, place] : uncounted_) {
+      Visits& visits = visits_[place];
+      const auto [last, is_first] = last_place_.try_emplace(visits.thread, place);
+      if (is_first || last->second != place) ++visits.count;
+      last_place_[visits.thread] = place;
+    }
+    uncounted_.clear();
   }
 
   [[nodiscard]] std::vector<Visits> of(const std::vector<uint32_t>& threads) const {
@@ -66,9 +79,10 @@ class VisitLog {
   Profile& profile_;
   const StackFacts& facts_;
   IntMap<size_t> places_;
-  IntMap<uint32_t> last_stack_;
+  IntMap<size_t> last_place_;
   IntMap<uint64_t> exits_ns_;  // By thread.
   std::vector<Visits> visits_;
+  std::vector<std::pair<uint64_t, size_t>> uncounted_;  // Times and places.
 };
 
 Selection select_processes(const Profile& profile, const Filters& filters) {
@@ -99,6 +113,7 @@ SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadO
   VisitLog log(profile, facts);
   stream_profile(profile, paths, options,
                  [&](uint64_t time_ns, const Entry& entry) { log.add(time_ns, entry); });
+  log.count_visits();
   const Selection selection = select_processes(profile, filters);
   const std::vector<Visits> visits = log.of(find_lead_threads(selection, facts));
   const SteadyState whole{profile.from_ns, profile.to_ns};
