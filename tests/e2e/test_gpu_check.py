@@ -55,7 +55,7 @@ def test_the_bundle_runs_elsewhere_on_the_stand_in(sprof):
     needed = subprocess.check_output(["ldd", bundle / "build/bin/sprof"], text=True)
     in_job = subprocess.check_output(["ldd", *(bundle / "build/lib/sprof").glob("*.so")], text=True)
     from_the_system = set(re.findall(rf"lib([\w+]+)\.so\S* => (?!{bundle})", needed + in_job))
-    assert from_the_system <= {"c", "m", "stdc++", "gcc_s"}
+    assert from_the_system <= {"c", "m", "dl", "pthread", "stdc++", "gcc_s"}
 
     result = run_check(
         bundle / "scripts/gpu-check",

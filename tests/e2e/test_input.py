@@ -10,6 +10,7 @@ import pytest
 from harness import SYSTEM_PYTHON
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures/format-1"
+CPU = ("--metric", "cpu")  # The fixtures count different events.
 
 
 @pytest.fixture
@@ -47,9 +48,11 @@ def test_joined_recordings_are_merged(here):
     write(here, "ab", read(here, "a"), read(here, "b"))
 
     assert figures(here, "ab") == figures(here, "a", "b")
-    assert here.table("ab") == here.table("a", "b")
+    assert here.table("ab", *CPU) == here.table("a", "b", *CPU)
     for kind in ("chrome", "speedscope", "folded"):
-        joined, apart = (here.run("report", *names, "--format", kind) for names in (["ab"], "ab"))
+        joined, apart = (
+            here.run("report", *names, *CPU, "--format", kind) for names in (["ab"], "ab")
+        )
         assert joined == apart
     assert [each["samples"] for each in here.info("ab")] == [here.info(n)["samples"] for n in "ab"]
     assert "ab (recording 2 of 2)" in here.run("info", "ab").stdout
@@ -59,7 +62,7 @@ def test_joined_recordings_are_merged(here):
 def test_a_recording_joined_to_one_that_was_cut(here):
     write(here, "cut", cut_in_last_chunk(read(here, "a")))
     write(here, "both", read(here, "cut"), read(here, "b"))
-    warnings = here.run("report", "both").stderr
+    warnings = here.run("report", "both", *CPU).stderr
 
     assert figures(here, "both") == figures(here, "cut", "b")
     assert "both (recording 1 of 2) is incomplete" in warnings
@@ -142,7 +145,7 @@ def test_a_number_that_makes_no_sense_is_refused_by_name(here, command, flag, fu
 
 
 def test_leading_zeros_are_decimal(here):
-    assert here.table("a", "--by-line", "--per", "010")["per"]["count"] == 10
+    assert here.table("a", "--by-line", "--per", "010") == here.table("a", "--by-line", "--per", 10)
 
 
 def test_the_units_of_slurm_and_kubernetes(here):
@@ -181,7 +184,7 @@ def test_the_delay_is_blamed_only_when_it_was_not_over(tracer, sleeper):
         (["--from", "1h", "--callers", "main"], "before --from"),
         (["--from", "1h", "--source", "main"], "before --from"),
         (["--focus", "module", "--ignore", "module"], "no sample passes all the filters"),
-        (["--focus", "wait: sleep", "--ignore", "going to"], "no CPU time; --metric wall"),
+        (["--focus", "wait: sleep", *CPU], "no CPU time; --metric wall"),
         (["--rank", 0], "no process had a rank"),
         (["--pid", 1], "no thread matches --pid;"),
         (["--callers", "module", "--hide", "module"], "only frames that are hidden"),

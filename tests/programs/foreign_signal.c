@@ -180,8 +180,8 @@ static void starts_shells(const char* program) {
   char line[64];
   signal(SIGURG, SIG_IGN);
   sigprocmask(SIG_BLOCK, &g_urgent, NULL);
-  printf("system %d\n", system(command));
-  FILE* output = popen(command, "r");
+  printf("system %d\n", system(command));  // NOLINT(bugprone-command-processor)
+  FILE* output = popen(command, "r");      // NOLINT(bugprone-command-processor)
   while (fgets(line, sizeof(line), output) != NULL) fputs(line, stdout);
   pclose(output);
 }

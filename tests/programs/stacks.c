@@ -44,6 +44,13 @@ static const unsigned char kStub[] = {0x53,                                // pu
                                       0x48, 0x81, 0xc4, 0x00, 0x02, 0, 0,  // add rsp, 512
                                       0x41, 0x5c, 0x5d, 0x5b, 0xc3};       // pop r12, rbp, rbx; ret
 
+// The only dead return addresses are to be those that are planted here. One that the loader or the
+// agent left in main's frame can make a second stack just as likely, and so a cut.
+__attribute__((constructor)) static void wipe_stack(void) {
+  volatile char below[4096];
+  for (size_t i = 0; i < sizeof(below); ++i) below[i] = 0;
+}
+
 static NOINLINE void stale_inner(void) { count_to(1); }
 
 // Leaves a return address that passes for a live one: its call could have gone anywhere, and its
