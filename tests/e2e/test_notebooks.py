@@ -54,7 +54,7 @@ total + 1
 }
 
 
-TRAINING = """%%sprof --by-line
+TRAINING = """%%sprof
 kernel = cuda.kernel("product")
 for _ in range(40):
     with sprof.region("forward"):
