@@ -126,6 +126,7 @@ bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
     return false;
   }
 
+  const uint64_t version = modules.version();
   for (symbolizer::Mapping& mapping : read_modules(cache, true)) {
     if (new_modules_.size() < kMaxNewModules) new_modules_.push_back(std::move(mapping));
   }
@@ -136,7 +137,8 @@ bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
     rest_until_ns_ =
         start_ns + std::min(kRestPerLookTime * (monotonic_ns() - start_ns), kAbsenceNs);
   }
-  return false;
+  // Unwound frames point at mappings, which have then moved.
+  return modules.version() != version;
 }
 
 const symbolizer::CodeNames::Entry* ProgramImage::generated_function(uint64_t address) {
