@@ -20,10 +20,13 @@ NAMES = [
 ]
 
 
-# Asking for CPU time lets a busy scheduler switch between ticks, and then samples come in lumps.
+# By CPU time, as the machine's speed varies. Asking for it often would let a busy scheduler switch
+# between ticks, and then samples come in lumps.
 def burn(seconds):
-    for _ in range(int(seconds * 100_000)):
-        sum(range(1000))
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(500):
+            sum(range(1000))
 
 
 def call_as(name, seconds):
