@@ -93,7 +93,10 @@ bool AgentListener::receive(const UniqueFd& connection, std::vector<AgentArrival
   // Room for exactly one descriptor: the kernel closes any more.
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> ancillary{};
   msghdr message{nullptr, 0, &body, 1, ancillary.data(), CMSG_LEN(sizeof(int)), 0};
-  const ssize_t size = ::recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
+  const msghdr blank = message;
+  ssize_t size = ::recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
+  // The kernel checks for a message and then for the end, and the agent may send both in between.
+  if (size == 0) size = ::recvmsg(connection.get(), &(message = blank), MSG_CMSG_CLOEXEC);
   if (size < 0) return errno != EAGAIN;
   const cmsghdr* header = CMSG_FIRSTHDR(&message);
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return true;
