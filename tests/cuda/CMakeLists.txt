@@ -31,6 +31,9 @@ target_link_libraries(cubin_lines PRIVATE sprof_symbolizer ${CMAKE_DL_LIBS})
 
 configure_file(standin.py ${out}/standin.py COPYONLY)
 
+add_subdirectory(nvml)
+add_subdirectory(runtime)
+
 find_library(REAL_CUPTI NAMES libcupti.so.13 libcupti.so.12
   HINTS ${CUPTI_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
 if(REAL_CUPTI)

@@ -1,0 +1,1 @@
+# The CUDA runtime and libraries that PyTorch calls, on top of the stand-in driver.
