@@ -5,7 +5,12 @@ from pathlib import Path
 from conftest import lacks
 from gpu_harness import Recorded, standin_folder, truths
 
-LIBRARIES = ["libcupti.so.13", "libcudart.so.standin", "libcublas.so.standin"]
+LIBRARIES = [
+    "libcupti.so.13",
+    "libcudart.so.standin",
+    "libcublas.so.standin",
+    "libcudnn.so.standin",
+]
 
 
 def torch_environment(sprof, torch_python, **settings):
