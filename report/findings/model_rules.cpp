@@ -82,13 +82,15 @@ MaybeFinding find_overhead_bound(const Evidence& evidence) {
     if (ratio(part_ns, whole_ns) >= 0.02)
       parts.push_back(fmt::format("{} {:.0f}%", name, 100 * ratio(part_ns, whole_ns)));
   }
+  // The GPU's share is the one that the overview gives.
+  const std::string useful =
+      gpu_share ? fmt::format("The GPU was busy for only {:.0f}%", 100 * *gpu_share)
+                : fmt::format("Arithmetic is only {:.0f}%", 100 * ratio(useful_ns, whole_ns));
   return evidence.at(
       overhead.top_line(),
       {"overhead-bound", ns,
-       fmt::format(
-           "{} is only {:.0f}% of the steady state. More goes to getting operators started: {}.",
-           gpu_share ? "GPU time" : "Arithmetic", 100 * ratio(useful_ns, whole_ns),
-           fmt::join(parts, ", ")),
+       fmt::format("{} of the steady state. More goes to getting operators started: {}.", useful,
+                   fmt::join(parts, ", ")),
        advise_on_overhead(gpu_share.has_value(), fault_ns > overhead.ns / 2), "^aten::"});
 }
 

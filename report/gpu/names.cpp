@@ -63,9 +63,12 @@ bool is_telling(std::string_view word, std::string_view next) {
                                          "func_wrapper",  "ReduceOp",
                                          "AUnaryFunctor", "BUnaryFunctor",
                                          "BinaryFunctor", "integral_constant",
-                                         "OpaqueType"};
+                                         "OpaqueType",    "float",
+                                         "policy_hub",    "ScanTileState"};
+  // A scope, or the type of a parameter or of an enum's value.
+  if (next.starts_with("::") || next.starts_with(')')) return false;
+  if (word.ends_with("_traits") || word.ends_with("Metadata")) return false;
   return word.size() > 5 && std::isdigit(static_cast<unsigned char>(word[0])) == 0 &&
-         !next.starts_with("::") &&
          std::ranges::none_of(kTypes, [&](auto type) { return word.starts_with(type); });
 }
 

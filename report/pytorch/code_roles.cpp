@@ -145,6 +145,8 @@ void describe_native(CodeRole& role, std::string_view name) {
               "cublasCreate", "cublasLtCreate", "cudnnCreate", "cudnnFind", "nvrtcCompile"})) {
     role.tags |= tag::kCudaInit;
   }
+  role.stays_on_gpu = starts(name, {"at::native::copy_device_to_device", "cudaMemset", "cuMemset",
+                                    "cudaMemcpyPeer", "cuMemcpyPeer", "cuMemcpyDtoD"});
 }
 
 void describe_marker(CodeRole& role, std::string_view name) {

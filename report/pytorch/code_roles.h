@@ -73,6 +73,8 @@ struct CodeRole {
   // For the C library: whether kernel time under it is a system call, and no page fault.
   std::optional<bool> calls_system;
   uint16_t tags = 0;
+  // A GPU copy or fill under it touches no host memory, and so does not wait for the GPU.
+  bool stays_on_gpu = false;
 };
 
 [[nodiscard]] CodeRole role_of(const Function& function);

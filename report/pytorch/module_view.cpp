@@ -23,6 +23,7 @@ constexpr uint32_t kBackward = ~1U;
 constexpr uint32_t kEngine = ~2U;
 constexpr uint32_t kSpinning = ~3U;
 constexpr uint32_t kPoolSpinning = ~4U;
+constexpr uint32_t kEngineWait = ~5U;
 constexpr uint32_t kNoCaller = ~0U;
 
 // `aten::native_batch_norm`, its in-place twin and `NativeBatchNormBackward0` give the same.
@@ -63,6 +64,7 @@ class ModuleTree {
       if (function.kind == FunctionKind::kModuleClass) path_.push_back(pack(index, caller));
       if (function.kind == FunctionKind::kPython) caller = frame;
       if (is_autograd_node(function)) node = index;
+      if (function.name == "torch::autograd::ReadyQueue::pop") node = kEngineWait;
     }
     if (!is_backward) note_forward(entry);
     if (path_.empty() && is_backward) path_ = {pack(kBackward, kNoCaller), pack(node, kNoCaller)};
@@ -130,6 +132,8 @@ class ModuleTree {
       return other(recording::marker::kPoolSpin, "workers that wait for the next call");
     if (index == kBackward) return other("[backward]", "no module can be given; by autograd node");
     if (index == kEngine) return other("[autograd engine]", "scheduling, and summing gradients");
+    if (index == kEngineWait)
+      return other("[autograd queue]", "mostly waiting while another thread runs the nodes");
     const Function& function = profile_.functions[index];
     if (function.kind == FunctionKind::kOperator) return describe_node(function.operator_name);
     if (caller == kNoCaller)

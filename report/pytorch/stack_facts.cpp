@@ -1,5 +1,6 @@
 #include "report/pytorch/stack_facts.h"
 
+#include "recording/markers.h"
 #include "report/naming.h"
 
 namespace sprof::report {
@@ -74,6 +75,9 @@ StackFact StackFacts::of(uint32_t stack) const {
     follow_phase(fact, function, role);
     fact.is_inside_model |= fact.runs_model();
     follow_activity(fact, function, role);
+    fact.stays_on_gpu |= role.stays_on_gpu;
+    if (fact.stays_on_gpu && function.name == recording::marker::kGpuCopy)
+      fact.activity = Activity::kGpuCall;
     // Memory is really allocated when it is first touched.
     if (fact.has(tag::kPageFault) && fact.activity == Activity::kArithmetic)
       fact.activity = Activity::kAllocation;

@@ -22,6 +22,7 @@ struct StackFact {
   bool activity_is_firm : 1 = false;
   bool in_users_optimizer : 1 = false;
   bool calls_system : 1 = false;
+  bool stays_on_gpu : 1 = false;
 
   [[nodiscard]] bool has(uint16_t tag) const { return (tags & tag) != 0; }
   [[nodiscard]] bool spins() const {
