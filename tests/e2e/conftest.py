@@ -92,6 +92,6 @@ def source(request):
     return ("--source", request.param)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def torch_python():
     return os.environ.get("SPROF_TEST_TORCH_PYTHON") or lacks("PyTorch: run scripts/test --full")

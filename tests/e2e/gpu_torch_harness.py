@@ -1,5 +1,6 @@
 """Runs PyTorch's CUDA build on the stand-in runtime of tests/cuda/runtime."""
 
+import subprocess
 from pathlib import Path
 
 from conftest import lacks
@@ -29,6 +30,21 @@ def torch_environment(sprof, torch_python, **settings):
     }
 
 
+class RecordedTorch(Recorded):
+    def true_totals(self, prefix=""):
+        """By demangled name, as the report has them."""
+        totals = super().true_totals(prefix)
+        command = ["c++filt", "--no-recurse-limit", "--no-verbose"]
+        symbols = "\n".join(totals)
+        names = subprocess.run(command, input=symbols, check=True, capture_output=True, text=True)
+        merged = {}
+        # Each source file has its own copy of a kernel in an anonymous namespace.
+        for name, (calls, ns) in zip(names.stdout.splitlines(), totals.values(), strict=True):
+            calls_before, ns_before = merged.get(name, (0, 0))
+            merged[name] = (calls_before + calls, ns_before + ns)
+        return merged
+
+
 def record_torch(sprof, torch_python, *arguments, options=(), status=0, **settings):
     """Records as an unprivileged user, and fails for any misuse of CUDA or CUPTI."""
     environment = torch_environment(sprof, torch_python, **settings)
@@ -38,4 +54,4 @@ def record_torch(sprof, torch_python, *arguments, options=(), status=0, **settin
     table = user.table("--by-kernel", "--full-names")
     # The job may print JSON of its own.
     of_standin = [each for each in truths(result.stdout) if "violations" in each]
-    return Recorded(of_standin, result.stdout, result.stderr, table)
+    return RecordedTorch(of_standin, result.stdout, result.stderr, table)

@@ -52,7 +52,7 @@ constexpr int kTransposeA = 3;
 constexpr int kTransposeB = 4;
 constexpr int kBatchCount = 5;
 
-Status multiply(const Product& p, CUstream_st* stream) {
+Status multiply(const Product& p, CUstream stream) {
 #define FLOAT_KERNEL(order)                                                          \
   "sm80_xmma_gemm_f32f32_f32f32_f32_" order                                          \
   "_n_tilesize128x128x8_stage3_warpsize2x2x1_ffma_aligna4_alignc4_execute_kernel__5" \
@@ -80,7 +80,7 @@ Status cublasCreate_v2(Handle** handle) { return create(handle); }
 Status cublasDestroy_v2(Handle* handle) { return destroy(handle); }
 Status cublasSetWorkspace_v2() { return 0; }
 Status cublasSetSmCountTarget() { return 0; }
-Status cublasSetStream_v2(Handle* handle, CUstream_st* to) { return answer(&handle->stream, to); }
+Status cublasSetStream_v2(Handle* handle, CUstream to) { return answer(&handle->stream, to); }
 Status cublasSetMathMode(Handle* handle, int mode) { return answer(&handle->math_mode, mode); }
 Status cublasGetMathMode(Handle* handle, int* mode) { return answer(mode, handle->math_mode); }
 
@@ -156,7 +156,7 @@ Status cublasLtMatmulAlgoGetHeuristic(Handle* /*handle*/, Operation* /*operation
 Status cublasLtMatmul(Handle* /*handle*/, Operation* operation, Data /*alpha*/, Data /*a*/,
                       Layout* a, Data /*b*/, Layout* /*b*/, Data /*beta*/, Data /*c*/,
                       Layout* /*c*/, Data /*d*/, Layout* d, Data /*algorithm*/, Data /*workspace*/,
-                      size_t /*workspace_bytes*/, CUstream_st* stream) {
+                      size_t /*workspace_bytes*/, CUstream stream) {
   const double k = operation->transposes_a != 0 ? a->rows : a->columns;
   return multiply({operation->transposes_a != 0, operation->transposes_b != 0, d->rows, d->columns,
                    k, a->type, static_cast<double>(d->count)},

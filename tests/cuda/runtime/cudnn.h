@@ -3,6 +3,7 @@
 // What the parts of the stand-in cuDNN share.
 
 #include <cstddef>
+#include <functional>
 #include <numeric>
 #include <vector>
 
@@ -32,7 +33,7 @@ struct Tensor {
   }
 };
 
-inline Status launch(const Handle* handle, const char* kernel, uint64_t duration_ns) {
+static inline Status launch(const Handle* handle, const char* kernel, uint64_t duration_ns) {
   return runtime::launch_library_kernel(kernel, duration_ns, handle->stream);
 }
 

@@ -20,8 +20,8 @@ extern "C" {
 
 Status cudnnCreate(Handle** handle) { return create(handle); }
 Status cudnnDestroy(Handle* handle) { return destroy(handle); }
-Status cudnnSetStream(Handle* handle, CUstream_st* to) { return answer(&handle->stream, to); }
-Status cudnnGetStream(Handle* handle, CUstream_st** out) { return answer(out, handle->stream); }
+Status cudnnSetStream(Handle* handle, CUstream to) { return answer(&handle->stream, to); }
+Status cudnnGetStream(Handle* handle, CUstream* out) { return answer(out, handle->stream); }
 
 Status cudnnCreateTensorDescriptor(Tensor** tensor) { return create(tensor); }
 Status cudnnDestroyTensorDescriptor(Tensor* tensor) { return destroy(tensor); }

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "tests/cuda/machine.h"
-#include "tests/cuda/runtime/library.h"
+#include "tests/cuda/runtime/costs.h"
 #include "tests/cuda/runtime/runtime.h"
 
 namespace standin::runtime {
@@ -101,15 +101,14 @@ cudaError_t launch_stub(const void* stub, const Configuration& how, void** argum
 
 bool just_reduced_with_and() { return t_reduced_with_and; }
 
-Status launch_library_kernel(const char* name, uint64_t duration_ns, CUstream stream) {
+CUfunction load_library_kernel(const char* name) {
+  if (enter() != cudaSuccess) return nullptr;
   Registry& all = registry();
   std::unique_lock held(all.mutex);
   Kernel& kernel = all.kernels.try_emplace(name, Kernel{&all.libraries, name}).first->second;
   held.unlock();
-  return launch(kernel, {{}, {}, 0, stream}, duration_ns);
+  return load(kernel);
 }
-
-void spend_host_time(uint64_t ns) { spin_until(now_ns() + ns); }
 
 }  // namespace standin::runtime
 

@@ -27,6 +27,9 @@ inline CUstream driver_stream(cudaStream_t stream) {
   return stream == cudaStreamLegacy || stream == cudaStreamPerThread ? nullptr : stream;
 }
 
+// For the thread's device; null if it has none. `name` must be a literal.
+CUfunction load_library_kernel(const char* name);
+
 // Whether the thread's latest kernel was that of Tensor.all().
 bool just_reduced_with_and();
 
