@@ -60,6 +60,9 @@ def lstm():
 def transformer():
     block = nn.TransformerEncoderLayer(256, 4, batch_first=True)
     train(nn.Sequential(block, nn.Flatten()), (16, 64, 256), torch.optim.AdamW)
+    # In 16 bits, attention goes to other kernels.
+    heads = torch.empty(4, 8, 128, 64, dtype=torch.bfloat16, device="cuda", requires_grad=True)
+    nn.functional.scaled_dot_product_attention(heads, heads, heads).sum().backward()
 
 
 def load_batches():

@@ -18,7 +18,7 @@ enum Attribute : int {
   kTensorType = 901,
   kTensorSizes = 902,
 };
-enum AttributeType : int { kInt64 = 3, kDescriptors = 15 };
+enum AttributeType : int { kInt64 = 3, kDescriptors = 15, kInt32 = 23 };
 
 // An operation is told by the attributes that hold its two tensors.
 struct Operation {
@@ -99,10 +99,11 @@ Status cudnnBackendFinalize(Descriptor* descriptor) {
 Status cudnnBackendGetAttribute(Descriptor* descriptor, int attribute, int type, int64_t most,
                                 int64_t* count, void* values) {
   const bool is_part = attribute == kHeuristicsResults || attribute == kConfigurationEngine;
-  if (count != nullptr) *count = is_part || type == kInt64 ? 1 : 0;
+  if (count != nullptr) *count = is_part || type == kInt64 || type == kInt32 ? 1 : 0;
   if (most == 0 || values == nullptr) return 0;
   if (is_part) (*static_cast<Descriptor**>(values))->plan = descriptor->plan;
   if (type == kInt64) *static_cast<int64_t*>(values) = attribute == kEngineCount ? 1 : 0;
+  if (type == kInt32) *static_cast<int32_t*>(values) = 0;
   return 0;
 }
 
