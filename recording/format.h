@@ -49,7 +49,7 @@ namespace field {
 // clang-format off
 namespace record { enum : uint32_t {
   kSession = 1, kProcess, kThread, kString, kFunction, kFrame, kStack, kSample, kStatistics,
-  kNotice, kEnding, kResources, kDevice, kProgress }; }
+  kNotice, kEnding, kResources, kDevice, kProgress, kDeviceState }; }
 namespace session { enum : uint32_t {
   kCommand = 1, kHost, kKernel, kSprofVersion, kSource, kEvent, kStartUnixNs, kPeriodNs }; }
 namespace process { enum : uint32_t {
@@ -64,6 +64,11 @@ namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, k
   kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs }; }
 namespace device { enum : uint32_t {
   kId = 1, kUuid, kName, kFirstNs, kPcBufferBytes, kPcPeriodExponent }; }
+namespace device_state { enum : uint32_t {
+  kTimeNs = 1, kDevice, kMemoryUsedBytes, kMemoryTotalBytes, kSmClockMhz, kMaxSmClockMhz,
+  kClockReasons, kPowerMw, kPowerLimitMw, kDefaultPowerLimitMw, kTemperatureC, kUtilization,
+  kSmActivity, kTensorActivity, kOwnProcesses, kOtherProcesses, kOthersMemoryBytes,
+  kOthersUtilization }; }
 namespace progress { enum : uint32_t { kTimeNs = 1, kProcess, kRegion, kCount }; }
 namespace statistics { enum : uint32_t {
   kDurationNs = 1, kSamples, kLostSamples, kCutNativeStacks, kCutPythonStacks, kSampledCpuNs,

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "recording/device_state.h"
 #include "recording/format.h"
 
 namespace sprof::recording {
@@ -66,6 +67,25 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::device::kFirstNs, record.first_ns);
     visit(field::device::kPcBufferBytes, record.pc_buffer_bytes);
     visit(field::device::kPcPeriodExponent, record.pc_period_exponent);
+  } else if constexpr (std::is_same_v<Type, DeviceState>) {
+    visit(field::device_state::kTimeNs, record.time_ns);
+    visit(field::device_state::kDevice, record.device);
+    visit(field::device_state::kMemoryUsedBytes, record.memory_used_bytes);
+    visit(field::device_state::kMemoryTotalBytes, record.memory_total_bytes);
+    visit(field::device_state::kSmClockMhz, record.sm_clock_mhz);
+    visit(field::device_state::kMaxSmClockMhz, record.max_sm_clock_mhz);
+    visit(field::device_state::kClockReasons, record.clock_reasons);
+    visit(field::device_state::kPowerMw, record.power_mw);
+    visit(field::device_state::kPowerLimitMw, record.power_limit_mw);
+    visit(field::device_state::kDefaultPowerLimitMw, record.default_power_limit_mw);
+    visit(field::device_state::kTemperatureC, record.temperature_c);
+    visit(field::device_state::kUtilization, record.utilization);
+    visit(field::device_state::kSmActivity, record.sm_activity);
+    visit(field::device_state::kTensorActivity, record.tensor_activity);
+    visit(field::device_state::kOwnProcesses, record.own_processes);
+    visit(field::device_state::kOtherProcesses, record.other_processes);
+    visit(field::device_state::kOthersMemoryBytes, record.others_memory_bytes);
+    visit(field::device_state::kOthersUtilization, record.others_utilization);
   } else if constexpr (std::is_same_v<Type, Progress>) {
     visit(field::progress::kTimeNs, record.time_ns);
     visit(field::progress::kProcess, record.process);
@@ -98,6 +118,8 @@ void encode_record(std::string& chunk, uint32_t record_type, const Record& recor
   for_each_field(record, [&]<typename Value>(uint32_t number, const Value& value) {
     if constexpr (std::is_integral_v<Value>) {
       fields.add_uint64(number, value);
+    } else if constexpr (std::is_same_v<Value, DeviceState::Value>) {
+      if (value) fields.add_uint64(number, *value);
     } else if constexpr (std::is_same_v<Value, std::string>) {
       fields.add_string(number, value.substr(0, kMaxNameSize));
     } else {
@@ -118,12 +140,15 @@ Record decode_record(protozero::pbf_reader fields) {
   while (fields.next()) {
     bool known = false;
     for_each_field(record, [&]<typename Value>(uint32_t number, Value& value) {
+      constexpr bool kIsOptional = std::is_same_v<Value, DeviceState::Value>;
       const uint32_t wanted =
-          std::is_integral_v<Value> ? number_field(number) : bytes_field(number);
+          std::is_integral_v<Value> || kIsOptional ? number_field(number) : bytes_field(number);
       if (known || fields.tag_and_type() != wanted) return;
       known = true;
       if constexpr (std::is_integral_v<Value>) {
         value = static_cast<Value>(fields.get_uint64());
+      } else if constexpr (kIsOptional) {
+        value = fields.get_uint64();
       } else if constexpr (std::is_same_v<Value, std::string>) {
         value = text_of(fields).substr(0, kMaxNameSize);
       } else if (const auto part = fit_argument(text_of(fields), room)) {
@@ -158,6 +183,9 @@ void encode(std::string& chunk, const Resources& resources) {
 void encode(std::string& chunk, const Device& device) {
   encode_record(chunk, field::record::kDevice, device);
 }
+void encode(std::string& chunk, const DeviceState& state) {
+  encode_record(chunk, field::record::kDeviceState, state);
+}
 void encode(std::string& chunk, const Progress& progress) {
   encode_record(chunk, field::record::kProgress, progress);
 }
@@ -172,6 +200,9 @@ Statistics decode_statistics(protozero::pbf_reader record) {
   return decode_record<Statistics>(record);
 }
 Device decode_device(protozero::pbf_reader record) { return decode_record<Device>(record); }
+DeviceState decode_device_state(protozero::pbf_reader record) {
+  return decode_record<DeviceState>(record);
+}
 Progress decode_progress(protozero::pbf_reader record) { return decode_record<Progress>(record); }
 Ending decode_ending(protozero::pbf_reader record) { return decode_record<Ending>(record); }
 

@@ -16,6 +16,7 @@ void encode(std::string& chunk, const Statistics& statistics);
 void encode(std::string& chunk, const Ending& ending);
 void encode(std::string& chunk, const Resources& resources);
 void encode(std::string& chunk, const Device& device);
+void encode(std::string& chunk, const DeviceState& state);
 void encode(std::string& chunk, const Progress& progress);
 
 // These throw protozero::exception for a malformed record.
@@ -26,6 +27,7 @@ Statistics decode_statistics(protozero::pbf_reader record);
 Resources decode_resources(protozero::pbf_reader record);
 Ending decode_ending(protozero::pbf_reader record);
 Device decode_device(protozero::pbf_reader record);
+DeviceState decode_device_state(protozero::pbf_reader record);
 Progress decode_progress(protozero::pbf_reader record);
 
 // Case labels for pbf_reader::tag_and_type(). A field of another type is then skipped as unknown.

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "recording/device_state.h"
 #include "recording/format.h"
 #include "recording/markers.h"
 #include "recording/metadata_codec.h"
@@ -115,6 +116,11 @@ void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
       const Device device = decode_device(chunk.get_message());
       check_amounts({device.first_ns});
       return visitor.on_device(device);
+    }
+    case bytes_field(field::record::kDeviceState): {
+      const DeviceState state = decode_device_state(chunk.get_message());
+      check_amounts({state.time_ns});
+      return visitor.on_device_state(state);
     }
     case bytes_field(field::record::kProgress): {
       const Progress progress = masker_.masked(decode_progress(chunk.get_message()));

@@ -43,6 +43,7 @@ class Visitor {
   virtual void on_process(const Process& /*process*/) {}
   virtual void on_thread(const Thread& /*thread*/) {}
   virtual void on_device(const Device& /*device*/) {}
+  virtual void on_device_state(const DeviceState& /*state*/) {}
   virtual void on_progress(const Progress& /*progress*/) {}
   virtual void on_resources(const Resources& /*resources*/) {}
   // Every id that can be reached from `stack` is within the segment's tables.

@@ -120,6 +120,8 @@ struct Device {
   uint32_t pc_period_exponent = 0;
 };
 
+struct DeviceState;  // See device_state.h.
+
 // How often a process entered a region, or finished a step, since its last such record.
 struct Progress {
   uint64_t time_ns = 0;

@@ -89,6 +89,11 @@ void Writer::add(const Resources& resources) {
   encode(chunk_, resources);
 }
 
+void Writer::add(const DeviceState& state) {
+  make_room();
+  encode(chunk_, state);
+}
+
 void Writer::make_room() {
   // Under a size limit, a segment is the step by which old data goes.
   const uint64_t share = file_.max_size() != 0 ? file_.max_size() / kSegmentsPerLimit : ~0ULL;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "recording/device_state.h"
 #include "recording/markers.h"
 #include "recording/writer.h"
 
@@ -97,6 +98,7 @@ class Generator {
       writer_.add(Progress{now_ns_, 1 + below(kProcesses), std::string(sample.region), 1});
     if (below(6) == 0)
       writer_.add(Resources{now_ns_, 1 + below(kProcesses), now_ns_, now_ns_ / 2, 7, 8});
+    if (below(3) == 0) writer_.add(device_state());
     if (below(8) == 0) writer_.flush(statistics());
   }
 
@@ -108,6 +110,16 @@ class Generator {
 
  private:
   uint32_t below(uint64_t limit) { return static_cast<uint32_t>(random_() % limit); }
+
+  DeviceState device_state() {
+    const auto maybe = [&](uint64_t limit) {
+      return below(5) != 0 ? DeviceState::Value(below(limit)) : std::nullopt;
+    };
+    return {now_ns_,     1 + below(2),    maybe(1U << 30), maybe(1U << 31), maybe(2000),
+            maybe(4000), maybe(32),       maybe(400'000),  maybe(400'000),  maybe(400'000),
+            maybe(100),  maybe(1001),     maybe(1001),     maybe(1001),     maybe(3),
+            maybe(4),    maybe(1U << 30), maybe(2000)};
+  }
 
   void push(std::span<const Function> choices) {
     const Function& function = choices[below(choices.size())];
