@@ -20,6 +20,7 @@ add_library(sprof_report STATIC
   diff/formats.cpp
   diff/match_functions.cpp
   diff/rows.cpp
+  findings/device_rules.cpp
   findings/evidence.cpp
   findings/gpu_rules.cpp
   findings/input_rules.cpp
@@ -37,6 +38,8 @@ add_library(sprof_report STATIC
   gpu/join.cpp
   gpu/model.cpp
   gpu/names.cpp
+  gpu/state.cpp
+  gpu/state_sums.cpp
   gpu/views.cpp
   overview/formats.cpp
   overview/library_loop.cpp

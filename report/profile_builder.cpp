@@ -153,6 +153,10 @@ class Builder final : public ProfileBuilder {
 
   void on_device(const recording::Device& device) override { gpu_.describe(device); }
 
+  void on_device_state(const recording::DeviceState& state) override {
+    gpu_.add(state, recording_);
+  }
+
   void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
     if (profile_.entries.size() > options_.most_entries)
       throw Error("there are too many different stacks");

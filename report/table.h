@@ -9,7 +9,8 @@
 namespace sprof::report {
 
 struct Row {
-  using Value = std::variant<std::string, uint32_t, uint64_t, double, bool>;
+  // The last is for what is not known.
+  using Value = std::variant<std::string, uint32_t, uint64_t, double, bool, std::monostate>;
 
   std::string name;
   Weights self{};

@@ -18,6 +18,9 @@ using MaybeFinding = std::optional<Finding>;
 [[nodiscard]] MaybeFinding find_gpu_sync(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_gpu_idle(const Evidence& evidence);
 
+[[nodiscard]] MaybeFinding find_gpu_throttled(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_gpu_shared(const Evidence& evidence);
+
 [[nodiscard]] MaybeFinding find_gil_contention(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_gc(const Evidence& evidence);
 

@@ -48,7 +48,7 @@ const Json& fill_fields(Json& fields, const Row& row, const Table& table,
   for (size_t i = 0; i < table.keys.size(); ++i) {
     Json& field = fields[table.keys[i]];
     field = nullptr;
-    if (i < row.values.size()) std::visit([&](const auto& value) { field = value; }, row.values[i]);
+    if (i < row.values.size()) assign(field, row.values[i]);
   }
   return fields;
 }
@@ -68,6 +68,18 @@ void write_rows(std::ostream& out, const Table& table, const Selection& selectio
 }
 
 }  // namespace
+
+void assign(Json& field, const Row::Value& value) {
+  std::visit(
+      [&]<typename Held>(const Held& held) {
+        if constexpr (std::is_same_v<Held, std::monostate>) {
+          field = nullptr;
+        } else {
+          field = held;
+        }
+      },
+      value);
+}
 
 void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection,
                 const Json* further) {

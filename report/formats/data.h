@@ -9,6 +9,8 @@
 
 namespace sprof::report {
 
+void assign(Json& field, const Row::Value& value);
+
 // Further tables go under their views' names, beside the first one's keys, as do those of
 // `further`.
 void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection,

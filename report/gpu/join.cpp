@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 
+#include "recording/device_state.h"
 #include "recording/markers.h"
 
 namespace sprof::report {
@@ -39,6 +40,18 @@ void GpuJoin::describe(const recording::Device& device) {
   gpu_.devices[entry->second].record = device;
 }
 
+GpuDevice& GpuJoin::device_of(uint32_t id) {
+  if (devices_.count(id) == 0)
+    describe({.id = id, .uuid = {}, .name = std::string(marker::kDamaged)});
+  return gpu_.devices[devices_[id]];
+}
+
+void GpuJoin::add(const recording::DeviceState& state, uint32_t recording) {
+  for_each_slice_part(options_, state.time_ns, 0, [&](const SlicePart& part) {
+    device_of(state.device).states[{recording, part.slice}].add(state);
+  });
+}
+
 void GpuJoin::add(const recording::Sample& sample, const SlicePart& part, const Entry& place) {
   const Profile& profile = tables_.profile();
   uint32_t top = place.stack;
@@ -73,10 +86,7 @@ void GpuJoin::add_time(const recording::Sample& sample, const SlicePart& part, G
                        bool is_kernel) {
   const GpuWork work{part.of(sample.weight), part.of(sample.duration_ns), part.of(sample.calls)};
   totals.work += work;
-  if (devices_.count(sample.device) == 0) {
-    describe({.id = sample.device, .uuid = {}, .name = std::string(marker::kDamaged)});
-  }
-  GpuDevice& device = gpu_.devices[devices_[sample.device]];
+  GpuDevice& device = device_of(sample.device);
   (is_kernel ? device.kernels : device.transfers) += work;
   device.history.add(part.end_ns - std::min(part.end_ns, part.to_ns - part.from_ns), part.end_ns,
                      work.busy_ns);

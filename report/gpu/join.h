@@ -20,6 +20,7 @@ class GpuJoin {
   }
 
   void describe(const recording::Device& device);
+  void add(const recording::DeviceState& state, uint32_t recording);
   // The recording has kernel times, whether or not any lie in the span that is loaded.
   void note_times() { has_times_ = true; }
   // `place` is the sample's entry, without weights.
@@ -43,6 +44,7 @@ class GpuJoin {
     std::map<uint32_t, uint64_t> pc_samples;  // By stack.
   };
 
+  GpuDevice& device_of(uint32_t id);
   void add_time(const recording::Sample& sample, const SlicePart& part, GpuKernel& totals,
                 bool is_kernel);
   void emit_kernel(const Kernel& kernel, uint64_t end_ns, const OnEntry& on_entry);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "recording/records.h"
+#include "report/gpu/state_sums.h"
 
 namespace sprof::report {
 
@@ -42,6 +43,8 @@ struct GpuDevice {
   GpuWork kernels{};
   GpuWork transfers{};
   BusyHistory history{};
+  // By the index of the recording, and by slice.
+  std::map<std::pair<uint32_t, uint32_t>, StateSums> states{};
 
   [[nodiscard]] uint64_t busy_ns() const { return kernels.busy_ns + transfers.busy_ns; }
 };

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/units.h"
+#include "report/gpu/state.h"
 #include "report/naming.h"
 
 namespace sprof::report {
@@ -128,6 +129,7 @@ Table gpu_devices(const Selection& selection) {
   table.own_metric = Metric::kGpu;
   table.shows_weights = false;
   table.cell_headings = {"WALL", "BUSY", "%", "IDLE", "LAUNCHES/s", "MEAN KERNEL"};
+  add_state_keys(table);
   for (const GpuDevice& device : profile.gpu.devices) {
     const Weights busy{.gpu_ns = device.busy_ns()};
     const uint64_t idle_ns = device.wall_ns - busy.gpu_ns;
@@ -148,6 +150,9 @@ Table gpu_devices(const Selection& selection) {
                    fmt::format("{:.0f}%", 100 * ratio(busy.gpu_ns, device.wall_ns)),
                    format_duration(idle_ns), format_count(std::llround(rate)),
                    format_duration(std::llround(mean_ns))}});
+    const StateSums state = sum_states(profile, device);
+    add_state_values(table.rows.back(), state);
+    std::ranges::move(describe_state(state), std::back_inserter(table.rows.back().below));
     if (const uint64_t bytes = device.record.pc_buffer_bytes) {
       table.rows.back().below.push_back("PC sampling took " + format_size(bytes) + " of it");
     }

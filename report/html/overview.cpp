@@ -66,6 +66,7 @@ Json describe_overview(const Overview& overview, bool with_source) {
     described["steady"] = {to_seconds(overview.steady.from_ns), to_seconds(overview.steady.to_ns)};
   }
   if (overview.gpu_busy_share) described["gpuBusyShare"] = *overview.gpu_busy_share;
+  if (!overview.gpu_state_text.empty()) described["gpuState"] = overview.gpu_state_text;
   return described;
 }
 

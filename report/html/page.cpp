@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "report/exports/frame_class.h"
+#include "report/formats/data.h"
 #include "report/gpu/views.h"
 #include "report/html/cells.h"
 #include "report/html/document.h"
@@ -65,7 +66,7 @@ Json describe_kernels(const Selection& selection) {
     Json& kernel = kernels.emplace_back(
         Json{{"name", printable(row.name)}, {"busy_s", to_seconds(row.self.gpu_ns)}});
     for (size_t i = 0; i < table.keys.size(); ++i) {
-      std::visit([&](const auto& value) { kernel[table.keys[i]] = value; }, row.values[i]);
+      assign(kernel[table.keys[i]], row.values[i]);
     }
   }
   return kernels;

@@ -88,6 +88,7 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
                               100 * *overview.gpu_busy_share),
                   prose);
   }
+  if (!overview.gpu_state_text.empty()) write_wrapped(out, overview.gpu_state_text, prose);
   if (const std::string spinning = overview.spinning.describe(); !spinning.empty()) {
     write_wrapped(out, "In the steady state, " + spinning, prose);
   }
@@ -146,9 +147,9 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
                                    {"focus", finding.focus}});
   }
   const Selection& selection = *overview.selection;
-  const Table tables[] = {by_symbol(selection),  by_users_line(selection), waiting_lines(selection),
-                          overview.phases,       overview.lines,           overview.other_lines,
-                          overview.library_lines};
+  const Table tables[] = {
+      by_symbol(selection), by_users_line(selection), waiting_lines(selection), overview.phases,
+      overview.lines,       overview.other_lines,     overview.library_lines,   overview.gpu_state};
   write_json(out, tables, selection, &members);
 }
 

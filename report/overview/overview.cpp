@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "report/findings/rules.h"
+#include "report/gpu/state.h"
 #include "report/overview/library_loop.h"
 #include "report/overview/steps.h"
 #include "report/pytorch/leads.h"
@@ -174,6 +175,8 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.other_lines =
       tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
   overview.gpu_busy_share = evidence.gpu_busy_share();
+  overview.gpu_state = gpu_states(profile, kSteadySlice);
+  overview.gpu_state_text = summarize_gpu_states(profile, kSteadySlice);
   uint64_t arithmetic_ns = 0;
   leads.for_each_entry([&](const Entry& entry) {
     const StackFact fact = facts.of(entry.stack);

@@ -94,7 +94,7 @@ function overviewTable({ heading, cellHeadings, rows }, nameOf) {
 }
 
 function showOverview(app, overview) {
-  const { findings, steady, gpuBusyShare } = overview;
+  const { findings, steady, gpuBusyShare, gpuState } = overview;
   const narrow = () => app.update({ range: app.timeline.rangeOf(...steady) });
   const asLink = (label) => lineLink(app, label);
   const steadyState = element(
@@ -102,6 +102,7 @@ function showOverview(app, overview) {
     {},
     `${overview.steadyText} `,
     gpuBusyShare !== undefined && `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
+    gpuState !== undefined && `${gpuState} `,
     steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
   );
   const cards = findings.map((finding, number) => findingCard(app, finding, number));
