@@ -41,8 +41,8 @@ def main(tree: Path, build: Path) -> None:
         subprocess.run(["strip", "--strip-unneeded", bundled / name], check=True)
         set_search_path(bundled / name, "$ORIGIN")
     set_search_path(program, "$ORIGIN/../lib/sprof/bundled")
-    for in_job in bundled.parent.glob("*.so"):
-        subprocess.run(["patchelf", "--remove-rpath", in_job], check=True)
+    for on_libc_alone in [*bundled.parent.glob("*.so"), *bundled.parent.glob("nvml-reader")]:
+        subprocess.run(["patchelf", "--remove-rpath", on_libc_alone], check=True)
 
     parts = {f"lib/sprof/bundled/{name}": source for name, source in libraries.items()}
     # It has no package of its own: it is made from the system's archive, or that is linked in.

@@ -36,9 +36,10 @@ build_portable() {
   install_build_packages
   install_toolchain
   install_cuda_headers
-  [[ -n $cuda_root ]] || fail "a release must have GPU support"
+  [[ -n $cuda_root && -n $nvml_root ]] || fail "a release must have GPU support"
   borrow_from_system "$folder/borrowed"
   cmake -B "$folder" -G Ninja -DSPROF_TESTS=OFF -DSPROF_CUDA_ROOT="$cuda_root" \
+    -DSPROF_NVML_ROOT="$nvml_root" \
     -DCMAKE_C_COMPILER="$target-gcc" -DCMAKE_CXX_COMPILER="$target-g++" \
     -DCMAKE_PREFIX_PATH="$folder/borrowed;$toolchain" >/dev/null
   cmake --build "$folder" --parallel "$(nproc)"

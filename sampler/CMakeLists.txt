@@ -24,6 +24,9 @@ add_library(sprof_python_walk STATIC
 target_link_libraries(sprof_python_walk PRIVATE sprof_in_job_flags)
 
 add_subdirectory(agent)
+if(TARGET dep::nvml_header)
+  add_subdirectory(gpu/nvml)
+endif()
 
 add_library(sprof_sampler STATIC
   agent_environment.cpp
@@ -70,8 +73,11 @@ add_library(sprof_sampler STATIC
   accounting/thread_account.cpp
   accounting/tick_weights.cpp
   gpu/busy_timeline.cpp
+  gpu/device_watch.cpp
   gpu/feed.cpp
   gpu/instruction_names.cpp
+  gpu/neighbours.cpp
+  gpu/nvml_link.cpp
   gpu/pc_totals.cpp
   gpu/problems.cpp
   gpu/session.cpp

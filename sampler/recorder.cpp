@@ -57,6 +57,7 @@ recording::Ending record(const RecordOptions& options) {
   std::string failure;
   try {
     GpuSession gpu(sink, gpu_setup, options.notify);
+    gpu.watch_devices();
     ProcessTree tree(sink, plan, job.pid(), options.delay_ns == 0);
     tree.expect_agents(*listener, gpu);
     RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);

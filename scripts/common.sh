@@ -47,7 +47,8 @@ configure() {
 
 build() {
   [[ -v cuda_root ]] || install_cuda_headers
-  configure ${cuda_root:+-DSPROF_CUDA_ROOT="$cuda_root"} "$@"
+  configure ${cuda_root:+-DSPROF_CUDA_ROOT="$cuda_root"} \
+    ${nvml_root:+-DSPROF_NVML_ROOT="$nvml_root"} "$@"
   cmake --build build --parallel "$(nproc)"
 }
 
@@ -82,6 +83,7 @@ install_torch() {
 
 # 13.0 is the last libcupti that answers with no driver, which the tests rely on.
 cuda_header_wheels=(nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
+nvml_wheel=nvidia-nvml-dev==13.0.87
 cuda_compiler_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
 
 # Prints the root of a CUDA toolkit whose CUPTI_API_VERSION is from $1 to $2, if there is one.
@@ -104,16 +106,28 @@ fetch_cuda() {
   make_venv cuda "$@" >&2 && echo "$cache"/cuda/lib/python3*/site-packages/nvidia/cu13
 }
 
-# These two set cuda_root, which build passes on.
+# Prints a folder that has include/nvml.h. A toolkit need not have it.
+find_or_fetch_nvml() {
+  if [[ -e $cuda_root/include/nvml.h ]]; then
+    echo "$cuda_root"
+  else
+    make_venv nvml "$nvml_wheel" >&2 && echo "$cache"/nvml/lib/python3*/site-packages/nvidia/cu13
+  fi
+}
+
+# These two set cuda_root and nvml_root, which build passes on.
 install_cuda_headers() {
   cuda_root=$(find_cuda_toolkit 22 999999 || fetch_cuda "${cuda_header_wheels[@]}") ||
     echo "$0: could not fetch CUPTI's headers, so this build will not profile GPUs" >&2
+  nvml_root=$(find_or_fetch_nvml) ||
+    echo "$0: could not fetch NVML's header, so this build will not read a GPU's clocks" >&2
 }
 
 install_cuda_for_tests() {
   cuda_root=$(find_cuda_toolkit 130000 130099) && [[ -x $cuda_root/bin/nvcc ]] ||
     cuda_root=$(fetch_cuda "${cuda_header_wheels[@]}" "${cuda_compiler_wheels[@]}") ||
     fail "could not fetch nvcc and CUPTI from PyPI, and the GPU tests need them"
+  nvml_root=$(find_or_fetch_nvml) || fail "could not fetch NVML's header from PyPI"
 }
 
 # make_conda_environment PREFIX PACKAGE...

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 #include "gpu/messages.h"
 #include "report/loader.h"
 #include "sampler/agent_environment.h"
+#include "sampler/gpu/nvml_link.h"
 #include "sampler/gpu/problems.h"
 
 namespace sprof::cli::doctor {
@@ -179,6 +181,54 @@ Check check_counters(const std::string& cupti, const ScratchFolder& scratch) {
   return check.ok("PC sampling started on the first GPU");
 }
 
+std::string first_uuid() {
+  const Library driver("libcuda.so.1");
+  int device = 0;
+  std::array<uint8_t, 16> uuid{};
+  driver.call("cuInit", 0U);
+  driver.call("cuDeviceGet", &device, 0);
+  driver.call("cuDeviceGetUuid_v2", uuid.data(), device);
+  std::string text = to_hex(bytes_of(uuid));
+  for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
+  return "GPU-" + text;
+}
+
+std::string list_readings(const sampler::nvml::Reply& reply) {
+  const std::pair<bool, const char*> readings[] = {
+      {reply.state.memory_used_bytes.has_value(), "memory"},
+      {reply.state.sm_clock_mhz.has_value(), "clocks"},
+      {reply.state.clock_reasons.has_value(), "throttling"},
+      {reply.state.power_mw.has_value(), "power"},
+      {reply.state.temperature_c.has_value(), "temperature"},
+      {reply.state.utilization.has_value(), "utilization"},
+      {reply.process_count.has_value(), "processes"}};
+  std::string text;
+  for (const auto& [is_there, name] : readings) {
+    if (is_there) text += fmt::format("{}{}", text.empty() ? " with " : ", ", name);
+  }
+  return text;
+}
+
+Check check_nvml(bool has_driver) {
+  const Check check{
+      .name = "NVML",
+      .lost = "the GPU's memory, clocks and power, and whether it is throttled or shared"};
+  if (!has_driver) return check.untried("it needs the driver");
+  if (sampler::nvml_is_turned_off()) return check.untried("SPROF_NVML is off");
+  const Outcome uuid = try_in_child(first_uuid);
+  if (!uuid.succeeded) return check.untried("the driver gave no UUID: " + uuid.text);
+  // With no job running, NVML may first have to start the GPUs.
+  sampler::NvmlLink link(60 * kNsPerSecond);
+  link.watch(1, uuid.text);
+  for (constexpr timespec kNap = to_timespec(10 * kNsPerMs);; ::nanosleep(&kNap, nullptr)) {
+    if (const auto reply = link.take())
+      return check.ok("it answers for the first GPU" + list_readings(*reply));
+    link.check_for_silence();
+    if (const auto& trouble = link.trouble())
+      return check.missing(trouble->cause, {trouble->remedy});
+  }
+}
+
 }  // namespace
 
 void open_gpu() {
@@ -202,6 +252,7 @@ std::vector<Check> check_gpu(const std::vector<std::string>& module_folders,
       std::ranges::all_of(checks, [](const Check& check) { return check.status == Status::kOk; });
   checks.push_back(can_try ? check_counters(cupti, scratch)
                            : Check{"GPU counters"}.untried("they need the three above"));
+  checks.push_back(check_nvml(driver.status == Status::kOk));
   return checks;
 }
 

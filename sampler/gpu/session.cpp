@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "sampler/gpu/device_watch.h"
 #include "sampler/gpu/problems.h"
 
 namespace sprof::sampler {
@@ -16,12 +17,29 @@ constexpr uint64_t kSilenceNs = 10 * kNsPerSecond;
 
 }  // namespace
 
+GpuSession::GpuSession(ProfileSink& sink, const GpuSetup& setup, ProfileSink::Notify notify)
+    : sink_(sink),
+      setup_(setup),
+      notify_(std::move(notify)),
+      instructions_(setup.cubin_directory()) {}
+
+GpuSession::~GpuSession() = default;
+
+void GpuSession::watch_devices() {
+  if (!nvml_is_turned_off()) watch_ = std::make_unique<DeviceWatch>(sink_);
+}
+
 GpuSession::Device& GpuSession::device(const std::string& uuid, const std::string& name,
                                        uint64_t first_ns) {
-  if (const auto known = devices_.find(uuid); known != devices_.end()) return known->second;
+  if (const auto known = devices_.find(uuid); known != devices_.end()) {
+    // The caller is about to join its sources.
+    if (watch_) watch_->note_users(known->second.record, known->second.sources.size() + 1);
+    return known->second;
+  }
   const recording::Device record{static_cast<uint32_t>(devices_.size() + 1), uuid, name,
                                  std::max(first_ns, sink_.start_ns()) - sink_.start_ns()};
   sink_.writer().describe(record);
+  if (watch_) watch_->note_users(record, 1);
   const auto emit = [this, id = record.id](recording::Sample sample,
                                            const recording::Symbol& work) {
     sample.kind = recording::SampleKind::kGpuTime;
@@ -62,9 +80,19 @@ void GpuSession::settle(Device& device) {
 
 void GpuSession::settle() {
   for (auto& [uuid, device] : devices_) settle(device);
+  record_device_states();
+}
+
+void GpuSession::record_device_states() {
+  if (!watch_) return;
+  for (const auto& [uuid, device] : devices_)
+    watch_->note_users(device.record, device.sources.size());
+  watch_->record(end_ns_);
 }
 
 void GpuSession::finish() {
+  if (watch_) watch_->record(end_ns_);
+  watch_.reset();
   uint64_t late_ns = 0;
   for (auto& [uuid, device] : devices_) {
     device.timeline.settle(~0ULL);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "base/clock.h"
 #include "gpu/messages.h"
@@ -10,6 +11,8 @@
 #include "sampler/profile_sink.h"
 
 namespace sprof::sampler {
+
+class DeviceWatch;
 
 // What the processes of a job share of their GPUs.
 class GpuSession {
@@ -22,11 +25,13 @@ class GpuSession {
   };
 
   // `notify` is for what matters while the job runs, and not in reports.
-  GpuSession(ProfileSink& sink, const GpuSetup& setup, ProfileSink::Notify notify)
-      : sink_(sink),
-        setup_(setup),
-        notify_(std::move(notify)),
-        instructions_(setup.cubin_directory()) {}
+  GpuSession(ProfileSink& sink, const GpuSetup& setup, ProfileSink::Notify notify);
+  GpuSession(const GpuSession&) = delete;
+  GpuSession& operator=(const GpuSession&) = delete;
+  ~GpuSession();
+
+  // From a device's first use on, also records what it says of itself.
+  void watch_devices();
 
   // The reference lasts as long as this object.
   Device& device(const std::string& uuid, const std::string& name, uint64_t first_ns);
@@ -47,6 +52,7 @@ class GpuSession {
   [[nodiscard]] InstructionNames& instructions() { return instructions_; }
 
  private:
+  void record_device_states();
   void explain_silence();
 
   ProfileSink& sink_;
@@ -54,6 +60,7 @@ class GpuSession {
   ProfileSink::Notify notify_;
   InstructionNames instructions_;
   std::map<std::string, Device> devices_;  // By UUID.
+  std::unique_ptr<DeviceWatch> watch_;
   std::map<gpu::Problem, uint64_t> counts_;
   uint64_t end_ns_ = ~0ULL;
   bool has_started_ = false;

@@ -94,7 +94,8 @@ def test_the_wheel_serves_every_python_and_carries_its_notices(packages):
         files = {name.partition(".data/data/")[2] or name: name for name in wheel.namelist()}
         notices = wheel.read(files["share/doc/sprof-profiler/NOTICES"]).decode()
     assert {"sprof/__main__.py", "sprof/py.typed", "share/man/man1/sprof-profiler.1"} <= set(files)
-    assert ("lib/sprof/libsprof-gpu.so" in files) == (BUILD / "lib/sprof/libsprof-gpu.so").exists()
+    for optional in ("lib/sprof/libsprof-gpu.so", "lib/sprof/nvml-reader"):
+        assert (optional in files) == (BUILD / optional).exists()
     bundled = [name for name in files if name.startswith("lib/sprof/bundled/lib")]
     assert "lib/sprof/bundled/libdw.so.1" in bundled
     assert [name for name in [*bundled, "libiberty", "CLI.hpp"] if name not in notices] == []
