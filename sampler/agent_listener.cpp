@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "sampler/agent/protocol.h"
 #include "sampler/agent/socket_address.h"
+#include "sampler/proc_files.h"
 
 namespace sprof::sampler {
 namespace {
@@ -41,6 +42,30 @@ MappedRange map_shared(const UniqueFd& file) {
   return MappedRange::map(file.get(), agent::kSharedSize, PROT_READ | PROT_WRITE, MAP_SHARED);
 }
 
+// What the kernel has attached to a message.
+struct Enclosures {
+  std::vector<UniqueFd> files;
+  int sender = 0;
+};
+
+Enclosures unpack(msghdr& message) {
+  Enclosures found;
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr;
+       part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_type == SCM_CREDENTIALS) found.sender = load<ucred>(CMSG_DATA(part)).pid;
+    if (part->cmsg_type != SCM_RIGHTS) continue;
+    for (size_t at = 0; CMSG_LEN(at) < part->cmsg_len; at += sizeof(int))
+      found.files.emplace_back(load<int>(CMSG_DATA(part) + at));
+  }
+  return found;
+}
+
+// gVisor before June 2026 names the thread that sent a message, where Linux names its process.
+int process_of(int sender) {
+  const auto status = read_status(sender);
+  return status ? status->pid : sender;
+}
+
 }  // namespace
 
 std::string shared_memory_path() {
@@ -52,7 +77,10 @@ AgentListener::AgentListener()
       secret_(random_word()),
       socket_(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   const agent::SocketAddress address(socket_id_);
-  if (!socket_ || ::bind(socket_.get(), address.get(), address.size()) != 0 ||
+  // Not SO_PEERCRED, which gVisor before November 2025 answers with the pid of whoever asks.
+  const int on = 1;
+  if (!socket_ || ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) != 0 ||
+      ::bind(socket_.get(), address.get(), address.size()) != 0 ||
       ::listen(socket_.get(), backlog()) != 0) {
     throw Error("cannot open the local socket that the job reports to: {}. Allow Unix sockets.",
                 errno_text(errno));
@@ -90,25 +118,22 @@ std::vector<AgentArrival> AgentListener::take_arrivals() {
 bool AgentListener::receive(const UniqueFd& connection, std::vector<AgentArrival>& arrivals) const {
   uint64_t secret = 0;
   iovec body{&secret, sizeof(secret)};
-  // Room for exactly one descriptor: the kernel closes any more.
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> ancillary{};
-  msghdr message{nullptr, 0, &body, 1, ancillary.data(), CMSG_LEN(sizeof(int)), 0};
+  // Room for the sender and exactly one descriptor: the kernel closes any more.
+  constexpr size_t kSenderSize = CMSG_SPACE(sizeof(ucred));
+  alignas(cmsghdr) std::array<char, kSenderSize + CMSG_SPACE(sizeof(int))> ancillary{};
+  msghdr message{nullptr, 0, &body, 1, ancillary.data(), kSenderSize + CMSG_LEN(sizeof(int)), 0};
   const msghdr blank = message;
   ssize_t size = ::recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
   // The kernel checks for a message and then for the end, and the agent may send both in between.
   if (size == 0) size = ::recvmsg(connection.get(), &(message = blank), MSG_CMSG_CLOEXEC);
   if (size < 0) return errno != EAGAIN;
-  const cmsghdr* header = CMSG_FIRSTHDR(&message);
-  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return true;
-  const UniqueFd file(load<int>(CMSG_DATA(header)));
-
-  ucred peer{};
-  socklen_t peer_size = sizeof(peer);
-  if (secret != secret_ ||
-      ::getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0) {
-    return true;
-  }
-  if (MappedRange shared = map_shared(file)) arrivals.push_back({peer.pid, std::move(shared)});
+  Enclosures enclosed = unpack(message);
+  // That gVisor gives 0 for a sender that has gone. Its own word would not do: we read, and may
+  // trace, the process that it names.
+  if (secret != secret_ || enclosed.files.empty() || enclosed.sender == 0) return true;
+  MappedRange shared = map_shared(enclosed.files.front());
+  enclosed.files.clear();  // /proc may need the descriptor.
+  if (shared) arrivals.push_back({process_of(enclosed.sender), std::move(shared)});
   return true;
 }
 

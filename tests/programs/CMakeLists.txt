@@ -25,6 +25,8 @@ foreach(name first second)
   target_compile_definitions(plugin_${name} PRIVATE PLUGIN_WORK=${name}_plugin_work)
 endforeach()
 
+add_library(gvisor_sockets MODULE gvisor_sockets.c)
+
 add_library(split MODULE split.c split_twin.c)
 
 add_executable(future_python future_python.c)
