@@ -168,6 +168,13 @@ std::string_view inductor_key(std::string_view path) {
              : std::string_view();
 }
 
+// With graph partitions, `Runner.call` leaves the launches to `partition_0`, `partition_1`, ….
+bool runs_graph(std::string_view name) {
+  const std::string_view number = between(name, "partition_", "");
+  return name == "call" || name.ends_with(".call") ||
+         (!number.empty() && number.find_first_not_of("0123456789") == std::string_view::npos);
+}
+
 }  // namespace
 
 std::string operator_name(std::string_view name) {
@@ -205,8 +212,7 @@ bool recognize_compiled(Function& function) {
   if (key.empty()) return false;
   function.library = fmt::format("Python: {}", kCompiledLibrary);
   function.short_file = fmt::format("inductor/{}.py", key);
-  if (function.name == "call" || function.name.ends_with(".call"))
-    function.name = "[compiled graph]";
+  if (runs_graph(function.name)) function.name = "[compiled graph]";
   return true;
 }
 
