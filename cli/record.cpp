@@ -193,7 +193,7 @@ Command add_record_command(CLI::App& app) {
       ->capture_default_str();
   parser
       ->add_option("--gpu", options.gpu,
-                   "time: kernels and who launched them; pc: lines inside kernels too")
+                   "auto, time: kernels and who launched them; pc: lines inside kernels too")
       ->check(CLI::IsMember({"auto", "off", "time", "pc"}))
       ->capture_default_str();
   parser->add_option("-p,--pid", arguments->pid, "Attach to a running process and its descendants")

@@ -8,6 +8,7 @@
 #include "cli/numbers.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
+#include "report/gpu/idle.h"
 #include "report/gpu/views.h"
 #include "report/pytorch/views.h"
 #include "report/views/views.h"
@@ -29,11 +30,16 @@ constexpr View kViews[] = {
     {"--by-rank", "The ranks of a distributed job: compute, collectives, the straggler",
      report::by_rank},
     {"--by-kernel", "GPU kernels and copies, and how busy each device was", report::by_kernel},
+    {"--gpu-idle", "What your code was doing while the GPU had no work", report::gpu_idle},
     {"--tree", "The call tree, from the root down", report::call_tree},
 };
 
 bool shows(const Arguments& arguments, report::Table (*build)(const report::Selection&)) {
   return arguments.view != nullptr && arguments.view->build == build;
+}
+
+bool shows_gpu(const Arguments& arguments) {
+  return shows(arguments, report::by_kernel) || shows(arguments, report::gpu_idle);
 }
 
 }  // namespace
@@ -110,11 +116,11 @@ void add_output_options(CLI::App& parser, Arguments& arguments,
 }
 
 report::Metric choose_metric(const Arguments& arguments, const report::Profile& profile) {
-  if (shows(arguments, report::by_kernel) && !arguments.metric.empty() &&
-      arguments.metric != "gpu") {
-    throw Error("--by-kernel shows GPU time only. Leave out --metric {}.", arguments.metric);
+  if (shows_gpu(arguments) && !arguments.metric.empty() && arguments.metric != "gpu") {
+    throw Error("{} shows GPU time only. Leave out --metric {}.", arguments.view->flag,
+                arguments.metric);
   }
-  if (arguments.metric == "gpu" || shows(arguments, report::by_kernel)) return report::Metric::kGpu;
+  if (arguments.metric == "gpu" || shows_gpu(arguments)) return report::Metric::kGpu;
   if (arguments.metric == "cpu") return report::Metric::kCpu;
   if (arguments.metric == "wall") return report::Metric::kWall;
   const std::string& event = profile.session().event;
@@ -183,7 +189,7 @@ report::Table build_table(const Arguments& arguments, const report::Selection& s
 
 std::vector<report::Table> build_companions(const Arguments& arguments,
                                             const report::Selection& selection) {
-  if (shows(arguments, report::by_kernel)) return {report::gpu_devices(selection)};
+  if (shows_gpu(arguments)) return {report::gpu_devices(selection)};
   if (shows(arguments, report::by_op)) return {report::host_activities(selection)};
   if (!shows(arguments, report::by_thread)) return {};
   return {report::gil_holding_lines(selection), report::collecting_lines(selection)};

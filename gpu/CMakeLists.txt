@@ -6,6 +6,7 @@ add_library(sprof-gpu MODULE
   cupti_api.cpp
   devices.cpp
   gap_watch.cpp
+  hand_over.cpp
   injection.cpp
   kernel_names.cpp
   launch_sampler.cpp

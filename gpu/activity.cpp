@@ -9,6 +9,7 @@
 #include "gpu/gap_watch.h"
 #include "gpu/outbox.h"
 #include "gpu/record_reader.h"
+#include "gpu/sync_log.h"
 
 namespace sprof::gpu {
 namespace {
@@ -21,9 +22,13 @@ constexpr size_t kFewestRecords = 32;
 
 constinit BufferPool g_pool;
 constinit std::add_pointer_t<void()> g_on_filled = nullptr;
+constinit std::atomic<uint32_t> g_filled = 0;
 constinit std::atomic<uint64_t> g_requested_ns = 0;
 constinit std::atomic<size_t> g_record_limit = kFewestRecords;
+constinit SyncLog g_syncs;
 constinit GapWatch g_gaps;
+constinit bool g_allows_flushes = false;
+constinit bool g_was_cut_short = false;
 constinit RecordReader g_reader;
 
 // A busy GPU always has an unfinished record in the current buffer, which then comes only when it
@@ -48,8 +53,12 @@ void CUPTIAPI on_buffer_requested(uint8_t** buffer, size_t* size, size_t* record
 void CUPTIAPI on_buffer_completed(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
                                   size_t /*size*/, size_t used) {
   g_pool.take_back(buffer, used);
-  g_on_filled();
+  // Waking our thread costs as much as reading a buffer, and it comes by itself at each tick.
+  constexpr uint32_t kBuffersPerWaking = 8;
+  if (g_filled.fetch_add(1) % kBuffersPerWaking == 0) g_on_filled();
 }
+
+bool holds_buffers() { return g_pool.oldest_unread_ns() != ~0ULL; }
 
 void set_attribute(CUpti_ActivityAttribute attribute, uint8_t value) {
   size_t size = sizeof(value);
@@ -67,9 +76,16 @@ bool register_buffers(void (*on_filled)()) noexcept {
   if (!g_pool.create()) return check(CUPTI_ERROR_OUT_OF_MEMORY, "mmap", Problem::kTracingFailed);
   // CUPTI is left to zero buffers: a promise of zeroed ones would bind torch.profiler too.
   // Otherwise each thread that ever launched would pin a buffer. It can only be set at first.
-  if (is_first) set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
-  return check(g_api.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed),
-               "cuptiActivityRegisterCallbacks", Problem::kTracingFailed);
+  if (is_first && g_api.version >= kCuda130) {
+    set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
+  }
+  if (!check(g_api.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed),
+             "cuptiActivityRegisterCallbacks", Problem::kTracingFailed)) {
+    return false;
+  }
+  constexpr uint32_t kPeriodMs = 250;
+  if (!can_flush()) g_api.cuptiActivityFlushPeriod(kPeriodMs);
+  return true;
 }
 
 bool enable_tracing() noexcept {
@@ -84,15 +100,19 @@ bool enable_tracing() noexcept {
 }
 
 void disable_tracing() noexcept {
+  if (!g_api.usable.load() || g_api.version == kCuda130) return;
   g_api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
   for (const CUpti_ActivityKind kind : kKinds) g_api.cuptiActivityDisable(kind);
 }
 
 void note_launch(uint32_t launch) noexcept { g_gaps.note_launch(launch); }
 
+void note_sync() noexcept { g_syncs.note(); }
+
 void note_modules_changed() noexcept { g_reader.note_modules_changed(); }
 
 void read_buffers() noexcept {
+  g_syncs.send_all();
   // Bounded, so that a job that fills them as fast cannot keep us from our other work.
   constexpr int kMostAtOnce = 256;
   const auto read = [](std::span<uint8_t> buffer) {
@@ -103,9 +123,11 @@ void read_buffers() noexcept {
   }
 }
 
-void flush_activity(bool forced) noexcept {
+void flush_activity(Flush how) noexcept {
   if (!g_api.usable.load()) return;
-  g_api.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  const bool forced = how == Flush::kAll;
+  const uint64_t start_ns = monotonic_ns();
+  if (can_flush()) g_api.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   read_buffers();
   if (!g_api.usable.load()) return;
   size_t dropped = 0;
@@ -115,13 +137,28 @@ void flush_activity(bool forced) noexcept {
     report(Problem::kRecordsDropped, dropped);
     g_gaps.excuse_all();
   }
-  if (const uint64_t invalid = g_reader.take_invalid()) report(Problem::kRecordsInvalid, invalid);
-  g_gaps.check(forced);
+  const uint64_t invalid = g_reader.take_invalid();
+  if (invalid != 0) report(Problem::kRecordsInvalid, invalid);
+  if (can_flush()) g_gaps.check(forced);
+  if (!can_flush() && forced && holds_buffers()) report(Problem::kCannotFlush);
+  // What a forced flush cut short was still running.
+  g_was_cut_short = forced && invalid != 0;
+  const bool is_stalled = g_was_cut_short || g_gaps.is_far_behind();
+  send(ProgressMessage{is_stalled ? 0 : std::min(start_ns, g_pool.oldest_unread_ns())});
 }
 
-bool awaits_records() noexcept { return g_gaps.awaits_records(); }
+bool can_flush() noexcept { return g_api.version != kCuda130 || g_allows_flushes; }
 
-bool records_were_taken_over() noexcept { return g_gaps.is_silent(); }
+void allow_flushes() noexcept {
+  if (g_api.usable.load() && !can_flush()) g_api.cuptiActivityFlushPeriod(0);
+  g_allows_flushes = true;
+}
+
+bool awaits_records() noexcept { return holds_buffers() || g_gaps.awaits_records(); }
+
+bool has_all_records() noexcept {
+  return !holds_buffers() && !g_was_cut_short && !g_gaps.is_far_behind();
+}
 
 uint64_t traced_kernel_ns() noexcept { return g_reader.kernel_ns(); }
 

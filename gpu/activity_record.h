@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "gpu/messages.h"
 
 namespace sprof::gpu {
 
@@ -25,7 +26,7 @@ struct ActivityRecord {
       return "[copy: host to device]";
     case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
     case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
-      return "[copy: device to host]";
+      return kCopyToHost;
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
       return "[copy: host to host]";
     case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
@@ -35,7 +36,7 @@ struct ActivityRecord {
   }
 }
 
-// Records grow from version to version, but these offsets have stood since CUDA 12.4. Nothing for
+// Records grow from version to version, but these offsets have stood since CUDA 12.1. Nothing for
 // a record of another kind.
 [[nodiscard]] inline std::optional<ActivityRecord> decode(const CUpti_Activity* record) noexcept {
   const auto transfer = [&](const char* name, size_t launch_offset, size_t graph_offset) {

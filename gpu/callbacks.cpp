@@ -1,7 +1,5 @@
 #include "gpu/callbacks.h"
 
-#include <cupti_driver_cbid.h>
-
 #include <bit>
 #include <cerrno>
 
@@ -9,84 +7,83 @@
 #include "gpu/cubins.h"
 #include "gpu/cupti_api.h"
 #include "gpu/devices.h"
+#include "gpu/driver_calls.h"
 #include "gpu/outbox.h"
 #include "gpu/pc_sampling.h"
 #include "gpu/settings.h"
+#include "gpu/worker.h"
 
 namespace sprof::gpu {
 namespace {
 
-enum class Call : uint8_t {
-  kOther,
-  kLaunch,  // Its first parameter is the function or the graph.
-  kLaunchEx,
-  kTransfer,  // Its third parameter is the size.
-  kPeerCopy,  // Its fifth is.
-  kBeginCapture,
-  kEndCapture,
-};
-
-// Runtime calls pass through these. Each has a twin for per-thread default streams.
-constexpr auto kCalls = [] {
-  std::array<Call, 1024> calls{};
-#define SPROF_CALL(name, twin, call) \
-  calls[CUPTI_DRIVER_TRACE_CBID_##name] = calls[CUPTI_DRIVER_TRACE_CBID_##name##twin] = Call::call
-  SPROF_CALL(cuLaunchKernel, _ptsz, kLaunch);
-  SPROF_CALL(cuLaunchCooperativeKernel, _ptsz, kLaunch);
-  SPROF_CALL(cuGraphLaunch, _ptsz, kLaunch);
-  SPROF_CALL(cuLaunchKernelEx, _ptsz, kLaunchEx);
-  SPROF_CALL(cuMemcpy, _ptds, kTransfer);
-  SPROF_CALL(cuMemcpyHtoD_v2, _ptds, kTransfer);
-  SPROF_CALL(cuMemcpyDtoH_v2, _ptds, kTransfer);
-  SPROF_CALL(cuMemcpyDtoD_v2, _ptds, kTransfer);
-  SPROF_CALL(cuMemsetD8_v2, _ptds, kTransfer);
-  SPROF_CALL(cuMemsetD32_v2, _ptds, kTransfer);
-  SPROF_CALL(cuMemcpyAsync, _ptsz, kTransfer);
-  SPROF_CALL(cuMemcpyHtoDAsync_v2, _ptsz, kTransfer);
-  SPROF_CALL(cuMemcpyDtoHAsync_v2, _ptsz, kTransfer);
-  SPROF_CALL(cuMemcpyDtoDAsync_v2, _ptsz, kTransfer);
-  SPROF_CALL(cuMemcpyPeerAsync, _ptsz, kPeerCopy);
-  SPROF_CALL(cuMemsetD8Async, _ptsz, kTransfer);
-  SPROF_CALL(cuMemsetD32Async, _ptsz, kTransfer);
-  SPROF_CALL(cuStreamBeginCapture_v2, _ptsz, kBeginCapture);
-  SPROF_CALL(cuStreamEndCapture, _ptsz, kEndCapture);
-#undef SPROF_CALL
-  return calls;
-}();
-
 constinit CUpti_SubscriberHandle g_subscriber = nullptr;
 constinit std::atomic<int> g_captures = 0;
 
-bool is_transfer(Call call) { return call == Call::kTransfer || call == Call::kPeerCopy; }
+bool is_transfer(Call call) { return call >= Call::kTransfer && call <= Call::kShapedTransfer; }
 
 // Launches with one key are expected to take about as long.
 uint64_t key_of(Call call, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const void* parameters = data.functionParams;
+  if (call == Call::kShapedTransfer) return id << 8;
   if (is_transfer(call)) {
     const size_t offset = call == Call::kPeerCopy ? 32 : 16;
     return id << 8 |
            (parameters != nullptr ? std::bit_width(load<uint64_t>(parameters, offset)) : 0);
   }
-  const uint64_t handle =
-      parameters != nullptr ? load<uint64_t>(parameters, call == Call::kLaunchEx ? 8 : 0) : 0;
-  return handle != 0 ? handle : address_of(data.symbolName) + 1;
+  if (parameters == nullptr) return address_of(data.symbolName) + 1;
+  const bool is_extended = call == Call::kLaunchEx;
+  const auto handle = load<uint64_t>(parameters, is_extended ? 8 : 0);
+  if (call == Call::kGraphLaunch) return handle | 1;
+  // One kernel may run for microseconds from one line, and for seconds from another.
+  const void* holder = is_extended ? load<const void*>(parameters, 0) : parameters;
+  const auto grid = holder != nullptr ? load<std::array<uint32_t, 3>>(holder, is_extended ? 0 : 8)
+                                      : std::array<uint32_t, 3>{};
+  const uint64_t size_class = std::bit_width(uint64_t{grid[0]} * grid[1] * grid[2]);
+  return (handle ^ size_class << 56) | 1;
+}
+
+void on_launch(Call call, CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  // A launch that is captured into a graph yields no record.
+  const bool is_due = !is_transfer(call) && g_captures.load(std::memory_order_relaxed) <= 0;
+  if (is_due) note_launch(data.correlationId);
+  const float chance = g_launch_sampler.draw(key_of(call, id, data), data.correlationId);
+  if (chance == 0) return;
+  agent_link().capture_launch(data.correlationId);
+  if (!is_due) return;
+  const char* name = data.symbolName != nullptr ? data.symbolName : "";
+  const uint64_t name_hash =
+      call == Call::kGraphLaunch ? 0 : hash_of_name({name, ::strnlen(name, kLongestName)});
+  send(LaunchMessage{name_hash, data.correlationId, static_cast<uint32_t>(1 / chance)});
+}
+
+// Setting up PC sampling can switch them off, above all when it fails.
+void restore_tracing() {
+  if (g_settings.times_kernels && g_api.usable.load()) enable_tracing();
+}
+
+void on_waiting_call(Call call, const CUpti_CallbackData& data) {
+  const int saved_errno = errno;
+  const bool enters = data.callbackSite == CUPTI_API_ENTER;
+  if (call == Call::kUnload) {
+    enters ? begin_unload() : end_unload();
+  } else if (!enters) {
+    note_sync();
+    const bool may_tend = call == Call::kSynchronize && is_sampling_pcs() && g_captures.load() <= 0;
+    if (may_tend && tend_idle_context(data.context)) restore_tracing();
+  }
+  errno = saved_errno;
 }
 
 void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const Call call = id < kCalls.size() ? kCalls[id] : Call::kOther;
+  if (call >= Call::kEventSynchronize) return on_waiting_call(call, data);
   if (data.callbackSite != CUPTI_API_ENTER || call == Call::kOther) return;
   if (call == Call::kBeginCapture) return static_cast<void>(g_captures.fetch_add(1));
   if (call == Call::kEndCapture) {
     if (g_captures.fetch_sub(1) <= 0) g_captures.store(0);
     return;
   }
-  // A launch that is captured into a graph yields no record.
-  if (!is_transfer(call) && g_captures.load(std::memory_order_relaxed) <= 0) {
-    note_launch(data.correlationId);
-  }
-  if (g_launch_sampler.draw(key_of(call, id, data), data.correlationId)) {
-    agent_link().capture_launch(data.correlationId);
-  }
+  on_launch(call, id, data);
 }
 
 void on_context_created(CUcontext context) {
@@ -94,10 +91,10 @@ void on_context_created(CUcontext context) {
   if (!check(g_api.cuptiGetDeviceId(context, &device), "cuptiGetDeviceId", Problem::kPcFailed))
     return;
   note_device(device);
+  wake_worker();
   if (!g_settings.samples_pcs || agent_link().state() == agent::LinkState::kStopped) return;
   start_pc_sampling(context, device);
-  // Setting up PC sampling can switch them off, above all when it fails.
-  if (g_settings.times_kernels && g_api.usable.load()) enable_tracing();
+  restore_tracing();
 }
 
 void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
@@ -134,9 +131,9 @@ void CUPTIAPI on_callback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_C
   }
 }
 
-void set_launch_callbacks(uint32_t enabled) {
-  for (uint32_t id = 0; id < kCalls.size(); ++id) {
-    if (kCalls[id] != Call::kOther) {
+void set_callbacks(uint32_t enabled, Call first, Call last) {
+  for (uint32_t id = 0; id < count_of_calls(g_api.version) && g_api.usable.load(); ++id) {
+    if (kCalls[id] >= first && kCalls[id] <= last) {
       g_api.cuptiEnableCallback(enabled, g_subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
   }
@@ -157,7 +154,10 @@ bool subscribe() noexcept {
 }
 
 bool enable_callbacks() noexcept {
-  g_api.cuptiEnableCallback(1, g_subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  g_captures.store(0);
+  if (g_api.version >= kCuda124) {
+    g_api.cuptiEnableCallback(1, g_subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  }
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
         CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
@@ -166,11 +166,12 @@ bool enable_callbacks() noexcept {
       return false;
     }
   }
-  if (g_settings.takes_stacks) set_launch_callbacks(1);
+  if (g_settings.takes_stacks) set_callbacks(1, Call::kLaunch, Call::kSynchronize);
+  if (g_settings.samples_pcs) set_callbacks(1, Call::kBeginCapture, Call::kUnload);
   return true;
 }
 
-void disable_launch_callbacks() noexcept { set_launch_callbacks(0); }
+void disable_launch_callbacks() noexcept { set_callbacks(0, Call::kLaunch, Call::kShapedTransfer); }
 
 void unsubscribe() noexcept {
   if (g_api.usable.exchange(false)) g_api.cuptiUnsubscribe(g_subscriber);

@@ -73,6 +73,8 @@ void bind_driver() {
   if (!bind(driver, "cuDeviceGetUuid_v2", g_api.device_uuid)) {
     bind(driver, "cuDeviceGetUuid", g_api.device_uuid);
   }
+  bind(driver, "cuDeviceGetCount", g_api.device_count);
+  bind(driver, "cuThreadExchangeStreamCaptureMode", g_api.exchange_capture_mode);
   bind(driver, "cuDeviceGetName", g_api.device_name);
   bind(driver, "cuDeviceGetAttribute", g_api.device_attribute);
   bind(driver, "cuCtxSetCurrent", g_api.set_context);
@@ -88,6 +90,7 @@ TextBuffer beside_cupti(const char* name) {
 constinit Api g_api;
 
 bool load_cupti() noexcept {
+  if (g_api.library != nullptr) return true;
   void* library = open_cupti();
   decltype(&::cuptiGetVersion) get_version = nullptr;
   const auto fail = [] {
@@ -96,7 +99,7 @@ bool load_cupti() noexcept {
     return false;
   };
   if (!bind(library, "cuptiGetVersion", get_version)) return fail();
-  if (get_version(&g_api.version) != CUPTI_SUCCESS || g_api.version < kCuda124) {
+  if (get_version(&g_api.version) != CUPTI_SUCCESS || g_api.version < kCuda121) {
     report(Problem::kOldCupti, g_api.version);
     return false;
   }
@@ -109,6 +112,7 @@ bool load_cupti() noexcept {
     g_path[0] = '\0';
   }
   bind_driver();
+  g_api.library = library;
   return true;
 }
 

@@ -8,14 +8,10 @@
 
 #include <atomic>
 
+#include "gpu/cupti_versions.h"
 #include "gpu/messages.h"
 
 namespace sprof::gpu {
-
-// Values of cuptiGetVersion.
-constexpr uint32_t kCuda124 = 22;
-constexpr uint32_t kCuda128 = 26;
-constexpr uint32_t kCuda129 = 27;
 
 // clang-format off
 #define SPROF_CUPTI_FUNCTIONS(F) \
@@ -23,6 +19,7 @@ constexpr uint32_t kCuda129 = 27;
   F(cuptiGetTimestamp) \
   F(cuptiGetDeviceId) F(cuptiActivitySetAttribute) F(cuptiActivityRegisterCallbacks) \
   F(cuptiActivityEnable) F(cuptiActivityDisable) F(cuptiActivityFlushAll) \
+  F(cuptiActivityFlushPeriod) \
   F(cuptiActivityGetNextRecord) F(cuptiActivityGetNumDroppedRecords) \
   F(cuptiRegisterComputeCrcCallback) F(cuptiGetCubinCrc) F(cuptiPCSamplingEnable) \
   F(cuptiPCSamplingDisable) F(cuptiPCSamplingGetNumStallReasons) F(cuptiPCSamplingGetStallReasons) \
@@ -36,11 +33,14 @@ struct Api {
   SPROF_CUPTI_FUNCTIONS(SPROF_DECLARE)
 #undef SPROF_DECLARE
   // These may be null.
+  CUresult (*device_count)(int*) = nullptr;
+  CUresult (*exchange_capture_mode)(CUstreamCaptureMode*) = nullptr;
   CUresult (*device_uuid)(CUuuid*, CUdevice) = nullptr;
   CUresult (*device_name)(char*, int, CUdevice) = nullptr;
   CUresult (*device_attribute)(int*, CUdevice_attribute, CUdevice) = nullptr;
   CUresult (*set_context)(CUcontext) = nullptr;
 
+  void* library = nullptr;  // Once all of it is bound.
   uint32_t version = 0;
   // Cleared in a forked child, and once CUPTI has shut itself down. No call may follow.
   std::atomic<bool> usable = false;

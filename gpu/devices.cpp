@@ -1,14 +1,26 @@
 #include "gpu/devices.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "gpu/cupti_api.h"
+#include "gpu/flag.h"
 #include "gpu/outbox.h"
+#include "gpu/settings.h"
 
 namespace sprof::gpu {
 namespace {
 
 constinit std::array<std::atomic<uint64_t>, kMaxDevices> g_first_ns{};
 constinit std::array<std::atomic<bool>, kMaxDevices> g_announced{};
+constinit std::array<DeviceFacts, kMaxDevices> g_facts{};
+constinit Flag g_has_facts;
+
+uint64_t attribute_of(CUdevice device, CUdevice_attribute attribute) {
+  int value = 0;
+  if (g_api.device_attribute != nullptr) g_api.device_attribute(&value, attribute, device);
+  return value > 0 ? static_cast<uint64_t>(value) : 0;
+}
 
 }  // namespace
 
@@ -45,12 +57,22 @@ void forget_devices() noexcept {
   }
 }
 
-uint64_t device_attribute(uint32_t device, CUdevice_attribute attribute) noexcept {
-  int value = 0;
-  if (g_api.device_attribute != nullptr) {
-    g_api.device_attribute(&value, attribute, static_cast<CUdevice>(device));
+bool learn_devices() noexcept {
+  int count = 0;
+  if (g_api.device_count != nullptr && g_api.device_count(&count) != CUDA_SUCCESS) return false;
+  for (CUdevice device = 0; g_settings.samples_pcs && device < std::min<int>(count, kMaxDevices);
+       ++device) {
+    g_facts[device] = {attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                           attribute_of(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1000,
+                       10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                           attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
   }
-  return value > 0 ? static_cast<uint64_t>(value) : 0;
+  g_has_facts.raise();
+  return true;
+}
+
+DeviceFacts facts_of(uint32_t device) noexcept {
+  return g_has_facts.wait_until(monotonic_ns() + kNsPerSecond) ? g_facts[device] : DeviceFacts();
 }
 
 }  // namespace sprof::gpu

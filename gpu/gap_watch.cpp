@@ -14,14 +14,19 @@ void GapWatch::check(bool at_end) noexcept {
   const uint32_t last = last_launch_.load(std::memory_order_relaxed);
   const auto behind = last != 0 ? static_cast<int32_t>(last - newest_answered_) : 0;
   silent_flushes_ = behind > 0 ? silent_flushes_ + 1 : 0;
-  // The last few may have failed, or been empty graphs.
-  constexpr uint32_t kFewLaunches = 4;
-  const uint32_t unanswered = behind > 0 ? count_recent_unanswered() : 0;
   const bool is_gap =
-      at_end ? unanswered > kFewLaunches : behind > kManyLaunches && silent_flushes_ > kManyFlushes;
+      is_far_behind() && (at_end || (behind > kManyLaunches && silent_flushes_ > kManyFlushes));
   if (!is_gap || has_reported_) return;
   has_reported_ = true;
   report(Problem::kRecordsStopped, g_settings.samples_pcs ? 1 : 0);
+}
+
+// The time tells when records come with ids that are not their launches'.
+bool GapWatch::is_far_behind() const noexcept {
+  // The last few may have failed, or been empty graphs.
+  constexpr uint32_t kFewLaunches = 4;
+  return count_recent_unanswered() > kFewLaunches &&
+         newest_start_ns_ + kNsPerMs < last_launch_ns_.load();
 }
 
 uint32_t GapWatch::count_recent_unanswered() const noexcept {

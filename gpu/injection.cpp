@@ -12,6 +12,7 @@
 #include "gpu/cubins.h"
 #include "gpu/cupti_api.h"
 #include "gpu/devices.h"
+#include "gpu/hand_over.h"
 #include "gpu/outbox.h"
 #include "gpu/settings.h"
 #include "gpu/worker.h"
@@ -26,14 +27,17 @@ constinit pid_t g_pid = 0;
 constinit std::atomic<bool> g_started = false;
 
 void end() {
-  if (::getpid() != g_pid) return;
-  finish_worker(Ending::kOfProcess);
-  g_api.usable.store(false);
+  if (::getpid() == g_pid) finish_worker(Ending::kOfProcess);
+}
+
+void step_aside() {
+  if (::getpid() == g_pid) finish_worker(Ending::kHandOver);
 }
 
 void start() {
   if (!connect_to_agent() || g_started.exchange(true)) return;
   send(StartedMessage{});
+  if (has_other_client()) return report(Problem::kHandedOver);
   if (!load_cupti() || !subscribe()) return;
   choose_settings();
   const bool is_first = std::exchange(g_pid, ::getpid()) == 0;
@@ -48,13 +52,15 @@ void start() {
     load_counter_library();
     register_cubin_hash();
   }
-  if (!enable_callbacks()) return g_api.usable.store(false);
+  if (!enable_callbacks()) return unsubscribe();
   if (g_settings.times_kernels) g_settings.times_kernels = enable_tracing();
   if (!start_worker()) {
     report(Problem::kStartFailed, 0, "no thread could be started");
     if (g_settings.times_kernels) disable_tracing();
-    return g_api.usable.store(false);
+    return unsubscribe();
   }
+  watch_for_other_clients(step_aside);
+  agent_link().call_at_immediate_exit(end);
   if (is_first) std::atexit(end);
 }
 
@@ -74,6 +80,11 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() noex
 extern "C" __attribute__((visibility("default"))) void sprof_gpu_leave_1() noexcept {
   using namespace sprof::gpu;
   if ((g_pid != 0 && g_pid != ::getpid()) || !finish_worker(Ending::kOfBlock)) return;
-  unsubscribe();
   g_started.store(false);
+}
+
+// For the Python package, which knows of a torch.profiler that began before this library was
+// loaded.
+extern "C" __attribute__((visibility("default"))) void sprof_gpu_note_other_client_1() noexcept {
+  sprof::gpu::note_other_client();
 }

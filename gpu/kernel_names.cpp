@@ -1,12 +1,10 @@
 #include "gpu/kernel_names.h"
 
-#include "base/hash.h"
 #include "gpu/outbox.h"
 
 namespace sprof::gpu {
 namespace {
 
-constexpr size_t kLongestName = 8 * kKiB;
 constexpr uint32_t kMostNames = kMaxNames / 4 * 3;
 constexpr const char* kOtherKernels = "[other kernels]";
 
@@ -20,8 +18,8 @@ uint32_t KernelNames::id_of(const char* name, bool is_transfer) noexcept {
 }
 
 uint32_t KernelNames::look_up(const char* name, bool is_transfer) noexcept {
-  const Bytes text = text_bytes({name, ::strnlen(name, kLongestName)});
-  const uint64_t hash = hash_bytes(text) | 1;
+  const std::string_view text(name, ::strnlen(name, kLongestName));
+  const uint64_t hash = hash_of_name(text);
   auto id = static_cast<uint32_t>(hash >> 32) % kMaxNames;
   for (; hashes_[id] != 0; id = (id + 1) % kMaxNames) {
     if (hashes_[id] == hash) return id;
@@ -31,7 +29,7 @@ uint32_t KernelNames::look_up(const char* name, bool is_transfer) noexcept {
   }
   ++count_;
   hashes_[id] = hash;
-  send(NameMessage{id, is_transfer ? 1U : 0U}, text);
+  send(NameMessage{id, is_transfer ? 1U : 0U}, text_bytes(text));
   return id;
 }
 

@@ -25,7 +25,7 @@ uint64_t scramble(uint64_t value) {
 
 }  // namespace
 
-bool LaunchSampler::draw(uint64_t key, uint32_t launch) noexcept {
+float LaunchSampler::draw(uint64_t key, uint32_t launch) noexcept {
   Site& site = site_for(key);
   // A count that a race loses changes the chance a little, and biases nothing.
   const uint32_t launches = site.launches.load(kRelaxed) + 1;
@@ -35,12 +35,13 @@ bool LaunchSampler::draw(uint64_t key, uint32_t launch) noexcept {
       std::min(tuned != 0 ? tuned : 1, std::max(site.allowance.load(kRelaxed), kLeastAllowance) /
                                            static_cast<float>(launches));
   const uint64_t random = scramble(seed_ + launch * 0x9e3779b97f4a7c15ULL);
-  if (static_cast<double>(random >> 11) * 0x1p-53 >= chance) return false;
-  Drawn& drawn = drawn_slot(launch);
+  if (static_cast<double>(random >> 11) * 0x1p-53 >= chance) return 0;
+  tags_[launch % kDrawnCount].store(tag_of(launch), kRelaxed);
+  Drawn& drawn = drawn_[launch % kDrawnCount];
   drawn.site.store(static_cast<uint32_t>(&site - sites_.data()), kRelaxed);
   drawn.launch_and_chance.store(uint64_t{launch} << 32 | std::bit_cast<uint32_t>(chance),
                                 std::memory_order_release);
-  return true;
+  return chance;
 }
 
 LaunchSampler::Site& LaunchSampler::site_for(uint64_t key) noexcept {
@@ -55,7 +56,8 @@ LaunchSampler::Site& LaunchSampler::site_for(uint64_t key) noexcept {
 }
 
 std::optional<uint64_t> LaunchSampler::weigh(uint32_t launch, uint64_t duration_ns) noexcept {
-  const Drawn& drawn = drawn_slot(launch);
+  if (tags_[launch % kDrawnCount].load(kRelaxed) != tag_of(launch)) return std::nullopt;
+  const Drawn& drawn = drawn_[launch % kDrawnCount];
   const uint64_t noted = drawn.launch_and_chance.load(std::memory_order_acquire);
   if (noted == 0 || noted >> 32 != launch) return std::nullopt;
   Site& site = sites_[drawn.site.load(kRelaxed)];

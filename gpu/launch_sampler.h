@@ -17,8 +17,9 @@ class LaunchSampler {
     stacks_per_second_ = stacks_per_second;
   }
 
-  // On the launching thread. `key` tells kernels apart, and is not zero.
-  [[nodiscard]] bool draw(uint64_t key, uint32_t launch) noexcept;
+  // On the launching thread. `key` tells kernels apart, and is not zero. Returns the chance that it
+  // had if the launch is drawn, and otherwise zero.
+  [[nodiscard]] float draw(uint64_t key, uint32_t launch) noexcept;
 
   // The rest is for one thread only.
 
@@ -29,6 +30,8 @@ class LaunchSampler {
 
  private:
   static constexpr size_t kSiteCount = 8192;
+  static constexpr uint32_t kDrawnCount =
+      32749;  // A prime, which no training step falls into step with.
   // A new kernel's first launches are all drawn.
   static constexpr float kLeastAllowance = 4;
 
@@ -52,14 +55,16 @@ class LaunchSampler {
     std::atomic<uint32_t> site = 0;
   };
 
+  static uint8_t tag_of(uint32_t launch) noexcept { return launch / kDrawnCount | 0x80; }
   Site& site_for(uint64_t key) noexcept;
-  // In order, as every record looks up its launch, and scattered slots would miss the cache.
-  Drawn& drawn_slot(uint32_t launch) noexcept { return drawn_[launch % drawn_.size()]; }
 
   uint64_t seed_ = 0;
   double stacks_per_second_ = 0;
   std::array<Site, kSiteCount + 1> sites_{};  // The last is shared by all that find no room.
-  std::array<Drawn, 32749> drawn_{};  // A prime, which no training step falls into step with.
+  std::array<Drawn, kDrawnCount> drawn_{};    // By launch.
+  // Every record looks up its launch, and few were drawn. This stays in the cache, and turns most
+  // away.
+  std::array<std::atomic<uint8_t>, kDrawnCount> tags_{};
 };
 
 }  // namespace sprof::gpu

@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include "base/hash.h"
+
 namespace sprof::gpu {
 
 constexpr const char* kLibraryFileName = "libsprof-gpu.so";
@@ -24,15 +26,25 @@ enum class Kind : uint64_t {
   kStallName,
   kPcSamples,
   kFinished,
+  kProgress,
+  kLaunch,
+  kSyncs,
 };
 
 struct StartedMessage {
   static constexpr Kind kKind = Kind::kStarted;
 };
 
-// No more records will come, though the process lives on.
+// No more records will come, though the process may live on.
 struct FinishedMessage {
   static constexpr Kind kKind = Kind::kFinished;
+  uint32_t is_whole;  // Otherwise work may have run, or may yet run, that has no record.
+};
+
+// About once a second.
+struct ProgressMessage {
+  static constexpr Kind kKind = Kind::kProgress;
+  uint64_t complete_ns;  // All work that started before this has been sent.
 };
 
 enum class Problem : uint32_t {
@@ -42,8 +54,7 @@ enum class Problem : uint32_t {
   kStartFailed,
   kTracingFailed,
   kFatalError,
-  kPcNotWithTracing,  // This and the next: CUPTI is too old to do both.
-  kTracingNotWithPc,
+  kTracingNotWithPc,  // CUPTI is too old to do both.
   kPcNoPermission,
   kPcBusy,
   kPcOldDevice,
@@ -57,6 +68,10 @@ enum class Problem : uint32_t {
   kClockJumped,
   kCubinsNotSaved,
   kExitTimedOut,
+  kHandedOver,
+  kCannotFlush,
+  kPcOldCupti,
+  kPcNamesLeak,
 };
 
 // Followed by the words of whatever failed.
@@ -78,6 +93,9 @@ struct DeviceMessage {
 };
 
 constexpr uint32_t kMaxNames = 1U << 15;
+constexpr size_t kLongestName = 8 * kKiB;
+
+constexpr const char* kCopyToHost = "[copy: device to host]";
 
 // Followed by the name.
 struct NameMessage {
@@ -91,7 +109,8 @@ struct Interval {
   uint64_t start_ns;
   uint64_t end_ns;
   uint32_t name;
-  uint32_t device;
+  uint16_t device;
+  uint16_t is_in_graph;
 };
 
 // Followed by Intervals, in no order.
@@ -100,12 +119,28 @@ struct IntervalsMessage {
   uint64_t oldest_buffer_ns;  // When CUPTI took the oldest buffer that has yet to be read.
 };
 
-// What a launch whose stack was captured led to.
+// Followed by the times at which the job's waits for a GPU ended.
+struct SyncsMessage {
+  static constexpr Kind kKind = Kind::kSyncs;
+};
+
+[[nodiscard]] inline uint64_t hash_of_name(std::string_view name) noexcept {
+  return hash_bytes(text_bytes(name)) | 1;
+}
+
+// Follows the stack of a kernel's or a graph's launch, in case no record has that launch's id.
+struct LaunchMessage {
+  static constexpr Kind kKind = Kind::kLaunch;
+  uint64_t name_hash;  // Zero for a graph.
+  uint32_t launch;
+  uint32_t stands_for;  // One over the chance of capturing that stack.
+};
+
+// What a launch whose stack was captured led to. A graph or a batch of copies leads to many.
 struct LaunchTime {
   uint64_t weight_ns;  // The duration, over the chance of capturing that stack.
   uint32_t launch;
-  uint16_t name;
-  uint16_t more_may_follow;  // A graph's launch leads to many.
+  uint32_t name;
 };
 
 // Followed by LaunchTimes.

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "gpu/cubins.h"
-#include "gpu/devices.h"
+#include "gpu/name_leak.h"
 #include "gpu/outbox.h"
 #include "gpu/settings.h"
 
@@ -19,7 +19,10 @@ constexpr size_t kScratchSize = 16 * kMiB;
 constexpr size_t kHardwareBufferSize = 128 * kMiB;
 constexpr size_t kDefaultHardwareBufferSize = 512 * kMiB;
 // On Blackwell, setting any size has made every read fail.
-constexpr uint64_t kBlackwell = 10;
+constexpr uint64_t kBlackwell = 100;
+constexpr uint64_t kTuring = 75;
+
+constinit NameLeak g_names;
 
 bool check_pc(CUptiResult result, const char* call) {
   Problem problem = Problem::kPcFailed;
@@ -29,13 +32,6 @@ bool check_pc(CUptiResult result, const char* call) {
   }
   if (result == CUPTI_ERROR_HARDWARE_BUSY) problem = Problem::kPcBusy;
   return check(result, call, problem);
-}
-
-// Of all multiprocessors together. An H100's, if the driver does not say.
-uint64_t cycles_per_second(uint32_t device) {
-  const uint64_t cycles = device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
-                          device_attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1000;
-  return cycles != 0 ? cycles : 132 * 1'980'000'000ULL;
 }
 
 uint32_t choose_exponent(uint64_t cycles) {
@@ -87,13 +83,12 @@ void PcContext::Buffer::prepare(size_t stall_count) noexcept {
   }
 }
 
-bool PcContext::enable(CUcontext context, uint32_t device) noexcept {
+bool PcContext::enable(CUcontext context, uint32_t device, Period period) noexcept {
   context_ = context;
   device_ = device;
-  const uint64_t capability =
-      10 * device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-      device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  if (capability != 0 && capability < 75) {
+  period_ = period;
+  facts_ = facts_of(device);
+  if (facts_.capability != 0 && facts_.capability < kTuring) {
     report(Problem::kPcOldDevice);
     return false;
   }
@@ -128,17 +123,18 @@ bool PcContext::list_stalls() noexcept {
 
 bool PcContext::configure() noexcept {
   configured_.prepare(stall_count_);
-  const uint64_t cycles = cycles_per_second(device_);
+  // An H100's, if the driver does not say.
+  const uint64_t cycles =
+      facts_.cycles_per_second != 0 ? facts_.cycles_per_second : 132 * 1'980'000'000ULL;
   const uint32_t exponent = choose_exponent(cycles);
   uint64_t buffer_bytes = g_settings.pc_buffer_bytes;
-  if (buffer_bytes == 0 &&
-      device_attribute(device_, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < kBlackwell) {
-    buffer_bytes = kHardwareBufferSize;
-  }
+  if (buffer_bytes == 0 && facts_.capability < kBlackwell) buffer_bytes = kHardwareBufferSize;
 
   Attributes wanted;
-  wanted.add(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD).samplingPeriodData = {
-      exponent};
+  if (period_ == Period::kChosen) {
+    wanted.add(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD).samplingPeriodData = {
+        exponent};
+  }
   wanted.add(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_STALL_REASON).stallReasonData = {
       stall_count_, stall_indexes_.data()};
   wanted.add(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SCRATCH_BUFFER_SIZE)
@@ -170,7 +166,6 @@ bool PcContext::configure() noexcept {
 
 void PcContext::announce(uint32_t exponent, uint64_t buffer_bytes, uint64_t cycles) noexcept {
   samples_per_second_ = cycles >> std::min(exponent, 31U);
-  announce_device(device_);
   send(PcSetupMessage{device_, exponent, buffer_bytes, samples_per_second_});
   for (uint32_t place = 0; place < stall_count_; ++place) {
     std::string_view name = c_string(bytes_of(stall_names_[place]));
@@ -185,13 +180,17 @@ void PcContext::announce(uint32_t exponent, uint64_t buffer_bytes, uint64_t cycl
   }
 }
 
-void PcContext::drain() noexcept {
+bool PcContext::may_be_silenced_by_period() const noexcept {
+  return facts_.capability >= kBlackwell && period_ == Period::kChosen && samples_ == 0;
+}
+
+void PcContext::drain(bool (*must_wait)()) noexcept {
   constexpr int kMostRounds = 256;
   constexpr int kMostIdleRounds = 3;
   // A full scratch buffer gives the same error as a full hardware buffer, but draining cures it.
   constexpr uint32_t kMostFailures = 8;
   for (int round = 0, idle = 0; round < kMostRounds && idle < kMostIdleRounds; ++round) {
-    if (has_given_up_ || !g_api.usable.load()) return;
+    if (has_given_up_ || must_wait() || !g_api.usable.load()) return;
     const CUptiResult result = fetch();
     if (result == CUPTI_ERROR_OUT_OF_MEMORY) {
       report(Problem::kPcBufferFull);
@@ -203,6 +202,10 @@ void PcContext::drain() noexcept {
       failures_ = 0;
     }
     publish(fetched_);
+    if (g_names.is_too_large()) {
+      report(Problem::kPcNamesLeak);
+      has_given_up_ = true;
+    }
     idle += fetched_.data.totalNumPcs == 0 ? 1 : 0;
     if (fetched_.data.remainingNumPcs == 0 && configured_.data.totalNumPcs == 0 &&
         configured_.data.remainingNumPcs == 0) {
@@ -219,7 +222,6 @@ CUptiResult PcContext::fetch() noexcept {
 }
 
 void PcContext::disable() noexcept {
-  drain();
   if (!g_api.usable.load()) return;
   turn_off(context_);
   if (configured_.data.totalNumPcs != 0) publish(configured_);
@@ -243,7 +245,6 @@ void PcContext::publish(const Buffer& buffer) noexcept {
   if (others.dropped + others.not_users != 0) unsent_ = send(others) ? 0 : others.dropped;
 }
 
-// A function's name may be shared with other records, so it is never freed.
 void PcContext::publish_function(const Buffer& buffer, std::span<const uint16_t> indexes) noexcept {
   const CUpti_PCSamplingPCData& any = buffer.pcs[indexes.front()];
   const char* name = any.functionName != nullptr ? any.functionName : "[unnamed kernel]";
@@ -257,6 +258,7 @@ void PcContext::publish_function(const Buffer& buffer, std::span<const uint16_t>
   };
   for (const uint16_t index : indexes) {
     const CUpti_PCSamplingPCData& pc = buffer.pcs[index];
+    g_names.note(pc.functionName);
     for (size_t i = 0; i < std::min(size_t{pc.stallReasonCount}, stall_count_); ++i) {
       const uint32_t reason = pc.stallReason[i].pcSamplingStallReasonIndex;
       const uint32_t count = pc.stallReason[i].samples;

@@ -3,20 +3,26 @@
 #include <span>
 
 #include "gpu/cupti_api.h"
+#include "gpu/devices.h"
 
 namespace sprof::gpu {
+
+enum class Period { kChosen, kDefault };
 
 // PC sampling in one CUDA context, in continuous mode. One thread at a time. All zeros is its
 // initial state, and it must stay at one address while it is enabled.
 class PcContext {
  public:
   // Reports why, if it fails.
-  [[nodiscard]] bool enable(CUcontext context, uint32_t device) noexcept;
-  // Sends what has been decoded. It never waits for the GPU.
-  void drain() noexcept;
-  // Sends the rest.
+  [[nodiscard]] bool enable(CUcontext context, uint32_t device, Period period) noexcept;
+  // Sends what has been decoded. It never waits for the GPU, and reads nothing while `must_wait`.
+  void drain(bool (*must_wait)()) noexcept;
+  // Sends what comes only now.
   void disable() noexcept;
 
+  [[nodiscard]] bool has_given_up() const noexcept { return has_given_up_; }
+  // On Blackwell, setting a period has silently stopped sampling for some clients and not others.
+  [[nodiscard]] bool may_be_silenced_by_period() const noexcept;
   [[nodiscard]] uint64_t samples() const noexcept { return samples_; }
   [[nodiscard]] uint64_t samples_per_second() const noexcept { return samples_per_second_; }
 
@@ -40,6 +46,8 @@ class PcContext {
 
   CUcontext context_;
   uint32_t device_;
+  DeviceFacts facts_;
+  Period period_;
   uint32_t failures_;
   bool has_given_up_;
   uint64_t samples_;

@@ -12,10 +12,17 @@ void start_pc_sampling(CUcontext context, uint32_t device) noexcept;
 void stop_pc_sampling(CUcontext context) noexcept;
 [[nodiscard]] bool is_sampling_pcs() noexcept;
 void note_module_change(CUcontext context, bool is_unload) noexcept;
+// Around a call that unloads modules.
+void begin_unload() noexcept;
+void end_unload() noexcept;
+// When the job has just waited for this context. Sampling is stopped or restarted only then, as
+// stopping it from aside with kernels in flight has hung jobs. True if it was restarted.
+[[nodiscard]] bool tend_idle_context(CUcontext context) noexcept;
 
-// On our thread.
-void drain_pc_samples() noexcept;
-// `kernel_ns` is how long kernels are known to have run.
+// On our thread. `kernel_ns` is how long kernels are known to have run.
+void drain_pc_samples(uint64_t kernel_ns) noexcept;
+void stop_pc_sampling_soon() noexcept;
+[[nodiscard]] bool has_pc_sampling() noexcept;
 void finish_pc_sampling(uint64_t kernel_ns) noexcept;
 
 }  // namespace sprof::gpu

@@ -46,7 +46,8 @@ void RecordReader::follow_clock() noexcept {
 
 void RecordReader::add(const ActivityRecord& record, const Context& context) noexcept {
   // Copies may go on where kernel records have stopped.
-  if (!record.is_transfer || record.is_in_graph) context.gaps.note_record(record.launch);
+  const bool answers_launch = !record.is_transfer || record.is_in_graph;
+  if (answers_launch) context.gaps.note_record(record.launch);
   if (record.start_ns == 0 || record.end_ns < record.start_ns || record.device >= kMaxDevices) {
     ++invalid_;
     return;
@@ -56,11 +57,12 @@ void RecordReader::add(const ActivityRecord& record, const Context& context) noe
   const uint64_t duration_ns = record.end_ns - record.start_ns;
   kernel_ns_ += record.is_transfer ? 0 : duration_ns;
   const uint64_t start_ns = own_time(record.start_ns);
-  intervals_[interval_count_++] = {start_ns, start_ns + duration_ns, name, record.device};
+  if (answers_launch) context.gaps.note_start(start_ns);
+  intervals_[interval_count_++] = {start_ns, start_ns + duration_ns, name,
+                                   static_cast<uint16_t>(record.device), record.is_in_graph};
   if (const std::optional<uint64_t> weight_ns =
           context.launches.weigh(record.launch, duration_ns)) {
-    times_[time_count_++] = {*weight_ns, record.launch, static_cast<uint16_t>(name),
-                             record.is_in_graph};
+    times_[time_count_++] = {*weight_ns, record.launch, name};
   }
   if (interval_count_ == kBatchSize) send_batch(context.pool);
 }
@@ -78,7 +80,7 @@ uint64_t RecordReader::own_time(uint64_t theirs_ns) const noexcept {
 // A graph runs the same kernel many times over.
 std::span<const LaunchTime> RecordReader::merge_times() noexcept {
   const auto key_of = [](const LaunchTime& time) {
-    return uint64_t{time.launch} << 16 | time.name;
+    return uint64_t{time.launch} << 32 | time.name;
   };
   const std::span times(times_.data(), time_count_);
   std::ranges::sort(times, {}, key_of);

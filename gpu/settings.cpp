@@ -14,13 +14,13 @@ namespace sprof::gpu {
 constinit Settings g_settings;
 
 void choose_settings() noexcept {
-  const std::string_view mode = environment_variable(kModeVariable);
-  bool traces = true;
-  bool samples = mode != "time";
-  if (samples && !can_sample_while_tracing()) {
-    (mode == "pc" ? traces : samples) = false;
-    report(mode == "pc" ? Problem::kTracingNotWithPc : Problem::kPcNotWithTracing);
+  bool samples = environment_variable(kModeVariable) == "pc";
+  if (samples && g_api.version < kCuda124) {
+    samples = false;
+    report(Problem::kPcOldCupti);
   }
+  const bool traces = !samples || can_sample_while_tracing();
+  if (!traces) report(Problem::kTracingNotWithPc);
   const std::string_view parts = environment_variable("SPROF_GPU_PARTS");
   const auto wants = [&](std::string_view part) { return parts.empty() || contains(parts, part); };
   g_settings.times_kernels = traces && wants("kernels");

@@ -1,11 +1,7 @@
 #include "gpu/worker.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 
 #include "base/clock.h"
@@ -13,6 +9,7 @@
 #include "gpu/callbacks.h"
 #include "gpu/cupti_api.h"
 #include "gpu/devices.h"
+#include "gpu/flag.h"
 #include "gpu/outbox.h"
 #include "gpu/pc_sampling.h"
 #include "gpu/settings.h"
@@ -26,99 +23,109 @@ constexpr uint64_t kTicksPerFlush = 4;
 constexpr uint64_t kExitDeadlineNs = 3 * kNsPerSecond;
 constexpr uint64_t kLastKernelsPatienceNs = 2 * kNsPerSecond;
 
-// One thread raises it and another waits for it, by the monotonic clock.
-class Flag {
- public:
-  void raise() {
-    if (raised_.exchange(1) == 0) call(FUTEX_WAKE_PRIVATE, 1, nullptr);
-  }
-
-  // Returns whether it was raised, and lowers it.
-  bool wait_until(uint64_t deadline_ns) {
-    const timespec deadline = to_timespec(deadline_ns);
-    while (raised_.exchange(0) == 0) {
-      if (monotonic_ns() >= deadline_ns) return false;
-      call(FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline);
-    }
-    return true;
-  }
-
- private:
-  void call(int operation, uint32_t value, const timespec* deadline) {
-    const int saved_errno = errno;
-    ::syscall(SYS_futex, &raised_, operation, value, deadline, nullptr, FUTEX_BITSET_MATCH_ANY);
-    errno = saved_errno;
-  }
-
-  std::atomic<uint32_t> raised_ = 0;
-};
-
 constinit Flag g_work;
-constinit Flag g_done;
+constinit Flag g_done(true);  // Raised while there is no worker.
 constinit std::atomic<Ending> g_ending = Ending::kNone;
-constinit std::atomic<bool> g_has_worker = false;
+constinit std::atomic<bool> g_has_timed_out = false;
 
-void flush(bool forced) {
-  if (g_settings.times_kernels) flush_activity(forced);
+void flush(Flush how) {
+  if (g_settings.times_kernels) flush_activity(how);
 }
 
 void tick(uint64_t count, uint64_t length_ns) {
-  announce_noted_devices();
   // The recorder pauses a process while it waits for its last records.
   if (count % kTicksPerFlush == 1 || agent_link().state() == agent::LinkState::kPaused)
-    flush(false);
+    flush(Flush::kFinished);
   g_launch_sampler.retune(to_seconds(length_ns));
-  if (count % kTicksPerDrain == 0) drain_pc_samples();
+  if (count % kTicksPerDrain == 0) drain_pc_samples(traced_kernel_ns());
 }
 
-// The recording is over, and the job runs on: it should pay no more. PC sampling is left to fill
-// its buffer, as stopping it with kernels in flight has hung jobs.
-void withdraw() {
-  disable_launch_callbacks();
-  if (g_settings.times_kernels && !records_were_taken_over()) disable_tracing();
-}
-
-void finish() {
-  announce_noted_devices();
-  flush(false);
-  finish_pc_sampling(traced_kernel_ns());
-  flush(true);
-}
-
-// The kernels that a block has launched may still be running.
-void finish_block() {
-  const uint64_t deadline_ns = monotonic_ns() + kLastKernelsPatienceNs;
-  disable_launch_callbacks();
-  for (flush(false); g_settings.times_kernels && awaits_records() && monotonic_ns() < deadline_ns;
-       flush(false)) {
-    g_work.wait_until(monotonic_ns() + 5 * kNsPerMs);
+// We start while CUDA initializes. Until then it takes no call, and has nothing to tell.
+bool meet_driver() {
+  constexpr uint64_t kEagerNs = 10 * kNsPerSecond;
+  const uint64_t start_ns = monotonic_ns();
+  while (!learn_devices()) {
+    if (g_ending.load() != Ending::kNone) return false;
+    const uint64_t now_ns = monotonic_ns();
+    g_work.wait_until(now_ns + (now_ns < start_ns + kEagerNs ? 5 * kNsPerMs : kTickNs));
+    g_work.lower();
   }
-  withdraw();
-  finish();
-  send(FinishedMessage{});
+  // Otherwise what CUPTI does on this thread could invalidate a graph that the job is capturing.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  if (g_api.exchange_capture_mode != nullptr) g_api.exchange_capture_mode(&mode);
+  return true;
 }
 
-void* run(void* /*unused*/) {
-  ::pthread_setname_np(::pthread_self(), "sprof-gpu");
-  let_this_thread_wait();
+// Until the recording or the process ends, or CUPTI does.
+void collect() {
   uint64_t ticks = 0;
   for (uint64_t ticked_ns = monotonic_ns();;) {
-    g_work.wait_until(ticked_ns + kTickNs);
-    if (!g_api.usable.load()) break;
-    if (agent_link().state() == agent::LinkState::kStopped) {
-      withdraw();
-      break;
+    if (!g_api.usable.load() || g_ending.load() != Ending::kNone ||
+        agent_link().state() == agent::LinkState::kStopped) {
+      return;
     }
-    if (const Ending ending = g_ending.load(); ending != Ending::kNone) {
-      ending == Ending::kOfBlock ? finish_block() : finish();
-      break;
-    }
+    announce_noted_devices();
     read_buffers();
     if (const uint64_t now_ns = monotonic_ns(); now_ns >= ticked_ns + kTickNs) {
       tick(++ticks, now_ns - ticked_ns);
       ticked_ns = now_ns;
     }
+    g_work.wait_until(ticked_ns + kTickNs);
+    g_work.lower();
   }
+}
+
+// The recording is over, and the job runs on: it should pay no more.
+void wait_for_sampling_to_stop() {
+  while (has_pc_sampling() && g_api.usable.load() && g_ending.load() == Ending::kNone) {
+    stop_pc_sampling_soon();
+    g_work.wait_until(monotonic_ns() + kTickNs);
+    g_work.lower();
+  }
+}
+
+void wait_for_last_kernels() {
+  const uint64_t deadline_ns = monotonic_ns() + kLastKernelsPatienceNs;
+  while (g_settings.times_kernels && can_flush() && awaits_records() && g_api.usable.load() &&
+         monotonic_ns() < deadline_ns) {
+    const timespec pause = to_timespec(5 * kNsPerMs);
+    ::nanosleep(&pause, nullptr);
+    flush(Flush::kFinished);
+  }
+}
+
+void finish() {
+  disable_launch_callbacks();
+  if (g_ending.load() == Ending::kNone) wait_for_sampling_to_stop();
+  const Ending ending = g_ending.load();
+  if (ending == Ending::kHandOver) {
+    report(Problem::kHandedOver);
+    allow_flushes();
+  }
+  announce_noted_devices();
+  flush(Flush::kFinished);
+  if (ending == Ending::kOfBlock || ending == Ending::kHandOver) wait_for_last_kernels();
+  finish_pc_sampling(traced_kernel_ns());
+  if (ending != Ending::kOfProcess && g_settings.times_kernels) disable_tracing();
+  flush(Flush::kAll);
+  send(FinishedMessage{g_settings.times_kernels && g_api.usable.load() &&
+                       ending != Ending::kHandOver && has_all_records()});
+}
+
+// At exit, other handlers may have torn down what unsubscribing needs.
+void leave_cupti() {
+  if (g_ending.load() == Ending::kOfProcess) g_api.usable.store(false);
+  unsubscribe();
+}
+
+void* run(void* /*unused*/) {
+  ::pthread_setname_np(::pthread_self(), "sprof-gpu");
+  let_this_thread_wait();
+  if (meet_driver()) {
+    collect();
+    finish();
+  }
+  leave_cupti();
   g_done.raise();
   return nullptr;
 }
@@ -127,6 +134,7 @@ void* run(void* /*unused*/) {
 
 bool start_worker() noexcept {
   g_ending.store(Ending::kNone);
+  g_done.lower();
   // The job's signals must go to the job's threads.
   sigset_t all;
   sigset_t before;
@@ -136,19 +144,23 @@ bool start_worker() noexcept {
   const bool started = ::pthread_create(&thread, nullptr, run, nullptr) == 0;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (started) ::pthread_detach(thread);
-  g_has_worker.store(started);
+  if (!started) g_done.raise();
   return started;
 }
 
 void wake_worker() noexcept { g_work.raise(); }
 
 bool finish_worker(Ending ending) noexcept {
-  if (!g_has_worker.exchange(false)) return true;
-  g_ending.store(ending);
+  if (g_has_timed_out.load()) return false;
+  Ending none = Ending::kNone;
+  g_ending.compare_exchange_strong(none, ending);
   g_work.raise();
-  const bool is_done = g_done.wait_until(monotonic_ns() + kExitDeadlineNs);
-  if (!is_done) report(Problem::kExitTimedOut);
-  return is_done;
+  if (g_done.wait_until(monotonic_ns() + kExitDeadlineNs)) return true;
+  g_has_timed_out.store(true);
+  report(Problem::kExitTimedOut);
+  // If our thread ever comes back, it must not disturb the next client.
+  g_api.usable.store(false);
+  return false;
 }
 
 }  // namespace sprof::gpu

@@ -6,8 +6,9 @@ namespace sprof::gpu {
 [[nodiscard]] bool start_worker() noexcept;
 // On any thread. It never waits.
 void wake_worker() noexcept;
-enum class Ending { kNone, kOfProcess, kOfBlock };
-// Has it send all that is left, and waits for that until a deadline. False if that has passed.
+enum class Ending { kNone, kOfProcess, kOfBlock, kHandOver };
+// Has it send all that is left and, unless the process ends, leave CUPTI free for another client.
+// Waits for that until a deadline, and returns false if that has passed. Async-signal-safe.
 bool finish_worker(Ending ending) noexcept;
 
 }  // namespace sprof::gpu

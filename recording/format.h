@@ -61,9 +61,9 @@ namespace function { enum : uint32_t { kId = 1, kKind, kName, kFile, kBuildId, k
 namespace frame { enum : uint32_t { kId = 1, kFunction, kPosition }; }
 namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
 namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight,
-  kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs }; }
+  kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs, kExposedNs, kIdleStart }; }
 namespace device { enum : uint32_t {
-  kId = 1, kUuid, kName, kFirstNs, kPcBufferBytes, kPcPeriodExponent }; }
+  kId = 1, kUuid, kName, kFirstNs, kPcBufferBytes, kPcPeriodExponent, kHasGaps }; }
 namespace device_state { enum : uint32_t {
   kTimeNs = 1, kDevice, kMemoryUsedBytes, kMemoryTotalBytes, kSmClockMhz, kMaxSmClockMhz,
   kClockReasons, kPowerMw, kPowerLimitMw, kDefaultPowerLimitMw, kTemperatureC, kUtilization,

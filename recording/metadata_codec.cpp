@@ -67,6 +67,7 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::device::kFirstNs, record.first_ns);
     visit(field::device::kPcBufferBytes, record.pc_buffer_bytes);
     visit(field::device::kPcPeriodExponent, record.pc_period_exponent);
+    visit(field::device::kHasGaps, record.has_gaps);
   } else if constexpr (std::is_same_v<Type, DeviceState>) {
     visit(field::device_state::kTimeNs, record.time_ns);
     visit(field::device_state::kDevice, record.device);

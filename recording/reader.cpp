@@ -233,7 +233,7 @@ void Reader::read_stack(protozero::pbf_reader record) {
 }
 
 void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
-  const auto numbers = read_numbers<field::sample::kSpanNs>(record);
+  const auto numbers = read_numbers<field::sample::kIdleStart>(record);
   time_us_ +=
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kTimeDeltaUs]));
   const uint64_t wall_ns =
@@ -251,7 +251,9 @@ void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
        protozero::decode_zigzag64(numbers[field::sample::kWallExcess]),
        numbers[field::sample::kHoldsGil] != 0, string_at(numbers[field::sample::kRegion]),
        static_cast<uint32_t>(numbers[field::sample::kDevice]), numbers[field::sample::kCalls],
-       numbers[field::sample::kDurationNs], numbers[field::sample::kSpanNs]},
+       numbers[field::sample::kDurationNs], numbers[field::sample::kSpanNs],
+       std::min(numbers[field::sample::kExposedNs], numbers[field::sample::kWeight]),
+       static_cast<IdleStart>(numbers[field::sample::kIdleStart])},
       static_cast<uint32_t>(stack), segment_);
 }
 

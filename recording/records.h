@@ -39,10 +39,26 @@ enum class SampleKind : uint32_t {
   kGpuLaunch =
       9,  // An estimate of the time of the kernel at the leaf, as launched from this stack.
   kGpuInstruction = 10,  // A count of PC samples. The stack starts at the kernel.
+  kGpuIdle = 11,    // An estimate of a device's idle time, while its host thread was at this stack.
+  kGpuUnseen = 12,  // Time in which a device may have run work that has no record.
+};
+
+// What the job had done last when a device fell idle.
+enum class IdleStart : uint32_t {
+  kLaunch = 0,
+  kSync = 1,
+  kRead = 2,  // It had waited for a copy to the host.
 };
 
 [[nodiscard]] constexpr bool is_cpu_time(SampleKind kind) {
   return kind <= SampleKind::kUnsampledCpu;
+}
+
+// NCCL's kernels.
+[[nodiscard]] constexpr bool is_communication_kernel(std::string_view name) {
+  const std::string_view start = name.substr(0, 32);
+  const size_t at = start.find("nccl");
+  return at != std::string_view::npos && start.find("Kernel", at) != std::string_view::npos;
 }
 
 struct Function {
@@ -109,6 +125,8 @@ struct Sample {
   uint64_t calls = 0;
   uint64_t duration_ns = 0;  // With overlaps counted in full. For PC samples, an estimate.
   uint64_t span_ns = 0;      // The weight is spread over this long, up to time_ns.
+  uint64_t exposed_ns = 0;   // Of a communication kernel's weight: while no other kernel computed.
+  IdleStart idle_start = IdleStart::kLaunch;
 };
 
 struct Device {
@@ -118,6 +136,7 @@ struct Device {
   uint64_t first_ns = 0;         // When the job first used it.
   uint64_t pc_buffer_bytes = 0;  // Device memory that PC sampling took.
   uint32_t pc_period_exponent = 0;
+  bool has_gaps = false;  // Whether its idle and exposed times were looked for.
 };
 
 struct DeviceState;  // See device_state.h.

@@ -74,6 +74,8 @@ void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
     add_unless_zero(field::sample::kCalls, sample.calls);
     add_unless_zero(field::sample::kDurationNs, sample.duration_ns);
     add_unless_zero(field::sample::kSpanNs, sample.span_ns);
+    add_unless_zero(field::sample::kExposedNs, sample.exposed_ns);
+    add_unless_zero(field::sample::kIdleStart, static_cast<uint32_t>(sample.idle_start));
   }
 }
 

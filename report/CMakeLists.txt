@@ -35,6 +35,7 @@ add_library(sprof_report STATIC
   formats/json_text.cpp
   formats/text.cpp
   gpu/host_calls.cpp
+  gpu/idle.cpp
   gpu/join.cpp
   gpu/model.cpp
   gpu/names.cpp
@@ -42,6 +43,7 @@ add_library(sprof_report STATIC
   gpu/state_sums.cpp
   gpu/views.cpp
   overview/formats.cpp
+  overview/gpu_summary.cpp
   overview/library_loop.cpp
   overview/overview.cpp
   overview/steady_state.cpp

@@ -101,7 +101,7 @@ class Builder final : public ProfileBuilder {
     const uint64_t end_ns =
         std::min(options_.to_ns, profile_.recordings.back().statistics.duration_ns);
     profile_.to_ns = std::max(profile_.to_ns, end_ns);
-    gpu_.finish_recording(end_ns, on_entry_);
+    gpu_.finish_recording(end_ns, profile_.recordings.back().ending.has_value(), on_entry_);
   }
 
   void keep_only(std::span<uint32_t* const> stacks) override {
@@ -164,6 +164,7 @@ class Builder final : public ProfileBuilder {
     for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& part) {
       const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));
       if (!weights && !GpuJoin::takes(sample.kind)) return;
+      if (sample.kind == SampleKind::kGpuUnseen) return gpu_.add(sample, part, {});
       const Entry entry{map_stack(stack, segment), thread_index(sample.thread, 0),
                         weights.value_or(Weights{}), tables_.region(sample.region), part.slice};
       Thread& thread = profile_.threads[entry.thread];

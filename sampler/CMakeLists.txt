@@ -75,7 +75,9 @@ add_library(sprof_sampler STATIC
   gpu/busy_timeline.cpp
   gpu/device_watch.cpp
   gpu/feed.cpp
+  gpu/idle_sightings.cpp
   gpu/instruction_names.cpp
+  gpu/launch_stacks.cpp
   gpu/neighbours.cpp
   gpu/nvml_link.cpp
   gpu/pc_totals.cpp

@@ -381,7 +381,9 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   sample.region = region;
   if (message.cause == SampleCause::kLaunch) {
     sample.thread = process_.thread(message.tid, name_of(message.name));
-    gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, sink_.hold(raw, image_));
+    recording::HeldStack stack = sink_.hold(raw, image_);
+    gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, std::move(stack), message.tid,
+                     sink_.stack_serves_autograd());
   } else {
     const bool by_tick = (message.flags & agent::SampleMessage::kByTick) != 0;
     process_.add_cpu_sample(message.tid, name_of(message.name),

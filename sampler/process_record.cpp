@@ -97,9 +97,13 @@ ThreadAccount& ProcessRecord::open_account(uint32_t tid, uint64_t start_ns,
   Thread& thread = entry(tid, {});
   const uint32_t id = thread.record.id;
   thread.first_name = thread.record.name;
-  return thread.account.emplace(
+  thread.account.emplace(
       job_, id, start_ns, base,
       [this, id](Account account, const Sighting& share) { payments_.pay(id, account, share); });
+  thread.account->ledger().show_sightings([this, tid](const Sighting& sighting) {
+    if (watch_) watch_(tid, sighting);
+  });
+  return *thread.account;
 }
 
 ThreadAccount* ProcessRecord::account(uint32_t tid) {

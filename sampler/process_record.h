@@ -59,6 +59,9 @@ class ProcessRecord {
 
   // What an earlier account of the thread has not paid is forgotten.
   ThreadAccount& open_account(uint32_t tid, uint64_t start_ns, SchedulerCounters base);
+  // See Ledger::show_sightings. It is shown those of all threads, with their tids.
+  using Watch = std::function<void(uint32_t tid, const Sighting& sighting)>;
+  void show_sightings(Watch watch) { watch_ = std::move(watch); }
   // Null if it has none.
   [[nodiscard]] ThreadAccount* account(uint32_t tid);
   void end_thread(uint32_t tid, const Ledger::End& end);
@@ -98,6 +101,7 @@ class ProcessRecord {
   std::shared_ptr<void> listing_;
   uint32_t inner_pid_;
   Payments payments_;
+  Watch watch_;
   bool is_closed_ = false;
   std::unordered_map<uint32_t, Thread> threads_;
   std::set<uint32_t> woken_;

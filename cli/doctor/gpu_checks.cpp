@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/remedies.h"
+#include "gpu/cupti_versions.h"
 #include "gpu/messages.h"
 #include "report/loader.h"
 #include "sampler/agent_environment.h"
@@ -20,8 +21,6 @@ namespace sprof::cli::doctor {
 namespace {
 
 constexpr const char* kNoGpuProfile = "GPU kernels and their times. The CPU is still profiled";
-constexpr uint32_t kCuptiOfCuda124 = 22;
-constexpr uint32_t kCuptiOfCuda129 = 27;
 
 class Library {
  public:
@@ -138,13 +137,13 @@ Check check_cupti(const std::string& path, bool has_driver) {
   }
   const uint64_t version = leading_number(asked.text);
   const std::string found = fmt::format("version {}, {}", version, path);
-  if (version < kCuptiOfCuda124) {
-    return check.missing(found + ", is older than that of CUDA 12.4",
-                         {"use a PyTorch built for CUDA 12.4 or later"});
+  if (version < gpu::kCuda121) {
+    return check.missing(found + ", is older than that of CUDA 12.1",
+                         {"use a PyTorch built for CUDA 12.1 or later"});
   }
-  return check.ok(version >= kCuptiOfCuda129
-                      ? found
-                      : found + ". Before CUDA 12.8 Update 1, lines inside kernels need --gpu pc");
+  if (version != gpu::kCuda130) return check.ok(found);
+  return check.ok(found +
+                  ". It withholds a run's last records; nvidia-cuda-cupti 13.0.85 does not");
 }
 
 // Records a job that opens the GPU, so the GPU library itself tries to start PC sampling.

@@ -136,12 +136,19 @@ def _gpu_recorded(library: str) -> Iterator[None]:
 
         gpu = ctypes.CDLL(library)
         gpu.sprof_gpu_leave_1()  # It may have served a recorder that has ended.
+        if _torch_profiler_is_on():
+            gpu.sprof_gpu_note_other_client_1()
         gpu.InitializeInjection()
     try:
         yield
     finally:
         if is_ours and (loaded := _if_loaded(library)):
             loaded.sprof_gpu_leave_1()
+
+
+def _torch_profiler_is_on() -> bool:
+    profiler = sys.modules.get("torch.autograd.profiler")
+    return bool(getattr(profiler, "_is_profiler_enabled", False))
 
 
 def _cuda_has_started() -> bool:

@@ -29,14 +29,13 @@ Evidence::Evidence(const Selection& selected, const StackFacts& stack_facts,
 Selection Evidence::steady_selection() const { return selection.in_slice(kSteadySlice); }
 
 std::optional<double> Evidence::gpu_busy_share() const {
-  // A rank often has a context on a GPU that it does not use.
-  const auto devices = static_cast<uint64_t>(std::ranges::count_if(
-      profile().gpu.devices, [](const GpuDevice& device) { return device.kernels.calls != 0; }));
-  if (devices == 0) return std::nullopt;
-  uint64_t busy_ns = 0;
-  for (const Entry& entry : profile().entries)
-    busy_ns += entry.slice == kSteadySlice ? entry.weights.gpu_ns : 0;
-  return std::min(1.0, ratio(busy_ns, devices * steady_ns()));
+  const GpuSlice times = profile().gpu.times(kSteadySlice);
+  const auto has_run = [](const GpuDevice& device) { return device.kernels.calls != 0; };
+  // A glimpse says too little of the rest.
+  if (std::ranges::none_of(profile().gpu.devices, has_run) ||
+      times.unseen_ns > times.wall_ns / 10 * 9)
+    return std::nullopt;
+  return ratio(times.busy_ns, times.wall_ns - times.unseen_ns);
 }
 
 Amount Evidence::sum(const Weigh& weigh) const {

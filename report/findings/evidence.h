@@ -31,7 +31,7 @@ class Evidence {
   [[nodiscard]] bool is_lead(const Entry& entry) const { return is_lead_[entry.thread]; }
   [[nodiscard]] Selection steady_selection() const;
   [[nodiscard]] uint64_t steady_ns() const { return steady_to_ns - steady_from_ns; }
-  // In the steady state, averaged over the devices that ran anything. Nothing if none did.
+  // In what was seen of the steady state, on the devices that ran anything. Nothing if none did.
   [[nodiscard]] std::optional<double> gpu_busy_share() const;
 
   // Over all threads and the whole run.

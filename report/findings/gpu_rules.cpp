@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "report/findings/rules.h"
+#include "report/gpu/idle.h"
 
 namespace sprof::report {
 namespace {
@@ -11,6 +12,21 @@ namespace {
 uint64_t idle_ns(const Evidence& evidence) {
   return static_cast<uint64_t>((1 - evidence.gpu_busy_share().value_or(1)) *
                                static_cast<double>(evidence.steady_ns()));
+}
+
+std::string_view cure_for(IdleCause cause) {
+  using enum IdleCause;
+  if (cause == kLoaderWait || cause == kLoading)
+    return "raise the DataLoader's num_workers, set pin_memory=True, or make each sample cheaper "
+           "to load.";
+  if (cause == kLaunching)
+    return "give the GPU more for each launch with a larger batch, or launch less with "
+           "torch.compile or CUDA graphs.";
+  if (cause == kTransfer)
+    return "copy fewer, larger tensors, from pinned memory and with non_blocking=True.";
+  return "move that work off the loop, into DataLoader workers or a thread, or do it before "
+         "reading "
+         "results from the GPU, so that the two overlap.";
 }
 
 }  // namespace
@@ -37,24 +53,49 @@ MaybeFinding find_gpu_sync(const Evidence& evidence) {
 MaybeFinding find_gpu_idle(const Evidence& evidence) {
   const uint64_t ns = idle_ns(evidence);
   if (!evidence.matters(ns, 0.3)) return std::nullopt;
-  std::array<uint64_t, kPhaseCount> by_phase{};
-  const Amount host =
-      evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) -> uint64_t {
-        if (fact.activity == Activity::kGpuWait) return 0;
-        by_phase[static_cast<size_t>(fact.phase)] += entry.weights.wall_ns;
-        return entry.weights.wall_ns;
-      });
-  const auto phase = static_cast<Phase>(std::ranges::max_element(by_phase) - by_phase.begin());
+  const Profile& profile = evidence.profile();
+  const std::vector<IdleShare> shares =
+      divide_idle_time(evidence.selection, evidence.facts, kSteadySlice);
+  Amount idle;
+  std::map<IdleCause, uint64_t> by_cause = {{IdleCause::kUnknown, 0}};
+  for (const IdleShare& share : shares) by_cause[share.cause] += share.ns;
+  const IdleCause cause =
+      std::ranges::max_element(by_cause, {}, [](const auto& each) { return each.second; })->first;
+  // These name the same cause, and say more of it.
+  const bool is_loader = cause == IdleCause::kLoaderWait || cause == IdleCause::kLoading;
+  if ((is_loader && find_dataloader_bound(evidence)) ||
+      (cause == IdleCause::kLaunching && find_overhead_bound(evidence)))
+    return std::nullopt;
+  for (const IdleShare& share : shares) {
+    if (share.line && share.cause == cause) idle.by_line[*share.line] += share.ns;
+  }
+  const std::string causes =
+      summarize_idle_time(profile, shares, profile.gpu.times(kSteadySlice).wall_ns);
+  return evidence.at(idle.top_line(),
+                     {"gpu-idle", ns,
+                      fmt::format("The GPU had nothing to do for {}{}{}.", evidence.describe(ns),
+                                  causes.empty() ? "" : ": ", causes),
+                      std::string(cure_for(cause)) + " A faster GPU would not help.", ""});
+}
+
+MaybeFinding find_exposed_communication(const Evidence& evidence) {
+  const GpuProfile& gpu = evidence.profile().gpu;
+  const uint64_t ns =
+      gpu.times(kSteadySlice).exposed_ns / std::max<size_t>(gpu.used_devices().size(), 1);
+  if (!evidence.matters(ns, 0.1)) return std::nullopt;
+  const Amount collectives = evidence.sum([](const Entry& entry, const StackFact& fact) {
+    return entry.slice == kSteadySlice && fact.has(tag::kGpuCollective) ? entry.weights.gpu_ns : 0;
+  });
   return evidence.at(
-      host.top_line(),
-      {"gpu-idle", ns,
+      collectives.top_line(),
+      {"exposed-communication", ns,
        fmt::format(
-           "The GPU had nothing to do for {}. The host spent most of its time on this line{}.",
-           evidence.describe(ns),
-           phase == Phase::kOther ? "" : fmt::format(", and in the phase \"{}\"", name_of(phase))),
-       "move that work off the loop, into DataLoader workers or a thread, or give the GPU more for "
-       "each step with a larger batch. A faster GPU would not help.",
-       ""});
+           "NCCL ran for {} with no compute beside it. That includes waiting for the slowest rank.",
+           evidence.describe(ns)),
+       "if --by-rank shows a straggler, start there. Otherwise accumulate gradients under "
+       "no_sync(), "
+       "compress them with a DDP communication hook, or give each rank a larger batch.",
+       "nccl"});
 }
 
 }  // namespace sprof::report

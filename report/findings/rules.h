@@ -17,6 +17,7 @@ using MaybeFinding = std::optional<Finding>;
 
 [[nodiscard]] MaybeFinding find_gpu_sync(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_gpu_idle(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_exposed_communication(const Evidence& evidence);
 
 [[nodiscard]] MaybeFinding find_gpu_throttled(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_gpu_shared(const Evidence& evidence);

@@ -256,9 +256,10 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
   }
   if (metric == Metric::kGpu) {
     write_wrapped(out,
-                  profile.gpu.is_estimated ? "Times are estimated from the count of PC samples."
-                                           : "Each kernel's total is exact. Its division among "
-                                             "callers and lines is estimated from samples.",
+                  profile.gpu.is_estimated
+                      ? "Times are estimated from the count of PC samples."
+                      : "Kernel times and idle time are exact. Their division among "
+                        "lines is estimated from samples.",
                   style);
   }
   if (metric == Metric::kEvent || metric == Metric::kGpu) return;

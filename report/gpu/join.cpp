@@ -54,6 +54,17 @@ void GpuJoin::add(const recording::DeviceState& state, uint32_t recording) {
 
 void GpuJoin::add(const recording::Sample& sample, const SlicePart& part, const Entry& place) {
   const Profile& profile = tables_.profile();
+  if (sample.device != 0) {
+    known_until_ns_[sample.device] = std::max(known_until_ns_[sample.device], part.end_ns);
+  }
+  if (sample.kind >= SampleKind::kGpuIdle) {
+    GpuSlice& slice = device_of(sample.device).slices[part.slice];
+    (sample.kind == SampleKind::kGpuUnseen
+         ? slice.unseen_ns
+         : slice.sighted_ns[{place.stack, place.thread, place.region, sample.idle_start}]) +=
+        part.of(sample.weight);
+    return;
+  }
   uint32_t top = place.stack;
   while (sample.kind == SampleKind::kGpuInstruction && profile.stacks[top].parent != 0) {
     top = profile.stacks[top].parent;
@@ -72,8 +83,7 @@ void GpuJoin::add(const recording::Sample& sample, const SlicePart& part, const 
   GpuKernel& totals = gpu_.kernels[key];
   if (sample.kind == SampleKind::kGpuTime) {
     kernel.busy_ns[part.slice] += weight;
-    return add_time(sample, part, totals,
-                    profile.function_of(frame).kind != FunctionKind::kGpuTransfer);
+    return add_time(sample, part, totals, profile.function_of(frame));
   }
   totals.pc_samples += weight;
   if (top == place.stack) return;
@@ -83,16 +93,45 @@ void GpuJoin::add(const recording::Sample& sample, const SlicePart& part, const 
 }
 
 void GpuJoin::add_time(const recording::Sample& sample, const SlicePart& part, GpuKernel& totals,
-                       bool is_kernel) {
+                       const Function& function) {
+  const bool is_kernel = function.kind != FunctionKind::kGpuTransfer;
   const GpuWork work{part.of(sample.weight), part.of(sample.duration_ns), part.of(sample.calls)};
   totals.work += work;
   GpuDevice& device = device_of(sample.device);
   (is_kernel ? device.kernels : device.transfers) += work;
+  GpuSlice& slice = device.slices[part.slice];
+  slice.busy_ns += work.busy_ns;
+  slice.exposed_ns += part.of(sample.exposed_ns);
+  if (is_kernel && recording::is_communication_kernel(function.name))
+    slice.communication_ns += work.busy_ns;
   device.history.add(part.end_ns - std::min(part.end_ns, part.to_ns - part.from_ns), part.end_ns,
                      work.busy_ns);
 }
 
-void GpuJoin::finish_recording(uint64_t end_ns, const OnEntry& on_entry) {
+void GpuJoin::forget_stacks() {
+  kernels_.clear();
+  for (GpuDevice& device : gpu_.devices) {
+    for (auto& [index, slice] : device.slices) slice.sighted_ns.clear();
+  }
+}
+
+void GpuJoin::finish_device(uint32_t id, uint64_t end_ns, bool is_complete) {
+  GpuDevice& device = device_of(id);
+  const uint64_t from_ns = std::min(end_ns, device.record.first_ns);
+  if (from_ns == end_ns) return;
+  for_each_slice_part(options_, end_ns, end_ns - from_ns, [&](const SlicePart& part) {
+    uint64_t& wall_ns = device.slices[part.slice].wall_ns;
+    wall_ns = std::max(wall_ns, part.to_ns - part.from_ns);
+  });
+  // A device's records are written a little behind the rest.
+  const uint64_t known_ns = std::clamp(known_until_ns_[id], from_ns, end_ns);
+  if (is_complete || known_ns == end_ns) return;
+  for_each_slice_part(options_, end_ns, end_ns - known_ns, [&](const SlicePart& part) {
+    device.slices[part.slice].unseen_ns += part.to_ns - part.from_ns;
+  });
+}
+
+void GpuJoin::finish_recording(uint64_t end_ns, bool is_complete, const OnEntry& on_entry) {
   uint64_t total_ns = 0;
   for (auto& [key, kernel] : kernels_) {
     if (!has_times_ && !kernel.estimated_ns.empty()) {
@@ -104,11 +143,8 @@ void GpuJoin::finish_recording(uint64_t end_ns, const OnEntry& on_entry) {
   least_piece_ns_ = total_ns / kMostPieces;
   for (const auto& [key, kernel] : kernels_) emit_kernel(kernel, end_ns, on_entry);
 
-  for (const auto& [id, index] : devices_) {
-    GpuDevice& device = gpu_.devices[index];
-    const uint64_t from_ns = std::min(end_ns, std::max(options_.from_ns, device.record.first_ns));
-    device.wall_ns = std::max({device.wall_ns, end_ns - from_ns, device.busy_ns()});
-  }
+  for (const auto& [id, index] : devices_) finish_device(id, end_ns, is_complete);
+  known_until_ns_.clear();
   kernels_.clear();
   devices_.clear();
   has_times_ = false;

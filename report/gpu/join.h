@@ -15,8 +15,7 @@ class GpuJoin {
       : tables_(tables), gpu_(gpu), options_(options) {}
 
   [[nodiscard]] static bool takes(recording::SampleKind kind) {
-    return kind >= recording::SampleKind::kGpuTime &&
-           kind <= recording::SampleKind::kGpuInstruction;
+    return kind >= recording::SampleKind::kGpuTime && kind <= recording::SampleKind::kGpuUnseen;
   }
 
   void describe(const recording::Device& device);
@@ -25,8 +24,8 @@ class GpuJoin {
   void note_times() { has_times_ = true; }
   // `place` is the sample's entry, without weights.
   void add(const recording::Sample& sample, const SlicePart& part, const Entry& place);
-  void finish_recording(uint64_t end_ns, const OnEntry& on_entry);
-  void forget_stacks() { kernels_.clear(); }
+  void finish_recording(uint64_t end_ns, bool is_complete, const OnEntry& on_entry);
+  void forget_stacks();
 
  private:
   using Caller = std::tuple<uint32_t, uint32_t, uint32_t>;  // Stack, thread and region.
@@ -46,7 +45,8 @@ class GpuJoin {
 
   GpuDevice& device_of(uint32_t id);
   void add_time(const recording::Sample& sample, const SlicePart& part, GpuKernel& totals,
-                bool is_kernel);
+                const Function& function);
+  void finish_device(uint32_t id, uint64_t end_ns, bool is_complete);
   void emit_kernel(const Kernel& kernel, uint64_t end_ns, const OnEntry& on_entry);
   [[nodiscard]] Paths paths_of(const Kernel& kernel) const;
   void emit_lines(const Entry& whole, const Paths& paths,
@@ -58,6 +58,7 @@ class GpuJoin {
   // Of the current recording.
   std::map<uint32_t, uint32_t> devices_;
   std::map<std::pair<uint32_t, uint32_t>, Kernel> kernels_;
+  std::map<uint32_t, uint64_t> known_until_ns_;  // By device.
   bool has_times_ = false;
   uint64_t least_piece_ns_ = 0;
 };

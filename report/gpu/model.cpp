@@ -6,6 +6,44 @@
 
 namespace sprof::report {
 
+namespace {
+
+void add_times(GpuSlice& sum, const GpuSlice& part) {
+  sum.wall_ns += part.wall_ns;
+  sum.busy_ns += part.busy_ns;
+  sum.unseen_ns += part.unseen_ns;
+  sum.communication_ns += part.communication_ns;
+  sum.exposed_ns += part.exposed_ns;
+}
+
+}  // namespace
+
+GpuSlice GpuDevice::times(std::optional<uint32_t> slice) const {
+  GpuSlice sum;
+  for (const auto& [index, part] : slices) {
+    if (slice.value_or(index) == index) add_times(sum, part);
+  }
+  sum.wall_ns = std::max(sum.wall_ns, sum.busy_ns);
+  sum.unseen_ns = std::min(sum.unseen_ns, sum.wall_ns - sum.busy_ns);
+  return sum;
+}
+
+std::vector<const GpuDevice*> GpuProfile::used_devices() const {
+  const auto is_used = [](const GpuDevice& device) { return device.kernels.calls != 0; };
+  const bool any_is_used = std::ranges::any_of(devices, is_used);
+  std::vector<const GpuDevice*> used;
+  for (const GpuDevice& device : devices) {
+    if (is_used(device) || !any_is_used) used.push_back(&device);
+  }
+  return used;
+}
+
+GpuSlice GpuProfile::times(std::optional<uint32_t> slice) const {
+  GpuSlice sum;
+  for (const GpuDevice* device : used_devices()) add_times(sum, device->times(slice));
+  return sum;
+}
+
 void BusyHistory::add(uint64_t from_ns, uint64_t to_ns, uint64_t busy_ns) {
   constexpr size_t kMaxBins = 2048;
   to_ns = std::max(to_ns, from_ns + 1);

@@ -1,7 +1,9 @@
 // What a profile knows of GPUs beyond the GPU time in its entries.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "base/clock.h"
@@ -37,16 +39,42 @@ struct GpuWork {
   }
 };
 
+// A device's time in one slice.
+struct GpuSlice {
+  // Where the thread that feeds it was while it was idle.
+  struct Place {
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t region;
+    recording::IdleStart start;
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  uint64_t wall_ns = 0;  // From the job's first use of it to the end of the recording.
+  uint64_t busy_ns = 0;
+  uint64_t unseen_ns = 0;
+  uint64_t communication_ns = 0;  // Its share of busy time.
+  uint64_t exposed_ns = 0;
+  std::map<Place, uint64_t> sighted_ns;  // Estimates, by which idle time is divided.
+
+  [[nodiscard]] uint64_t idle_ns() const {
+    return wall_ns - std::min(wall_ns, busy_ns + unseen_ns);
+  }
+};
+
 struct GpuDevice {
   recording::Device record;
-  uint64_t wall_ns = 0;  // From the job's first use of it to the end of the recording.
   GpuWork kernels{};
   GpuWork transfers{};
   BusyHistory history{};
+  std::map<uint32_t, GpuSlice> slices{};
   // By the index of the recording, and by slice.
   std::map<std::pair<uint32_t, uint32_t>, StateSums> states{};
 
   [[nodiscard]] uint64_t busy_ns() const { return kernels.busy_ns + transfers.busy_ns; }
+  // Of one slice or of all, without the places.
+  [[nodiscard]] GpuSlice times(std::optional<uint32_t> slice = std::nullopt) const;
 };
 
 // A kernel or a kind of transfer, in one process.
@@ -62,6 +90,11 @@ struct GpuProfile {
   std::map<std::pair<uint32_t, uint32_t>, GpuKernel> kernels;
   // Some recording has no kernel records, so its times come from counting PC samples.
   bool is_estimated = false;
+
+  // Without those that ran no kernel, if any did: a rank often has a context that it does not use.
+  [[nodiscard]] std::vector<const GpuDevice*> used_devices() const;
+  // Summed over those.
+  [[nodiscard]] GpuSlice times(std::optional<uint32_t> slice) const;
 };
 
 }  // namespace sprof::report

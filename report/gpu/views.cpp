@@ -96,7 +96,7 @@ Table by_kernel(const Selection& selection) {
   const Profile& profile = selection.profile();
   Table table{"by-kernel",
               "KERNEL",
-              {"kind", "calls", "duration_s", "mean_s", "pc_samples", "stalls"},
+              {"kind", "calls", "duration_s", "mean_s", "pc_samples", "stalls", "is_communication"},
               selection.total()};
   table.self_is_total = true;
   table.cell_headings = {"CALLS", "MEAN"};
@@ -109,7 +109,7 @@ Table by_kernel(const Selection& selection) {
             kernel.weights,
             kernel.weights,
             {kind_name(function.kind), calls, kernel.duration_ns / 1e9, mean_ns / 1e9,
-             kernel.pc_samples, stalls}};
+             kernel.pc_samples, stalls, recording::is_communication_kernel(function.name)}};
     if (calls != 0) row.cells = {format_count(calls), format_duration(std::llround(mean_ns))};
     if (calls == 0) row.remark = count_of(kernel.pc_samples, "PC sample");
     if (!stalls.empty()) row.below = {stalls};
@@ -124,7 +124,8 @@ Table gpu_devices(const Selection& selection) {
   Table table{"devices",
               "DEVICE",
               {"uuid", "wall_s", "busy_s", "idle_s", "launches", "launches_per_s", "mean_kernel_s",
-               "transfers", "pc_buffer_bytes", "pc_period_exponent"}};
+               "transfers", "pc_buffer_bytes", "pc_period_exponent", "unseen_s", "communication_s",
+               "exposed_communication_s"}};
   table.self_is_total = true;
   table.own_metric = Metric::kGpu;
   table.shows_weights = false;
@@ -132,24 +133,36 @@ Table gpu_devices(const Selection& selection) {
   add_state_keys(table);
   for (const GpuDevice& device : profile.gpu.devices) {
     const Weights busy{.gpu_ns = device.busy_ns()};
-    const uint64_t idle_ns = device.wall_ns - busy.gpu_ns;
-    const double rate = 1e9 * ratio(device.kernels.calls, device.wall_ns);
+    const GpuSlice times = device.times();
+    const uint64_t idle_ns = times.idle_ns();
+    const double rate = 1e9 * ratio(device.kernels.calls, times.wall_ns - times.unseen_ns);
     const double mean_ns = ratio(device.kernels.duration_ns, device.kernels.calls);
     table.total += busy;
     table.rows.push_back(
         {.name = device.record.name,
          .self = busy,
          .total = busy,
-         .values = {device.record.uuid, to_seconds(device.wall_ns), to_seconds(busy.gpu_ns),
+         .values = {device.record.uuid, to_seconds(times.wall_ns), to_seconds(busy.gpu_ns),
                     to_seconds(idle_ns), device.kernels.calls, rate, mean_ns / 1e9,
                     device.transfers.calls, device.record.pc_buffer_bytes,
-                    device.record.pc_period_exponent},
+                    device.record.pc_period_exponent, to_seconds(times.unseen_ns),
+                    to_seconds(times.communication_ns),
+                    device.record.has_gaps ? Row::Value(to_seconds(times.exposed_ns))
+                                           : std::monostate()},
          .remark = device.record.uuid.substr(0, 12),
          .below = {sparkline(device, profile)},
-         .cells = {format_duration(device.wall_ns), format_duration(busy.gpu_ns),
-                   fmt::format("{:.0f}%", 100 * ratio(busy.gpu_ns, device.wall_ns)),
-                   format_duration(idle_ns), format_count(std::llround(rate)),
-                   format_duration(std::llround(mean_ns))}});
+         .cells = {
+             format_duration(times.wall_ns), format_duration(busy.gpu_ns),
+             fmt::format("{:.0f}%", 100 * ratio(busy.gpu_ns, times.wall_ns - times.unseen_ns)),
+             format_duration(idle_ns), format_count(std::llround(rate)),
+             format_duration(std::llround(mean_ns))}});
+    if (times.unseen_ns != 0) {
+      table.rows.back().below.push_back(format_duration(times.unseen_ns) + " of it was not seen");
+    }
+    if (times.communication_ns != 0 && device.record.has_gaps) {
+      table.rows.back().below.push_back(fmt::format("NCCL ran for {} with no compute to hide it",
+                                                    format_duration(times.exposed_ns)));
+    }
     const StateSums state = sum_states(profile, device);
     add_state_values(table.rows.back(), state);
     std::ranges::move(describe_state(state), std::back_inserter(table.rows.back().below));

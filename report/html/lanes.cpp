@@ -35,7 +35,7 @@ Json describe_device(const GpuDevice& device) {
   }
   return {{"name", printable(device.record.name)},
           {"uuid", printable(device.record.uuid)},
-          {"busyShare", ratio(device.busy_ns(), device.wall_ns)},
+          {"busyShare", ratio(device.busy_ns(), device.times().wall_ns - device.times().unseen_ns)},
           {"binS", to_seconds(device.history.bin_ns())},
           {"percents", percents}};
 }

@@ -65,7 +65,10 @@ Json describe_overview(const Overview& overview, bool with_source) {
   if (overview.steady.basis != SteadyState::Basis::kWholeRun) {
     described["steady"] = {to_seconds(overview.steady.from_ns), to_seconds(overview.steady.to_ns)};
   }
-  if (overview.gpu_busy_share) described["gpuBusyShare"] = *overview.gpu_busy_share;
+  if (!overview.gpu.text.empty()) {
+    described["gpu"] = {{"text", printable(overview.gpu.text)},
+                        {"idle", describe_table(overview.gpu.idle, kLeadLines, with_source)}};
+  }
   if (!overview.gpu_state_text.empty()) described["gpuState"] = overview.gpu_state_text;
   return described;
 }

@@ -18,6 +18,7 @@ namespace {
 constexpr size_t kLineRows = 6;
 constexpr size_t kFewRows = 3;
 constexpr size_t kProseWidth = 100;
+constexpr double kIdleShareToExplain = 0.05;
 // A row is shown from this share on.
 constexpr double kLeastShare = 0.005;
 
@@ -82,12 +83,7 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
       fmt::format("{}, with {} of CPU time. {}", format_duration(profile.to_ns - profile.from_ns),
                   format_duration(selection.total().cpu_ns), describe_steady_state(overview)),
       prose);
-  if (overview.gpu_busy_share) {
-    write_wrapped(out,
-                  fmt::format("The GPU was busy for {:.0f}% of it; --by-kernel shows with what.",
-                              100 * *overview.gpu_busy_share),
-                  prose);
-  }
+  if (!overview.gpu.text.empty()) write_wrapped(out, overview.gpu.text, prose);
   if (!overview.gpu_state_text.empty()) write_wrapped(out, overview.gpu_state_text, prose);
   if (const std::string spinning = overview.spinning.describe(); !spinning.empty()) {
     write_wrapped(out, "In the steady state, " + spinning, prose);
@@ -115,12 +111,20 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
     write(overview.library_lines, kLineRows);
     write_wrapped(out, "--by-module and --by-op look inside forward and backward.", prose);
   }
+  if (overview.gpu_busy_share.value_or(1) < 1 - kIdleShareToExplain)
+    write(overview.gpu.idle, kLineRows);
   if (overview.other_lines.total.cpu_ns > overview.steady.length_ns() / 10)
     write(overview.other_lines, kFewRows);
   if (!runs_a_model(overview)) write(by_symbol(selection), kLineRows);
 
   write_findings(out, overview, prose,
                  row_limit == 0U ? overview.findings.size() : row_limit.value_or(kFewRows));
+  if (!overview.gpu.hot_kernel.empty()) {
+    out << '\n';
+    write_wrapped(out, overview.gpu.hot_kernel, prose);
+    for (const std::string& command : overview.gpu.commands)
+      out << "   " << printable(command) << '\n';
+  }
   out << '\n';
   write_wrapped(out, describe_quality(overview), prose);
 }
@@ -135,6 +139,7 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
         {"samples", overview.steady_samples},
         {"too_few_samples", overview.has_few_samples()}}},
       {"gpu_busy_share", overview.gpu_busy_share ? Json(*overview.gpu_busy_share) : Json()},
+      {"gpu_kernel_commands", overview.gpu.commands},
       {"spinning_s", to_seconds(overview.spinning.ns())},
       {"findings", Json::array()}};
   for (const Finding& finding : overview.findings) {
@@ -148,8 +153,9 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
   }
   const Selection& selection = *overview.selection;
   const Table tables[] = {
-      by_symbol(selection), by_users_line(selection), waiting_lines(selection), overview.phases,
-      overview.lines,       overview.other_lines,     overview.library_lines,   overview.gpu_state};
+      by_symbol(selection),   by_users_line(selection), waiting_lines(selection),
+      overview.phases,        overview.lines,           overview.other_lines,
+      overview.library_lines, overview.gpu_state,       overview.gpu.idle};
   write_json(out, tables, selection, &members);
 }
 

@@ -175,6 +175,7 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.other_lines =
       tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
   overview.gpu_busy_share = evidence.gpu_busy_share();
+  overview.gpu = summarize_gpus(evidence);
   overview.gpu_state = gpu_states(profile, kSteadySlice);
   overview.gpu_state_text = summarize_gpu_states(profile, kSteadySlice);
   uint64_t arithmetic_ns = 0;

@@ -4,6 +4,7 @@
 
 #include "report/findings/finding.h"
 #include "report/findings/spinning.h"
+#include "report/overview/gpu_summary.h"
 #include "report/overview/steady_state.h"
 #include "report/table.h"
 
@@ -24,8 +25,9 @@ struct Overview {
 
   uint64_t steady_samples = 0;           // What the lead threads' steady state is worth in samples.
   std::optional<double> gpu_busy_share;  // In the steady state, averaged over devices.
-  Table gpu_state;                       // What the devices then said of themselves.
-  std::string gpu_state_text;            // The same in a sentence; empty if they said nothing.
+  GpuSummary gpu;
+  Table gpu_state;              // What the devices then said of themselves.
+  std::string gpu_state_text;   // The same in a sentence; empty if they said nothing.
   double arithmetic_share = 0;  // Of the time that the lead threads then ran or were blocked.
   Spinning spinning;
   std::vector<Finding> findings;  // The most seconds first.

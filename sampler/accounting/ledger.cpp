@@ -42,10 +42,24 @@ Ledger::Ledger(Settings settings, uint64_t start_ns, SchedulerCounters base, Pay
       settled_clock_ns_(base.running_ns),
       machine_stolen_ns_(settings.machine_stolen_ns) {}
 
+void Ledger::show(const Sighting& sighting) const {
+  if (watch_ && sighting.place && sighting.ns != 0) watch_(sighting);
+}
+
 void Ledger::add_running(Sighting sighting, std::optional<uint64_t> clock_ns) {
+  show(sighting);
+  count_running(std::move(sighting), clock_ns);
+}
+
+void Ledger::count_running(Sighting sighting, std::optional<uint64_t> clock_ns) {
   see_clock(clock_ns.value_or(0));
   sighted_clock_ns_ = std::max(sighted_clock_ns_, clock_ns.value_or(clock_ns_));
   running_.add(std::move(sighting));
+}
+
+void Ledger::add_blocked(const Sighting& sighting) {
+  show(sighting);
+  blocked_.add(sighting);
 }
 
 void Ledger::expect_remainder() {
@@ -66,6 +80,7 @@ void Ledger::see_on_cpu(const Look& look) { read(look, State::kOnCpu); }
 
 void Ledger::see_preempted(const Look& look, PlacePtr place) {
   read(look, State::kQueued);
+  show({place ? place : running_.last_place(), look.time_ns, look.ns});
   if (!place || look.ns == 0) return add_displaced(look.ns);
   preemptions_.push_back({std::move(place), look.time_ns, look.ns});
 }
@@ -73,6 +88,7 @@ void Ledger::see_preempted(const Look& look, PlacePtr place) {
 void Ledger::see_waking(const Look& look, PlacePtr wait, bool beside_us) {
   read(look, State::kQueued);
   if (look.ns == 0) return;
+  show({wait, look.time_ns, look.ns});
   wakings_.push_back({.place = std::move(wait),
                       .time_ns = look.time_ns,
                       .ns = look.ns,
@@ -83,6 +99,7 @@ void Ledger::see_new_wait(const Look& look, PlacePtr wait) {
   const uint64_t ns = std::max(look.ns, read(look, State::kBlocked));
   wait_ = std::move(wait);
   wait_seen_ns_ = look.time_ns;
+  show({wait_, look.time_ns, ns, ns != look.ns});
   blocked_.add({wait_, look.time_ns, ns});
 }
 
@@ -94,8 +111,9 @@ uint64_t Ledger::see_same_wait(uint64_t time_ns, uint64_t ns) {
   slept_ = true;
   seen_ns_ += interval_ns;
   absent_ns_ += interval_ns;
-  blocked_.add({wait_, time_ns, is_exact ? interval_ns : ns, is_exact});
-  return is_exact ? interval_ns : ns;
+  const Sighting sighting{wait_, time_ns, is_exact ? interval_ns : ns, is_exact};
+  add_blocked(sighting);
+  return sighting.ns;
 }
 
 uint64_t Ledger::read(const Look& look, State state) {
@@ -121,7 +139,7 @@ uint64_t Ledger::read(const Look& look, State state) {
   // Random looks stand for the time around them. A longer interval is known only at its two ends.
   const PlacePtr ended = std::exchange(wait_, nullptr);
   if (const PlacePtr place = std::exchange(absence_, nullptr)) {
-    blocked_.add({place, look.time_ns, growth_ns, true});
+    add_blocked({place, look.time_ns, growth_ns, true});
     return 0;
   }
   if (interval_ns <= 2 * look.ns) return 0;
@@ -129,7 +147,7 @@ uint64_t Ledger::read(const Look& look, State state) {
   uint64_t tail_ns = state != State::kBlocked && !has_other_waits ? growth_ns : growth_ns / 2;
   if (has_other_waits) tail_ns = std::min(tail_ns, waited_ns);
   if (!ended) tail_ns = 0;
-  blocked_.add({ended, look.time_ns - interval_ns + std::min(tail_ns, interval_ns), tail_ns, true});
+  add_blocked({ended, look.time_ns - interval_ns + std::min(tail_ns, interval_ns), tail_ns, true});
   return has_other_waits ? 0 : growth_ns - tail_ns;
 }
 
@@ -204,7 +222,7 @@ void Ledger::divide_queueing(bool is_last) {
   for (Sighting& waking : wakings_) {
     waking.ns = part_of(uncounted_ns, waking.ns, waking_ns);
     if (waking.is_beside_us) edges_.push_back(waking);
-    waking.is_beside_us ? blocked_.add(waking) : add_running(waking);
+    waking.is_beside_us ? blocked_.add(waking) : count_running(waking);
   }
   wakings_.clear();
   preemptions_.clear();
@@ -261,7 +279,7 @@ void Ledger::charge_edges() {
   absence_surplus_ns_ = -deficit_ns;
   for (Sighting& edge : edges_) {
     if (charged_ns != 0)
-      add_running({edge.place, edge.time_ns, part_of(charged_ns, edge.ns, edges_ns)});
+      count_running({edge.place, edge.time_ns, part_of(charged_ns, edge.ns, edges_ns)});
   }
   edges_.clear();
 }

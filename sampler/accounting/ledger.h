@@ -48,6 +48,10 @@ class Ledger {
   // `base` is the counters' value at `start_ns`.
   Ledger(Settings settings, uint64_t start_ns, SchedulerCounters base, Pay pay);
 
+  // Shows `watch` each sighting as it comes, while its instant is still known. An exact one
+  // stands for the span that ends at its time.
+  void show_sightings(std::function<void(const Sighting&)> watch) { watch_ = std::move(watch); }
+
   // `clock_ns` is the thread's CPU clock at the sighting, if that is known.
   void add_running(Sighting sighting, std::optional<uint64_t> clock_ns = std::nullopt);
   void see_clock(uint64_t clock_ns) { clock_ns_ = std::max(clock_ns_, clock_ns); }
@@ -110,6 +114,9 @@ class Ledger {
     uint64_t owed_ns = 0;
   };
 
+  void count_running(Sighting sighting, std::optional<uint64_t> clock_ns = std::nullopt);
+  void add_blocked(const Sighting& sighting);
+  void show(const Sighting& sighting) const;
   // Returns the time off the CPUs that only the look's own wait can explain.
   uint64_t read(const Look& look, State state);
   void divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last);
@@ -124,6 +131,7 @@ class Ledger {
 
   Settings settings_;
   Pay pay_;
+  std::function<void(const Sighting&)> watch_;
   uint64_t start_ns_;
   SchedulerCounters base_;
   uint64_t look_period_ns_;

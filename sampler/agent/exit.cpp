@@ -12,6 +12,7 @@ namespace sprof::agent {
 namespace {
 
 constinit NextFunction<void(int)> g_next_exit("_exit");
+constinit std::atomic<void (*)()> g_at_immediate_exit = nullptr;
 
 // Those that still live vanish with the process, and may never have been looked at.
 void send_other_threads_clocks() {
@@ -40,7 +41,10 @@ void prepare_exit() noexcept {
   ::on_exit([](int /*status*/, void* /*argument*/) { announce_exit(); }, nullptr);
 }
 
+void call_at_immediate_exit(void (*function)()) noexcept { g_at_immediate_exit.store(function); }
+
 SPROF_EXPORT void _exit(int status) {
+  if (const auto function = g_at_immediate_exit.load()) function();
   announce_exit();
   g_next_exit.get()(status);
   __builtin_unreachable();

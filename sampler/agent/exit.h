@@ -6,4 +6,7 @@ namespace sprof::agent {
 // at.
 void prepare_exit() noexcept;
 
+// See GpuLink.
+void call_at_immediate_exit(void (*function)()) noexcept;
+
 }  // namespace sprof::agent

@@ -3,6 +3,8 @@
 #include <ucontext.h>
 
 #include "sampler/agent/channel.h"
+#include "sampler/agent/exit.h"
+#include "sampler/agent/late_wrappers.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/threads.h"
 
@@ -42,6 +44,7 @@ void capture_launch(uint32_t launch) noexcept {
 
 }  // namespace
 
-SPROF_EXPORT constinit const GpuLink sprof_gpu_link = {period_ns, state, send, capture_launch};
+SPROF_EXPORT constinit const GpuLink sprof_gpu_link = {
+    period_ns, state, send, capture_launch, wrap_functions, call_at_immediate_exit};
 
 }  // namespace sprof::agent

@@ -2,12 +2,20 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
+#include <string_view>
 
 #include "base/bytes.h"
 
 namespace sprof::agent {
 
 enum class LinkState : uint32_t { kRecording, kPaused, kStopped };
+
+struct Wrapped {
+  std::string_view name;
+  uint64_t function;
+  uint64_t wrapper;
+};
 
 // None of these waits.
 struct GpuLink {
@@ -17,6 +25,10 @@ struct GpuLink {
   bool (*send)(std::initializer_list<Bytes> parts) noexcept;
   // Sends the calling thread's stack.
   void (*capture_launch)(uint32_t launch) noexcept;
+  // From now on other modules get the wrappers, whether they are linked or use dlsym.
+  void (*wrap_functions)(std::span<const Wrapped> functions) noexcept;
+  // _exit skips exit handlers, but calls this. That may be in a signal handler or a child of vfork.
+  void (*call_at_immediate_exit)(void (*function)()) noexcept;
 };
 
 constexpr const char* kGpuLinkSymbol = "sprof_gpu_link";

@@ -10,12 +10,6 @@
 namespace sprof::agent {
 namespace {
 
-struct Wrapped {
-  std::string_view name;
-  uint64_t function;
-  uint64_t wrapper;
-};
-
 constinit std::array<Wrapped, 256> g_wrapped{};
 constinit std::atomic<size_t> g_wrapped_count = 0;
 
@@ -31,9 +25,11 @@ void for_each_module(Visit visit) {
       &visit);
 }
 
-bool is_agent(const LoadedModule& module) {
-  return module.segment_at(PT_LOAD, address_of(&g_wrapped)) != nullptr;
+bool holds(const LoadedModule& module, uint64_t address) {
+  return module.segment_at(PT_LOAD, address) != nullptr;
 }
+
+bool is_agent(const LoadedModule& module) { return holds(module, address_of(&g_wrapped)); }
 
 void find_wrapped(const LoadedModule& agent, const LoadedModule& libc) {
   const std::span<Elf64_Sym> wrappers = agent.symbols();
@@ -50,9 +46,9 @@ void find_wrapped(const LoadedModule& agent, const LoadedModule& libc) {
   }
 }
 
-void rewrite_symbols(const LoadedModule& libc) {
-  const std::span<Elf64_Sym> symbols = libc.symbols();
-  const Elf64_Phdr* segment = libc.segment_at(PT_LOAD, address_of(symbols.data()));
+void rewrite_symbols(const LoadedModule& library, std::span<const Wrapped> all) {
+  const std::span<Elf64_Sym> symbols = library.symbols();
+  const Elf64_Phdr* segment = library.segment_at(PT_LOAD, address_of(symbols.data()));
   if (segment == nullptr) return;
   const uint64_t start = address_of(symbols.data()) / kPageSize * kPageSize;
   const uint64_t size = address_of(symbols.data() + symbols.size()) - start;
@@ -60,17 +56,17 @@ void rewrite_symbols(const LoadedModule& libc) {
                           ((segment->p_flags & PF_W) != 0 ? PROT_WRITE : 0);
   if (system_call(SYS_mprotect, start, size, protection | PROT_WRITE) != 0) return;
   for (Elf64_Sym& symbol : symbols) {
-    for (const auto& [name, function, wrapper] : wrapped()) {
-      if (libc.bias() + symbol.st_value == function && libc.name_of(symbol) == name) {
-        std::atomic_ref(symbol.st_value).store(wrapper - libc.bias());
+    for (const auto& [name, function, wrapper] : all) {
+      if (library.bias() + symbol.st_value == function && library.name_of(symbol) == name) {
+        std::atomic_ref(symbol.st_value).store(wrapper - library.bias());
       }
     }
   }
   system_call(SYS_mprotect, start, size, protection);
 }
 
-void rewrite_slots(const LoadedModule& module, std::span<const Elf64_Rela> relocations) {
-  const std::span<const Wrapped> all = wrapped();
+void rewrite_slots(const LoadedModule& module, std::span<const Elf64_Rela> relocations,
+                   std::span<const Wrapped> all) {
   for (const Elf64_Rela& relocation : relocations) {
     const auto type = ELF64_R_TYPE(relocation.r_info);
     if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
@@ -86,6 +82,13 @@ void rewrite_slots(const LoadedModule& module, std::span<const Elf64_Rela> reloc
   }
 }
 
+void rewrite_slots(const LoadedModule& module, std::span<const Wrapped> all) {
+  rewrite_slots(module, module.relocations(DT_JMPREL, DT_PLTRELSZ), all);
+  // The relative ones come first, and are most of them.
+  const std::span<const Elf64_Rela> others = module.relocations(DT_RELA, DT_RELASZ);
+  rewrite_slots(module, others.subspan(std::min(module.value(DT_RELACOUNT), others.size())), all);
+}
+
 }  // namespace
 
 void install_wrappers() noexcept {
@@ -96,14 +99,21 @@ void install_wrappers() noexcept {
     });
   });
   for_each_module([](const LoadedModule& module) {
-    if (module.is_libc()) rewrite_symbols(module);
+    if (module.is_libc()) rewrite_symbols(module, wrapped());
   });
   for_each_module([](const LoadedModule& module) {
-    if (module.is_libc() || is_agent(module)) return;
-    rewrite_slots(module, module.relocations(DT_JMPREL, DT_PLTRELSZ));
-    // The relative ones come first, and are most of them.
-    const std::span<const Elf64_Rela> others = module.relocations(DT_RELA, DT_RELASZ);
-    rewrite_slots(module, others.subspan(std::min(module.value(DT_RELACOUNT), others.size())));
+    if (!module.is_libc() && !is_agent(module)) rewrite_slots(module, wrapped());
+  });
+}
+
+void wrap_functions(std::span<const Wrapped> functions) noexcept {
+  const Wrapped any = functions.front();
+  for_each_module([&](const LoadedModule& module) {
+    if (holds(module, any.function)) rewrite_symbols(module, functions);
+  });
+  for_each_module([&](const LoadedModule& module) {
+    if (!holds(module, any.function) && !holds(module, any.wrapper))
+      rewrite_slots(module, functions);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "gpu/messages.h"
 
 namespace sprof::sampler {
 namespace {
@@ -31,6 +32,11 @@ void BusyTimeline::add(uint64_t from_ns, uint64_t to_ns, uint32_t thread,
   auto account = accounts_.find(key);
   if (account == accounts_.end()) {
     account = accounts_.emplace(key, Account{work, {.thread = thread}}).first;
+    const recording::Function& function = work.function();
+    const bool is_kernel = function.kind == recording::FunctionKind::kGpuKernel;
+    account->second.communicates = is_kernel && recording::is_communication_kernel(function.name);
+    account->second.computes = is_kernel && !account->second.communicates;
+    account->second.reads = !is_kernel && function.name == gpu::kCopyToHost;
   }
   ++account->second.intervals;
   waiting_.push_back({std::max(from_ns, start_ns_), to_ns, &account->second});
@@ -45,11 +51,13 @@ void BusyTimeline::settle(uint64_t horizon_ns) {
   std::for_each(waiting_.begin(), later, [&](const Interval& interval) { begin(interval); });
   waiting_.erase(waiting_.begin(), later);
   advance(horizon_ns);
+  idle_until(horizon_ns);
   if (horizon_ns >= bin_end_ns_) flush_bin();
 }
 
 void BusyTimeline::begin(const Interval& interval) {
   advance(interval.from_ns);
+  idle_until(interval.from_ns);
   cursor_ns_ = std::max(cursor_ns_, interval.from_ns);
   late_ns_ += std::min(cursor_ns_, interval.to_ns) - interval.from_ns;
   enter_bin();
@@ -73,15 +81,28 @@ void BusyTimeline::advance(uint64_t until_ns) {
         std::min({until_ns, bin_end_ns_, std::ranges::min(running_, {}, &Interval::to_ns).to_ns});
     uint64_t left_ns = next_ns - cursor_ns_;
     size_t sharers = running_.size();
+    const bool computes =
+        std::ranges::any_of(running_, [](const Interval& each) { return each.account->computes; });
     for (const Interval& interval : running_) {
       const uint64_t share_ns = left_ns / sharers--;
-      charge(*interval.account, cursor_ns_, next_ns).weight += share_ns;
+      recording::Sample& sample = charge(*interval.account, cursor_ns_, next_ns);
+      sample.weight += share_ns;
+      if (interval.account->communicates && !computes) sample.exposed_ns += share_ns;
       left_ns -= share_ns;
-      if (interval.to_ns == next_ns) --interval.account->intervals;
+      if (interval.to_ns != next_ns) continue;
+      --interval.account->intervals;
+      follows_read_ = interval.account->reads;
     }
     cursor_ns_ = next_ns;
     std::erase_if(running_, [&](const Interval& interval) { return interval.to_ns == next_ns; });
   }
+}
+
+void BusyTimeline::idle_until(uint64_t until_ns) {
+  const uint64_t from_ns = std::max({gap_cursor_ns_, cursor_ns_, start_ns_});
+  if (!running_.empty() || until_ns <= from_ns) return;
+  gap_cursor_ns_ = until_ns;
+  on_gap_({from_ns, until_ns, follows_read_});
 }
 
 void BusyTimeline::enter_bin() {

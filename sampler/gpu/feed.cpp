@@ -12,10 +12,6 @@ namespace {
 
 using recording::FunctionKind;
 
-// A launch that is captured into a graph never runs by itself.
-constexpr uint64_t kLongestQueueNs = 120 * kNsPerSecond;
-constexpr uint64_t kLongestGraphNs = 3 * kNsPerSecond;
-constexpr size_t kMaxLaunches = 4096;
 constexpr uint64_t kLongestWaitNs = 2 * kNsPerSecond;
 
 // As nvidia-smi writes it.
@@ -27,11 +23,7 @@ std::string uuid_text(const std::array<uint8_t, 16>& uuid) {
 
 }  // namespace
 
-GpuFeed::~GpuFeed() {
-  for (GpuSession::Device* device : devices_) {
-    if (device != nullptr) device->sources.erase(this);
-  }
-}
+GpuFeed::~GpuFeed() { leave_devices(); }
 
 void GpuFeed::handle(Bytes payload) {
   const auto kind = try_load<gpu::Kind>(take(payload, sizeof(gpu::Kind)));
@@ -43,42 +35,59 @@ void GpuFeed::handle(Bytes payload) {
   };
   const auto text = [&] { return std::string(as_text(payload)); };
   on(gpu::StartedMessage{}, [&](const auto& /*message*/) { session_.note_library_started(); });
-  on(gpu::FinishedMessage{}, [&](const auto& /*message*/) { has_finished_ = true; });
+  on(gpu::FinishedMessage{}, [&](const auto& message) { on_finished(message.is_whole != 0); });
+  on(gpu::ProgressMessage{}, [&](const auto& message) { on_progress(message.complete_ns); });
+  on(gpu::LaunchMessage{}, [&](const auto& message) { note_feeder(launches_.describe(message)); });
+  on(gpu::SyncsMessage{}, [&](const auto& /*message*/) {
+    for (const uint64_t time_ns : take_array<uint64_t>(payload)) {
+      for (const auto& [ordinal, device] : devices_) device.shared->idle->add_sync(time_ns);
+    }
+  });
   on(gpu::ProblemMessage{},
      [&](const auto& message) { session_.note_problem(message.problem, message.value, text()); });
   on(gpu::DeviceMessage{}, [&](const auto& message) { on_device(message); });
   on(gpu::NameMessage{}, [&](const auto& message) {
     const auto what =
         message.is_transfer != 0 ? FunctionKind::kGpuTransfer : FunctionKind::kGpuKernel;
-    names_.insert_or_assign(message.id % gpu::kMaxNames, recording::Symbol({what, text()}));
+    launches_.name(message.id, what, text());
   });
   on(gpu::IntervalsMessage{},
      [&](const auto& message) { on_intervals(message, take_array<gpu::Interval>(payload)); });
   on(gpu::LaunchTimesMessage{}, [&](const auto& /*message*/) {
-    for (const gpu::LaunchTime& time : take_array<gpu::LaunchTime>(payload)) on_launch_time(time);
+    for (const gpu::LaunchTime& time : take_array<gpu::LaunchTime>(payload)) launches_.answer(time);
   });
   on(gpu::PcSetupMessage{}, [&](const auto& message) {
     pcs_.begin_device(message);
-    GpuSession::Device* device = devices_[message.device % gpu::kMaxDevices];
-    if (device != nullptr) session_.note_pc_sampling(*device, message);
+    pc_setups_[message.device % gpu::kMaxDevices] = message;
   });
   on(gpu::StallNameMessage{}, [&](const auto& message) { pcs_.name_stall(message, text()); });
   on(gpu::PcSamplesMessage{}, [&](const auto& message) {
     const auto counts = take_array<gpu::PcCount>(payload, message.count);
     pcs_.add(message, counts, text());
   });
+  // Sampling starts before our thread in the job has said which device that is.
+  std::erase_if(pc_setups_, [&](const auto& setup) {
+    const auto device = devices_.find(setup.first);
+    if (device != devices_.end()) session_.note_pc_sampling(*device->second.shared, setup.second);
+    return device != devices_.end();
+  });
   if (pcs_.is_due()) pcs_.write(process_.main_thread());
 }
 
 void GpuFeed::on_device(const gpu::DeviceMessage& message) {
   const uint32_t ordinal = message.device % gpu::kMaxDevices;
-  if (devices_[ordinal] != nullptr) return;
+  if (devices_.contains(ordinal)) return;
   const uint64_t now_ns = monotonic_ns();
+  const uint64_t first_ns = std::min(message.first_ns, now_ns);
   const bool has_uuid = message.uuid != decltype(message.uuid){};
-  devices_[ordinal] = &session_.device(
+  GpuSession::Device& device = session_.device(
       has_uuid ? uuid_text(message.uuid) : fmt::format("device {} of {}", ordinal, process_.pid()),
-      std::string(c_string(bytes_of(message.name))), std::min(message.first_ns, now_ns));
-  devices_[ordinal]->sources[this] = {message.first_ns, now_ns};
+      std::string(c_string(bytes_of(message.name))), first_ns);
+  device.sources[this] = {first_ns, now_ns};
+  if (devices_.empty()) known_until_ns_ = std::max(known_until_ns_, first_ns);
+  devices_[ordinal].shared = &device;
+  process_.show_sightings(
+      [this](uint32_t tid, const Sighting& sighting) { on_sighting(tid, sighting); });
 }
 
 void GpuFeed::on_intervals(const gpu::IntervalsMessage& message,
@@ -86,78 +95,94 @@ void GpuFeed::on_intervals(const gpu::IntervalsMessage& message,
   const uint64_t now_ns = monotonic_ns();
   const uint32_t thread = process_.main_thread();
   uint64_t invalid = 0;
-  uint64_t devices_met = 0;
   for (const gpu::Interval interval : intervals) {
-    const uint32_t ordinal = interval.device % gpu::kMaxDevices;
-    const auto name = names_.find(interval.name);
-    if (devices_[ordinal] == nullptr || name == names_.end() ||
-        interval.end_ns < interval.start_ns || interval.end_ns > now_ns + 10 * kNsPerSecond) {
+    const auto found = devices_.find(interval.device);
+    const recording::Symbol* work = launches_.work_of(interval);
+    if (found == devices_.end() || work == nullptr || interval.end_ns < interval.start_ns ||
+        interval.end_ns > now_ns + 10 * kNsPerSecond) {
       ++invalid;
       continue;
     }
+    Device& device = found->second;
     if (interval.start_ns < session_.end_ns()) {
-      devices_[ordinal]->timeline.add(
-          interval.start_ns, std::min(interval.end_ns, session_.end_ns()), thread, name->second);
+      device.shared->timeline.add(interval.start_ns, std::min(interval.end_ns, session_.end_ns()),
+                                  thread, *work);
     }
-    newest_start_ns_[ordinal] = std::max(newest_start_ns_[ordinal], interval.start_ns);
-    devices_met |= 1ULL << ordinal;
+    device.shared->has_run = true;
+    device.newest_start_ns = std::max(device.newest_start_ns, interval.start_ns);
+    known_until_ns_ = std::max(known_until_ns_, interval.end_ns);
   }
-  for (uint32_t ordinal = 0; ordinal < gpu::kMaxDevices; ++ordinal) {
-    if ((devices_met >> ordinal & 1) == 0) continue;
-    devices_[ordinal]->sources[this] = {
-        std::min(newest_start_ns_[ordinal], message.oldest_buffer_ns), now_ns};
+  for (const auto& [ordinal, device] : devices_) {
+    auto& [reached_ns, heard_ns] = device.shared->sources[this];
+    reached_ns = std::max(reached_ns, std::min(device.newest_start_ns, message.oldest_buffer_ns));
+    heard_ns = now_ns;
   }
   if (invalid != 0) session_.note_problem(gpu::Problem::kRecordsInvalid, invalid, {});
 }
 
-void GpuFeed::hold_launch(uint32_t launch, const recording::Sample& sample,
-                          recording::HeldStack stack) {
+void GpuFeed::on_progress(uint64_t complete_ns) {
   const uint64_t now_ns = monotonic_ns();
-  if (now_ns >= next_sweep_ns_) {
-    std::erase_if(launches_, [&](const auto& held) { return held.second.expiry_ns < now_ns; });
-    next_sweep_ns_ = now_ns + kNsPerSecond;
+  complete_ns = std::min(complete_ns, now_ns);
+  known_until_ns_ = std::max(known_until_ns_, complete_ns);
+  for (const auto& [ordinal, device] : devices_) {
+    auto& [reached_ns, heard_ns] = device.shared->sources[this];
+    reached_ns = std::max(reached_ns, complete_ns);
+    heard_ns = now_ns;
   }
-  if (launches_.size() >= kMaxLaunches) launches_.erase(launches_.begin());
-  launches_.insert_or_assign(launch, Launch{sample, std::string(sample.region), std::move(stack),
-                                            now_ns + kLongestQueueNs});
 }
 
-void GpuFeed::on_launch_time(gpu::LaunchTime time) {
-  const auto held = launches_.find(time.launch);
-  const auto name = names_.find(time.name);
-  if (held == launches_.end() || name == names_.end() || time.weight_ns >> 48 != 0) return;
-  Launch& launch = held->second;
-  launch.sample.kind = recording::SampleKind::kGpuLaunch;
-  launch.sample.weight = time.weight_ns;
-  launch.sample.region = launch.region;
-  launch.stack.emplace_back(name->second, 0);
-  sink_.add_named(launch.sample, launch.stack);
-  launch.stack.pop_back();
-  launch.expiry_ns = monotonic_ns() + kLongestGraphNs;
-  if (time.more_may_follow == 0) launches_.erase(held);
+void GpuFeed::on_finished(bool is_whole) {
+  if (std::exchange(has_finished_, true) || is_whole) return;
+  for (auto& [ordinal, device] : devices_)
+    device.blind = &device.shared->idle->add_blind_span(known_until_ns_);
+}
+
+// Boyer and Moore's vote, with a short memory.
+void GpuFeed::note_feeder(uint32_t tid) {
+  constexpr uint32_t kMostLead = 32;
+  if (tid == 0) return;
+  if (lead_ == 0) feeder_ = tid;
+  lead_ = tid == feeder_ ? std::min(lead_ + 1, kMostLead) : lead_ - 1;
+}
+
+void GpuFeed::on_sighting(uint32_t tid, const Sighting& sighting) {
+  const bool has_feeder = feeder_ != 0 && process_.account(feeder_) != nullptr;
+  if (tid != (has_feeder ? feeder_ : process_.inner_pid())) return;
+  for (const auto& [ordinal, device] : devices_) {
+    // A rank often has a context on a GPU that only another rank feeds.
+    if (device.blind == nullptr && (device.newest_start_ns != 0 || !device.shared->has_run))
+      device.shared->idle->add_sighting(process_.thread(tid), sighting);
+  }
 }
 
 bool GpuFeed::awaits_records() const {
   const uint64_t end_ns = session_.end_ns();
   return !has_finished_ && end_ns != ~0ULL && monotonic_ns() < end_ns + kLongestWaitNs &&
-         std::ranges::any_of(devices_, [&](const GpuSession::Device* device) {
-           return device != nullptr && device->sources.count(this) != 0 &&
-                  device->sources.at(this).first < end_ns;
+         std::ranges::any_of(devices_, [&](const auto& device) {
+           return device.second.shared->sources.at(this).first < end_ns;
          });
 }
 
 void GpuFeed::finish() {
-  const uint64_t newest_ns = std::ranges::max(newest_start_ns_);
-  if (session_.end_ns() != ~0ULL && std::ranges::any_of(launches_, [&](const auto& held) {
-        return held.second.sample.time_ns > newest_ns;
-      })) {
+  if (!has_finished_ && !devices_.empty() && known_until_ns_ < session_.end_ns()) {
     sink_.notice(
-        "some GPU time is missing at the end: those kernels' records had not come when the "
-        "recording stopped");
+        session_.end_ns() != ~0ULL
+            ? "some GPU time is missing at the end: those kernels' records had not come when the "
+              "recording stopped"
+            : "a process's last second or so of GPU time is missing, as it was killed, crashed or "
+              "called exec. Let it exit by itself to see all");
+    on_finished(false);
   }
+  launches_.finish();
   pcs_.write(process_.main_thread());
-  for (GpuSession::Device* device : devices_) {
-    if (device != nullptr && device->sources.erase(this) != 0) session_.settle(*device);
+  leave_devices();
+}
+
+void GpuFeed::leave_devices() {
+  if (!devices_.empty()) process_.show_sightings({});
+  for (const auto& [ordinal, device] : std::exchange(devices_, {})) {
+    if (device.blind != nullptr) device.blind->to_ns = monotonic_ns();
+    device.shared->sources.erase(this);
   }
 }
 

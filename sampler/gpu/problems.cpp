@@ -18,8 +18,8 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
           kNothing, detail);
     case kOldCupti:
       return fmt::format(
-          "{}: the job's CUPTI (version {}) is older than that of CUDA 12.4. Use a PyTorch built "
-          "for CUDA 12.4 or later",
+          "{}: the job's CUPTI (version {}) is older than that of CUDA 12.1. Use a PyTorch built "
+          "for CUDA 12.1 or later",
           kNothing, value);
     case kOtherSubscriber:
       return fmt::format(
@@ -36,14 +36,23 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
           detail);
     case kFatalError:
       return fmt::format(
-          "GPU profiling ended early, as CUPTI shut itself down ({}). Try --gpu time, or a newer "
-          "CUDA",
+          "GPU profiling ended early, as CUPTI shut itself down ({}). Try a newer CUDA, or leave "
+          "out --gpu pc",
           detail);
-    case kPcNotWithTracing:
-      return fmt::format(
-          "{}: before CUDA 12.8 Update 1, PC sampling cannot run beside kernel timing. --gpu pc "
-          "takes it instead",
-          kNoLines);
+    case kHandedOver:
+      return "GPU time is not seen from the moment that the job's own profiler started, as only "
+             "one "
+             "tool can trace a process's GPU work. Turn off torch.profiler, or run a fresh "
+             "process, to see all of it";
+    case kCannotFlush:
+      return "the last GPU records are missing, as the CUPTI of CUDA 13.0.0 can crash when asked "
+             "for them. `pip install nvidia-cuda-cupti==13.0.85` mends that";
+    case kPcOldCupti:
+      return fmt::format("{}: PC sampling needs a PyTorch built for CUDA 12.4 or later", kNoLines);
+    case kPcNamesLeak:
+      return "PC sampling was stopped early, as this CUPTI uses more memory with every sample. "
+             "Lines and stall reasons are those of the run's start. SPROF_GPU_PC_PERIOD=22 makes "
+             "it last longer";
     case kTracingNotWithPc:
       return "GPU kernels have no exact times or launching lines: before CUDA 12.8 Update 1, "
              "kernel timing cannot run beside PC sampling. --gpu time takes it instead";
@@ -78,9 +87,9 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
           kNoLines);
     case kRecordsStopped:
       return fmt::format(
-          "some GPU time is missing: kernel records stopped while launches went on. torch.profiler "
-          "takes them over; run the job without it{}",
-          value != 0 ? ". If it has none, use --gpu time, as PC sampling can do the same" : "");
+          "some GPU time is missing: kernel records stopped while launches went on. Run the job "
+          "without other GPU profilers{}",
+          value != 0 ? ", and without --gpu pc" : "");
     case kRecordsDropped:
       return fmt::format(
           "some GPU time is missing: {} dropped, as sprof's buffers were full. Leave it a free "
@@ -95,8 +104,8 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
       return "some GPU code shows offsets in place of lines, as its cubins could not be saved. "
              "Point TMPDIR to a place with room";
     case kExitTimedOut:
-      return "the last GPU records may be missing, as CUPTI did not finish when the job ended. "
-             "--gpu time may avoid that";
+      return "the last GPU records may be missing, as CUPTI did not finish in time. "
+             "Leaving out --gpu pc may avoid that";
   }
   return "the GPU library reported an unknown problem";
 }

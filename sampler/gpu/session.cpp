@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "recording/markers.h"
 #include "sampler/gpu/device_watch.h"
 #include "sampler/gpu/problems.h"
 
@@ -36,8 +37,11 @@ GpuSession::Device& GpuSession::device(const std::string& uuid, const std::strin
     if (watch_) watch_->note_users(known->second.record, known->second.sources.size() + 1);
     return known->second;
   }
-  const recording::Device record{static_cast<uint32_t>(devices_.size() + 1), uuid, name,
-                                 std::max(first_ns, sink_.start_ns()) - sink_.start_ns()};
+  const recording::Device record{.id = static_cast<uint32_t>(devices_.size() + 1),
+                                 .uuid = uuid,
+                                 .name = name,
+                                 .first_ns = excess(first_ns, sink_.start_ns()),
+                                 .has_gaps = true};
   sink_.writer().describe(record);
   if (watch_) watch_->note_users(record, 1);
   const auto emit = [this, id = record.id](recording::Sample sample,
@@ -47,7 +51,19 @@ GpuSession::Device& GpuSession::device(const std::string& uuid, const std::strin
     sink_.add_named(sample, {{work, 0}});
     has_time_ = true;
   };
-  return devices_.emplace(uuid, Device{record, {sink_.start_ns(), emit}}).first->second;
+  auto idle = std::make_unique<IdleSightings>(
+      first_ns, [this, id = record.id](recording::Sample sample, const Place* place) {
+        sample.device = id;
+        if (place == nullptr) return sink_.add_unobserved(sample, recording::marker::kRemainder);
+        sample.region = place->region;
+        sink_.add_held(sample, place->stack, place->reason);
+      });
+  const auto on_gap = [this, &idle = *idle](BusyTimeline::Gap gap) {
+    gap.to_ns = std::min({gap.to_ns, end_ns_, gap.to_ns == ~0ULL ? monotonic_ns() : gap.to_ns});
+    idle.add_gap(gap);
+  };
+  return devices_.emplace(uuid, Device{record, std::move(idle), {sink_.start_ns(), emit, on_gap}})
+      .first->second;
 }
 
 void GpuSession::note_pc_sampling(Device& device, const gpu::PcSetupMessage& setup) {
@@ -55,7 +71,7 @@ void GpuSession::note_pc_sampling(Device& device, const gpu::PcSetupMessage& set
   device.record.pc_period_exponent = setup.period_exponent;
   sink_.writer().describe(device.record);
   if (std::exchange(has_told_of_buffer_, true)) return;
-  notify_(fmt::format("PC sampling takes {} of each GPU's memory; --gpu time leaves it out",
+  notify_(fmt::format("PC sampling takes {} of each GPU's memory; the default mode takes none",
                       format_size(setup.buffer_bytes)));
 }
 
@@ -69,13 +85,14 @@ void GpuSession::note_problem(gpu::Problem problem, uint64_t value, std::string_
 
 void GpuSession::settle(Device& device) {
   const uint64_t now_ns = monotonic_ns();
-  uint64_t horizon_ns = ~0ULL;
+  uint64_t horizon_ns = now_ns - kDisorderNs;
   for (const auto& [source, progress] : device.sources) {
     const auto [reached_ns, heard_ns] = progress;
     if (now_ns - heard_ns > kSilenceNs) continue;
     horizon_ns = std::min(horizon_ns, reached_ns - std::min(reached_ns, kDisorderNs));
   }
   device.timeline.settle(horizon_ns);
+  device.idle->settle(horizon_ns);
 }
 
 void GpuSession::settle() {
@@ -96,6 +113,7 @@ void GpuSession::finish() {
   uint64_t late_ns = 0;
   for (auto& [uuid, device] : devices_) {
     device.timeline.settle(~0ULL);
+    device.idle->settle(~0ULL);
     late_ns += device.timeline.late_ns();
   }
   for (const auto& [problem, count] : counts_) sink_.notice(describe_problem(problem, count, {}));
@@ -103,7 +121,7 @@ void GpuSession::finish() {
     sink_.notice(fmt::format("GPU busy time may be up to {} too low, as some records came late",
                              format_duration(late_ns)));
   }
-  if (!has_time_ && !has_explained_) explain_silence();
+  if (!has_time_ && !has_told_of_buffer_ && !has_explained_) explain_silence();
 }
 
 void GpuSession::explain_silence() {

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "gpu/messages.h"
 #include "sampler/gpu/busy_timeline.h"
+#include "sampler/gpu/idle_sightings.h"
 #include "sampler/gpu/instruction_names.h"
 #include "sampler/gpu/setup.h"
 #include "sampler/profile_sink.h"
@@ -19,7 +20,9 @@ class GpuSession {
  public:
   struct Device {
     recording::Device record;
+    std::unique_ptr<IdleSightings> idle;
     BusyTimeline timeline;
+    bool has_run = false;
     // For each process that uses it: how far its intervals have come, and when it said so.
     std::map<const void*, std::pair<uint64_t, uint64_t>> sources{};
   };

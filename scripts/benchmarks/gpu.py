@@ -82,7 +82,7 @@ def report(bench: Bench, *options: str) -> Any:
 
 def long_run(bench: Bench) -> None:
     alone, _ = run_job(bench, bench.record("--gpu", "off"), LAUNCHER, 1_000_000, 100)
-    job, truth = run_job(bench, bench.record(), LAUNCHER, LONG_RUN_LAUNCHES, 100)
+    job, truth = run_job(bench, bench.record("--gpu", "pc"), LAUNCHER, LONG_RUN_LAUNCHES, 100)
     [device] = truth["devices"]
     table, info = report(bench, "--by-kernel"), bench.info()
     rows = [row for row in table["rows"] if row["calls"]]
@@ -90,7 +90,7 @@ def long_run(bench: Bench) -> None:
     true = {name: (each["calls"], each["ns"]) for name, each in device["kernels"].items()}
     added = [f"{(job[when] - alone['late']) / MIB:.1f}" for when in ("early", "late")]
     print_table(
-        f"{LONG_RUN_LAUNCHES:,} launches on the stand-in (no GPU)",
+        f"{LONG_RUN_LAUNCHES:,} launches with PC sampling, on the stand-in (no GPU)",
         ["What", "Measured"],
         [
             ("Added to the job, after a tenth and at the end", f"{' and '.join(added)} MiB"),

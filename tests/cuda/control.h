@@ -25,7 +25,4 @@ void standin_print_truth_at_exit();
 // From now on the CUPTI function `call` returns `result`. 0 mends it.
 void standin_fail(const char* call, int result);
 void standin_fatal_error();
-// As torch.profiler does when it could not subscribe.
-void standin_start_other_profiler();
-void standin_stop_other_profiler();
 }

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <optional>
 #include <random>
+#include <thread>
 
 #include "base/bytes.h"
 #include "tests/cuda/control.h"
@@ -30,7 +31,6 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   bool displaced = false;
-  bool other_profiler_runs = false;
   bool promised_zeroed = false;
   std::optional<bool> per_thread;
   std::set<CUpti_ActivityKind> kinds;
@@ -76,7 +76,7 @@ Record& write_common(uint8_t* at, const Work& work, uint64_t start, uint64_t end
   record.deviceId = work.stream->context->device;
   record.contextId = work.stream->context->id;
   record.streamId = work.stream->id;
-  record.correlationId = work.correlation_id;
+  record.correlationId = machine().settings.stray_correlation_ids ? 0 : work.correlation_id;
   record.graphId = work.graph_id;
   record.graphNodeId = work.graph_node_id;
   return record;
@@ -261,6 +261,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
   const Lock held = lock();
   if (const CUptiResult result = admit(__func__)) return result;
   if (size == nullptr || value == nullptr) return reject(__func__, "null argument");
+  if (is_jobs_turn()) return CUPTI_SUCCESS;
   const bool zeroed = attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER;
   if (!zeroed && attribute != CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER) {
     return reject(__func__, "an attribute that the stand-in does not play");
@@ -268,6 +269,8 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
   if (*size != sizeof(uint8_t)) {
     return reject(__func__, "wrong size", CUPTI_ERROR_PARAMETER_SIZE_NOT_SUFFICIENT);
   }
+  if (!zeroed && machine().settings.version < kCupti12_4)
+    return reject(__func__, "no such attribute");
   const bool on = *static_cast<uint8_t*>(value) != 0;
   if (zeroed) {
     state().promised_zeroed = on;
@@ -282,22 +285,38 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   const Lock held = lock();
+  note_client(reinterpret_cast<const void*>(request));
   if (const CUptiResult result = admit(__func__)) return result;
   if (request == nullptr || complete == nullptr) return reject(__func__, "null callback");
-  if (state().other_profiler_runs) violation("took the buffers of the job's own profiler");
+  if (request != state().request && !state().buffers.empty()) {
+    violation("a buffer of the first client is left for the second");
+  }
   state().request = request;
   state().complete = complete;
-  state().displaced = false;
+  state().displaced = is_jobs_turn();
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc /*callback*/) {
-  return reject(__func__, "can zero the kernels' times", CUPTI_ERROR_INVALID_OPERATION);
+// Full buffers come by themselves at the next launch, or from the thread that this starts.
+CUptiResult cuptiActivityFlushPeriod(uint32_t milliseconds) {
+  const Lock held = lock();
+  if (const CUptiResult result = admit(__func__)) return result;
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    std::thread([milliseconds] {
+      for (;; ::usleep(1000 * milliseconds)) {
+        const Lock held_there = lock();
+        deliver_full_buffers(now_ns());
+      }
+    }).detach();
+  });
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   const Lock held = lock();
   if (const CUptiResult result = admit(__func__)) return result;
+  if (record_size(kind) == 0 && is_jobs_turn()) return CUPTI_SUCCESS;
   if (record_size(kind) == 0) {
     return reject(__func__, "a kind that is dear or serializes", CUPTI_ERROR_INVALID_KIND);
   }
@@ -311,7 +330,10 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   const Lock held = lock();
   if (const CUptiResult result = admit(__func__)) return result;
-  if (state().other_profiler_runs) violation("stopped the records of the job's own profiler");
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && machine().settings.version == kCupti13_0 &&
+      !is_jobs_turn()) {
+    violation("disabled kernel records, which can deadlock this version");
+  }
   state().kinds.erase(kind);
   return CUPTI_SUCCESS;
 }
@@ -323,6 +345,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   if (state().complete == nullptr) {
     return reject(__func__, "called before the buffer callbacks", CUPTI_ERROR_INVALID_OPERATION);
   }
+  check_capture(__func__);
+  if (machine().settings.version == kCupti13_0) ++machine().truth.counts["risky_flushes"];
   const bool forced = flags != 0;
   if (forced && sampling::is_enabled_anywhere()) violation("forced a flush during PC sampling");
   ++machine().truth.counts[forced ? "forced_flushes" : "flushes"];
@@ -356,29 +380,6 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
   if (dropped == nullptr) return reject(__func__, "null result");
   *dropped = std::exchange(state().dropped, 0);
   return CUPTI_SUCCESS;
-}
-
-// It keeps the first client's buffers that it is handed, as it does not know them.
-void standin_start_other_profiler() {
-  static auto& own = *new std::set<uint8_t*>;
-  const Lock held = lock();
-  state().request = [](uint8_t** bytes, size_t* size, size_t* /*most_records*/) {
-    *size = sprof::kMiB;
-    *bytes = *own.insert(new uint8_t[*size]).first;
-  };
-  state().complete = [](CUcontext, uint32_t, uint8_t* bytes, size_t, size_t) {
-    if (own.erase(bytes) != 0) delete[] bytes;
-  };
-  state().displaced = state().other_profiler_runs = true;
-  state().kinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                   CUPTI_ACTIVITY_KIND_MEMSET};
-}
-
-void standin_stop_other_profiler() {
-  const Lock held = lock();
-  activity::disable_all_kinds();
-  deliver_if(now_ns(), [](const Buffer&) { return true; });
-  state().other_profiler_runs = false;
 }
 
 }  // extern "C"

@@ -1,6 +1,7 @@
 // The stand-in CUPTI's subscriber, callbacks, and the checks that every call shares.
 
 #include <cupti_pcsampling.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +25,9 @@ constexpr uint64_t kFatalErrorGraceNs = 1'000'000'000;
 struct State {
   CUpti_Subscriber_st subscriber;
   bool was_refused = false;
+  bool is_jobs_turn = false;
+  CUpti_TimestampCallbackFunc own_clock = nullptr;
+  std::pair<uint64_t, uint64_t> own_clock_start;  // By now_ns() and by that.
   uint64_t finalized_at = 0;
   CUpti_ComputeCrcCallbackFunc compute_crc = nullptr;
   std::map<std::string, CUptiResult, std::less<>> failures;
@@ -45,7 +49,9 @@ void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
 
 void notify_resource(CUpti_CallbackId id, CUcontext context, void* descriptor = nullptr) {
   const CUpti_ResourceData data{context, {nullptr}, descriptor};
+  this_thread().in_resource_callback = true;
   notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+  this_thread().in_resource_callback = false;
 }
 
 void notify_module(CUpti_CallbackId id, CUmodule module) {
@@ -117,8 +123,24 @@ CUptiResult admit_anyone(const char* call) {
     if (now_ns() < state().finalized_at + kFatalErrorGraceNs) return CUPTI_ERROR_NOT_INITIALIZED;
     return reject(call, "called after a fatal error", CUPTI_ERROR_NOT_INITIALIZED);
   }
+  if (std::string_view(call).starts_with("cuptiPCSampling"))
+    ++machine().truth.counts["sampling_calls"];
   const auto failure = state().failures.find(std::string_view(call));
   return failure != state().failures.end() ? failure->second : CUPTI_SUCCESS;
+}
+
+bool is_sprofs_thread() {
+  std::array<char, 16> name{};
+  ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+  return std::string_view(name.data()) == "sprof-gpu";
+}
+
+// How many driver functions that version has callbacks for.
+CUpti_CallbackId driver_call_count() {
+  const int64_t version = machine().settings.version;
+  if (version < kCupti12_4) return 712;
+  if (version < kCupti12_8) return 754;
+  return version < kCupti13_0 ? 780 : CUPTI_DRIVER_TRACE_CBID_SIZE;
 }
 
 CUptiResult check_subscriber(const char* call, CUpti_SubscriberHandle subscriber) {
@@ -140,7 +162,8 @@ CUptiResult describe_context(const char* call, CUcontext context, uint32_t* out,
 
 CUptiResult admit(const char* call) {
   if (const CUptiResult result = admit_anyone(call)) return result;
-  if (state().subscriber.callback != nullptr) return CUPTI_SUCCESS;
+  if (state().is_jobs_turn && is_sprofs_thread()) violation("disturbed the job's own profiler");
+  if (state().subscriber.callback != nullptr || state().is_jobs_turn) return CUPTI_SUCCESS;
   return reject(call, "called without cuptiSubscribe", CUPTI_ERROR_NOT_INITIALIZED);
 }
 
@@ -149,7 +172,24 @@ CUptiResult reject(const char* call, const std::string& why, CUptiResult result)
   return result;
 }
 
+void note_client(const void* callback) {
+  const char* injected = std::getenv("CUDA_INJECTION64_PATH");
+  Dl_info place{};
+  ::dladdr(callback, &place);
+  state().is_jobs_turn |= injected == nullptr || place.dli_fname == nullptr ||
+                          std::string_view(injected) != place.dli_fname;
+}
+
+bool is_jobs_turn() { return state().is_jobs_turn; }
+
 uint64_t cupti_time(uint64_t ns) {
+  if (state().own_clock != nullptr) {
+    const auto [start_ns, start] = state().own_clock_start;
+    const auto rate =
+        static_cast<double>(state().own_clock() - start) / static_cast<double>(now_ns() - start_ns);
+    return start +
+           static_cast<int64_t>(rate * static_cast<double>(static_cast<int64_t>(ns - start_ns)));
+  }
   static const uint64_t epoch = sprof::read_clock_ns(CLOCK_REALTIME) - now_ns();
   return epoch + ns + machine().settings.clock_shift_ns;
 }
@@ -197,6 +237,17 @@ CUptiResult cuptiGetTimestamp(uint64_t* time) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc callback) {
+  const Lock held = lock();
+  note_client(reinterpret_cast<const void*>(callback));
+  if (!is_jobs_turn()) {
+    return reject(__func__, "can zero the kernels' times", CUPTI_ERROR_INVALID_OPERATION);
+  }
+  state().own_clock = callback;
+  state().own_clock_start = {now_ns(), callback()};
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* user_data) {
   const Lock held = lock();
@@ -207,6 +258,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   if (state().was_refused || subscriber.callback != nullptr) {
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   }
+  note_client(reinterpret_cast<const void*>(callback));
   subscriber.user_data = user_data;
   subscriber.callback = callback;
   *handle = &subscriber;
@@ -226,9 +278,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
   const Lock held = lock();
   if (const CUptiResult result = check_subscriber(__func__, subscriber)) return result;
   const std::map<CUpti_CallbackDomain, CUpti_CallbackId> sizes = {
-      {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE},
+      {CUPTI_CB_DOMAIN_DRIVER_API, driver_call_count()},
       {CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_SIZE},
-      {CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_SIZE}};
+      {CUPTI_CB_DOMAIN_STATE, machine().settings.version < kCupti12_4 ? 0 : CUPTI_CBID_STATE_SIZE}};
   if (!sizes.contains(domain)) return reject(__func__, "a domain that the stand-in does not play");
   if (id == 0 || id >= sizes.at(domain)) return reject(__func__, "no such callback");
   subscriber->enabled[domain].at(id) = enable != 0;

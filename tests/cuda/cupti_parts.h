@@ -19,6 +19,10 @@ CUptiResult admit(const char* call);
 // Records a violation, and returns `result`.
 CUptiResult reject(const char* call, const std::string& why,
                    CUptiResult result = CUPTI_ERROR_INVALID_PARAMETER);
+// Notes that the job's own profiler has come, if `callback` is not in the injected library. That
+// needs no subscriber, and may ask for what sprof must not.
+void note_client(const void* callback);
+bool is_jobs_turn();
 // The time that records and cuptiGetTimestamp give for a value of now_ns().
 uint64_t cupti_time(uint64_t ns);
 

@@ -24,6 +24,7 @@ struct Session {
   bool reasons_listed = false;
   bool configuration_tried = false;
   uint32_t period = 11;
+  bool period_was_set = false;
   size_t scratch_bytes = sprof::kMiB;
   std::optional<size_t> hardware_bytes;
   std::set<uint32_t> reasons;
@@ -77,6 +78,7 @@ std::string set_attribute(Session& session, const CUpti_PCSamplingConfigurationI
   switch (info.attributeType) {
     case CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD:
       session.period = data.samplingPeriodData.samplingPeriod;
+      session.period_was_set = true;
       return session.period >= 5 && session.period <= 31 ? "" : "the period is out of range";
     case CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_STALL_REASON: {
       const uint32_t* first = data.stallReasonData.pStallReasonIndex;
@@ -155,6 +157,7 @@ CUptiResult overflow(CUpti_PCSamplingData& out, bool in_hardware) {
 
 void check_polling_thread(const char* call, CUcontext context, const Session& session) {
   constexpr uint64_t kUnsettledNs = 100'000'000;
+  check_capture(call);
   if (this_thread().is_application) return;
   if (this_thread().current != context) reject(call, "the context is not current");
   // A client cannot rule it out, as a module may load just after it has looked.
@@ -168,6 +171,7 @@ void check_polling_thread(const char* call, CUcontext context, const Session& se
 void sampling::observe(const Work& work) {
   const auto session = sessions().find(work.stream->context);
   if (work.function != nullptr && session != sessions().end() && session->second.source) {
+    if (session->second.period_was_set && machine().settings.period_stops_sampling) return;
     session->second.source->observe(work);
   }
 }
@@ -304,7 +308,15 @@ CUptiResult cuptiPCSamplingGetConfigurationAttribute(
 }
 
 CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams* parameters) {
-  const Lock held = lock();
+  Lock held = lock();
+  ++machine().truth.counts["reads_begun"];
+  for (const uint64_t end = now_ns() + machine().settings.get_data_ns;;) {
+    if (machine().unloads != 0) violation("read PC samples while a module was unloading");
+    if (now_ns() >= end) break;
+    held.unlock();
+    ::usleep(1000);
+    held.lock();
+  }
   if (const CUptiResult result =
           check_enabled(__func__, parameters, CUpti_PCSamplingGetDataParamsSize)) {
     return result;
@@ -343,6 +355,10 @@ CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams* parameters) {
   catch_up(parameters->ctx);
   Session session = std::move(sessions().extract(parameters->ctx).mapped());
   ++machine().truth.counts["sampling_disables"];
+  // That has hung jobs, which matters little as they end.
+  for (const CUstream_st& stream : parameters->ctx->streams) {
+    if (!stream.in_flight.empty()) ++machine().truth.counts["disables_with_work_in_flight"];
+  }
   if (machine().settings.disable_hangs) {
     held.unlock();
     for (;;) ::pause();

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -101,6 +102,8 @@ CUfunction make_handle(Function& function) {
 CUresult check_ready(const char* call) {
   if (this_thread().in_injection) {
     violation(std::string(call) + ": called from InitializeInjection");
+  } else if (this_thread().in_resource_callback) {
+    violation(std::string(call) + ": called from a resource callback");
   } else if (machine().forked) {
     violation(std::string(call) + ": called after fork");
   } else if (machine().initialized) {
@@ -261,16 +264,22 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  if (const CUresult result = check_context(__func__)) return result;
-  for (CUstream_st& stream : module->context->streams) wait_for(&stream);
-  if (Tool* tool = machine().tool) tool->module_unloading(module);
-  const Lock held = lock();
-  std::ranges::fill(module->cubin, '\xdd');
-  for (const Function& function : module->functions) {
-    function.handle->function = nullptr;
-    machine().freed_handles.push_back(function.handle);
-  }
-  return CUDA_SUCCESS;
+  const cuModuleUnload_params parameters{module};
+  return traced(CALL(cuModuleUnload), &parameters, nullptr, [&](uint32_t) {
+    for (CUstream_st& stream : module->context->streams) wait_for(&stream);
+    if (Tool* tool = machine().tool) tool->module_unloading(module);
+    Lock held = lock();
+    ++machine().unloads;
+    held.unlock();
+    ::usleep(machine().settings.unload_ns / 1000);
+    held.lock();
+    --machine().unloads;
+    std::ranges::fill(module->cubin, '\xdd');
+    for (const Function& function : module->functions) {
+      function.handle->function = nullptr;
+      machine().freed_handles.push_back(function.handle);
+    }
+  });
 }
 
 // Any name will do, so that tests need no code for a kernel whose lines do not matter.

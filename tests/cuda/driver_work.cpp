@@ -4,10 +4,6 @@
 
 #undef cuEventElapsedTime
 
-struct CUevent_st {
-  uint64_t time = 0;
-};
-
 namespace standin {
 namespace {
 
@@ -15,40 +11,6 @@ constexpr size_t kLaunchQueueDepth = 1024;
 
 CUstream resolve(CUstream stream) {
   return stream != nullptr ? stream : &this_thread().current->streams.front();
-}
-
-uint32_t next_correlation_id() {
-  // The calls that a real program makes in between use up ids too.
-  constexpr int64_t kStep = 3;
-  const Lock held = lock();
-  int64_t& next = machine().settings.next_correlation_id;
-  return static_cast<uint32_t>(std::exchange(next, next + kStep));
-}
-
-// Runs `body`, which takes the correlation id, between the two callbacks of a driver call.
-template <typename Body>
-CUresult traced(CUpti_CallbackId id, const char* call, const void* parameters, CUfunction kernel,
-                Body body) {
-  CUresult result = check_context(call);
-  if (result != CUDA_SUCCESS) return result;
-  if (kernel != nullptr && kernel->function == nullptr) return CUDA_ERROR_INVALID_HANDLE;
-  const bool named = kernel != nullptr && !machine().settings.null_symbol_names;
-  uint64_t shared = ~0ULL;
-  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
-                          .functionName = call,
-                          .functionParams = parameters,
-                          .functionReturnValue = &result,
-                          .symbolName = named ? kernel->symbol.c_str() : nullptr,
-                          .context = this_thread().current,
-                          .contextUid = this_thread().current->id,
-                          .correlationData = &shared,
-                          .correlationId = next_correlation_id()};
-  Tool* tool = machine().tool;
-  if (tool != nullptr) tool->driver_call(id, data);
-  body(data.correlationId);
-  data.callbackSite = CUPTI_API_EXIT;
-  if (tool != nullptr) tool->driver_call(id, data);
-  return result;
 }
 
 // The caller waits while the queue is full.
@@ -105,20 +67,24 @@ constexpr Transfer kSet{CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_MEMCPY_KIND_U
 enum class Wait { kNo, kYes };
 
 // No memory is touched, and each byte takes a nanosecond.
+void enqueue_transfer(const Transfer& what, size_t bytes, CUstream stream,
+                      uint32_t correlation_id) {
+  Lock held = lock();
+  WorkTotals& totals = machine().truth.devices[this_thread().current->device].transfers[what.name];
+  held.unlock();
+  enqueue({.kind = what.kind,
+           .copy_kind = what.copy_kind,
+           .bytes = bytes,
+           .duration_ns = bytes,
+           .totals = &totals,
+           .correlation_id = correlation_id},
+          resolve(stream));
+}
+
 CUresult transfer(CUpti_CallbackId id, const char* call, const void* parameters,
                   const Transfer& what, size_t bytes, CUstream stream, Wait wait) {
   return traced(id, call, parameters, nullptr, [&](uint32_t correlation_id) {
-    Lock held = lock();
-    WorkTotals& totals =
-        machine().truth.devices[this_thread().current->device].transfers[what.name];
-    held.unlock();
-    enqueue({.kind = what.kind,
-             .copy_kind = what.copy_kind,
-             .bytes = bytes,
-             .duration_ns = bytes,
-             .totals = &totals,
-             .correlation_id = correlation_id},
-            resolve(stream));
+    enqueue_transfer(what, bytes, stream, correlation_id);
     if (wait == Wait::kYes) wait_for(resolve(stream));
   });
 }
@@ -138,9 +104,6 @@ void wait_for(CUstream stream) {
 }  // namespace standin
 
 using namespace standin;
-
-// The first two arguments of traced(), for the driver function that this is used in.
-#define CALL(name) CUPTI_DRIVER_TRACE_CBID_##name, #name
 
 #define DEFINE_LAUNCH(name)                                                              \
   CUresult name(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,    \
@@ -209,6 +172,34 @@ CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
   return transfer(CALL(cuMemcpyDtoH_v2), &parameters, kToHost, bytes, nullptr, Wait::kYes);
 }
 
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* copy, CUstream stream) {
+  const cuMemcpy2DAsync_v2_params parameters{copy, stream};
+  return transfer(CALL(cuMemcpy2DAsync_v2), &parameters, kOnDevice,
+                  copy->WidthInBytes * copy->Height, stream, Wait::kNo);
+}
+
+CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* copy, CUstream stream) {
+  const cuMemcpy3DAsync_v2_params parameters{copy, stream};
+  return transfer(CALL(cuMemcpy3DAsync_v2), &parameters, kOnDevice,
+                  copy->WidthInBytes * copy->Height * copy->Depth, stream, Wait::kNo);
+}
+
+// Each copy has a record of its own, with the call's id.
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr* /*to*/, CUdeviceptr* /*from*/, size_t* sizes,
+                               size_t count, CUmemcpyAttributes* /*attributes*/,
+                               size_t* /*indexes*/, size_t /*attribute_count*/, CUstream stream) {
+  return traced(CALL(cuMemcpyBatchAsync_v2), nullptr, nullptr, [&](uint32_t correlation_id) {
+    for (size_t i = 0; i < count; ++i)
+      enqueue_transfer(kToDevice, sizes[i], stream, correlation_id);
+  });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  if (const CUresult result = check_ready(__func__)) return result;
+  std::swap(*mode, this_thread().capture_mode);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
   const cuMemsetD8Async_params parameters{to, value, bytes, stream};
   return transfer(CALL(cuMemsetD8Async), &parameters, kSet, bytes, stream, Wait::kNo);
@@ -260,6 +251,7 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
   return traced(CALL(cuStreamBeginCapture_v2), &parameters, nullptr, [&](uint32_t) {
     const Lock held = lock();
     stream->capture = &machine().graphs.emplace_back();
+    ++machine().captures;
     stream->capture->id = machine().graphs.size();
   });
 }
@@ -269,6 +261,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   const cuStreamEndCapture_params parameters{stream, graph};
   return traced(CALL(cuStreamEndCapture), &parameters, nullptr, [&](uint32_t) {
     const Lock held = lock();
+    --machine().captures;
     *graph = std::exchange(stream->capture, nullptr);
   });
 }

@@ -49,6 +49,13 @@ bool is_alive(CUcontext context) {
                              [&](const CUctx_st& each) { return &each == context && each.alive; });
 }
 
+void check_capture(const char* call) {
+  if (machine().captures != 0 && !this_thread().is_application &&
+      this_thread().capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL) {
+    violation(std::string(call) + ": invalidated another thread's graph capture");
+  }
+}
+
 void submit(Work work, CUstream stream, uint64_t now) {
   if (stream->capture != nullptr) {
     stream->capture->nodes.push_back(work);

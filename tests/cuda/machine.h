@@ -83,6 +83,10 @@ struct CUgraph_st {
   std::vector<standin::Work> nodes;
 };
 
+struct CUevent_st {
+  uint64_t time = 0;
+};
+
 struct CUstream_st {
   CUcontext context = nullptr;
   uint32_t id = 0;
@@ -122,6 +126,8 @@ struct Machine {
   std::atomic<Tool*> tool = nullptr;
   std::atomic<bool> initialized = false;
   bool forked = false;
+  int captures = 0;  // Of graphs, in the global mode.
+  int unloads = 0;   // Of modules, under way.
   std::list<CUctx_st> contexts;
   std::list<CUmod_st> modules;
   std::list<CUgraph_st> graphs;
@@ -131,6 +137,8 @@ struct Machine {
 struct ThreadState {
   CUcontext current = nullptr;
   bool in_injection = false;
+  bool in_resource_callback = false;
+  CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   bool is_application = false;  // It has given the GPU work, or set one up.
 };
 
@@ -146,6 +154,8 @@ void spin_until(uint64_t time);
 // Prints it too, since a forked or killed process never gets to print its truth.
 void violation(const std::string& what);
 bool is_alive(CUcontext context);
+// For a call that may have the driver do what a capture forbids.
+void check_capture(const char* call);
 
 // Queues `work` no earlier than `now`, or adds it to the graph that `stream` is capturing.
 void submit(Work work, CUstream stream, uint64_t now);

@@ -23,7 +23,10 @@ uint32_t index_of(const std::string& reason) {
 char* shared_name(Function* function) {
   static auto* const names = new std::map<Function*, char*>;
   char*& name = (*names)[function];
-  if (name == nullptr) name = ::strdup(function->name.c_str());
+  if (name == nullptr || machine().settings.fresh_function_names) {
+    name = ::strdup(function->name.c_str());
+    machine().truth.counts["name_bytes"] += function->name.size();
+  }
   return name;
 }
 

@@ -16,6 +16,11 @@ namespace standin {
   X(next_correlation_id, 1)      \
   X(clock_shift_ns, 0)           \
   X(null_symbol_names, 0)        \
+  X(stray_correlation_ids, 0)    \
+  X(fresh_function_names, 0)     \
+  X(period_stops_sampling, 0)    \
+  X(unload_ns, 0)                \
+  X(get_data_ns, 0)              \
   X(reuse_names, 0)              \
   X(other_subscriber, 0)         \
   X(records_per_buffer, 0)       \

@@ -110,14 +110,14 @@ class Cuda:
     def stream(self):
         return self.create("cuStreamCreate", 0)
 
-    def launch(self, kernel, ns, stream=None, call="cuLaunchKernel"):
+    def launch(self, kernel, ns, stream=None, call="cuLaunchKernel", blocks=1):
         duration = c_uint64(ns)
         arguments = (c_void_p * 1)(ctypes.addressof(duration))
         function = getattr(self.driver, call)
         if "Ex" in call:
-            check(function(byref(LaunchConfig(stream=stream)), kernel, arguments, None))
+            check(function(byref(LaunchConfig((blocks, 1, 1), stream)), kernel, arguments, None))
         else:
-            check(function(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, None))
+            check(function(kernel, blocks, 1, 1, 1, 1, 1, 0, stream, arguments, None))
 
     def launch_many(self, kernels, launches, ns, stream=None):
         """Launches the kernels in turn from a loop in C."""
@@ -133,6 +133,16 @@ class Cuda:
 
     def copy_to_peer(self, ns, stream=None):
         check(self.driver.cuMemcpyPeerAsync(None, None, None, None, c_size_t(ns), stream))
+
+    def copy_block(self, *sizes):
+        """Takes the width and height, and perhaps the depth. They end the driver's structure."""
+        words = {2: 16, 3: 25}[len(sizes)]
+        copy = (c_size_t * words)(*[0] * (words - len(sizes)), *sizes)
+        check(getattr(self.driver, f"cuMemcpy{len(sizes)}DAsync_v2")(copy, None))
+
+    def copy_batch(self, *ns):
+        sizes, count = (c_size_t * len(ns))(*ns), c_size_t(len(ns))
+        check(self.driver.cuMemcpyBatchAsync_v2(None, None, sizes, count, None, None, None, None))
 
     def fill(self, ns, stream=None):
         check(self.driver.cuMemsetD8Async(None, 0, c_size_t(ns), stream))

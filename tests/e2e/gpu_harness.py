@@ -150,12 +150,25 @@ class Recorded:
         assert words in self.stderr, self.stderr
         assert any(words in warning for warning in self.table["warnings"]), self.table["warnings"]
 
+    def assert_times_add_up(self):
+        for device in self.table["devices"]:
+            parts = (to_ns(device[f"{part}_s"]) for part in ("busy", "idle", "unseen"))
+            assert sum(parts) == to_ns(device["wall_s"]), device
+
     def assert_nothing_missing(self):
+        assert {device["unseen_s"] for device in self.table["devices"]} <= {0}, self.table[
+            "devices"
+        ]
         assert [each for each in self.table["warnings"] if MISSING.search(each)] == [], self.stderr
 
 
 def to_ns(seconds):
     return round(seconds * 1e9)
+
+
+def line_of(program, mark):
+    """The pattern for a marked line of a job. Two lines come before each program."""
+    return rf"job\.py:{marked_lines(program)[mark] + 2}\)"
 
 
 def record(sprof, program, *options, status=0, **variables):
@@ -166,3 +179,32 @@ def record(sprof, program, *options, status=0, **variables):
     assert "stand-in violation" not in result.stderr, result.stderr
     table = user.table("--by-kernel", "--full-names")
     return Recorded(truths(result.stdout), result.stdout, result.stderr, table)
+
+
+JOB_START = """
+    cuda = Cuda(**{})
+    kernel = cuda.kernel("work")
+
+    def work(launches=50, ns=200_000):
+        cuda.launch_many([kernel], launches, ns)
+        cuda.synchronize()
+
+    def work_until(count, more=1):
+        '''Until the stand-in has counted that many more of something.'''
+        goal = cuda.truth()["counts"].get(count, 0) + more
+        deadline = time.monotonic() + 60
+        while cuda.truth()["counts"].get(count, 0) < goal:
+            assert time.monotonic() < deadline
+            work()
+            time.sleep(0.02)
+"""
+
+
+def job_with(*statements, **settings):
+    return JOB_START.format(settings) + "".join(
+        f"    {each}\n" for each in statements or ["work()"]
+    )
+
+
+def record_pcs(sprof, program, *options, **keywords):
+    return record(sprof, program, "--gpu", "pc", *options, **keywords)

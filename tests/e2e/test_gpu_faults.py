@@ -5,25 +5,8 @@ import signal
 import subprocess
 
 import pytest
-from gpu_harness import real_cupti, record, standin_folder, truths, write_job
+from gpu_harness import job_with, real_cupti, record, record_pcs, standin_folder, truths, write_job
 
-START = """
-    cuda = Cuda(**{})
-    kernel = cuda.kernel("work")
-
-    def work(launches=50, ns=200_000):
-        cuda.launch_many([kernel], launches, ns)
-        cuda.synchronize()
-
-    def work_until(count, more=1):
-        '''Until the stand-in has counted that many more of something.'''
-        goal = cuda.truth()["counts"].get(count, 0) + more
-        deadline = time.monotonic() + 60
-        while cuda.truth()["counts"].get(count, 0) < goal:
-            assert time.monotonic() < deadline
-            work()
-            time.sleep(0.02)
-"""
 PC_CALLS = [
     f"cuptiPCSampling{name}"
     for name in (
@@ -35,10 +18,6 @@ PC_CALLS = [
     )
 ]
 NO_PERMISSION, HARDWARE_BUSY, NOT_INITIALIZED, INVALID_CONTEXT = 35, 26, 15, 3
-
-
-def job_with(*statements, **settings):
-    return START.format(settings) + "".join(f"    {each}\n" for each in statements or ["work()"])
 
 
 def assert_cpu_only(sprof, job, words):
@@ -89,7 +68,7 @@ def test_another_injected_tool_is_left_alone(sprof):
     ("settings", "words"),
     [
         ({"other_subscriber": 1}, "another tool has CUPTI"),
-        ({"version": 21}, "older than that of CUDA 12.4"),
+        ({"version": 17}, "older than that of CUDA 12.1"),
         ({"failing": {"cuptiSubscribe": NOT_INITIALIZED}}, "CUPTI_ERROR_NOT_INITIALIZED"),
     ],
     ids=str,
@@ -147,7 +126,7 @@ def test_the_library_does_nothing_without_sprof(sprof):
     ids=str,
 )
 def test_without_pc_sampling_kernel_times_stay(sprof, settings, words):
-    job = record(sprof, job_with(**settings))
+    job = record_pcs(sprof, job_with(**settings))
 
     job.assert_exact()
     job.assert_says(words)
@@ -155,7 +134,7 @@ def test_without_pc_sampling_kernel_times_stay(sprof, settings, words):
 
 
 def test_without_tracing_pc_samples_stay(sprof):
-    job = record(sprof, job_with(failing={"cuptiActivityEnable": 14}))
+    job = record_pcs(sprof, job_with(failing={"cuptiActivityEnable": 14}))
 
     job.assert_samples_exact()
     job.assert_says("GPU kernels are not timed")
@@ -164,7 +143,7 @@ def test_without_tracing_pc_samples_stay(sprof):
 @pytest.mark.parametrize("buffer", ["hardware", "scratch"])
 def test_a_full_sample_buffer(sprof, buffer):
     steps = [f"cuda.set({buffer}_buffer_full=1)", "work_until('overflows')", "work()"]
-    job = record(sprof, job_with("work()", *steps))
+    job = record_pcs(sprof, job_with("work()", *steps))
 
     job.assert_exact()
     if buffer == "hardware":
@@ -207,26 +186,15 @@ def test_an_exhausted_pool(sprof, version):
     [
         "cuda.set(records_stop=1)",
         "cuda.set(sampling_stops_records=1)",
-        "cuda.cupti.standin_start_other_profiler()",
     ],
 )
 def test_records_that_stop_arriving(sprof, cause):
     # A step usually ends by reading its loss, and that copy's record may still come.
     steps = ["work_until('flushes')", cause, "work(2000, 1000)", "cuda.read_back(100)"]
-    job = record(sprof, job_with(*steps))
+    job = record_pcs(sprof, job_with(*steps))
 
     assert job.totals() == job.true_totals("delivered_") != job.true_totals()
     job.assert_says("kernel records stopped while launches went on")
-
-
-def test_a_spell_of_torch_profiler_is_a_gap(sprof):
-    start, stop = (f"cuda.cupti.standin_{each}_other_profiler()" for each in ("start", "stop"))
-    job = record(
-        sprof, job_with("work_until('flushes')", start, "work(2000, 1000)", stop, "work()")
-    )
-
-    assert job.totals() == job.true_totals("delivered_")
-    job.assert_says("torch.profiler")
 
 
 def test_cupti_is_left_alone_after_a_fatal_error(sprof):
@@ -236,6 +204,7 @@ def test_cupti_is_left_alone_after_a_fatal_error(sprof):
     # A buffer that came just before cannot be read any more.
     assert 0 < job.totals()["work"][0] <= job.true_totals("delivered_")["work"][0]
     job.assert_says("CUPTI shut itself down")
+    assert job.table["devices"][0]["unseen_s"] >= 1.5
 
 
 def test_a_jump_of_the_clock(sprof):
@@ -248,7 +217,7 @@ def test_a_jump_of_the_clock(sprof):
 
 
 def test_exit_with_kernels_in_flight(sprof):
-    job = record(
+    job = record_pcs(
         sprof, job_with("work()", "cuda.launch(kernel, 3600 * 10**9)", "sys.exit(3)"), status=3
     )
 
@@ -261,34 +230,55 @@ def test_a_context_that_is_gone_at_exit(sprof):
         f"cuda.fail('cuptiPCSampling{call}', {INVALID_CONTEXT})" for call in ("GetData", "Disable")
     ]
 
-    record(sprof, job_with("work()", *steps)).assert_exact()
+    record_pcs(sprof, job_with("work()", *steps)).assert_exact()
 
 
 def test_a_disable_that_hangs_does_not_keep_the_job(sprof):
-    job = record(sprof, job_with("work()", "sys.exit(7)", disable_hangs=1), status=7)
+    job = record_pcs(sprof, job_with("work()", "sys.exit(7)", disable_hangs=1), status=7)
 
     job.assert_exact()
     job.assert_says("CUPTI did not finish")
 
 
-@pytest.mark.parametrize(
-    ("ending", "status"),
-    [("os._exit(0)", 0), ("os.kill(os.getpid(), 9)", -signal.SIGKILL)],
-    ids=["_exit", "kill"],
-)
-def test_an_abrupt_end_loses_only_the_last_moments(sprof, ending, status):
-    steps = ["work_until('flushes')", "cuda.print_truth()", "work_until('flushes', 2)", ending]
-    job = record(sprof, job_with(*steps), status=status)
+def test_a_kill_loses_only_the_last_moments_and_says_so(sprof):
+    steps = ["work_until('flushes')", "cuda.print_truth()", "work_until('flushes', 2)"]
+    steps += ["work(1, 100_000_000)", "os.kill(os.getpid(), 9)"]
+    job = record_pcs(sprof, job_with(*steps), status=-signal.SIGKILL)
 
     assert job.rows["work"]["calls"] >= job.true_totals()["work"][0]
     assert job.rows["work"]["pc_samples"] > 0
+    job.assert_says("as it was killed")
+    assert 0.1 <= job.table["devices"][0]["unseen_s"] < job.table["devices"][0]["wall_s"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "pc"])
+def test_a_forked_rank_that_skips_exit_handlers_loses_nothing(sprof, mode):
+    program = "    if os.fork(): sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))"
+    program += job_with("work()", "cuda.print_truth()", "os._exit(5)")
+    job = record(sprof, program, "--gpu", mode, status=5)
+
+    job.assert_exact()
+    job.assert_nothing_missing()
+
+
+def test_the_cupti_that_crashes_in_a_flush_is_never_flushed(sprof):
+    job = record(sprof, job_with("work(1000)", "work(3, 100_000_000)", version=130000))
+
+    assert job.counts["risky_flushes"] == 0
+    assert 0 < job.totals()["work"][0] <= job.true_totals("delivered_")["work"][0]
+    job.assert_says("nvidia-cuda-cupti==13.0.85")
+    [device] = job.table["devices"]
+    assert device["busy_s"] + device["unseen_s"] >= 0.5
+
+    # Nor is tracing turned off, which can deadlock it.
+    record(sprof, job_with("work(1000, 3_500_000)", version=130000), "--duration", "0.3s")
 
 
 def test_a_forked_child_leaves_cupti_alone(sprof):
     # libc's exit runs the exit handlers, as a DataLoader worker's may.
     child = "[os.fork() or (time.sleep(0.1), ctypes.CDLL(None).exit(0)) for _ in range(3)]"
     wait = "assert [os.wait()[1] for _ in range(3)] == [0, 0, 0]"
-    job = record(sprof, job_with("import ctypes", "work()", child, wait, "work()"))
+    job = record_pcs(sprof, job_with("import ctypes", "work()", child, wait, "work()"))
 
     job.assert_exact()
     job.assert_samples_exact()

@@ -1,6 +1,7 @@
 """PC samples: their counts, lines and stall reasons, and the modes that take them."""
 
 import re
+import shlex
 import shutil
 from collections import Counter
 
@@ -9,9 +10,11 @@ from gpu_harness import (
     KERNELS_SOURCE,
     compile_cubin,
     instructions,
+    job_with,
     marked_lines,
     nvcc,
     record,
+    record_pcs,
     standin_folder,
 )
 
@@ -56,7 +59,7 @@ def test_one_stack_runs_from_the_users_line_to_the_stall(sprof):
         train()
         cuda.unload(module)
     """
-    job = record(sprof, program)
+    job = record_pcs(sprof, program)
 
     job.assert_nothing_missing()
     stacks = sprof.stacks("--metric", "gpu")
@@ -85,7 +88,7 @@ def test_source_shows_a_kernels_lines(sprof):
         cuda.launch_many([scale], 20, 1_000_000)
         cuda.synchronize()
     """
-    record(sprof, program)
+    record_pcs(sprof, program)
 
     source = sprof.run("report", "--metric", "gpu", "--source", "^scale$").stdout
 
@@ -97,7 +100,7 @@ def test_source_shows_a_kernels_lines(sprof):
     "settings", [{}, {"pcs_per_call": 3}, {"endless_remaining_pcs": 1}, {"version": 27}], ids=str
 )
 def test_every_sample_counts_once_and_keeps_its_offset(sprof, settings):
-    job = record(sprof, LIBRARY_KERNEL.format(settings=settings))
+    job = record_pcs(sprof, LIBRARY_KERNEL.format(settings=settings))
 
     job.assert_exact()
     job.assert_samples_exact()
@@ -110,7 +113,7 @@ def test_every_sample_counts_once_and_keeps_its_offset(sprof, settings):
     assert at_offset.seconds == pytest.approx(0.005, abs=1e-5)
 
 
-def test_auto_says_once_what_sampling_takes(sprof):
+def test_it_is_said_once_what_sampling_takes(sprof):
     program = """
         cuda = Cuda(devices=2)
         for device in (0, 1):
@@ -118,12 +121,12 @@ def test_auto_says_once_what_sampling_takes(sprof):
             cuda.launch_many([cuda.kernel("work")], 20, 1_000_000)
             cuda.synchronize()
     """
-    job = record(sprof, program)
+    job = record_pcs(sprof, program)
 
     job.assert_exact()
     job.assert_samples_exact()
     taken = job.counts["hardware_buffer_bytes"]
-    [line] = (line for line in job.stderr.splitlines() if "--gpu time" in line)
+    [line] = (line for line in job.stderr.splitlines() if "PC sampling takes" in line)
     assert taken <= 128 << 20
     assert f"{taken >> 20}.0 MiB" in line
     assert [device["pc_buffer_bytes"] for device in job.table["devices"]] == [taken, taken]
@@ -132,14 +135,14 @@ def test_auto_says_once_what_sampling_takes(sprof):
 
 def test_period_and_buffer_can_be_chosen(sprof):
     settings = {"SPROF_GPU_PC_PERIOD": "21", "SPROF_GPU_PC_BUFFER_MIB": "16"}
-    job = record(sprof, LIBRARY_KERNEL.format(settings={}), **settings)
+    job = record_pcs(sprof, LIBRARY_KERNEL.format(settings={}), **settings)
 
     job.assert_samples_exact()
     assert (job.counts["period"], job.counts["hardware_buffer_bytes"]) == (21, 16 << 20)
 
 
 def test_consumer_blackwell_keeps_the_default_buffer(sprof):
-    job = record(sprof, LIBRARY_KERNEL.format(settings={"compute_capability": 120}))
+    job = record_pcs(sprof, LIBRARY_KERNEL.format(settings={"compute_capability": 120}))
 
     job.assert_samples_exact()
     assert "512.0 MiB" in job.stderr
@@ -153,7 +156,7 @@ def test_samples_with_no_kernel_have_rows_of_their_own(sprof):
         cuda.launch_many([kernel], 100, 1_000_000)
         cuda.synchronize()
     """
-    job = record(sprof, program)
+    job = record_pcs(sprof, program)
 
     job.assert_exact()
     job.assert_samples_exact()
@@ -187,7 +190,7 @@ def test_a_cubin_never_answers_for_another(sprof, settings, has_lines):
             cuda.launch_many([kernel], launches, 1_000_000)
         cuda.synchronize()
     """
-    record(sprof, program)
+    record_pcs(sprof, program)
 
     seconds = Counter()
     for stack, weight in sprof.stacks("--metric", "gpu"):
@@ -210,7 +213,7 @@ def test_modules_and_contexts_come_and_go(sprof):
             cuda.reset_device()
             cuda.use_device(0)
     """
-    job = record(sprof, program)
+    job = record_pcs(sprof, program)
 
     job.assert_exact()
     job.assert_samples_exact()
@@ -230,12 +233,12 @@ def test_saved_cubins_are_removed(sprof):
         cuda.synchronize()
         print("saved", len(list(Path(os.environ["TMPDIR"]).glob("*/*.cubin"))))
     """
-    job = record(sprof, program, TMPDIR=str(scratch))
+    job = record_pcs(sprof, program, TMPDIR=str(scratch))
 
     assert "saved 1" in job.stdout
     assert list(scratch.iterdir()) == []
 
-    unsaved = record(sprof, program, TMPDIR="/proc")
+    unsaved = record_pcs(sprof, program, TMPDIR="/proc")
 
     unsaved.assert_samples_exact()
     unsaved.assert_says("cubins could not be saved")
@@ -245,13 +248,7 @@ def test_saved_cubins_are_removed(sprof):
 def test_old_versions_time_or_sample_but_not_both(sprof, version):
     program = LIBRARY_KERNEL.format(settings={"version": version})
 
-    timed = record(sprof, program)
-
-    timed.assert_exact()
-    timed.assert_says("--gpu pc takes it instead")
-    assert timed.counts["sampling_enables"] == 0
-
-    sampled = record(sprof, program, "--gpu", "pc")
+    sampled = record_pcs(sprof, program)
 
     sampled.assert_samples_exact()
     sampled.assert_says("--gpu time takes it instead")
@@ -267,7 +264,84 @@ def test_version_26_goes_by_its_package(sprof, release, is_update_1):
     shutil.copy(standin_folder(sprof) / library.name, library)
     settings = {"version": 26, "update_1": is_update_1, "cupti": str(library)}
 
-    job = record(sprof, LIBRARY_KERNEL.format(settings=settings))
+    job = record_pcs(sprof, LIBRARY_KERNEL.format(settings=settings))
+
+    job.assert_samples_exact()
+    assert job.totals() == (job.true_totals() if is_update_1 else {})
+
+
+def test_before_cuda_12_4_there_are_only_times(sprof):
+    job = record_pcs(sprof, job_with(version=18))
 
     job.assert_exact()
-    assert (job.rows["gemm"]["pc_samples"] > 0) == is_update_1
+    job.assert_says("CUDA 12.4 or later")
+    assert job.counts["sampling_calls"] == 0
+
+
+def test_the_default_never_samples_and_the_overview_says_how_to(sprof):
+    nvcc(sprof)
+    load = offset_of(sprof, standin_folder(sprof) / "kernels.cubin", "_Z5scalePff", "load")
+    program = f"""
+        cuda = Cuda()
+        hot = cuda.kernel("_Z5scalePff", cuda.load("kernels"), [({load}, "long_scoreboard", 1)])
+        for _ in range(40):
+            cuda.launch_many([hot] * 4 + [cuda.kernel("cold")], 5, 2_000_000)
+            cuda.synchronize()
+    """
+    job = record(sprof, program)
+
+    job.assert_nothing_missing()
+    assert job.counts["sampling_calls"] == 0
+    commands = re.findall(r"^   (sprof .*)", sprof.run("report").stdout, re.MULTILINE)
+    assert [command.split()[1] for command in commands] == ["record", "report", "report"]
+    environment = {"PYTHONPATH": str(standin_folder(sprof))}
+    outputs = [sprof.run(*shlex.split(command)[1:], env=environment) for command in commands]
+    assert "global memory" in outputs[1].stdout
+    assert "const float value = values[i]" in outputs[2].stdout
+
+
+def test_no_read_overlaps_an_unload(sprof):
+    # Each unload begins while a read is under way, and outlasts the quiet time that follows it.
+    steps = [
+        "for _ in range(2):",
+        "    module = cuda.load(empty_cubin())",
+        "    work_until('reads_begun')",
+        "    cuda.unload(module)",
+        "cuda.set(get_data_ns=0)",
+    ]
+    job = record_pcs(sprof, job_with(*steps, get_data_ns=200_000_000, unload_ns=900_000_000))
+
+    job.assert_samples_exact()
+
+
+def test_sampling_ends_with_the_recording(sprof):
+    # Kernels are in flight but for the end of each step, and stopping then can hang the job.
+    steps = ["work_until('sampling_disables')", "time.sleep(0.6)", "before = cuda.truth()"]
+    steps += ["work(1000, 1_000_000)", "assert cuda.truth()['counts'] == before['counts']"]
+    program = job_with(*steps).replace("time.sleep(0.02)", "cuda.launch(kernel, 50_000_000)")
+    job = record_pcs(sprof, program, "--duration", "0.5s")
+
+    assert job.rows["work"]["calls"] > 0
+    assert (job.counts["sampling_disables"], job.counts["disables_with_work_in_flight"]) == (1, 0)
+
+
+def test_a_period_that_silences_blackwell_is_given_up(sprof):
+    steps = ["work_until('sampling_enables')", "work()"]
+    job = record_pcs(sprof, job_with(*steps, compute_capability=120, period_stops_sampling=1))
+
+    job.assert_exact()
+    job.assert_samples_exact()
+    assert job.table["devices"][0]["pc_period_exponent"] == job.counts["period"] == 11
+
+
+@pytest.mark.parametrize("are_fresh", [0, 1])
+def test_function_names_take_bounded_memory(sprof, are_fresh):
+    steps = [
+        "kernel = cuda.kernel('x' * 2000, spots=[(16 * n, 'wait', 1) for n in range(2000)])",
+        f"work_until(*{('sampling_disables', 1) if are_fresh else ('polls', 4)})",
+    ]
+    job = record_pcs(sprof, job_with(*steps, fresh_function_names=are_fresh))
+
+    job.assert_exact()
+    assert ("stopped early" in job.stderr) == are_fresh
+    assert job.counts["name_bytes"] < 24 << 20

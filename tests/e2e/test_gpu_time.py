@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from gpu_harness import marked_lines, record, to_ns
+from gpu_harness import line_of, marked_lines, record, to_ns
 from harness import share_tolerance
 
 EVERY_KIND = """
@@ -27,11 +27,6 @@ EVERY_KIND = """
 """
 
 
-def line_of(program, mark):
-    """The pattern for the frame of a marked line. Two lines come before each program."""
-    return rf"job\.py:{marked_lines(program)[mark] + 2}\)"
-
-
 def assert_busy_exact(job):
     true = {}
     for device in (device for truth in job.truths for device in truth["devices"]):
@@ -43,14 +38,14 @@ def assert_busy_exact(job):
     assert to_ns(job.table["total_s"]) == sum(true.values())
 
 
-@pytest.mark.parametrize("version", [22, 24, 26, 28, 130001, 130200, 130400])
+@pytest.mark.parametrize("version", [18, 22, 24, 26, 28, 130001, 130200, 130400])
 def test_totals_are_exact_with_each_version(sprof, version):
-    job = record(sprof, EVERY_KIND.format(settings={"version": version}), "--gpu", "time")
+    job = record(sprof, EVERY_KIND.format(settings={"version": version}))
 
     job.assert_exact()
     job.assert_nothing_missing()
     assert_busy_exact(job)
-    assert job.counts["sampling_enables"] == 0
+    assert job.counts["sampling_calls"] == 0
     assert sprof.stacks("--metric", "gpu").lacking(r"<module> \(.*job\.py").seconds == 0
 
 
@@ -129,6 +124,51 @@ def test_copies_between_devices_count_where_they_ran(sprof):
     assert sprof.stacks("--metric", "gpu").having(line_of(program, "copy")).seconds == 0.01
 
 
+def test_shaped_and_batched_copies_have_their_lines(sprof):
+    program = """
+        cuda = Cuda()
+        for _ in range(4):
+            cuda.copy_block(1000, 1000)  # line: rows
+            cuda.copy_block(1000, 1000, 2)  # line: planes
+            cuda.copy_batch(1_000_000, 2_000_000)  # line: batch
+            cuda.copy("HtoD", 1_000_000)  # line: plain
+        cuda.synchronize()
+    """
+    job = record(sprof, program)
+
+    job.assert_exact()
+    stacks = sprof.stacks("--metric", "gpu")
+    seconds = {m: stacks.having(line_of(program, m)).seconds for m in marked_lines(program)}
+    assert seconds == pytest.approx(
+        {"rows": 0.004, "planes": 0.008, "batch": 0.012, "plain": 0.004}
+    )
+
+
+def test_records_with_stray_ids_are_matched_by_name(sprof):
+    program = """
+        cuda = Cuda(stray_correlation_ids=1)
+        first, second, node = (cuda.kernel(name) for name in ("first", "second", "node"))
+        stream = cuda.stream()
+        with cuda.capture(stream) as graph:
+            cuda.launch(node, 300_000, stream)
+        for _ in range(100):
+            cuda.launch(first, 100_000, stream)  # line: first
+            cuda.launch(second, 200_000, stream)  # line: second
+            cuda.replay(graph, stream)  # line: node
+        cuda.synchronize()
+    """
+    job = record(sprof, program)
+
+    job.assert_exact()
+    job.assert_says("divided among your lines by the number of launches")
+    assert "records stopped" not in job.stderr
+    stacks = sprof.stacks("--metric", "gpu")
+    seconds = {
+        m: stacks.having(f"{line_of(program, m)}.*;{m}$").seconds for m in marked_lines(program)
+    }
+    assert seconds == pytest.approx({"first": 0.01, "second": 0.02, "node": 0.03})
+
+
 def test_processes_that_share_a_device_overlap(sprof):
     program = """
         child = os.fork()
@@ -203,20 +243,37 @@ def test_two_lines_share_a_kernel_without_bias(sprof):
     assert abs(seconds["rare"] / 2.7 - 1 / 3) < share_tolerance(1 / 3, samples=4000)
 
 
-def test_a_graph_is_charged_to_its_replay(sprof):
+@pytest.mark.parametrize("call", ["cuLaunchKernel", "cuLaunchKernelEx"])
+def test_rare_large_launches_of_a_common_kernel_keep_their_line(sprof, call):
+    program = f"""
+        cuda = Cuda()
+        kernel = cuda.kernel("gemm")
+        for _ in range(3):
+            cuda.launch_many([kernel], 20_000, 1000)
+            cuda.launch(kernel, 100_000_000, call="{call}", blocks=5000)  # line: large
+        cuda.synchronize()
+    """
+    record(sprof, program)
+
+    # The small ones' estimate is noisy, and is scaled along with this.
+    assert sprof.stacks("--metric", "gpu").having(line_of(program, "large")).seconds > 0.2
+
+
+@pytest.mark.parametrize("mode", ["auto", "pc"])
+def test_a_graph_is_charged_to_its_replay(sprof, mode):
     program = """
         cuda = Cuda()
         kernels, stream = [cuda.kernel(f"node_{n}") for n in range(3)], cuda.stream()
         with cuda.capture(stream) as graph:
             for n in range(300):
                 cuda.launch(kernels[n % 3], 10_000, stream)
-            time.sleep(2.5)
+            time.sleep(1.4)  # sprof flushes meanwhile, which must not spoil the capture.
             cuda.launch(kernels[0], 10_000, stream)
         for _ in range(100):
             cuda.replay(graph, stream)  # line: replay
         cuda.synchronize()
     """
-    job = record(sprof, program, "--gpu", "time")
+    job = record(sprof, program, "--gpu", mode)
 
     job.assert_exact()
     job.assert_nothing_missing()

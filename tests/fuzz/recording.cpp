@@ -77,7 +77,7 @@ void write_table(std::ostream& out, const Table& table, const Selection& selecti
 
 void write_companions(std::ostream& out, const Selection& selection) {
   for (const auto view :
-       {by_kernel, gpu_devices, host_activities, gil_holding_lines, collecting_lines}) {
+       {by_kernel, gpu_devices, gpu_idle, host_activities, gil_holding_lines, collecting_lines}) {
     write_table(out, view(selection), selection);
   }
   write_table(out, callers_of(selection, "addmm"), selection);

@@ -135,9 +135,12 @@ std::string use_gpu() {
   return send_gpu(gpu::StartedMessage{}) + send_gpu(gpu::DeviceMessage{kStartNs, 0, {1}, {"GPU"}}) +
          send_gpu(gpu::NameMessage{1, 0}, "gemm") + send_sample(agent::SampleCause::kLaunch) +
          send_gpu(gpu::IntervalsMessage{kStartNs},
-                  text_of(gpu::Interval{kStartNs + 10, kStartNs + 900, 1, 0},
-                          gpu::Interval{kStartNs + 500, kStartNs + kNsPerSecond, 1, 0})) +
-         send_gpu(gpu::LaunchTimesMessage{}, text_of(gpu::LaunchTime{890, kPeriodNs, 1, 1})) +
+                  text_of(gpu::Interval{kStartNs + 10, kStartNs + 900, 1, 0, 0},
+                          gpu::Interval{kStartNs + 500, kStartNs + kNsPerSecond, 1, 0, 1})) +
+         send_gpu(gpu::LaunchTimesMessage{}, text_of(gpu::LaunchTime{890, kPeriodNs, 1})) +
+         send_gpu(gpu::LaunchMessage{0, kPeriodNs, 7}) +
+         send_gpu(gpu::SyncsMessage{}, text_of(kStartNs + 905)) +
+         send_gpu(gpu::ProgressMessage{kStartNs + 950}) + send_gpu(gpu::FinishedMessage{0}) +
          send_gpu(gpu::PcSetupMessage{0, 20, 4096, 1000}) +
          send_gpu(gpu::StallNameMessage{0, 2}, "wait") +
          send_gpu(gpu::PcSamplesMessage{0, 1, 5, 1, 1}, text_of(gpu::PcCount{16, 2, 9}) + "gemm") +

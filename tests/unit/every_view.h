@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "report/gpu/idle.h"
 #include "report/gpu/views.h"
 #include "report/pytorch/views.h"
 #include "report/views/views.h"

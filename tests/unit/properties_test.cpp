@@ -47,6 +47,8 @@ TEST_CASE("every view's self column sums to the total, under any filters", "[pro
       if (bits == 0) CHECK(total == recording.total.of(metric));
       for (const auto view : kViews) check_sums(view(selection), metric, total);
       if (metric == Metric::kGpu) check_sums(by_kernel(selection), metric, total);
+      if (metric == Metric::kGpu && bits == 0)
+        check_sums(gpu_idle(selection), metric, profile.gpu.times(std::nullopt).idle_ns());
       if (metric == Metric::kCpu) check_sums(host_activities(selection), metric, total);
       const report::Table callers = callers_of(selection, "addmm|gemm");
       check_sums(callers, metric, callers.total.of(metric));

@@ -81,12 +81,14 @@ class Generator {
 
   void add_sample() {
     now_ns_ += (1 + below(500)) * kNsPerMs;
-    Sample sample{now_ns_, 1 + below(kThreads), static_cast<SampleKind>(below(11))};
+    Sample sample{now_ns_, 1 + below(kThreads), static_cast<SampleKind>(below(13))};
     sample.weight = 1 + below(std::min(now_ns_, kNsPerSecond));
     sample.holds_gil = below(2) == 0;
     sample.region = kRegions[below(std::size(kRegions))];
     if (is_cpu_time(sample.kind)) sample.wall_excess_ns = below(sample.weight) / 2;
-    if (sample.kind == SampleKind::kGpuTime) sample.device = 1 + below(2);
+    if (sample.kind == SampleKind::kGpuTime || sample.kind >= SampleKind::kGpuIdle)
+      sample.device = 1 + below(2);
+    if (sample.kind == SampleKind::kGpuIdle) sample.idle_start = static_cast<IdleStart>(below(4));
     if (sample.kind == SampleKind::kGpuTime || sample.kind == SampleKind::kGpuInstruction) {
       sample.calls = below(9);
       sample.span_ns = sample.duration_ns = sample.weight;
@@ -133,7 +135,7 @@ class Generator {
       for (uint32_t depth = below(8); depth != 0; --depth) push(kHostCode);
     }
     if (kind == SampleKind::kBlocked || kind == SampleKind::kRunnable) push(kWaits);
-    if (kind >= SampleKind::kGpuTime) push(kGpuWork);
+    if (kind >= SampleKind::kGpuTime && kind < SampleKind::kGpuIdle) push(kGpuWork);
     if (kind != SampleKind::kGpuInstruction) return;
     push(kGpuLines);
     push(kStalls);

@@ -70,7 +70,7 @@ function findingCard(app, { id, seconds, evidence, advice, where, source }, find
 
 function overviewTable({ heading, cellHeadings, rows }, nameOf) {
   if (!rows.length) return null;
-  const sentenceCase = (text) => text[0] + text.slice(1).toLowerCase();
+  const sentenceCase = (text) => text[0] + text.slice(1).toLowerCase().replace("gpu", "GPU");
   const titles = cellHeadings.map((text) => (/^[CG]PU$/.test(text) ? text : sentenceCase(text)));
   const rowFor = ({ name, remark, cells, share }) =>
     element(
@@ -94,14 +94,14 @@ function overviewTable({ heading, cellHeadings, rows }, nameOf) {
 }
 
 function showOverview(app, overview) {
-  const { findings, steady, gpuBusyShare, gpuState } = overview;
+  const { findings, steady, gpu, gpuState } = overview;
   const narrow = () => app.update({ range: app.timeline.rangeOf(...steady) });
   const asLink = (label) => lineLink(app, label);
   const steadyState = element(
     "p.hint",
     {},
     `${overview.steadyText} `,
-    gpuBusyShare !== undefined && `The GPU was busy for ${formatPercent(gpuBusyShare, 1)} of it. `,
+    gpu && `${gpu.text} `,
     gpuState !== undefined && `${gpuState} `,
     steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
   );
@@ -137,6 +137,7 @@ function showOverview(app, overview) {
           {},
           overviewTable(overview.lines, asLink),
           overviewTable(overview.libraryLines, asLink),
+          gpu && overviewTable(gpu.idle, String),
           overviewTable(overview.otherLines, asLink),
         ),
       ),

@@ -4,11 +4,6 @@
 
 #include "tests/cuda/driver.h"
 
-// As in driver_work.cpp.
-struct CUevent_st {
-  uint64_t time = 0;
-};
-
 using namespace standin;
 
 namespace {
@@ -54,9 +49,9 @@ CUresult cuEventQuery(CUevent event) {
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  if (const CUresult result = check_context(__func__)) return result;
-  spin_until(event->time);
-  return CUDA_SUCCESS;
+  const cuEventSynchronize_params parameters{event};
+  return traced(CALL(cuEventSynchronize), &parameters, nullptr,
+                [&](uint32_t) { spin_until(event->time); });
 }
 
 CUresult cuEventDestroy(CUevent event) {

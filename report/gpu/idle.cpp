@@ -1,0 +1,165 @@
+#include "report/gpu/idle.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "recording/markers.h"
+#include "report/naming.h"
+#include "report/source_text.h"
+#include "report/time_slices.h"
+
+namespace sprof::report {
+namespace {
+
+struct Words {
+  std::string_view id;
+  std::string_view in_table;
+  std::string_view in_summary;  // {} is the line.
+};
+
+// By IdleCause.
+constexpr Words kWords[] = {
+    {"loader-wait", "waits for the loader", "while {} waits for the loader"},
+    {"loading", "loads data", "while {} loads data"},
+    {"wait", "waits for something else", "while {} waits"},
+    {"transfer", "is in a copy or sync call", "while {} is in a copy or sync call"},
+    {"after-read", "runs after .item() or .cpu()", "after .item() or .cpu()"},
+    {"after-sync", "runs after a sync or blocking copy", "after a synchronize or a blocking copy"},
+    {"launching", "is between launches", "in Python and PyTorch between launches"},
+    {"host-work", "runs on the CPU", "while {} runs on the CPU"},
+    {"unknown", "was not sampled", "for an unknown reason"},
+};
+
+const Words& words_for(IdleCause cause) { return kWords[static_cast<size_t>(cause)]; }
+
+IdleCause cause_of(const StackFact& fact, const Function& leaf, recording::IdleStart start) {
+  using enum IdleCause;
+  if (fact.phase == Phase::kUnknown) return kUnknown;
+  const bool waits = leaf.kind == FunctionKind::kWait;
+  if (fact.phase == Phase::kDataLoading) return waits ? kLoaderWait : kLoading;
+  if (fact.activity == Activity::kGpuWait) return kTransfer;
+  // In the backward pass the caller waits while autograd's thread launches.
+  if (waits && fact.phase != Phase::kBackward) return kWait;
+  const bool launches = fact.runs_model() || fact.activity == Activity::kGpuCall ||
+                        fact.activity == Activity::kDispatch ||
+                        fact.activity == Activity::kAutograd;
+  if (!fact.runs_model() && fact.phase != Phase::kOther) return kHostWork;
+  if (start == recording::IdleStart::kRead) return kAfterRead;
+  if (start == recording::IdleStart::kSync) return kAfterSync;
+  return launches ? kLaunching : kHostWork;
+}
+
+std::string brief_line(const Profile& profile, std::optional<uint32_t> frame) {
+  if (!frame) return "native code";
+  return fmt::format("{}:{}", brief_file(profile.function_of(*frame)), profile.frames[*frame].line);
+}
+
+}  // namespace
+
+std::vector<IdleShare> divide_idle_time(const Selection& selection, const StackFacts& facts,
+                                        std::optional<uint32_t> slice) {
+  // As in a ledger, sightings stretch only so far.
+  constexpr uint64_t kPeriodsByChance = 4;
+  const Profile& profile = selection.profile();
+  std::map<std::tuple<std::optional<uint32_t>, Phase, IdleCause>, uint64_t> sums;
+  // A line and the comprehension on it are one place.
+  std::map<std::pair<std::string_view, uint32_t>, uint32_t> frames;
+  const auto line_of = [&](const StackFact& fact) -> std::optional<uint32_t> {
+    const uint32_t stack = fact.users_stack != 0 ? fact.users_stack : fact.python_stack;
+    if (stack == 0) return std::nullopt;
+    const uint32_t frame = profile.stacks[stack].frame;
+    return frames.try_emplace({profile.function_of(frame).file, profile.frames[frame].line}, frame)
+        .first->second;
+  };
+  for (const GpuDevice* device : profile.gpu.used_devices()) {
+    std::map<GpuSlice::Place, uint64_t> sighted_ns;
+    SlicePart part{.to_ns = 0, .span_ns = 0};
+    for (const auto& [index, times] : device->slices) {
+      if (slice.value_or(index) != index) continue;
+      for (const auto& [place, ns] : times.sighted_ns) {
+        sighted_ns[place] += ns;
+        part.span_ns += ns;
+      }
+    }
+    const uint64_t idle_ns = device->times(slice).idle_ns();
+    const uint64_t most_ns = part.span_ns * 3 / 2 + kPeriodsByChance * sampling_period_ns(profile);
+    const uint64_t explained_ns = part.span_ns != 0 ? std::min(idle_ns, most_ns) : 0;
+    sums[{std::nullopt, Phase::kUnknown, IdleCause::kUnknown}] += idle_ns - explained_ns;
+    for (const auto& [place, ns] : sighted_ns) {
+      part.from_ns = std::exchange(part.to_ns, part.to_ns + ns);
+      if (ns == 0 ||
+          !selection.accepts({place.stack, place.thread, {}, place.region, slice.value_or(0)}))
+        continue;
+      const StackFact fact = facts.of(place.stack);
+      const Function& leaf = profile.function_of(profile.stacks[place.stack].frame);
+      sums[{line_of(fact), fact.phase, cause_of(fact, leaf, place.start)}] += part.of(explained_ns);
+    }
+  }
+  std::vector<IdleShare> shares;
+  for (const auto& [key, ns] : sums) {
+    if (ns != 0) shares.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), ns});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &IdleShare::ns);
+  return shares;
+}
+
+Table tabulate_idle_time(const Profile& profile, std::span<const IdleShare> shares,
+                         std::optional<uint32_t> slice) {
+  const uint64_t wall_ns = profile.gpu.times(slice).wall_ns;
+  Table table{"gpu-idle",
+              "THE GPU IS IDLE WHILE THIS LINE...",
+              {"function", "file", "line", "phase", "cause", "share"}};
+  table.own_metric = Metric::kGpu;
+  table.self_is_total = true;
+  table.shows_weights = false;
+  table.cell_headings = {"IDLE", "SHARE", "PHASE"};
+  SourceText sources(profile);
+  for (const auto& [line, phase, cause, ns] : shares) {
+    const uint32_t frame = line.value_or(profile.no_python_frame);
+    const Function& function = profile.function_of(frame);
+    const bool is_known = cause != IdleCause::kUnknown;
+    const double share = ratio(ns, wall_ns);
+    Row row{is_known ? frame_label(profile, frame) : std::string(recording::marker::kGpuHostUnseen),
+            {.gpu_ns = ns},
+            {.gpu_ns = ns},
+            {line ? function.name : "", line ? function.file : "", profile.frames[frame].line,
+             std::string(name_of(phase)), std::string(words_for(cause).id), share}};
+    if (is_known)
+      row.label = fmt::format("{} {}", brief_line(profile, line), words_for(cause).in_table);
+    if (line) row.remark = sources.line(function.file, profile.frames[frame].line);
+    row.cells = {format_duration(ns), fmt::format("{:.1f}%", 100 * share),
+                 is_known ? std::string(name_of(phase)) : ""};
+    row.is_users = function.is_users;
+    table.total += row.self;
+    table.rows.push_back(std::move(row));
+  }
+  return table;
+}
+
+Table gpu_idle(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  return tabulate_idle_time(profile, divide_idle_time(selection, StackFacts(profile), std::nullopt),
+                            std::nullopt);
+}
+
+std::string summarize_idle_time(const Profile& profile, std::span<const IdleShare> shares,
+                                uint64_t wall_ns) {
+  constexpr size_t kMostParts = 3;
+  constexpr double kLeastShare = 0.02;
+  std::map<std::string, uint64_t> sums;
+  for (const IdleShare& share : shares) {
+    if (share.cause == IdleCause::kUnknown) continue;
+    sums[fmt::format(fmt::runtime(words_for(share.cause).in_summary),
+                     brief_line(profile, share.line))] += share.ns;
+  }
+  std::vector<std::pair<std::string, uint64_t>> ranked(sums.begin(), sums.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& part) { return part.second; });
+  std::vector<std::string> parts;
+  for (const auto& [words, ns] : ranked) {
+    if (parts.size() < kMostParts && ratio(ns, wall_ns) >= kLeastShare)
+      parts.push_back(fmt::format("{:.0f}% {}", 100 * ratio(ns, wall_ns), words));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace sprof::report
