@@ -10,12 +10,12 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpu_check.plan import JOBS, NATIVE, ROOT, Run
-from gpu_check.profile import Profile, read_profile
+from gpu_check.catalog import NATIVE
+from gpu_check.profile import read_profile
+from gpu_check.runs import JOBS, ROOT, Lengths, Outcome, Run
 
 NOBODY = 65534
 HANGS_TO_GIVE_UP = 2
@@ -23,14 +23,6 @@ HANGS_TO_GIVE_UP = 2
 
 class SetupError(Exception):
     pass
-
-
-@dataclass
-class Outcome:
-    not_run: str = ""  # Why not.
-    failure: str = ""
-    printed: Any = None  # The job's JSON.
-    profile: Profile = field(default_factory=Profile)
 
 
 def execute(command: Sequence[object], log: Path, timeout_s: float, **options: Any) -> Outcome:
@@ -49,11 +41,12 @@ def execute(command: Sequence[object], log: Path, timeout_s: float, **options: A
     except subprocess.TimeoutExpired:
         return Outcome(failure=f"timed out after {timeout_s:.0f} s")
     finally:
-        if process.returncode is None:
+        # Also after a crash, which may leave workers behind.
+        with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-            # A process that is stuck in the driver outlives even that.
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(2)
+        # A process that is stuck in the driver outlives even that.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(2)
     lines = log.read_text(errors="replace").splitlines()[1:]
     if status != 0:
         own = [line for line in lines if line and not line.startswith("sprof: ")]
@@ -66,12 +59,14 @@ def execute(command: Sequence[object], log: Path, timeout_s: float, **options: A
 
 
 class Runner:
-    def __init__(self, sprof: Path, folder: Path, deadline: float) -> None:
-        self.sprof, self.folder, self.deadline = sprof, folder, deadline
-        search_path = filter(None, [str(ROOT / "scripts"), os.environ.get("PYTHONPATH")])
+    def __init__(self, sprof: Path, folder: Path, lengths: Lengths, deadline: float) -> None:
+        self.sprof, self.folder, self.lengths, self.deadline = sprof, folder, lengths, deadline
+        ours = [ROOT / "scripts", sprof.parents[1] / "lib/sprof/python"]
+        search_path = filter(None, [*map(str, ours), os.environ.get("PYTHONPATH")])
         self.environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(search_path),
             "TRITON_CACHE_DIR": str(folder / "triton"),
+            "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         self.hangs: Counter[str | None] = Counter()
@@ -124,38 +119,56 @@ class Runner:
         return str(probe.printed["version"])
 
     def obstacle(self, run: Run) -> str:
-        if run.needs_torch and not self.has_torch:
+        if run.job.needs_torch and not self.has_torch:
             return "needs PyTorch on the GPU; set PYTHON"
-        if run.job == "nccl" and self.gpu["count"] < 2:
+        if run.job.needs_two_gpus and self.gpu["count"] < 2:
             return "needs two GPUs"
         if self.hangs[run.mode] >= HANGS_TO_GIVE_UP:
             return f"--gpu {run.mode} keeps timing out"
-        return "out of time" if time.monotonic() + run.seconds + 5 > self.deadline else ""
+        end = time.monotonic() + run.job.expected_s(self.lengths) + 5
+        return "out of time" if end > self.deadline else ""
+
+    def command(self, run: Run, recording: Path) -> list[object]:
+        job: list[object] = [sys.executable, *run.job.words(self.lengths)]
+        if run.job.records_itself:
+            return [*job, recording]
+        record = [self.sprof, "record", "-o", recording, "--gpu", run.mode, *run.job.options, "--"]
+        return [*record, *job] if run.mode else job
+
+    def execute_as_nobody(
+        self, command: Sequence[object], log: Path, timeout_s: float, **options: Any
+    ) -> Outcome:
+        options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        os.chown(self.folder, NOBODY, NOBODY)
+        try:
+            # It is no fault of sprof's if that user cannot reach Python, these files or the GPU.
+            probe = (sys.executable, *NATIVE, "describe", 0)
+            if not (failure := execute(probe, log, timeout_s / 2, **options).failure):
+                return execute(command, log, timeout_s, **options)
+        except PermissionError as error:
+            failure = str(error)
+        finally:
+            os.chown(self.folder, os.geteuid(), os.getegid())
+        return Outcome(not_run=f"an unprivileged user cannot start it: {failure}")
 
     def make(self, run: Run) -> Outcome:
         if obstacle := self.obstacle(run):
             return Outcome(not_run=obstacle)
         recording = self.folder / f"{run.name}.data"
-        record = (self.sprof, "record", "-o", recording, "--gpu", run.mode, "--")
-        command = (*(record if run.mode else ()), sys.executable, *run.arguments)
+        command = self.command(run, recording)
         environment = self.environment | {name: str(value) for name, value in run.variables}
-        if run.needs_torch and "SPROF_CUPTI" not in os.environ:
+        if run.job.needs_torch and "SPROF_CUPTI" not in os.environ:
             environment.pop("SPROF_CUPTI", None)
-        options: dict[str, Any] = {"cwd": self.folder, "env": environment}
-        if run.unprivileged and os.geteuid() == 0:
-            options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-            os.chown(self.folder, NOBODY, NOBODY)
-        timeout_s = min(run.timeout_s, self.deadline - time.monotonic())
-        try:
-            outcome = execute(command, self.folder / f"{run.name}.log", timeout_s, **options)
-        except PermissionError as error:
-            return Outcome(not_run=f"an unprivileged user cannot start it: {error}")
-        finally:
-            os.chown(self.folder, os.geteuid(), os.getegid())
+        timeout_s = min(run.job.timeout_s(self.lengths), self.deadline - time.monotonic())
+        start = self.execute_as_nobody if run.unprivileged and os.geteuid() == 0 else execute
+        log = self.folder / f"{run.name}.log"
+        outcome = start(command, log, timeout_s, cwd=self.folder, env=environment)
         self.hangs[run.mode] += outcome.failure.startswith("timed out")
-        if run.mode not in (None, "off") and not outcome.failure:
+        if run.records_gpu and not (outcome.failure or outcome.not_run):
             try:
-                outcome.profile = read_profile(self.sprof, recording)
-            except subprocess.SubprocessError as error:
-                outcome.failure = f"the report failed: {error}"
+                outcome.profile = read_profile(self.sprof, recording, run.job.views)
+            except subprocess.CalledProcessError as error:
+                outcome.failure = f"the report failed: {' '.join(error.stderr.split())}"
+            except (subprocess.TimeoutExpired, ValueError, KeyError) as error:
+                outcome.failure = f"the report failed: {error!r}"
         return outcome

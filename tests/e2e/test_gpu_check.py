@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,17 @@ from harness import SYSTEM_PYTHON, wait_until
 SCRIPTS = TESTS.parent / "scripts"
 sys.path.insert(0, str(SCRIPTS))
 
-from gpu_check.checks import all_checks, line_pattern  # noqa: E402
-from gpu_check.plan import plan  # noqa: E402
+from gpu_check.catalog import RSSM  # noqa: E402
+from gpu_check.groups import GROUPS, all_runs, why_left_out  # noqa: E402
+from gpu_check.judges import line_pattern  # noqa: E402
 from gpu_check.profile import Kernel, Profile  # noqa: E402
-from gpu_check.runner import Outcome, execute  # noqa: E402
+from gpu_check.results import Results  # noqa: E402
+from gpu_check.runner import execute  # noqa: E402
+from gpu_check.runs import Lengths, Outcome  # noqa: E402
 from gpu_check.tables import summarize  # noqa: E402
+
+REFUSAL = "compute.unprivileged: without permission, times stay and a notice says why"
+SIN = "elementwise<sin_kernel_cuda(Iterator&)>"
 
 
 def run_check(script, folder, *arguments, **variables):
@@ -70,68 +77,225 @@ def test_the_bundle_runs_elsewhere_on_the_stand_in(sprof):
     found = verdicts(result.stdout)
     assert "Stand-in GPU" in result.stdout, result.stderr
     for what in [
-        "compute, time: kernel times",
-        "compute, auto: kernel times and PC samples",
-        "graph, pc: kernel times and PC samples",
-        "graph, time: the replay has the time",
-        "with no permission, times stay and a note says why",
+        "compute.auto: kernel times, and no PC samples",
+        "compute.pc: kernel times and PC samples",
+        "graph.pc: kernel times and PC samples",
+        "graph.auto: the replay has the time",
     ]:
         assert found[what][0] == "pass", (what, found[what])
-    assert found["compute (GPU-bound): pc alone, against off"][0] == "measured"
-    assert found["triton, pc: its hot line"][0] == "not run"
+        assert f"pass     {what}" in result.stderr
+    assert found["compute.only-pc: slowdown against off"][0] == "measured"
+    assert found["triton.pc: its hot line"][0] == "not run"
+    assert found[REFUSAL] == ("not run", "this machine lets this user sample")
     # The stand-in spreads its samples over all instructions: the lines are found, and not hot.
-    verdict, detail = found["compute, pc: two lines share 3 to 1"]
+    verdict, detail = found["compute.pc: two lines share 3 to 1"]
     assert (verdict, result.returncode) == ("FAIL", 1)
     assert re.fullmatch(r"[1-9]\d*% for 75%, [1-9]\d*% for 25%", detail)
-    _, detail = found["cubinCrc carries sprof's hash: twin cubins keep their lines"]
+    _, detail = found["twins.pc: twin cubins keep their own lines"]
     assert re.fullmatch(r"[1-9]\d*% for 50%, [1-9]\d*% for 50%", detail)
     results = sprof.directory / "gpu-check-results"
     assert verdicts((results / "results.md").read_text()) == found
-    shutil.unpack_archive(results / "details.tar.gz", results)
+    shutil.unpack_archive(results / "details.zip", results)
     assert "compute_bound" in sprof.rows(results / "details/compute.auto.data", "--by-kernel")
 
 
-def test_every_check_has_its_runs():
-    planned = [run.name for run in plan(seconds=2, soak_seconds=30)]
+def test_runs_and_checks_have_names_of_their_own():
+    titles = [check.title for checks in GROUPS.values() for check in checks]
 
-    assert len(set(planned)) == len(planned)
-    assert {name for check in all_checks() for name in check.runs} <= set(planned)
+    assert len({run.name for run in all_runs()}) == len(all_runs())
+    assert len(set(titles)) == len(titles)
 
 
-def compute_run(loop_s=2.0, busy_s=2.0, calls=2001, samples=1000, major=0.75):
-    lines = {
-        mark: re.sub(r"\\", "", line_pattern("kernels.cu", mark)) for mark in ("major", "minor")
-    }
+def chosen(*jobs):
+    return [run for run in all_runs() if not why_left_out(run, list(jobs))]
+
+
+def test_abandon_runs_only_when_named():
+    assert not [run for run in chosen() + chosen("compute") if "abandon" in run.name]
+    assert {run.name for run in chosen("abandon")} >= {"abandon.pc", "abandon.overflow"}
+
+
+def test_the_default_mode_comes_first_and_should_take_three_minutes():
+    setting_up_s = 25
+    first = {run for check in GROUPS["1. Default mode"] for run in check.runs}
+
+    def expected_s(runs):
+        return setting_up_s + sum(run.job.expected_s(Lengths()) for run in runs)
+
+    assert set(chosen()[: len(first)]) == first
+    assert {run.mode for run in first} == {None, "auto"}
+    assert expected_s(first) <= 180
+    assert expected_s(run for run in chosen() if not run.job.needs_two_gpus) <= 530
+
+
+def place(file, mark):
+    return line_pattern(file, mark).removesuffix(r"\b").replace("\\", "")
+
+
+def compute_run(samples):
+    major, minor = (place("kernels.cu", f"line: {mark}") for mark in ("major", "minor"))
     stacks = {
-        f"main;compute_bound;compute_bound ({lines[mark]}": int(share * 1e6)
-        for mark, share in [("major", major), ("minor", 1 - major)]
+        f"main;compute_bound;f ({major})": 750_000,
+        f"main;compute_bound;f ({minor})": 250_000,
     }
-    printed = {"loop_s": loop_s, "calls": {"compute_bound": 2001}, "gpu_mib": 600}
-    profile = Profile({"compute_bound": Kernel(busy_s, calls, samples)}, stacks)
-    return Outcome(printed=printed, profile=profile)
+    printed = {"loop_s": 2.0, "calls": {"compute_bound": 2001}, "gpu_mib": 600}
+    return Outcome(
+        printed=printed, profile=Profile({"compute_bound": Kernel(2, 2001, samples)}, stacks)
+    )
+
+
+def torch_run(printed=(), **profile):
+    printed = {"calls": {"sin_kernel_cuda": 100}} | dict(printed)
+    return Outcome(printed=printed, profile=Profile({SIN: Kernel(1, 100)}, **profile))
+
+
+def sound_outcomes():
+    """What the runs give where all is well."""
+    watched, refused = compute_run(samples=0), compute_run(samples=0)
+    state = {"readings": 2, "sm_clock_mhz": 1980, "power_w": 300, "peak_temperature_c": 50}
+    watched.profile.devices = [state | {"utilization": 1, "peak_memory_bytes": 900 << 20}]
+    unshared = {"readings": 5, "shared_share": 0, "other_processes": 0}
+    refused.profile.notes = ["PC sampling needs permission to read GPU counters"]
+    traced = {"traced": 200, "launched_under_profiler": 200}
+    early = {"host_mib": 900, "gpu_mib": 600, "background_us": 100}
+    backward = place(RSSM.arguments[0], "loss.backward()")
+    plain = place("compile_job.py", "line: plain")
+    compiled = torch_run(
+        {"least_calls": {r"triton_\w*sin\w*": 100}},
+        stacks={f"main ({plain});[compiled graph];triton_poi_fused_sin_0": 1000},
+    )
+    compiled.profile.kernels["triton_poi_fused_sin_0"] = Kernel(1, 130)
+    idle_rows = [
+        {"name": f"{place('loader_job.py', 'line: loader')} data loading", "self_s": 4.0},
+        {"name": "loader_job.py:1", "self_s": 0.9},
+    ]
+    return {
+        **{f"compute.{mode}": compute_run(samples=0) for mode in ("alone", "off")},
+        "compute.auto": watched,
+        "compute.pc": compute_run(samples=1000),
+        "compute.unprivileged": refused,
+        "profiler.auto": torch_run(
+            traced | {"spin_s": 1, "since_profiler_began_s": 2},
+            notes=["CUPTI went to the job's own profiler"],
+            devices=[{"wall_s": 5, "busy_s": 1, "idle_s": 1.5, "unseen_s": 2.5}],
+            views={"--by-symbol": {"rows": [{"name": "spin_afterwards", "total_s": 0.97}]}},
+        ),
+        "loader.auto": torch_run(
+            {"waited_s": 4.05},
+            devices=[{"wall_s": 5, "idle_s": 4.9} | unshared],
+            views={"--gpu-idle": {"rows": idle_rows}},
+        ),
+        "rssm.auto": torch_run(stacks={f"train_step ({backward});MmBackward0;gemm": 1000}),
+        "notebook.block": torch_run(traced | {"calls": {"sin_kernel_cuda": 100, "cos": 0}}),
+        "forked_rank.auto": torch_run(),
+        "cuda_graph.auto": torch_run(
+            stacks={f"main ({place('cuda_graph_job.py', 'line: replay')});{SIN}": 1000}
+        ),
+        "compile.auto": compiled,
+        "duration.auto": Outcome(printed={"recorded_work_s": 2.1}, profile=compute_run(0).profile),
+        "torch_soak.auto": torch_run({"early": early, "late": dict(early)}),
+    }
+
+
+def prints(**figures):
+    return lambda run: run.printed.update(figures)
+
+
+def has_kernel(name, *figures):
+    return lambda run: run.profile.kernels.update({name: Kernel(*figures)})
+
+
+def has_stack(stack):
+    return lambda run: run.profile.stacks.update({stack: 500_000})
+
+
+def has_device(**figures):
+    return lambda run: run.profile.devices[0].update(figures)
+
+
+def has_row(view, **fields):
+    return lambda run: run.profile.views[view]["rows"][0].update(fields)
+
+
+def has_no_notice(run):
+    run.profile.notes.clear()
+
+
+def test_sound_runs_pass():
+    text, passed = summarize("A machine", sound_outcomes())
+
+    assert passed, text
+
+
+SHORTFALLS = [
+    ("compute.auto", has_kernel("compute_bound", 2, 2000), "kernel times"),
+    ("compute.auto", has_kernel("compute_bound", 2, 2001, 5), "no PC samples"),
+    ("compute.auto", has_kernel("compute_bound", 1.9, 2001), "busy within 3%"),
+    ("compute.auto", has_device(readings=0), "readings arrive"),
+    ("compute.auto", has_device(power_w=None), "readings arrive"),
+    ("compute.auto", has_device(peak_memory_bytes=100 << 20), "memory in use"),
+    ("loader.auto", has_device(shared_share=1), "its own neighbour"),
+    ("compute.pc", has_kernel("compute_bound", 2, 2001), "and PC samples"),
+    ("compute.pc", has_stack("main;compute_bound"), "two lines share 3 to 1"),
+    ("compute.alone", prints(loop_s=1.95), "at most 2% slower"),
+    ("compute.unprivileged", has_no_notice, "without permission"),
+    ("compute.unprivileged", has_kernel("compute_bound", 1, 1000), "without permission"),
+    ("compute.unprivileged", has_kernel("compute_bound", 2, 2001, 5), "without permission"),
+    ("profiler.auto", prints(traced=0), "torch.profiler gets its kernels"),
+    ("profiler.auto", has_kernel(SIN, 1, 60), "the kernels from before"),
+    ("profiler.auto", has_no_notice, "says so"),
+    ("profiler.auto", has_device(unseen_s=0, idle_s=4), "counts the gap"),
+    ("profiler.auto", has_device(idle_s=4), "counts the gap"),
+    ("profiler.auto", lambda run: run.profile.devices[0].pop("unseen_s"), "counts the gap"),
+    ("profiler.auto", has_row("--by-symbol", total_s=0.1), "the CPU side"),
+    ("loader.auto", has_row("--gpu-idle", name="loader_job.py:2"), "the loader's line"),
+    ("loader.auto", prints(waited_s=4.3), "the loader's line"),
+    ("loader.auto", has_device(idle_s=4.5), "add up"),
+    ("rssm.auto", has_stack("thread;MmBackward0;gemm"), "backward's kernels"),
+    ("notebook.block", has_kernel("cos", 1, 1), "and no others"),
+    ("notebook.block", prints(traced=0), "works after the block"),
+    ("forked_rank.auto", has_kernel(SIN, 1, 99), "os._exit"),
+    ("cuda_graph.auto", has_kernel(SIN, 1, 3), "every replay counts"),
+    ("cuda_graph.auto", has_stack(f"[launch not sampled];{SIN}"), "the replay has the time"),
+    ("compile.auto", has_kernel("triton_poi_fused_sin_0", 1, 99), "every step counts"),
+    ("compile.auto", has_stack("partition_0;triton_poi_fused_sin_0"), "[compiled graph]"),
+    ("duration.auto", has_kernel("compute_bound", 1, 1000), "are kept"),
+    ("duration.auto", has_kernel("compute_bound", 4, 4000), "are kept"),
+    ("torch_soak.auto", lambda run: run.printed["late"].update(host_mib=920), "host memory"),
+    ("torch_soak.auto", lambda run: run.printed["late"].update(gpu_mib=620), "device memory"),
+]
 
 
 @pytest.mark.parametrize(
-    ("change", "failing"),
-    [
-        ({}, None),
-        ({"calls": 2000}, "kernel times and PC samples"),
-        ({"samples": 0}, "kernel times and PC samples"),
-        ({"busy_s": 1.9}, "auto: busy within 3%"),
-        ({"loop_s": 2.05}, "auto: at most 2% slower"),
-        ({"major": 0.5}, "two lines share 3 to 1"),
-    ],
-    ids=str,
+    ("run", "spoil", "failing"), SHORTFALLS, ids=[f"{run} {what}" for run, _, what in SHORTFALLS]
 )
-def test_each_shortfall_fails_its_own_check(change, failing):
-    outcomes = {"compute.alone": compute_run(), "compute.off": compute_run()}
-    outcomes |= dict.fromkeys(["compute.auto", "compute.pc"], compute_run(**change))
+def test_each_shortfall_fails_its_own_check(run, spoil, failing):
+    outcomes = sound_outcomes()
+    spoil(outcomes[run])
 
     text, passed = summarize("A machine", outcomes)
 
     failed = [what for what, (verdict, _) in verdicts(text).items() if verdict == "FAIL"]
-    assert passed == (failing is None) == (failed == [])
-    assert all(failing in what for what in failed)
+    assert not passed
+    assert failed
+    assert all(failing in what for what in failed), failed
+
+
+def test_results_are_whole_after_each_run(tmp_path):
+    scratch, folder = tmp_path / "scratch", tmp_path / "results"
+    scratch.mkdir()
+    results = Results(folder, "A machine")
+
+    for name, settled, slowdown in [("compute.auto", 4, "not run"), ("compute.alone", 1, "pass")]:
+        (scratch / f"{name}.log").write_text(name)
+        results.outcomes[name] = sound_outcomes()[name]
+        results.write(scratch)
+
+        found = verdicts((folder / "results.md").read_text())
+        assert found["compute.auto: at most 2% slower than with no sprof"][0] == slowdown
+        assert len(list(results.settled_by(name))) == settled
+        with zipfile.ZipFile(folder / "details.zip") as details:
+            assert details.namelist() == [f"details/{each}.log" for each in results.outcomes]
 
 
 def test_nothing_run_is_no_pass():

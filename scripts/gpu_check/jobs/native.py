@@ -12,9 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from gpu_check.jobs.cuda_driver import CAPABILITY_MAJOR, CAPABILITY_MINOR, CudaError, Gpu
+from gpu_check.jobs.soaking import soak_figures
 
 MIB = 1 << 20
 KERNEL_S, BRIEF_KERNEL_S = 1e-3, 20e-6
+RECORDED_S = 4  # The --duration of the job of that name.
+STARTED = time.monotonic()
 
 Result = dict[str, object]
 
@@ -116,36 +119,43 @@ def abandon(gpu: Gpu, seconds: float) -> Result:
     return {}
 
 
+def duration(gpu: Gpu, seconds: float) -> Result:
+    """Goes on launching for `seconds` after its recording has ended."""
+    kernel = Kernel(gpu, "compute_bound")
+
+    def work_until(age_s: float) -> float:
+        work_s = 0.0
+        while time.monotonic() - STARTED < age_s:
+            work_s += gpu.seconds_of(partial(kernel.launch, times=20))
+        return work_s
+
+    recorded_work_s = work_until(RECORDED_S)
+    work_until(RECORDED_S + seconds)
+    return {"recorded_work_s": recorded_work_s}
+
+
 def soak(gpu: Gpu, seconds: float) -> Result:
     """Launches brief kernels. Modules come and go for one second in every two."""
     steady = Kernel(gpu, "brief")
-    start = time.monotonic()
 
-    def run_until(share: float) -> dict[str, float]:
-        calls, cpu_s = steady.calls, time.process_time() - time.thread_time()
-        while (elapsed := time.monotonic() - start) < share * seconds:
-            steady.launch(BRIEF_KERNEL_S, times=500)
-            if elapsed % 2 < 1:
-                module = gpu.load("twin.cubin")
-                Kernel(gpu, "twin", module).launch()
-                gpu.synchronize()
-                gpu.call("cuModuleUnload", module)
-        gpu.synchronize()
-        other_threads_s = time.process_time() - time.thread_time() - cpu_s
-        return {
-            "host_mib": int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / MIB,
-            "gpu_mib": gpu.used_bytes() / MIB,
-            "background_us": 1e6 * other_threads_s / max(steady.calls - calls, 1),
-        }
+    def work(elapsed_s: float) -> int:
+        steady.launch(BRIEF_KERNEL_S, times=500)
+        if elapsed_s % 2 < 1:
+            module = gpu.load("twin.cubin")
+            Kernel(gpu, "twin", module).launch()
+            gpu.synchronize()
+            gpu.call("cuModuleUnload", module)
+        return 500
 
-    early, _, late = (run_until(third / 3) for third in (1, 2, 3))
-    return {"early": early, "late": late, "calls": {"brief": steady.calls}}
+    figures = soak_figures(seconds, work, gpu.synchronize, gpu.used_bytes)
+    return {**figures, "calls": {"brief": steady.calls}}
 
 
 JOBS: dict[str, Callable[[Gpu, float], Result]] = {
     "memory": lambda gpu, seconds: repeat(gpu, "memory_bound", seconds),
     "compute": lambda gpu, seconds: repeat(gpu, "compute_bound", seconds),
-    **{job.__name__: job for job in (describe, calibrate, graph, mixed, twins, abandon, soak)},
+    **{job.__name__: job for job in (describe, calibrate)},
+    **{job.__name__: job for job in (graph, mixed, twins, abandon, duration, soak)},
 }
 
 if __name__ == "__main__":
