@@ -27,7 +27,8 @@ constinit std::atomic<uint64_t> g_requested_ns = 0;
 constinit std::atomic<size_t> g_record_limit = kFewestRecords;
 constinit SyncLog g_syncs;
 constinit GapWatch g_gaps;
-constinit bool g_allows_flushes = false;
+constinit std::atomic<bool> g_discards = false;
+constinit std::atomic<bool> g_declines = false;
 constinit bool g_was_cut_short = false;
 constinit RecordReader g_reader;
 
@@ -45,14 +46,15 @@ size_t next_record_limit() {
 
 void CUPTIAPI on_buffer_requested(uint8_t** buffer, size_t* size, size_t* record_limit) {
   // Before CUDA 12.9, declining crashes the job.
-  *buffer = g_pool.lend(g_api.version < kCuda129);
+  const bool must_lend = g_api.version < kCuda129;
+  *buffer = must_lend || !g_declines.load() ? g_pool.lend(must_lend) : nullptr;
   *size = *buffer != nullptr ? BufferPool::kBufferSize : 0;
   *record_limit = next_record_limit();
 }
 
 void CUPTIAPI on_buffer_completed(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
                                   size_t /*size*/, size_t used) {
-  g_pool.take_back(buffer, used);
+  g_pool.take_back(buffer, used, !g_discards.load());
   // Waking our thread costs as much as reading a buffer, and it comes by itself at each tick.
   constexpr uint32_t kBuffersPerWaking = 8;
   if (g_filled.fetch_add(1) % kBuffersPerWaking == 0) g_on_filled();
@@ -73,6 +75,7 @@ bool register_buffers(void (*on_filled)()) noexcept {
   const bool is_first = std::exchange(g_on_filled, on_filled) == nullptr;
   g_reader.forget_names();
   g_gaps.excuse_all();
+  g_discards.store(false);
   if (!g_pool.create()) return check(CUPTI_ERROR_OUT_OF_MEMORY, "mmap", Problem::kTracingFailed);
   // CUPTI is left to zero buffers: a promise of zeroed ones would bind torch.profiler too.
   // Otherwise each thread that ever launched would pin a buffer. It can only be set at first.
@@ -129,7 +132,7 @@ void flush_activity(Flush how) noexcept {
   const uint64_t start_ns = monotonic_ns();
   if (can_flush()) g_api.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   read_buffers();
-  if (!g_api.usable.load()) return;
+  if (!g_api.usable.load() || g_discards.load()) return;
   size_t dropped = 0;
   g_api.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
   dropped += (g_pool.take_sacrificed_bytes() + kTypicalRecordSize - 1) / kTypicalRecordSize;
@@ -147,14 +150,23 @@ void flush_activity(Flush how) noexcept {
   send(ProgressMessage{is_stalled ? 0 : std::min(start_ns, g_pool.oldest_unread_ns())});
 }
 
-bool can_flush() noexcept { return g_api.version != kCuda130 || g_allows_flushes; }
+bool can_flush() noexcept { return g_api.version != kCuda130; }
 
-void allow_flushes() noexcept {
-  if (g_api.usable.load() && !can_flush()) g_api.cuptiActivityFlushPeriod(0);
-  g_allows_flushes = true;
+bool is_all_work_done() noexcept {
+  return can_flush() && g_api.cuptiActivityFlushAll(0) == CUPTI_SUCCESS && !g_pool.has_lent();
 }
 
-bool awaits_records() noexcept { return holds_buffers() || g_gaps.awaits_records(); }
+void recall_buffers() noexcept {
+  if (g_declines.exchange(true) || g_on_filled == nullptr) return;
+  if (!can_flush()) g_api.cuptiActivityFlushPeriod(0);
+  if (g_pool.has_lent()) g_api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+bool awaits_records(uint64_t time_ns) noexcept {
+  return g_pool.oldest_unread_ns() < time_ns || g_gaps.awaits_records();
+}
+
+void discard_records() noexcept { g_discards.store(true); }
 
 bool has_all_records() noexcept {
   return !holds_buffers() && !g_was_cut_short && !g_gaps.is_far_behind();

@@ -18,6 +18,11 @@ void disable_tracing() noexcept;
 void note_launch(uint32_t launch) noexcept;
 void note_sync() noexcept;
 void note_modules_changed() noexcept;
+// Whether all work that has been launched is known to have ended. It flushes.
+[[nodiscard]] bool is_all_work_done() noexcept;
+// Before another client registers, as a buffer of ours would swallow its records. This flushes even
+// the CUPTI that can crash in that, once: the client is about to do the same.
+void recall_buffers() noexcept;
 
 // The rest is for our thread.
 
@@ -27,10 +32,10 @@ enum class Flush { kFinished, kAll };
 void flush_activity(Flush how) noexcept;
 // False for the CUPTI that can crash in a flush. Buffers then come only when they are full.
 [[nodiscard]] bool can_flush() noexcept;
-// For when the job is about to take that risk itself. A buffer of ours would swallow its records.
-void allow_flushes() noexcept;
-// Whether the last launches have yet to be heard of.
-[[nodiscard]] bool awaits_records() noexcept;
+// Whether work from before `time_ns` has yet to be heard of.
+[[nodiscard]] bool awaits_records(uint64_t time_ns) noexcept;
+// Until buffers are registered again, those that come back are not read.
+void discard_records() noexcept;
 // After the last flush.
 [[nodiscard]] bool has_all_records() noexcept;
 // The length of all kernels so far.

@@ -31,7 +31,7 @@ uint8_t* BufferPool::lend(bool insists) noexcept {
   return memory_of(*slot);
 }
 
-void BufferPool::take_back(uint8_t* buffer, size_t used) noexcept {
+void BufferPool::take_back(uint8_t* buffer, size_t used, bool is_wanted) noexcept {
   const uint64_t offset = address_of(buffer) - address_of(memory_);
   if (offset >= (kCount + kSpareCount) * kBufferSize || offset % kBufferSize != 0) return;
   if (offset >= kCount * kBufferSize) {
@@ -42,7 +42,7 @@ void BufferPool::take_back(uint8_t* buffer, size_t used) noexcept {
   Slot& slot = slots_[offset / kBufferSize];
   if (!claim(slot, State::kLent)) return;
   slot.used = std::min(used, kBufferSize);
-  slot.state.store(State::kFilled);
+  slot.state.store(is_wanted ? State::kFilled : State::kFree);
 }
 
 uint64_t BufferPool::oldest_unread_ns() const noexcept {
@@ -51,6 +51,11 @@ uint64_t BufferPool::oldest_unread_ns() const noexcept {
     if (slot.state.load() != State::kFree) oldest_ns = std::min(oldest_ns, slot.lent_ns.load());
   }
   return oldest_ns;
+}
+
+bool BufferPool::has_lent() const noexcept {
+  return std::ranges::any_of(slots_,
+                             [](const Slot& slot) { return slot.state.load() == State::kLent; });
 }
 
 BufferPool::Slot* BufferPool::claim_any(size_t among, State from) noexcept {

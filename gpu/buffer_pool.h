@@ -22,7 +22,7 @@ class BufferPool {
   // records are all lost.
   [[nodiscard]] uint8_t* lend(bool insists) noexcept;
   // Ignores a buffer that is not ours.
-  void take_back(uint8_t* buffer, size_t used) noexcept;
+  void take_back(uint8_t* buffer, size_t used, bool is_wanted) noexcept;
 
   // Passes on the buffer that was filled first, and frees it. False if there is none. One thread
   // only.
@@ -44,6 +44,7 @@ class BufferPool {
 
   // When the oldest buffer that has yet to be read was lent; the largest value if there is none.
   [[nodiscard]] uint64_t oldest_unread_ns() const noexcept;
+  [[nodiscard]] bool has_lent() const noexcept;
   [[nodiscard]] uint64_t take_sacrificed_bytes() noexcept { return sacrificed_bytes_.exchange(0); }
 
  private:

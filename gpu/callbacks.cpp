@@ -68,15 +68,18 @@ void on_waiting_call(Call call, const CUpti_CallbackData& data) {
     enters ? begin_unload() : end_unload();
   } else if (!enters) {
     note_sync();
-    const bool may_tend = call == Call::kSynchronize && is_sampling_pcs() && g_captures.load() <= 0;
-    if (may_tend && tend_idle_context(data.context)) restore_tracing();
+    if (g_captures.load() <= 0 && awaits_idle_context(data.context) &&
+        (call == Call::kSynchronizeAll || (g_settings.times_kernels && is_all_work_done())) &&
+        tend_idle_context(data.context)) {
+      restore_tracing();
+    }
   }
   errno = saved_errno;
 }
 
 void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const Call call = id < kCalls.size() ? kCalls[id] : Call::kOther;
-  if (call >= Call::kEventSynchronize) return on_waiting_call(call, data);
+  if (call >= Call::kSynchronize) return on_waiting_call(call, data);
   if (data.callbackSite != CUPTI_API_ENTER || call == Call::kOther) return;
   if (call == Call::kBeginCapture) return static_cast<void>(g_captures.fetch_add(1));
   if (call == Call::kEndCapture) {
@@ -142,6 +145,7 @@ void set_callbacks(uint32_t enabled, Call first, Call last) {
 }  // namespace
 
 bool subscribe() noexcept {
+  if (g_api.usable.load()) return true;
   const CUptiResult result = g_api.cuptiSubscribe(&g_subscriber, on_callback, nullptr);
   // Under another subscriber, not one more call may be made.
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
@@ -166,7 +170,7 @@ bool enable_callbacks() noexcept {
       return false;
     }
   }
-  if (g_settings.takes_stacks) set_callbacks(1, Call::kLaunch, Call::kSynchronize);
+  if (g_settings.takes_stacks) set_callbacks(1, Call::kLaunch, Call::kSynchronizeAll);
   if (g_settings.samples_pcs) set_callbacks(1, Call::kBeginCapture, Call::kUnload);
   return true;
 }

@@ -74,6 +74,7 @@ void bind_driver() {
     bind(driver, "cuDeviceGetUuid", g_api.device_uuid);
   }
   bind(driver, "cuDeviceGetCount", g_api.device_count);
+  bind(driver, "cuDevicePrimaryCtxGetState", g_api.primary_context_state);
   bind(driver, "cuThreadExchangeStreamCaptureMode", g_api.exchange_capture_mode);
   bind(driver, "cuDeviceGetName", g_api.device_name);
   bind(driver, "cuDeviceGetAttribute", g_api.device_attribute);

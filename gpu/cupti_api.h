@@ -34,6 +34,7 @@ struct Api {
 #undef SPROF_DECLARE
   // These may be null.
   CUresult (*device_count)(int*) = nullptr;
+  CUresult (*primary_context_state)(CUdevice, unsigned*, int*) = nullptr;
   CUresult (*exchange_capture_mode)(CUstreamCaptureMode*) = nullptr;
   CUresult (*device_uuid)(CUuuid*, CUdevice) = nullptr;
   CUresult (*device_name)(char*, int, CUdevice) = nullptr;

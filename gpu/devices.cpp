@@ -15,6 +15,20 @@ constinit std::array<std::atomic<uint64_t>, kMaxDevices> g_first_ns{};
 constinit std::array<std::atomic<bool>, kMaxDevices> g_announced{};
 constinit std::array<DeviceFacts, kMaxDevices> g_facts{};
 constinit Flag g_has_facts;
+constinit uint64_t g_start_ns = 0;
+
+// For a device whose context is older than the recording.
+void note_earlier_device(uint32_t device) {
+  uint64_t unset = 0;
+  g_first_ns[device].compare_exchange_strong(unset, g_start_ns);
+}
+
+bool has_context(CUdevice device) {
+  unsigned flags = 0;
+  int is_active = 0;
+  return g_api.primary_context_state != nullptr &&
+         g_api.primary_context_state(device, &flags, &is_active) == CUDA_SUCCESS && is_active != 0;
+}
 
 uint64_t attribute_of(CUdevice device, CUdevice_attribute attribute) {
   int value = 0;
@@ -31,7 +45,7 @@ void note_device(uint32_t device) noexcept {
 
 void announce_device(uint32_t device) noexcept {
   if (device >= kMaxDevices || g_announced[device].load(std::memory_order_relaxed)) return;
-  note_device(device);
+  note_earlier_device(device);
   DeviceMessage message{g_first_ns[device].load(), device, {}, {"GPU"}};
   const auto handle = static_cast<CUdevice>(device);
   if (CUuuid uuid{};
@@ -51,8 +65,9 @@ void announce_noted_devices() noexcept {
 }
 
 void forget_devices() noexcept {
+  g_start_ns = monotonic_ns();
   for (uint32_t device = 0; device < kMaxDevices; ++device) {
-    if (g_first_ns[device].load() != 0) g_first_ns[device].store(monotonic_ns());
+    if (g_first_ns[device].load() != 0) g_first_ns[device].store(g_start_ns);
     g_announced[device].store(false);
   }
 }
@@ -60,8 +75,9 @@ void forget_devices() noexcept {
 bool learn_devices() noexcept {
   int count = 0;
   if (g_api.device_count != nullptr && g_api.device_count(&count) != CUDA_SUCCESS) return false;
-  for (CUdevice device = 0; g_settings.samples_pcs && device < std::min<int>(count, kMaxDevices);
-       ++device) {
+  for (CUdevice device = 0; device < std::min<int>(count, kMaxDevices); ++device) {
+    if (has_context(device)) note_earlier_device(device);
+    if (!g_settings.samples_pcs) continue;
     g_facts[device] = {attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
                            attribute_of(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1000,
                        10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +

@@ -19,8 +19,8 @@ enum class Call : uint8_t {
   kShapedTransfer,  // 2D, 3D or a batch.
   kBeginCapture,
   kEndCapture,
-  kEventSynchronize,
-  kSynchronize,
+  kSynchronize,  // A stream or an event.
+  kSynchronizeAll,
   kUnload,  // It matters only to PC sampling.
 };
 
@@ -67,8 +67,8 @@ constexpr auto kCalls = [] {
   SPROF_TWINS(cuStreamBeginCaptureToGraph, _ptsz, kBeginCapture);
   SPROF_TWINS(cuStreamEndCapture, _ptsz, kEndCapture);
   SPROF_TWINS(cuStreamSynchronize, _ptsz, kSynchronize);
-  SPROF_CALL(cuEventSynchronize, kEventSynchronize);
-  SPROF_CALL(cuCtxSynchronize, kSynchronize);
+  SPROF_CALL(cuEventSynchronize, kSynchronize);
+  SPROF_CALL(cuCtxSynchronize, kSynchronizeAll);
   SPROF_CALL(cuModuleUnload, kUnload);
   SPROF_CALL(cuLibraryUnload, kUnload);
 #undef SPROF_TWINS
@@ -77,7 +77,7 @@ constexpr auto kCalls = [] {
   // cuMemcpy3DBatchAsync with their twins, the same as _v2, and cuCtxSynchronize_v2.
   for (const size_t id : {776, 777, 778, 779, 796, 797, 798, 799})
     calls[id] = Call::kShapedTransfer;
-  calls[800] = Call::kSynchronize;
+  calls[800] = Call::kSynchronizeAll;
   return calls;
 }();
 

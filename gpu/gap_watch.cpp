@@ -21,15 +21,15 @@ void GapWatch::check(bool at_end) noexcept {
   report(Problem::kRecordsStopped, g_settings.samples_pcs ? 1 : 0);
 }
 
-// The time tells when records come with ids that are not their launches'.
 bool GapWatch::is_far_behind() const noexcept {
   // The last few may have failed, or been empty graphs.
   constexpr uint32_t kFewLaunches = 4;
-  return count_recent_unanswered() > kFewLaunches &&
-         newest_start_ns_ + kNsPerMs < last_launch_ns_.load();
+  return count_recent_unanswered() > kFewLaunches;
 }
 
 uint32_t GapWatch::count_recent_unanswered() const noexcept {
+  // Records may come with ids that are not their launches'.
+  if (newest_start_ns_ + kNsPerMs >= last_launch_ns_.load()) return 0;
   return static_cast<uint32_t>(std::ranges::count_if(recent_launches_, [&](const auto& recent) {
     return recent.load() != 0 && static_cast<int32_t>(recent.load() - newest_answered_) > 0;
   }));

@@ -25,7 +25,7 @@ constinit std::atomic<bool> g_has_other_client = false;
 template <size_t Index>
 CUptiResult wrapper(void* first, void* second, void* third, void* fourth) {
   const int saved_errno = errno;
-  note_other_client();
+  g_has_other_client.store(true);
   g_step_aside();
   errno = saved_errno;
   return g_entries[Index](first, second, third, fourth);
@@ -50,6 +50,9 @@ void watch_for_other_clients(void (*step_aside)()) noexcept {
 
 bool has_other_client() noexcept { return g_has_other_client.load(); }
 
-void note_other_client() noexcept { g_has_other_client.store(true); }
+// A flush is refused until some client has registered buffers.
+void look_for_earlier_client() noexcept {
+  if (g_api.cuptiActivityFlushAll(0) == CUPTI_SUCCESS) g_has_other_client.store(true);
+}
 
 }  // namespace sprof::gpu

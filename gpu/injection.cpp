@@ -25,20 +25,26 @@ constexpr double kStacksPerSample = 2;
 
 constinit pid_t g_pid = 0;
 constinit std::atomic<bool> g_started = false;
+constinit std::atomic<bool> g_suspects_other_client = false;
 
 void end() {
   if (::getpid() == g_pid) finish_worker(Ending::kOfProcess);
 }
 
 void step_aside() {
-  if (::getpid() == g_pid) finish_worker(Ending::kHandOver);
+  if (::getpid() != g_pid || !finish_worker(Ending::kHandOver) || !g_api.usable.load()) return;
+  recall_buffers();
+  unsubscribe();
 }
 
 void start() {
   if (!connect_to_agent() || g_started.exchange(true)) return;
   send(StartedMessage{});
+  if (worker_is_stuck()) return report(Problem::kExitTimedOut);
+  if (!load_cupti()) return;
+  if (g_pid == 0 && g_suspects_other_client.load()) look_for_earlier_client();
   if (has_other_client()) return report(Problem::kHandedOver);
-  if (!load_cupti() || !subscribe()) return;
+  if (!subscribe()) return;
   choose_settings();
   const bool is_first = std::exchange(g_pid, ::getpid()) == 0;
   forget_devices();
@@ -79,12 +85,12 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() noex
 // For the Python package, as its recording ends. InitializeInjection may then be called again.
 extern "C" __attribute__((visibility("default"))) void sprof_gpu_leave_1() noexcept {
   using namespace sprof::gpu;
-  if ((g_pid != 0 && g_pid != ::getpid()) || !finish_worker(Ending::kOfBlock)) return;
+  if (g_pid != 0 && g_pid != ::getpid()) return;
+  finish_worker(Ending::kOfBlock);
   g_started.store(false);
 }
 
-// For the Python package, which knows of a torch.profiler that began before this library was
-// loaded.
-extern "C" __attribute__((visibility("default"))) void sprof_gpu_note_other_client_1() noexcept {
-  sprof::gpu::note_other_client();
+// For the Python package, if torch.profiler has been used before this library was loaded.
+extern "C" __attribute__((visibility("default"))) void sprof_gpu_suspect_other_client_1() noexcept {
+  sprof::gpu::g_suspects_other_client.store(true);
 }

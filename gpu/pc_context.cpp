@@ -24,6 +24,10 @@ constexpr uint64_t kTuring = 75;
 
 constinit NameLeak g_names;
 
+bool may_be_blackwell(const DeviceFacts& facts) {
+  return facts.capability == 0 || facts.capability >= kBlackwell;
+}
+
 bool check_pc(CUptiResult result, const char* call) {
   Problem problem = Problem::kPcFailed;
   if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ||
@@ -128,7 +132,7 @@ bool PcContext::configure() noexcept {
       facts_.cycles_per_second != 0 ? facts_.cycles_per_second : 132 * 1'980'000'000ULL;
   const uint32_t exponent = choose_exponent(cycles);
   uint64_t buffer_bytes = g_settings.pc_buffer_bytes;
-  if (buffer_bytes == 0 && facts_.capability < kBlackwell) buffer_bytes = kHardwareBufferSize;
+  if (buffer_bytes == 0 && !may_be_blackwell(facts_)) buffer_bytes = kHardwareBufferSize;
 
   Attributes wanted;
   if (period_ == Period::kChosen) {
@@ -181,7 +185,7 @@ void PcContext::announce(uint32_t exponent, uint64_t buffer_bytes, uint64_t cycl
 }
 
 bool PcContext::may_be_silenced_by_period() const noexcept {
-  return facts_.capability >= kBlackwell && period_ == Period::kChosen && samples_ == 0;
+  return may_be_blackwell(facts_) && period_ == Period::kChosen && samples_ == 0;
 }
 
 void PcContext::drain(bool (*must_wait)()) noexcept {

@@ -164,9 +164,14 @@ void end_unload() noexcept {
   if (g_unloads.fetch_sub(1) <= 0) g_unloads.store(0);
 }
 
+bool awaits_idle_context(CUcontext context) noexcept {
+  const Slot* slot = is_sampling_pcs() ? slot_of(context) : nullptr;
+  return slot != nullptr && slot->plan.load() != Plan::kGoOn;
+}
+
 bool tend_idle_context(CUcontext context) noexcept {
   Slot* slot = slot_of(context);
-  if (slot == nullptr || slot->plan.load() == Plan::kGoOn || !slot->try_hold()) return false;
+  if (slot == nullptr || !slot->try_hold()) return false;
   const bool acts = slot->context.load() == context && !is_unloading();
   const bool restarts = acts && slot->plan.load() == Plan::kRestartWithDefaultPeriod;
   if (acts) close(*slot);

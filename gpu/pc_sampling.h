@@ -15,8 +15,10 @@ void note_module_change(CUcontext context, bool is_unload) noexcept;
 // Around a call that unloads modules.
 void begin_unload() noexcept;
 void end_unload() noexcept;
-// When the job has just waited for this context. Sampling is stopped or restarted only then, as
-// stopping it from aside with kernels in flight has hung jobs. True if it was restarted.
+// Sampling is stopped or restarted only on the job's thread, while the context has no work:
+// stopping it with kernels in flight has hung jobs.
+[[nodiscard]] bool awaits_idle_context(CUcontext context) noexcept;
+// True if it was restarted.
 [[nodiscard]] bool tend_idle_context(CUcontext context) noexcept;
 
 // On our thread. `kernel_ns` is how long kernels are known to have run.

@@ -84,38 +84,47 @@ void wait_for_sampling_to_stop() {
   }
 }
 
-void wait_for_last_kernels() {
-  const uint64_t deadline_ns = monotonic_ns() + kLastKernelsPatienceNs;
-  while (g_settings.times_kernels && can_flush() && awaits_records() && g_api.usable.load() &&
-         monotonic_ns() < deadline_ns) {
+// Returns whether all that was launched before `end_ns` has been heard of.
+bool wait_for_last_kernels(uint64_t end_ns) {
+  while (g_settings.times_kernels && can_flush() && g_api.usable.load()) {
+    if (!awaits_records(end_ns)) return true;
+    if (monotonic_ns() > end_ns + kLastKernelsPatienceNs) break;
     const timespec pause = to_timespec(5 * kNsPerMs);
     ::nanosleep(&pause, nullptr);
     flush(Flush::kFinished);
   }
+  return false;
 }
 
 void finish() {
   disable_launch_callbacks();
   if (g_ending.load() == Ending::kNone) wait_for_sampling_to_stop();
+  const uint64_t end_ns = monotonic_ns();
   const Ending ending = g_ending.load();
-  if (ending == Ending::kHandOver) {
-    report(Problem::kHandedOver);
-    allow_flushes();
-  }
+  const bool hands_over = ending == Ending::kHandOver;
+  if (hands_over) report(Problem::kHandedOver);
   announce_noted_devices();
   flush(Flush::kFinished);
-  if (ending == Ending::kOfBlock || ending == Ending::kHandOver) wait_for_last_kernels();
-  finish_pc_sampling(traced_kernel_ns());
+  const bool has_all = (hands_over || ending == Ending::kOfBlock) && wait_for_last_kernels(end_ns);
+  // Stopping it with kernels in flight could hang a job that has more to do.
+  const bool may_be_busy = ending != Ending::kOfProcess && has_pc_sampling() &&
+                           !(g_settings.times_kernels && g_api.usable.load() && is_all_work_done());
+  if (!may_be_busy) finish_pc_sampling(traced_kernel_ns());
   if (ending != Ending::kOfProcess && g_settings.times_kernels) disable_tracing();
+  // What other threads have launched since is no part of the recording.
+  if (has_all) discard_records();
+  if (hands_over && g_api.usable.load() && !can_flush()) recall_buffers();
   flush(Flush::kAll);
-  send(FinishedMessage{g_settings.times_kernels && g_api.usable.load() &&
-                       ending != Ending::kHandOver && has_all_records()});
+  discard_records();
+  send(FinishedMessage{!hands_over && g_settings.times_kernels && g_api.usable.load() &&
+                       (has_all || has_all_records())});
 }
 
-// At exit, other handlers may have torn down what unsubscribing needs.
 void leave_cupti() {
+  // At exit, other handlers may have torn down what unsubscribing needs.
   if (g_ending.load() == Ending::kOfProcess) g_api.usable.store(false);
-  unsubscribe();
+  // A CUPTI that cannot be stopped keeps a buffer of ours until another client comes.
+  if (can_flush()) unsubscribe();
 }
 
 void* run(void* /*unused*/) {
@@ -148,6 +157,8 @@ bool start_worker() noexcept {
   return started;
 }
 
+bool worker_is_stuck() noexcept { return g_has_timed_out.load(); }
+
 void wake_worker() noexcept { g_work.raise(); }
 
 bool finish_worker(Ending ending) noexcept {
@@ -158,6 +169,8 @@ bool finish_worker(Ending ending) noexcept {
   if (g_done.wait_until(monotonic_ns() + kExitDeadlineNs)) return true;
   g_has_timed_out.store(true);
   report(Problem::kExitTimedOut);
+  send(FinishedMessage{0});
+  if (ending == Ending::kHandOver) unsubscribe();
   // If our thread ever comes back, it must not disturb the next client.
   g_api.usable.store(false);
   return false;

@@ -13,7 +13,6 @@ constexpr std::string_view kGarbageCollection = "[garbage collection]";
 constexpr std::string_view kGpuCopy = "[GPU copy call]";
 constexpr std::string_view kGpuDriver = "[GPU driver]";
 constexpr std::string_view kGpuDropped = "[dropped PC samples]";
-constexpr std::string_view kGpuHostUnseen = "[host not sampled]";
 constexpr std::string_view kGpuLaunch = "[GPU launch]";
 constexpr std::string_view kGpuNotUsers = "[PC samples of the driver's kernels]";
 constexpr std::string_view kGpuOtherLines = "[other GPU lines]";

@@ -101,7 +101,7 @@ class Builder final : public ProfileBuilder {
     const uint64_t end_ns =
         std::min(options_.to_ns, profile_.recordings.back().statistics.duration_ns);
     profile_.to_ns = std::max(profile_.to_ns, end_ns);
-    gpu_.finish_recording(end_ns, profile_.recordings.back().ending.has_value(), on_entry_);
+    gpu_.finish_recording(end_ns, profile_.recordings.back(), on_entry_);
   }
 
   void keep_only(std::span<uint32_t* const> stacks) override {

@@ -136,8 +136,8 @@ def _gpu_recorded(library: str) -> Iterator[None]:
 
         gpu = ctypes.CDLL(library)
         gpu.sprof_gpu_leave_1()  # It may have served a recorder that has ended.
-        if _torch_profiler_is_on():
-            gpu.sprof_gpu_note_other_client_1()
+        if _torch_profiler_was_used():
+            gpu.sprof_gpu_suspect_other_client_1()
         gpu.InitializeInjection()
     try:
         yield
@@ -146,9 +146,11 @@ def _gpu_recorded(library: str) -> Iterator[None]:
             loaded.sprof_gpu_leave_1()
 
 
-def _torch_profiler_is_on() -> bool:
+def _torch_profiler_was_used() -> bool:
     profiler = sys.modules.get("torch.autograd.profiler")
-    return bool(getattr(profiler, "_is_profiler_enabled", False))
+    # Every torch.profiler.profile leaves its name among those that count steps.
+    counters = getattr(getattr(profiler, "KinetoStepTracker", None), "_step_dict", None)
+    return bool(counters or getattr(profiler, "_is_profiler_enabled", False))
 
 
 def _cuda_has_started() -> bool:

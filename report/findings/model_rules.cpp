@@ -79,8 +79,9 @@ MaybeFinding find_overhead_bound(const Evidence& evidence) {
   std::ranges::sort(ranked, std::greater());
   std::vector<std::string> parts;
   for (const auto& [part_ns, name] : ranked) {
-    if (ratio(part_ns, whole_ns) >= 0.02)
-      parts.push_back(fmt::format("{} {:.0f}%", name, 100 * ratio(part_ns, whole_ns)));
+    // Autograd's thread may have run while the lead thread waited for a CPU.
+    if (const double share = ratio(part_ns, std::max(whole_ns, ns)); share >= 0.02)
+      parts.push_back(fmt::format("{} {:.0f}%", name, 100 * share));
   }
   // The GPU's share is the one that the overview gives.
   const std::string useful =

@@ -11,6 +11,8 @@
 namespace sprof::report {
 namespace {
 
+constexpr std::string_view kNoHost = "[its process had ended, or was not sampled]";
+
 struct Words {
   std::string_view id;
   std::string_view in_table;
@@ -23,17 +25,19 @@ constexpr Words kWords[] = {
     {"loading", "loads data", "while {} loads data"},
     {"wait", "waits for something else", "while {} waits"},
     {"transfer", "is in a copy or sync call", "while {} is in a copy or sync call"},
-    {"after-read", "runs after .item() or .cpu()", "after .item() or .cpu()"},
-    {"after-sync", "runs after a sync or blocking copy", "after a synchronize or a blocking copy"},
+    {"after-read", "runs after a read such as .item()", "after a read such as .item()"},
+    {"after-sync", "runs after a sync or blocking copy", "after a sync or blocking copy"},
     {"launching", "is between launches", "in Python and PyTorch between launches"},
     {"host-work", "runs on the CPU", "while {} runs on the CPU"},
-    {"unknown", "was not sampled", "for an unknown reason"},
+    {"paused", "", "while sprof was paused"},
+    {"unknown", "", "with no process on it, or none that was sampled"},
 };
 
 const Words& words_for(IdleCause cause) { return kWords[static_cast<size_t>(cause)]; }
 
 IdleCause cause_of(const StackFact& fact, const Function& leaf, recording::IdleStart start) {
   using enum IdleCause;
+  if (leaf.name == recording::marker::kPaused) return kPaused;
   if (fact.phase == Phase::kUnknown) return kUnknown;
   const bool waits = leaf.kind == FunctionKind::kWait;
   if (fact.phase == Phase::kDataLoading) return waits ? kLoaderWait : kLoading;
@@ -56,12 +60,13 @@ std::string brief_line(const Profile& profile, std::optional<uint32_t> frame) {
 
 }  // namespace
 
-std::vector<IdleShare> divide_idle_time(const Selection& selection, const StackFacts& facts,
-                                        std::optional<uint32_t> slice) {
+IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
+                          std::optional<uint32_t> slice) {
   // As in a ledger, sightings stretch only so far.
   constexpr uint64_t kPeriodsByChance = 4;
   const Profile& profile = selection.profile();
   std::map<std::tuple<std::optional<uint32_t>, Phase, IdleCause>, uint64_t> sums;
+  IdleTime idle;
   // A line and the comprehension on it are one place.
   std::map<std::pair<std::string_view, uint32_t>, uint32_t> frames;
   const auto line_of = [&](const StackFact& fact) -> std::optional<uint32_t> {
@@ -71,7 +76,7 @@ std::vector<IdleShare> divide_idle_time(const Selection& selection, const StackF
     return frames.try_emplace({profile.function_of(frame).file, profile.frames[frame].line}, frame)
         .first->second;
   };
-  for (const GpuDevice* device : profile.gpu.used_devices()) {
+  for (const GpuDevice* device : profile.gpu.used_devices(slice)) {
     std::map<GpuSlice::Place, uint64_t> sighted_ns;
     SlicePart part{.to_ns = 0, .span_ns = 0};
     for (const auto& [index, times] : device->slices) {
@@ -84,42 +89,46 @@ std::vector<IdleShare> divide_idle_time(const Selection& selection, const StackF
     const uint64_t idle_ns = device->times(slice).idle_ns();
     const uint64_t most_ns = part.span_ns * 3 / 2 + kPeriodsByChance * sampling_period_ns(profile);
     const uint64_t explained_ns = part.span_ns != 0 ? std::min(idle_ns, most_ns) : 0;
-    sums[{std::nullopt, Phase::kUnknown, IdleCause::kUnknown}] += idle_ns - explained_ns;
+    size_t accepted = 0;
     for (const auto& [place, ns] : sighted_ns) {
       part.from_ns = std::exchange(part.to_ns, part.to_ns + ns);
-      if (ns == 0 ||
-          !selection.accepts({place.stack, place.thread, {}, place.region, slice.value_or(0)}))
+      if (!selection.accepts({place.stack, place.thread, {}, place.region, slice.value_or(0)}))
         continue;
+      ++accepted;
+      if (ns == 0) continue;
       const StackFact fact = facts.of(place.stack);
       const Function& leaf = profile.function_of(profile.stacks[place.stack].frame);
       sums[{line_of(fact), fact.phase, cause_of(fact, leaf, place.start)}] += part.of(explained_ns);
     }
+    if (accepted == sighted_ns.size())
+      sums[{std::nullopt, Phase::kUnknown, IdleCause::kUnknown}] += idle_ns - explained_ns;
+    if (accepted == 0 && !sighted_ns.empty()) continue;
+    idle.wall_ns += device->times(slice).wall_ns;
   }
-  std::vector<IdleShare> shares;
   for (const auto& [key, ns] : sums) {
-    if (ns != 0) shares.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), ns});
+    if (ns != 0) idle.shares.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), ns});
   }
-  std::ranges::stable_sort(shares, std::greater(), &IdleShare::ns);
-  return shares;
+  std::ranges::stable_sort(idle.shares, std::greater(), &IdleShare::ns);
+  return idle;
 }
 
-Table tabulate_idle_time(const Profile& profile, std::span<const IdleShare> shares,
-                         std::optional<uint32_t> slice) {
-  const uint64_t wall_ns = profile.gpu.times(slice).wall_ns;
+Table tabulate_idle_time(const Profile& profile, const IdleTime& idle) {
   Table table{"gpu-idle",
               "THE GPU IS IDLE WHILE THIS LINE...",
               {"function", "file", "line", "phase", "cause", "share"}};
   table.own_metric = Metric::kGpu;
   table.self_is_total = true;
   table.shows_weights = false;
-  table.cell_headings = {"IDLE", "SHARE", "PHASE"};
+  table.cell_headings = {"IDLE", "OF WALL", "PHASE"};
   SourceText sources(profile);
-  for (const auto& [line, phase, cause, ns] : shares) {
+  for (const auto& [line, phase, cause, ns] : idle.shares) {
     const uint32_t frame = line.value_or(profile.no_python_frame);
     const Function& function = profile.function_of(frame);
-    const bool is_known = cause != IdleCause::kUnknown;
-    const double share = ratio(ns, wall_ns);
-    Row row{is_known ? frame_label(profile, frame) : std::string(recording::marker::kGpuHostUnseen),
+    const bool is_known = cause < IdleCause::kPaused;
+    const std::string_view marker =
+        cause == IdleCause::kPaused ? recording::marker::kPaused : kNoHost;
+    const double share = ratio(ns, idle.wall_ns);
+    Row row{is_known ? frame_label(profile, frame) : std::string(marker),
             {.gpu_ns = ns},
             {.gpu_ns = ns},
             {line ? function.name : "", line ? function.file : "", profile.frames[frame].line,
@@ -138,19 +147,26 @@ Table tabulate_idle_time(const Profile& profile, std::span<const IdleShare> shar
 
 Table gpu_idle(const Selection& selection) {
   const Profile& profile = selection.profile();
-  return tabulate_idle_time(profile, divide_idle_time(selection, StackFacts(profile), std::nullopt),
-                            std::nullopt);
+  Table table =
+      tabulate_idle_time(profile, divide_idle_time(selection, StackFacts(profile), std::nullopt));
+  table.heading = "FROM ITS FIRST USE ON, " + table.heading;
+  return table;
 }
 
-std::string summarize_idle_time(const Profile& profile, std::span<const IdleShare> shares,
-                                uint64_t wall_ns) {
+std::string summarize_idle_time(const Profile& profile, const IdleTime& idle) {
+  const uint64_t wall_ns = idle.wall_ns;
   constexpr size_t kMostParts = 3;
   constexpr double kLeastShare = 0.02;
   std::map<std::string, uint64_t> sums;
-  for (const IdleShare& share : shares) {
-    if (share.cause == IdleCause::kUnknown) continue;
-    sums[fmt::format(fmt::runtime(words_for(share.cause).in_summary),
-                     brief_line(profile, share.line))] += share.ns;
+  for (const IdleShare& share : idle.shares) {
+    const std::string line = brief_line(profile, share.line);
+    std::string words = fmt::format(fmt::runtime(words_for(share.cause).in_summary), line);
+    // Outside the model, it is that line that takes the time.
+    const bool follows_sync =
+        share.cause == IdleCause::kAfterRead || share.cause == IdleCause::kAfterSync;
+    if (follows_sync && share.phase == Phase::kOther)
+      words = fmt::format("while {} runs {}", line, words);
+    sums[words] += share.ns;
   }
   std::vector<std::pair<std::string, uint64_t>> ranked(sums.begin(), sums.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& part) { return part.second; });

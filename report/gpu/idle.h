@@ -16,6 +16,7 @@ enum class IdleCause : uint8_t {
   kAfterSync,
   kLaunching,
   kHostWork,
+  kPaused,
   kUnknown,
 };
 
@@ -26,20 +27,22 @@ struct IdleShare {
   uint64_t ns = 0;
 };
 
-// The idle time of the devices that were used, in one slice or in all, largest first. Without
-// filters the shares add up to it exactly.
-[[nodiscard]] std::vector<IdleShare> divide_idle_time(const Selection& selection,
-                                                      const StackFacts& facts,
-                                                      std::optional<uint32_t> slice);
+struct IdleTime {
+  std::vector<IdleShare> shares;  // Largest first.
+  // Of the devices that the filters leave something of.
+  uint64_t wall_ns = 0;
+};
 
-[[nodiscard]] Table tabulate_idle_time(const Profile& profile, std::span<const IdleShare> shares,
-                                       std::optional<uint32_t> slice);
+// Of the devices that were used, in one slice or in all. Without filters the shares add up to their
+// idle time exactly.
+[[nodiscard]] IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
+                                        std::optional<uint32_t> slice);
+
+[[nodiscard]] Table tabulate_idle_time(const Profile& profile, const IdleTime& idle);
 // Of the whole selection.
 [[nodiscard]] Table gpu_idle(const Selection& selection);
 
-// Such as "29% while train.py:52 waits for the loader, 9% in Python between launches". The
-// percentages are of `wall_ns`. Empty if no cause is known.
-[[nodiscard]] std::string summarize_idle_time(const Profile& profile,
-                                              std::span<const IdleShare> shares, uint64_t wall_ns);
+// Such as "29% while train.py:52 waits for the loader, 3% after a read such as .item()".
+[[nodiscard]] std::string summarize_idle_time(const Profile& profile, const IdleTime& idle);
 
 }  // namespace sprof::report

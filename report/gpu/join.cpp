@@ -115,23 +115,32 @@ void GpuJoin::forget_stacks() {
   }
 }
 
-void GpuJoin::finish_device(uint32_t id, uint64_t end_ns, bool is_complete) {
+void GpuJoin::finish_device(uint32_t id, uint64_t end_ns, const recording::Summary& summary) {
   GpuDevice& device = device_of(id);
   const uint64_t from_ns = std::min(end_ns, device.record.first_ns);
   if (from_ns == end_ns) return;
   for_each_slice_part(options_, end_ns, end_ns - from_ns, [&](const SlicePart& part) {
-    uint64_t& wall_ns = device.slices[part.slice].wall_ns;
-    wall_ns = std::max(wall_ns, part.to_ns - part.from_ns);
+    GpuSlice& slice = device.slices[part.slice];
+    const uint64_t unix_ns = summary.session.start_unix_ns + from_ns;
+    slice.spans_ns.emplace(unix_ns + part.from_ns, unix_ns + part.to_ns);
+    slice.wall_ns = 0;
+    uint64_t covered_ns = 0;
+    for (const auto& [first_ns, last_ns] : slice.spans_ns) {
+      if (last_ns <= covered_ns) continue;
+      slice.wall_ns += last_ns - std::max(first_ns, covered_ns);
+      covered_ns = last_ns;
+    }
   });
   // A device's records are written a little behind the rest.
   const uint64_t known_ns = std::clamp(known_until_ns_[id], from_ns, end_ns);
-  if (is_complete || known_ns == end_ns) return;
+  if (summary.ending || known_ns == end_ns) return;
   for_each_slice_part(options_, end_ns, end_ns - known_ns, [&](const SlicePart& part) {
     device.slices[part.slice].unseen_ns += part.to_ns - part.from_ns;
   });
 }
 
-void GpuJoin::finish_recording(uint64_t end_ns, bool is_complete, const OnEntry& on_entry) {
+void GpuJoin::finish_recording(uint64_t end_ns, const recording::Summary& summary,
+                               const OnEntry& on_entry) {
   uint64_t total_ns = 0;
   for (auto& [key, kernel] : kernels_) {
     if (!has_times_ && !kernel.estimated_ns.empty()) {
@@ -143,7 +152,7 @@ void GpuJoin::finish_recording(uint64_t end_ns, bool is_complete, const OnEntry&
   least_piece_ns_ = total_ns / kMostPieces;
   for (const auto& [key, kernel] : kernels_) emit_kernel(kernel, end_ns, on_entry);
 
-  for (const auto& [id, index] : devices_) finish_device(id, end_ns, is_complete);
+  for (const auto& [id, index] : devices_) finish_device(id, end_ns, summary);
   known_until_ns_.clear();
   kernels_.clear();
   devices_.clear();

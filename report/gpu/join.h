@@ -24,7 +24,8 @@ class GpuJoin {
   void note_times() { has_times_ = true; }
   // `place` is the sample's entry, without weights.
   void add(const recording::Sample& sample, const SlicePart& part, const Entry& place);
-  void finish_recording(uint64_t end_ns, bool is_complete, const OnEntry& on_entry);
+  void finish_recording(uint64_t end_ns, const recording::Summary& summary,
+                        const OnEntry& on_entry);
   void forget_stacks();
 
  private:
@@ -46,7 +47,7 @@ class GpuJoin {
   GpuDevice& device_of(uint32_t id);
   void add_time(const recording::Sample& sample, const SlicePart& part, GpuKernel& totals,
                 const Function& function);
-  void finish_device(uint32_t id, uint64_t end_ns, bool is_complete);
+  void finish_device(uint32_t id, uint64_t end_ns, const recording::Summary& summary);
   void emit_kernel(const Kernel& kernel, uint64_t end_ns, const OnEntry& on_entry);
   [[nodiscard]] Paths paths_of(const Kernel& kernel) const;
   void emit_lines(const Entry& whole, const Paths& paths,

@@ -28,19 +28,19 @@ GpuSlice GpuDevice::times(std::optional<uint32_t> slice) const {
   return sum;
 }
 
-std::vector<const GpuDevice*> GpuProfile::used_devices() const {
-  const auto is_used = [](const GpuDevice& device) { return device.kernels.calls != 0; };
-  const bool any_is_used = std::ranges::any_of(devices, is_used);
+std::vector<const GpuDevice*> GpuProfile::used_devices(std::optional<uint32_t> slice) const {
+  uint64_t most_ns = 0;
+  for (const GpuDevice& device : devices) most_ns = std::max(most_ns, device.times(slice).busy_ns);
   std::vector<const GpuDevice*> used;
   for (const GpuDevice& device : devices) {
-    if (is_used(device) || !any_is_used) used.push_back(&device);
+    if (device.times(slice).busy_ns >= (most_ns + 99) / 100) used.push_back(&device);
   }
   return used;
 }
 
 GpuSlice GpuProfile::times(std::optional<uint32_t> slice) const {
   GpuSlice sum;
-  for (const GpuDevice* device : used_devices()) add_times(sum, device->times(slice));
+  for (const GpuDevice* device : used_devices(slice)) add_times(sum, device->times(slice));
   return sum;
 }
 

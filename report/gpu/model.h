@@ -56,6 +56,8 @@ struct GpuSlice {
   uint64_t unseen_ns = 0;
   uint64_t communication_ns = 0;  // Its share of busy time.
   uint64_t exposed_ns = 0;
+  // In Unix time, by their starts. Recordings may have run together, or one after another.
+  std::multimap<uint64_t, uint64_t> spans_ns;
   std::map<Place, uint64_t> sighted_ns;  // Estimates, by which idle time is divided.
 
   [[nodiscard]] uint64_t idle_ns() const {
@@ -91,8 +93,9 @@ struct GpuProfile {
   // Some recording has no kernel records, so its times come from counting PC samples.
   bool is_estimated = false;
 
-  // Without those that ran no kernel, if any did: a rank often has a context that it does not use.
-  [[nodiscard]] std::vector<const GpuDevice*> used_devices() const;
+  // Without those that had under a hundredth of the busiest one's work: jobs often touch a GPU in
+  // passing.
+  [[nodiscard]] std::vector<const GpuDevice*> used_devices(std::optional<uint32_t> slice) const;
   // Summed over those.
   [[nodiscard]] GpuSlice times(std::optional<uint32_t> slice) const;
 };

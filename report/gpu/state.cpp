@@ -180,16 +180,16 @@ Table gpu_states(const Profile& profile, uint32_t slice) {
 std::string summarize_gpu_states(const Profile& profile, uint32_t slice) {
   StateSums all;
   uint64_t count = 0;
-  for (const GpuDevice& device : profile.gpu.devices) {
-    const StateSums state = sum_states(profile, device, slice);
-    // A rank often has a context on a GPU that it does not use.
-    if (state.readings() == 0 || device.kernels.calls == 0) continue;
+  for (const GpuDevice* device : profile.gpu.used_devices(slice)) {
+    const StateSums state = sum_states(profile, *device, slice);
+    if (state.readings() == 0 || device->kernels.calls == 0) continue;
     all += state;
     ++count;
   }
   const std::string text =
       join({memory_phrase(all), clock_phrase(all), power_phrase(all), activity_phrase(all),
-            describe_clock_reasons(all), sharing_phrase(all)});
+            describe_clock_reasons(all), how_often("clock held by a setting", all[kClockSet]),
+            sharing_phrase(all)});
   if (text.empty()) return {};
   return fmt::format("{}: {}.",
                      count == 1 ? "The GPU reports" : fmt::format("Per GPU, the {} report", count),

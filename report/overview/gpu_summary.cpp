@@ -24,11 +24,13 @@ std::string escape_pattern(std::string text) {
   return text;
 }
 
-std::string describe_times(const Profile& profile, std::span<const IdleShare> shares) {
+std::string describe_times(const Profile& profile, const IdleTime& idle) {
   const GpuSlice times = profile.gpu.times(kSteadySlice);
   const auto percent = [&](uint64_t ns) { return 100 * ratio(ns, times.wall_ns); };
-  const size_t count = profile.gpu.used_devices().size();
-  const std::string causes = summarize_idle_time(profile, shares, times.wall_ns);
+  const size_t count = profile.gpu.used_devices(kSteadySlice).size();
+  const std::string causes = summarize_idle_time(profile, idle);
+  if (ratio(times.wall_ns - times.unseen_ns, times.wall_ns) < kLeastShare)
+    return "The GPU was not seen in it.";
   std::string text = fmt::format(
       "{} busy for {:.0f}% of it (--by-kernel), and idle for {:.0f}%{}{}.",
       count == 1 ? "The GPU was" : fmt::format("The {} GPUs were", count), percent(times.busy_ns),
@@ -76,14 +78,13 @@ void point_inside_kernel(const Evidence& evidence, GpuSummary& summary) {
 
 GpuSummary summarize_gpus(const Evidence& evidence) {
   const Profile& profile = evidence.profile();
-  const std::vector<IdleShare> shares =
-      divide_idle_time(evidence.selection, evidence.facts, kSteadySlice);
+  const IdleTime idle = divide_idle_time(evidence.selection, evidence.facts, kSteadySlice);
   GpuSummary summary;
-  summary.idle = tabulate_idle_time(profile, shares, kSteadySlice);
+  summary.idle = tabulate_idle_time(profile, idle);
   if (std::ranges::none_of(profile.gpu.devices,
                            [](const GpuDevice& each) { return each.kernels.calls != 0; }))
     return summary;
-  summary.text = describe_times(profile, shares);
+  summary.text = describe_times(profile, idle);
   point_inside_kernel(evidence, summary);
   return summary;
 }

@@ -92,6 +92,7 @@ void BusyTimeline::advance(uint64_t until_ns) {
       if (interval.to_ns != next_ns) continue;
       --interval.account->intervals;
       follows_read_ = interval.account->reads;
+      last_owner_ = interval.account->sample.thread;
     }
     cursor_ns_ = next_ns;
     std::erase_if(running_, [&](const Interval& interval) { return interval.to_ns == next_ns; });
@@ -102,7 +103,7 @@ void BusyTimeline::idle_until(uint64_t until_ns) {
   const uint64_t from_ns = std::max({gap_cursor_ns_, cursor_ns_, start_ns_});
   if (!running_.empty() || until_ns <= from_ns) return;
   gap_cursor_ns_ = until_ns;
-  on_gap_({from_ns, until_ns, follows_read_});
+  on_gap_({from_ns, until_ns, follows_read_, last_owner_});
 }
 
 void BusyTimeline::enter_bin() {

@@ -18,7 +18,8 @@ class BusyTimeline {
   struct Gap {
     uint64_t from_ns;
     uint64_t to_ns;
-    bool follows_read;  // A copy to the host was the last thing to end.
+    bool follows_read;   // A copy to the host was the last thing to end.
+    uint32_t owner = 0;  // The thread that that was added with; zero if nothing has run yet.
   };
   // They come in order. A long one comes in pieces.
   using OnGap = std::function<void(const Gap& gap)>;
@@ -68,6 +69,7 @@ class BusyTimeline {
   uint64_t cursor_ns_ = 0;  // All busy time before this has been shared out.
   uint64_t gap_cursor_ns_ = 0;
   bool follows_read_ = false;
+  uint32_t last_owner_ = 0;
   uint64_t bin_end_ns_ = 0;
   uint64_t late_ns_ = 0;
 };

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "recording/markers.h"
 
 namespace sprof::sampler {
 namespace {
@@ -63,6 +64,7 @@ void GpuFeed::handle(Bytes payload) {
   on(gpu::StallNameMessage{}, [&](const auto& message) { pcs_.name_stall(message, text()); });
   on(gpu::PcSamplesMessage{}, [&](const auto& message) {
     const auto counts = take_array<gpu::PcCount>(payload, message.count);
+    session_.note_pc_samples();
     pcs_.add(message, counts, text());
   });
   // Sampling starts before our thread in the job has said which device that is.
@@ -84,7 +86,7 @@ void GpuFeed::on_device(const gpu::DeviceMessage& message) {
       has_uuid ? uuid_text(message.uuid) : fmt::format("device {} of {}", ordinal, process_.pid()),
       std::string(c_string(bytes_of(message.name))), first_ns);
   device.sources[this] = {first_ns, now_ns};
-  if (devices_.empty()) known_until_ns_ = std::max(known_until_ns_, first_ns);
+  if (devices_.empty()) know_until(first_ns);
   devices_[ordinal].shared = &device;
   process_.show_sightings(
       [this](uint32_t tid, const Sighting& sighting) { on_sighting(tid, sighting); });
@@ -108,9 +110,8 @@ void GpuFeed::on_intervals(const gpu::IntervalsMessage& message,
       device.shared->timeline.add(interval.start_ns, std::min(interval.end_ns, session_.end_ns()),
                                   thread, *work);
     }
-    device.shared->has_run = true;
     device.newest_start_ns = std::max(device.newest_start_ns, interval.start_ns);
-    known_until_ns_ = std::max(known_until_ns_, interval.end_ns);
+    know_until(std::min(interval.end_ns, message.oldest_buffer_ns));
   }
   for (const auto& [ordinal, device] : devices_) {
     auto& [reached_ns, heard_ns] = device.shared->sources[this];
@@ -120,10 +121,15 @@ void GpuFeed::on_intervals(const gpu::IntervalsMessage& message,
   if (invalid != 0) session_.note_problem(gpu::Problem::kRecordsInvalid, invalid, {});
 }
 
+void GpuFeed::know_until(uint64_t time_ns) {
+  known_until_ns_ = std::max(known_until_ns_, time_ns);
+  launches_.note_complete_until(known_until_ns_);
+}
+
 void GpuFeed::on_progress(uint64_t complete_ns) {
   const uint64_t now_ns = monotonic_ns();
   complete_ns = std::min(complete_ns, now_ns);
-  known_until_ns_ = std::max(known_until_ns_, complete_ns);
+  know_until(complete_ns);
   for (const auto& [ordinal, device] : devices_) {
     auto& [reached_ns, heard_ns] = device.shared->sources[this];
     reached_ns = std::max(reached_ns, complete_ns);
@@ -148,10 +154,15 @@ void GpuFeed::note_feeder(uint32_t tid) {
 void GpuFeed::on_sighting(uint32_t tid, const Sighting& sighting) {
   const bool has_feeder = feeder_ != 0 && process_.account(feeder_) != nullptr;
   if (tid != (has_feeder ? feeder_ : process_.inner_pid())) return;
+  Sighting shown = sighting;
+  // A running thread's sample has that marker already.
+  if (!sighting.place->reason.empty() && process_.payments().is_paused()) {
+    shown.place =
+        std::make_shared<const Place>(Place{{sink_.hold_marker(recording::marker::kPaused)}});
+  }
   for (const auto& [ordinal, device] : devices_) {
-    // A rank often has a context on a GPU that only another rank feeds.
-    if (device.blind == nullptr && (device.newest_start_ns != 0 || !device.shared->has_run))
-      device.shared->idle->add_sighting(process_.thread(tid), sighting);
+    if (device.blind == nullptr)
+      device.shared->idle->add_sighting(process_.main_thread(), process_.thread(tid), shown);
   }
 }
 

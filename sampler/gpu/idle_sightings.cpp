@@ -32,7 +32,7 @@ void IdleSightings::add_gap(Gap gap) {
       }
     }
     if (blind_until_ns == at_ns) {
-      keep({std::exchange(at_ns, seen_until_ns), seen_until_ns, gap.follows_read});
+      keep({std::exchange(at_ns, seen_until_ns), seen_until_ns, gap.follows_read, gap.owner});
       continue;
     }
     unseen_.span_ns += blind_until_ns - (unseen_.weight != 0 ? unseen_.time_ns : at_ns);
@@ -58,9 +58,9 @@ void IdleSightings::add_sync(uint64_t time_ns) {
   syncs_ns_.insert(std::ranges::upper_bound(syncs_ns_, time_ns), time_ns);
 }
 
-void IdleSightings::add_sighting(uint32_t thread, const Sighting& sighting) {
+void IdleSightings::add_sighting(uint32_t owner, uint32_t thread, const Sighting& sighting) {
   if (waiting_.size() >= kMostWaiting) thin_out();
-  waiting_.emplace(sighting.time_ns, Waiting{thread, sighting});
+  waiting_.emplace(sighting.time_ns, Waiting{owner, thread, sighting});
 }
 
 // One of each pair is drawn by weight to stand for both, which keeps the estimate unbiased.
@@ -99,6 +99,7 @@ void IdleSightings::place(const Waiting& waiting) {
   std::map<IdleStart, recording::Sample> samples;
   for (auto gap = std::ranges::upper_bound(gaps_, from_ns, {}, &Gap::to_ns);
        gap != gaps_.end() && gap->from_ns < sighting.time_ns; ++gap) {
+    if (gap->owner != 0 && gap->owner != waiting.owner) continue;
     const uint64_t begin_ns = std::max(gap->from_ns, from_ns);
     const uint64_t end_ns = std::min(gap->to_ns, sighting.time_ns);
     recording::Sample& sample = samples[start_of(*gap, end_ns)];

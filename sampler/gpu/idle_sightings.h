@@ -27,7 +27,8 @@ class IdleSightings {
   void add_gap(BusyTimeline::Gap gap);
   // When a wait of the job for a GPU ended.
   void add_sync(uint64_t time_ns);
-  void add_sighting(uint32_t thread, const Sighting& sighting);
+  // It counts only in gaps of that `owner`, or of none: another process may use the device too.
+  void add_sighting(uint32_t owner, uint32_t thread, const Sighting& sighting);
   // Gaps in this span are unseen, and not idle. Its end is open, and may be set through the result.
   Span& add_blind_span(uint64_t from_ns) { return blind_.emplace_back(Span{from_ns, ~0ULL}); }
   // All gaps before `horizon_ns` have come.
@@ -35,6 +36,7 @@ class IdleSightings {
 
  private:
   struct Waiting {
+    uint32_t owner;
     uint32_t thread;
     Sighting sighting;
   };

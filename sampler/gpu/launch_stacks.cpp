@@ -83,7 +83,8 @@ void LaunchStacks::write(Launch& launch, const Work& work, uint64_t weight_ns) {
 // nanosecond: reports scale a kernel's launches to its total, and any that were timed outweigh
 // these.
 void LaunchStacks::match_by_name(Launch& launch) {
-  if (launch.is_answered || launch.message.stands_for == 0) return;
+  if (launch.is_answered || launch.message.stands_for == 0 || launch.sample.time_ns > complete_ns_)
+    return;
   const auto guess = [&](uint32_t id) {
     const Work& work = works_.at(id);
     if (!work.has_run || work.has_launch) return;

@@ -22,6 +22,8 @@ class LaunchStacks {
   // Returns the `feeder` that it was held with, or zero.
   uint32_t describe(const gpu::LaunchMessage& message);
   void answer(const gpu::LaunchTime& time);
+  // Launches from before this time have had all the records that they will get.
+  void note_complete_until(uint64_t time_ns) { complete_ns_ = time_ns; }
   void finish();
 
  private:
@@ -50,6 +52,7 @@ class LaunchStacks {
   std::vector<uint32_t> graph_works_;
   size_t next_graph_work_ = 0;
   std::map<uint32_t, Launch> launches_;
+  uint64_t complete_ns_ = 0;
   uint64_t next_sweep_ns_ = 0;
 };
 

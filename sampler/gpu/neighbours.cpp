@@ -50,6 +50,11 @@ void count_neighbours(recording::DeviceState& state, std::span<const nvml::Proce
   if (strangers.size() == disguised) return;
   state.others_memory_bytes = sum_of(strangers, &nvml::Process::memory_bytes, disguised);
   state.others_utilization = sum_of(strangers, &nvml::Process::utilization, disguised);
+  if (disguised == 0) return;
+  // Any of them may be the job's. All that is sure is that nobody competes if only so many are
+  // busy.
+  state.others_memory_bytes.reset();
+  if (state.others_utilization != 0U) state.others_utilization.reset();
 }
 
 }  // namespace sprof::sampler

@@ -104,8 +104,9 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
       return "some GPU code shows offsets in place of lines, as its cubins could not be saved. "
              "Point TMPDIR to a place with room";
     case kExitTimedOut:
-      return "the last GPU records may be missing, as CUPTI did not finish in time. "
-             "Leaving out --gpu pc may avoid that";
+      return "GPU records are missing from the moment that CUPTI did not finish in time. Run a "
+             "fresh "
+             "process, and if that was with --gpu pc, without it";
   }
   return "the GPU library reported an unknown problem";
 }

@@ -121,7 +121,7 @@ void GpuSession::finish() {
     sink_.notice(fmt::format("GPU busy time may be up to {} too low, as some records came late",
                              format_duration(late_ns)));
   }
-  if (!has_time_ && !has_told_of_buffer_ && !has_explained_) explain_silence();
+  if (!has_time_ && !has_explained_) explain_silence();
 }
 
 void GpuSession::explain_silence() {

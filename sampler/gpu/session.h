@@ -22,7 +22,6 @@ class GpuSession {
     recording::Device record;
     std::unique_ptr<IdleSightings> idle;
     BusyTimeline timeline;
-    bool has_run = false;
     // For each process that uses it: how far its intervals have come, and when it said so.
     std::map<const void*, std::pair<uint64_t, uint64_t>> sources{};
   };
@@ -39,6 +38,7 @@ class GpuSession {
   // The reference lasts as long as this object.
   Device& device(const std::string& uuid, const std::string& name, uint64_t first_ns);
   void note_library_started() { has_started_ = true; }
+  void note_pc_samples() { has_time_ = true; }
   void note_pc_sampling(Device& device, const gpu::PcSetupMessage& setup);
   // Those that are counts are told once, at the end.
   void note_problem(gpu::Problem problem, uint64_t value, std::string_view detail);

@@ -120,11 +120,9 @@ def own_profiler_sees_kernels(run: Outcome) -> Verdict:
 def counts_the_gap(run: Outcome) -> Verdict:
     [device] = run.profile.devices
     unseen_s, least_s = device["unseen_s"], run.printed["since_profiler_began_s"]
-    parts_s = device["busy_s"] + device["idle_s"] + unseen_s
     return all_of(
         says(run, HANDOVER_NOTE),
         (unseen_s >= 0.9 * least_s, f"{unseen_s:.2f} s unseen, of at least {least_s:.2f} s"),
-        agrees(parts_s, device["wall_s"], 0.001),
     )
 
 

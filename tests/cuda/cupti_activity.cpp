@@ -340,6 +340,8 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   const Lock held = lock();
+  // A client may ask this way whether another has been here.
+  if (state().complete == nullptr && flags == 0) return CUPTI_ERROR_INVALID_OPERATION;
   if (const CUptiResult result = admit(__func__)) return result;
   if (flags > CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) return reject(__func__, "unknown flags");
   if (state().complete == nullptr) {

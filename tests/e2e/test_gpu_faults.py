@@ -238,6 +238,7 @@ def test_a_disable_that_hangs_does_not_keep_the_job(sprof):
 
     job.assert_exact()
     job.assert_says("CUPTI did not finish")
+    assert "killed" not in job.stderr
 
 
 def test_a_kill_loses_only_the_last_moments_and_says_so(sprof):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from gpu_harness import job_with, record, standin_folder
-from gpu_torch_harness import record_torch
+from gpu_torch_harness import record_torch, torch_environment
 from install_harness import PRELUDE, run_script
 
 LOAD_CLIENT = "client = ctypes.CDLL(str(HERE / 'libplain_client.so'))"
@@ -28,7 +28,10 @@ def test_a_client_in_the_job_gets_all_and_sprof_keeps_the_rest(sprof, loaded, mo
     job = record(sprof, f"    import ctypes{early}" + program, "--gpu", mode, "-F", "499")
 
     assert client_counts(job.stdout) == (70, 70)
-    assert job.totals() == {"work": (31, 106_000_000)}
+    if version == 130000:  # It gets one flush from each client, and so no wait.
+        assert (job.totals(), job.counts["risky_flushes"]) == ({"work": (30, 6_000_000)}, 2)
+    else:
+        assert job.totals() == {"work": (31, 106_000_000)}
     job.assert_says("the job's own profiler")
     job.assert_times_add_up()
     assert job.table["devices"][0]["unseen_s"] >= 0.35
@@ -48,9 +51,10 @@ def test_a_client_that_looks_functions_up_by_name(sprof):
     assert job.totals() == {"work": (50, 10_000_000)}
 
 
-def test_a_client_that_comes_after_the_recording_costs_it_nothing(sprof):
+@pytest.mark.parametrize("version", [130000, 130001])
+def test_a_client_that_comes_after_the_recording_costs_it_nothing(sprof, version):
     steps = ["import ctypes", "work(300, 10_000_000)", LOAD_CLIENT, START_CLIENT, "work(70)"]
-    job = record(sprof, job_with(*steps), "--duration", "0.3s")
+    job = record(sprof, job_with(*steps, version=version), "--duration", "0.3s")
 
     assert client_counts(job.stdout) == (70, 70)
     assert "own profiler" not in job.stderr
@@ -103,3 +107,30 @@ for turn in range(2):
     job.assert_says("the job's own profiler")
     job.assert_times_add_up()
     assert job.table["devices"][0]["unseen_s"] > 0
+
+
+@pytest.mark.parametrize("activity", ["CPU", "CUDA"])
+def test_a_first_block_in_torch_profilers_warm_up(user, torch_python, activity):
+    program = f"""
+import torch
+from torch.profiler import ProfilerActivity, profile, schedule
+x = torch.ones(512, 512, device="cuda")
+plan = schedule(wait=0, warmup=1, active=1)
+with profile(activities=[ProfilerActivity.{activity}], schedule=plan) as trace:
+    with sprof.profile("block"):
+        x.sin()
+    trace.step()
+    for _ in range(30): x.cos()
+    torch.cuda.synchronize()
+kernels = [e for e in trace.events() if e.device_type == torch.autograd.DeviceType.CUDA]
+print("traced", sum("cos" in e.name for e in kernels))
+"""
+    result = run_script(
+        user, PRELUDE + program, torch_python, env=torch_environment(user, torch_python)
+    )
+
+    table = user.table("block", "--by-kernel")
+    assert "violation:" not in result.stderr
+    assert f"traced {30 if activity == 'CUDA' else 0}\n" in result.stdout
+    assert len(table["rows"]) == (activity == "CPU")
+    assert ("own profiler" in " ".join(table["warnings"])) == (activity == "CUDA")

@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
-from gpu_harness import line_of, marked_lines, record, to_ns
+from gpu_harness import line_of, marked_lines, record, standin_folder, to_ns
 from gpu_torch_harness import record_torch
 from harness import share_tolerance
+from install_harness import PRELUDE, run_script
 
 # The GPU is idle in each marked line but `hidden`. That takes as long, while it is busy.
 PLANTED = """
@@ -142,3 +143,112 @@ def test_a_starved_loader_on_pytorch(sprof, torch_python):
     words = f"% while train.py:{line} waits for the loader"
     assert words in " ".join(sprof.run("report").stdout.split())
     assert sprof.table()["gpu-idle"][0]["line"] == line
+
+
+def test_a_kernel_that_outlasts_the_recording_is_not_idle_time(sprof):
+    program = """
+        cuda = Cuda(records_per_buffer=2)
+        brief, side = cuda.kernel("brief"), cuda.stream()
+        cuda.launch(cuda.kernel("long"), 3_000_000_000, side)
+        for _ in range(30):
+            cuda.launch(brief, 1_000_000)
+            time.sleep(0.03)
+        cuda.synchronize()
+    """
+    job = record(sprof, program, "--duration", "0.6s")
+
+    [device] = job.table["devices"]
+    job.assert_says("missing at the end")
+    assert "did not say which launch" not in job.stderr
+    assert device["idle_s"] < device["unseen_s"] / 2
+
+
+def test_a_block_covers_a_device_that_was_in_use_and_leaves_other_threads_running(user):
+    program = f"""
+sys.path.append({str(standin_folder(user))!r})
+import threading
+from standin import *
+cuda = Cuda()
+kernel, done = cuda.kernel("work"), threading.Event()
+def feed():
+    cuda.use_device(0)
+    while not done.wait(0.002): cuda.launch(kernel, 2_500_000)
+with sprof.profile("block"):
+    time.sleep(0.5)
+    threading.Thread(target=feed).start()
+    time.sleep(0.1)
+done.set()
+"""
+    assert "GPU" not in run_script(user, PRELUDE + program).stderr
+
+    table = user.table("block", "--gpu-idle")
+    assert table["devices"][0]["idle_s"] >= 0.5
+    assert table["rows"][0]["cause"] == "wait"
+
+
+HALF_IDLE = """
+    def train(cuda, pause=0.01):
+        kernel = cuda.kernel("work")
+        for _ in range(60):
+            cuda.launch(kernel, 10_000_000)
+            cuda.synchronize()
+            time.sleep(pause)  # line: gap
+"""
+
+
+def test_a_gpu_that_was_touched_in_passing_is_not_called_idle(sprof):
+    program = """
+    cuda = Cuda(devices=2)
+    cuda.launch(cuda.kernel("once"), 1000)
+    cuda.use_device(1)
+    train(cuda, 0)
+    """
+    job = record(sprof, HALF_IDLE + program)
+
+    used = max(job.table["devices"], key=lambda device: device["busy_s"])
+    assert sum(row["self_s"] for row in idle_rows(sprof)) == pytest.approx(used["idle_s"])
+    assert "The GPU was busy" in sprof.run("report").stdout
+
+
+def test_a_process_that_no_longer_feeds_the_gpu_is_not_blamed(sprof):
+    program = """
+    read, write = os.pipe()
+    child = os.fork()
+    cuda = Cuda()
+    if child:
+        cuda.launch(cuda.kernel("once"), 1000)
+        os.write(write, b".")
+        os.wait()
+    else:
+        os.read(read, 1)
+        train(cuda)
+    """
+    record(sprof, HALF_IDLE + program)
+
+    rows = idle_rows(sprof)
+    assert rows[0]["line"] == marked_lines(HALF_IDLE)["gap"] + 2
+    assert rows[0]["self_s"] > 3 * rows[1]["self_s"]
+
+
+def test_runs_one_after_another_add_up(sprof):
+    idle_s = 0
+    for name in ("first.data", "second.data"):
+        idle_s += record(sprof, HALF_IDLE + "    train(Cuda())").table["devices"][0]["idle_s"]
+        (sprof.directory / "sprof.data").rename(sprof.directory / name)
+
+    [device] = sprof.table("first.data", "second.data", "--by-kernel")["devices"]
+    assert (device["busy_s"], device["idle_s"]) == pytest.approx((1.2, idle_s))
+
+
+def test_a_pause_blames_no_line(sprof):
+    program = """
+    import sprof
+    train(Cuda(), 0)
+    sprof.pause()
+    time.sleep(1)
+    sprof.resume()
+    """
+    package = sprof.install / "lib/sprof/python"
+    record(sprof, f"    sys.path.append({str(package)!r})" + HALF_IDLE + program)
+
+    assert (idle_rows(sprof)[0]["name"], idle_rows(sprof)[0]["cause"]) == ("[paused]", "paused")

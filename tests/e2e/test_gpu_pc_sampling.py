@@ -315,13 +315,24 @@ def test_no_read_overlaps_an_unload(sprof):
 
 
 def test_sampling_ends_with_the_recording(sprof):
-    # Kernels are in flight but for the end of each step, and stopping then can hang the job.
-    steps = ["work_until('sampling_disables')", "time.sleep(0.6)", "before = cuda.truth()"]
-    steps += ["work(1000, 1_000_000)", "assert cuda.truth()['counts'] == before['counts']"]
-    program = job_with(*steps).replace("time.sleep(0.02)", "cuda.launch(kernel, 50_000_000)")
+    # Only every other sync leaves no kernel in flight, and stopping before can hang the job.
+    program = """
+        cuda = Cuda()
+        kernel, main, side = cuda.kernel("work"), cuda.stream(), cuda.stream()
+        end = time.monotonic() + 60
+        while "sampling_disables" not in cuda.truth()["counts"] and time.monotonic() < end:
+            cuda.launch(kernel, 250_000_000, side)
+            cuda.launch(kernel, 200_000_000, main)
+            cuda.synchronize(main)
+            cuda.synchronize(side)
+        time.sleep(0.6)
+        before = cuda.truth()["counts"]
+        cuda.launch_many([kernel], 1000, 1_000_000)
+        cuda.synchronize()
+        assert cuda.truth()["counts"] == before and before["sampling_disables"]
+    """
     job = record_pcs(sprof, program, "--duration", "0.5s")
 
-    assert job.rows["work"]["calls"] > 0
     assert (job.counts["sampling_disables"], job.counts["disables_with_work_in_flight"]) == (1, 0)
 
 

@@ -99,7 +99,7 @@ TEST_CASE("sightings divide gaps of any length without bias, in bounded memory",
     for (uint64_t slot_ns = round_ns; slot_ns + kPeriodNs < round_ns + kRoundNs;
          slot_ns += kPeriodNs) {
       const uint64_t time_ns = slot_ns + random() % kPeriodNs;
-      idle.add_sighting(1, {places[time_ns % kStepNs >= kLaunchingNs], time_ns + 1, kPeriodNs});
+      idle.add_sighting(1, 1, {places[time_ns % kStepNs >= kLaunchingNs], time_ns + 1, kPeriodNs});
     }
     for (uint64_t step_ns = round_ns; step_ns < round_ns + kRoundNs; step_ns += kStepNs) {
       for (uint64_t at_ns = step_ns; at_ns < step_ns + kLaunchingNs - 2 * kLaunchNs;

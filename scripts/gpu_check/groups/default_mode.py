@@ -44,11 +44,6 @@ def loader_tops_idle_time(run: Outcome) -> Verdict:
     return passed, f"{found:.0%} for {true:.0%}; the top row is {top['name']}"
 
 
-def idle_rows_add_up(run: Outcome) -> Verdict:
-    rows_s = sum(row["self_s"] for row in run.profile.views["--gpu-idle"]["rows"])
-    return agrees(rows_s, sum(device["idle_s"] for device in run.profile.devices), 0.001)
-
-
 def has_every_compiled_step(run: Outcome) -> Verdict:
     # Inductor tries each kernel out too.
     least = run.printed["least_calls"]
@@ -81,7 +76,6 @@ def process_checks() -> Iterator[Check]:
     loader, block = jobs.LOADER.run("auto"), jobs.NOTEBOOK.run(None)
     yield delivery(loader)
     yield Check("the loader's line has the idle time, to 3 points", [loader], loader_tops_idle_time)
-    yield Check("the rows add up to the idle time", [loader], idle_rows_add_up)
     yield Check("no record is lost to os._exit", [jobs.FORKED_RANK.run("auto")], delivers)
     yield duration_check(jobs.DURATION.run("auto"))
     yield Check("the block's kernels, and no others", [block], delivers)

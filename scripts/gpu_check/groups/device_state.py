@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpu_check import catalog as jobs
-from gpu_check.check import Check, Verdict
+from gpu_check.check import Check, NotProvokedError, Verdict
 from gpu_check.runs import Outcome
 
 # Every data-centre GPU gives these to any user.
@@ -28,7 +28,9 @@ def memory_agrees(run: Outcome) -> Verdict:
 def has_no_neighbours(run: Outcome) -> Verdict:
     [device] = run.profile.devices
     detail = f"{device['other_processes']} others, in {device['readings']} readings"
-    return bool(device["readings"]) and not device["shared_share"], detail
+    if device["readings"] and device["shared_share"] is None:
+        raise NotProvokedError("NVML lists no processes here")
+    return bool(device["readings"]) and device["shared_share"] == 0, detail
 
 
 def activity(run: Outcome) -> Verdict:
