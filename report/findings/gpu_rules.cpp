@@ -40,8 +40,7 @@ std::string_view cure_for(IdleCause cause) {
     return "copy fewer, larger tensors, from pinned memory and with non_blocking=True.";
   if (cause == kWait) return "shorten that wait, or launch the next step's work before it.";
   return "move that work off the loop, into DataLoader workers or a thread, or do it before "
-         "reading "
-         "results from the GPU, so that the two overlap.";
+         "reading results from the GPU, so that the two overlap.";
 }
 
 }  // namespace

@@ -105,8 +105,7 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
              "Point TMPDIR to a place with room";
     case kExitTimedOut:
       return "GPU records are missing from the moment that CUPTI did not finish in time. Run a "
-             "fresh "
-             "process, and if that was with --gpu pc, without it";
+             "fresh process, and if that was with --gpu pc, without it";
   }
   return "the GPU library reported an unknown problem";
 }

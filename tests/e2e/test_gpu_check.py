@@ -26,6 +26,7 @@ from gpu_check.runs import Lengths, Outcome  # noqa: E402
 from gpu_check.tables import summarize  # noqa: E402
 
 REFUSAL = "compute.unprivileged: without permission, times stay and a notice says why"
+ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"
 SIN = "elementwise<sin_kernel_cuda(Iterator&)>"
 
 
@@ -194,6 +195,13 @@ def sound_outcomes():
         "compile.auto": compiled,
         "duration.auto": Outcome(printed={"recorded_work_s": 2.1}, profile=compute_run(0).profile),
         "torch_soak.auto": torch_run({"early": early, "late": dict(early)}),
+        "nccl.auto": Outcome(
+            printed={"reductions": 500},
+            profile=Profile(
+                {ALL_REDUCE: Kernel(2, 1002)},
+                devices=[{"exposed_communication_s": 1} for _ in range(2)],
+            ),
+        ),
     }
 
 
@@ -261,6 +269,8 @@ SHORTFALLS = [
     ("duration.auto", has_kernel("compute_bound", 4, 4000), "are kept"),
     ("torch_soak.auto", lambda run: run.printed["late"].update(host_mib=920), "host memory"),
     ("torch_soak.auto", lambda run: run.printed["late"].update(gpu_mib=620), "device memory"),
+    ("nccl.auto", has_kernel(ALL_REDUCE, 1, 501), "both ranks"),
+    ("nccl.auto", has_device(exposed_communication_s=0), "as communication"),
 ]
 
 

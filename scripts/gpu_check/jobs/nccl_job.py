@@ -7,6 +7,8 @@ import time
 
 import torch  # type: ignore[import-not-found]
 
+REDUCTIONS = 500
+
 
 def reduce(rank: int, folder: str) -> None:
     torch.cuda.set_device(rank)
@@ -16,11 +18,12 @@ def reduce(rank: int, folder: str) -> None:
     torch.distributed.all_reduce(values)
     torch.cuda.synchronize()
     start = time.perf_counter()
-    for _ in range(500):
+    for _ in range(REDUCTIONS):
         torch.distributed.all_reduce(values)
     torch.cuda.synchronize()
     if rank == 0:
-        print(json.dumps({"loop_s": time.perf_counter() - start}), flush=True)
+        figures = {"loop_s": time.perf_counter() - start, "reductions": REDUCTIONS}
+        print(json.dumps(figures), flush=True)
     torch.distributed.destroy_process_group()
 
 
