@@ -123,7 +123,7 @@ TEST_CASE("readings keep to the span, and what is absent or absurd stays out", "
   CHECK_FALSE(state[Quantity::kPower].mean());
 }
 
-TEST_CASE("where pids do not tell, the busiest processes are taken for the job's", "[gpu]") {
+TEST_CASE("where pids do not tell, the others are counted, but their use is not known", "[gpu]") {
   const sampler::nvml::Process listed[] = {{1, 10, 700}, {2, 50, 200}, {3, 20, 0}};
   const auto count = [&](size_t users, uint32_t own_pid) {
     DeviceState state;
@@ -131,8 +131,8 @@ TEST_CASE("where pids do not tell, the busiest processes are taken for the job's
     return std::tuple(state.other_processes, state.others_memory_bytes, state.others_utilization);
   };
   CHECK(count(1, 2) == std::tuple(2U, 30U, 700U));
-  CHECK(count(1, 0) == std::tuple(2U, 30U, 200U));
-  CHECK(count(2, 1) == std::tuple(1U, 20U, 0U));
+  CHECK(count(1, 0) == std::tuple(2U, std::nullopt, std::nullopt));
+  CHECK(count(2, 1) == std::tuple(1U, std::nullopt, 0U));
   CHECK(std::get<0>(count(5, 0)) == 0U);
 }
 
