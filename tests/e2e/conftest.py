@@ -11,6 +11,10 @@ TESTS = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SPROF_BUILD", TESTS.parent / "build"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite the golden files")
+
+
 def pytest_generate_tests(metafunc):
     if "python" in metafunc.fixturenames:
         others = filter(None, os.environ.get("SPROF_TEST_PYTHONS", "").split(":"))
