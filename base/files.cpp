@@ -12,6 +12,8 @@
 
 #include "base/bytes.h"
 #include "base/environment.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace sprof {
 
@@ -105,6 +107,11 @@ std::string_view directory_name(std::string_view path) {
   const size_t slash = path.rfind('/');
   if (slash == std::string_view::npos) return ".";
   return path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string installed_path(std::string_view library) {
+  const std::string program = read_link("/proc/self/exe");
+  return fmt::format("{}/lib/sprof/{}", directory_name(directory_name(program)), library);
 }
 
 }  // namespace sprof

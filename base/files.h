@@ -15,6 +15,9 @@ namespace sprof {
 // Opens a regular file for reading. A FIFO or device gives an empty result and never blocks.
 [[nodiscard]] UniqueFd open_regular_file(const std::string& path);
 
+// Where one of our libraries belongs, relative to this program.
+[[nodiscard]] std::string installed_path(std::string_view library);
+
 // At most `limit` bytes of a regular or /proc file.
 [[nodiscard]] std::optional<std::string> read_file(const std::string& path,
                                                    size_t limit = size_t{64} << 20);

@@ -1,5 +1,3 @@
-#include "report/diff/diff.h"
-
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
@@ -9,6 +7,7 @@
 #include "cli/report_file.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
+#include "report/diff/formats.h"
 #include "report/diff/match_functions.h"
 #include "report/html/page.h"
 #include "report/overview/steady_state.h"

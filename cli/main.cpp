@@ -4,11 +4,11 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "base/files.h"
 #include "cli/command.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "gpu/messages.h"
-#include "sampler/agent_environment.h"
 
 namespace sprof::cli {
 namespace {
@@ -21,7 +21,7 @@ void hold_closed_standard_streams() {
 }
 
 std::string version_text() {
-  const bool has_gpu = ::access(sampler::installed_path(gpu::kLibraryFileName).c_str(), F_OK) == 0;
+  const bool has_gpu = ::access(installed_path(gpu::kLibraryFileName).c_str(), F_OK) == 0;
   return has_gpu ? "sprof " SPROF_VERSION
                  : "sprof " SPROF_VERSION " (no GPU support: built without CUPTI's headers)";
 }

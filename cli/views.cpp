@@ -8,7 +8,7 @@
 #include "cli/numbers.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
-#include "report/gpu/idle.h"
+#include "report/gpu/idle_view.h"
 #include "report/gpu/views.h"
 #include "report/pytorch/views.h"
 #include "report/views/views.h"

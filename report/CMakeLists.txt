@@ -36,11 +36,13 @@ add_library(sprof_report STATIC
   formats/text.cpp
   gpu/host_calls.cpp
   gpu/idle.cpp
+  gpu/idle_view.cpp
   gpu/join.cpp
   gpu/model.cpp
   gpu/names.cpp
   gpu/state.cpp
   gpu/state_sums.cpp
+  gpu/state_view.cpp
   gpu/views.cpp
   overview/formats.cpp
   overview/gpu_summary.cpp

@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view kPreloadSeparators = " :";
 
 std::string agent_folder() {
-  const std::string path = installed_path(fmt::format("x86_64/{}", kAgentFileName));
+  const std::string path = installed_path(fmt::format("x86_64/{}", agent::kAgentFileName));
   if (::access(path.c_str(), R_OK) != 0) {
     throw Error("cannot read sprof's agent {}: {}. Build or install sprof again.", path,
                 errno_text(errno));
@@ -52,17 +52,12 @@ std::string extend_preload(std::string_view before, const std::string& agent) {
   while (!before.empty()) {
     const std::string_view entry = before.substr(0, before.find_first_of(kPreloadSeparators));
     before.remove_prefix(std::min(before.size(), entry.size() + 1));
-    if (!entry.empty() && !entry.ends_with(kAgentFileName)) list.append(entry).append(":");
+    if (!entry.empty() && !entry.ends_with(agent::kAgentFileName)) list.append(entry).append(":");
   }
   return list + agent;
 }
 
 }  // namespace
-
-std::string installed_path(std::string_view library) {
-  const std::string program = read_link("/proc/self/exe");
-  return fmt::format("{}/lib/sprof/{}", directory_name(directory_name(program)), library);
-}
 
 std::vector<std::string> agent_environment(const agent::Config& config) {
   std::vector<std::string> environment;

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "sampler/agent_environment.h"
+#include "sampler/agent/preload_name.h"
 #include "sampler/openmp_symbols.h"
 #include "sampler/thread_pools.h"
 #include "symbolizer/demangle.h"
@@ -17,7 +17,7 @@ constexpr std::string_view kGreenletSwitch = "[greenlet switch]";
 Library library_of(std::string_view path) {
   constexpr std::string_view kSystemNames[] = {"libc.so", "libc-2", "libpthread", "[vdso]"};
   if (is_openmp_runtime(path)) return Library::kOpenMp;
-  if (path.ends_with(kAgentFileName)) return Library::kAgent;
+  if (path.ends_with(agent::kAgentFileName)) return Library::kAgent;
   const auto is_its_name = [&](std::string_view name) { return base_name(path).starts_with(name); };
   return std::ranges::any_of(kSystemNames, is_its_name) ? Library::kSystem : Library::kOther;
 }

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "recording/markers.h"
-#include "sampler/agent_environment.h"
+#include "sampler/agent/preload_name.h"
 #include "sampler/agent_listener.h"
 
 namespace sprof::sampler {
@@ -101,7 +101,7 @@ bool JobProcess::inspect(bool threads_may_have_changed) {
   const uint64_t silent_ns = cpu_ns_ - std::min(cpu_ns_, cpu_when_heard_ns_);
   if (!agent_ && !agentless_ && silent_ns > kLoadTimeNs) {
     record_.describe_from_outside();
-    if (silent_ns > kPatienceNs || !maps_mention(kAgentFileName)) begin_without_agent();
+    if (silent_ns > kPatienceNs || !maps_mention(agent::kAgentFileName)) begin_without_agent();
   }
   if (agentless_) explain_missing_agent();
   return true;

@@ -13,7 +13,6 @@
 #include "gpu/cupti_versions.h"
 #include "gpu/messages.h"
 #include "report/loader.h"
-#include "sampler/agent_environment.h"
 #include "sampler/gpu/nvml_link.h"
 #include "sampler/gpu/problems.h"
 
@@ -70,7 +69,7 @@ std::string explain_no_driver(const std::string& failure) {
 
 Check check_library() {
   const Check check{.name = "GPU support", .lost = kNoGpuProfile};
-  const std::string path = sampler::installed_path(gpu::kLibraryFileName);
+  const std::string path = installed_path(gpu::kLibraryFileName);
   if (::access(path.c_str(), R_OK) == 0) return check.ok("built in");
   return check.missing("this sprof was built without CUPTI's headers",
                        {"install sprof with pip, or build it with scripts/demo; both fetch them"});

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <ostream>
-
 #include "report/diff/rows.h"
-#include "report/formats/folded.h"
-#include "report/formats/text.h"
+#include "report/selection.h"
 
 namespace sprof::report {
 
@@ -29,12 +26,5 @@ struct Diff {
 
 // Whatever grew, beyond noise, by more than that share of the total before: the rows, or the total.
 [[nodiscard]] std::vector<std::string> list_regressions(const Diff& diff, double share);
-
-void write_diff_text(std::ostream& out, const Diff& diff, const TextStyle& style);
-void write_diff_json(std::ostream& out, const Diff& diff);
-void write_diff_csv(std::ostream& out, const Diff& diff);
-// Lines of "root;leaf BEFORE AFTER", with BEFORE scaled to as many steps as AFTER has.
-void write_diff_folded(std::ostream& out, const DiffSide& before, const DiffSide& after,
-                       FoldedUnit unit);
 
 }  // namespace sprof::report

@@ -1,9 +1,10 @@
+#include "report/diff/formats.h"
+
 #include <fmt/core.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "report/diff/diff.h"
 #include "report/formats/json_text.h"
 #include "report/safe_text.h"
 

@@ -3,7 +3,6 @@
 
 #include "report/pytorch/stack_facts.h"
 #include "report/selection.h"
-#include "report/table.h"
 
 namespace sprof::report {
 
@@ -19,6 +18,15 @@ enum class IdleCause : uint8_t {
   kPaused,
   kUnknown,
 };
+
+struct IdleWords {
+  std::string_view id;
+  std::string_view in_table;
+  std::string_view in_summary;  // {} is the line.
+};
+
+// By IdleCause.
+[[nodiscard]] const IdleWords& words_for(IdleCause cause);
 
 struct IdleShare {
   std::optional<uint32_t> line;  // The frame of the user's, or else of any Python code.
@@ -37,10 +45,6 @@ struct IdleTime {
 // idle time exactly.
 [[nodiscard]] IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
                                         std::optional<uint32_t> slice);
-
-[[nodiscard]] Table tabulate_idle_time(const Profile& profile, const IdleTime& idle);
-// Of the whole selection.
-[[nodiscard]] Table gpu_idle(const Selection& selection);
 
 // Such as "29% while train.py:52 waits for the loader, 3% after a read such as .item()".
 [[nodiscard]] std::string summarize_idle_time(const Profile& profile, const IdleTime& idle);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "report/time_slices.h"
-
 namespace sprof::report {
 
 namespace {

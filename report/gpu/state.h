@@ -1,9 +1,15 @@
-// What the devices said of themselves, for people and for programs.
+// What the devices said of themselves.
 #pragma once
 
-#include "report/table.h"
+#include <cmath>
+
+#include "report/model.h"
 
 namespace sprof::report {
+
+[[nodiscard]] inline uint64_t whole(double value) {
+  return static_cast<uint64_t>(std::llround(value));
+}
 
 // Over all recordings: in one slice, or else in all.
 [[nodiscard]] StateSums sum_states(const Profile& profile, const GpuDevice& device,
@@ -17,12 +23,6 @@ namespace sprof::report {
 // A few short lines; none if there are no readings.
 [[nodiscard]] std::vector<std::string> describe_state(const StateSums& state);
 
-// These add the same columns. What the device did not say is null.
-void add_state_keys(Table& table);
-void add_state_values(Row& row, const StateSums& state);
-
-// A row for each device that has readings in the slice.
-[[nodiscard]] Table gpu_states(const Profile& profile, uint32_t slice);
 // One sentence on those that ran kernels; empty if none has readings.
 [[nodiscard]] std::string summarize_gpu_states(const Profile& profile, uint32_t slice);
 

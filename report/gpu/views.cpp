@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/units.h"
-#include "report/gpu/state.h"
+#include "report/gpu/state_view.h"
 #include "report/naming.h"
 
 namespace sprof::report {

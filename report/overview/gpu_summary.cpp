@@ -4,7 +4,7 @@
 #include <re2/re2.h>
 
 #include "base/units.h"
-#include "report/gpu/idle.h"
+#include "report/gpu/idle_view.h"
 #include "report/gpu/views.h"
 
 namespace sprof::report {

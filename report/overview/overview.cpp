@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "report/findings/rules.h"
-#include "report/gpu/state.h"
+#include "report/gpu/state_view.h"
 #include "report/overview/library_loop.h"
 #include "report/overview/steps.h"
 #include "report/pytorch/leads.h"

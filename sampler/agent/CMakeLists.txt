@@ -14,6 +14,7 @@ add_library(sprof-agent MODULE
   lifecycle.cpp
   memory_lock.cpp
   module_watch.cpp
+  new_threads.cpp
   openmp.cpp
   own_memory.cpp
   parallel_region.cpp
@@ -29,6 +30,7 @@ add_library(sprof-agent MODULE
   signal_mask.cpp
   signal_stack.cpp
   signal_wait.cpp
+  slots.cpp
   task_pool.cpp
   thread_list.cpp
   thread_sampler.cpp
@@ -36,6 +38,7 @@ add_library(sprof-agent MODULE
   transfer_calls.cpp
   unseen_signal.cpp
   waiting_calls.cpp
+  work_share.cpp
 )
 target_link_libraries(sprof-agent PRIVATE sprof_python_walk sprof_in_job_flags)
 # Symbols are bound at load time, as binding one is not safe in a signal handler.

@@ -195,8 +195,9 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
     const Share share = own_share();
     const bool has_owner = send_owners(memory, thread, share) ||
                            send_blas_callers(memory, thread, request.registers, message.time_ns);
-    message.flags = (has_owner ? SampleMessage::kHasOwner : 0) |
-                    (waits_for_team() ? SampleMessage::kWaitsForTeam : 0);
+    message.flags =
+        (has_owner ? SampleMessage::kHasOwner : 0) |
+        (t_waits_for_team.load(std::memory_order_relaxed) ? SampleMessage::kWaitsForTeam : 0);
     message.entry_address = share.entry_address;
     const MemoryRange live = open_stack(memory, thread, request.registers.sp());
     copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};

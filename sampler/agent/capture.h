@@ -1,9 +1,9 @@
 #pragma once
 
 #include "sampler/agent/blas_callers.h"
-#include "sampler/agent/openmp.h"
 #include "sampler/agent/own_memory.h"
 #include "sampler/agent/protocol.h"
+#include "sampler/agent/work_share.h"
 #include "sampler/python/backward_finder.h"
 #include "sampler/python/stack_walker.h"
 #include "sampler/replay_memory.h"

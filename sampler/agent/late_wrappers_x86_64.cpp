@@ -4,7 +4,7 @@
 
 #include "sampler/agent/late_wrappers.h"
 #include "sampler/agent/loaded_module.h"
-#include "sampler/agent/redirect.h"
+#include "sampler/agent/slots.h"
 #include "sampler/agent/system.h"
 
 namespace sprof::agent {

@@ -18,8 +18,8 @@
 #include "sampler/agent/fork_gate.h"
 #include "sampler/agent/invitations.h"
 #include "sampler/agent/module_watch.h"
-#include "sampler/agent/openmp.h"
 #include "sampler/agent/plain_libc.h"
+#include "sampler/agent/redirect.h"
 #include "sampler/agent/relay_watch.h"
 #include "sampler/agent/signal_handler.h"
 #include "sampler/agent/signal_legacy.h"
@@ -143,7 +143,7 @@ void start_agent() noexcept {
   prepare_directed_signal();
   prepare_exec();
   prepare_exit();
-  prepare_module_watch();
+  prepare_module_watch(redirect_parallel_calls);
   prepare_signal_handler();
   prepare_signal_legacy();
   prepare_signal_mask();

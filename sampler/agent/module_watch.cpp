@@ -10,7 +10,6 @@
 #include "base/build_id.h"
 #include "base/hash.h"
 #include "sampler/agent/channel.h"
-#include "sampler/agent/redirect.h"
 #include "sampler/agent/system.h"
 
 namespace sprof::agent {
@@ -42,6 +41,7 @@ constinit Watch g_watch;
 constinit std::atomic<bool> g_busy = false;
 constinit std::atomic<uint64_t> g_unloads = 0;
 constinit std::atomic<int> g_closing = 0;  // Threads in dlclose.
+constinit Redirect* g_redirect = nullptr;
 constinit std::atomic<bool> g_redirecting = false;
 constinit std::atomic<const python::Interpreter*> g_interpreter = nullptr;
 // The newest module that holds a Go runtime. None is ever unloaded.
@@ -188,7 +188,7 @@ void announce_from(Memory& memory, uint64_t address) {
 void redirect_while_loaded(Memory& memory) {
   g_redirecting.store(true);
   if (g_closing.load() == 0 && g_unloads.load() == g_watch.unloads_seen) {
-    redirect_parallel_calls(memory, g_watch.generation);
+    g_redirect(memory, g_watch.generation);
   }
   g_redirecting.store(false);
 }
@@ -217,7 +217,10 @@ void forget_announced_modules() noexcept {
   g_closing.store(0);
 }
 
-void prepare_module_watch() noexcept { g_next_dlclose.get(); }
+void prepare_module_watch(Redirect* redirect) noexcept {
+  g_redirect = redirect;
+  g_next_dlclose.get();
+}
 
 // dlopen is not wrapped, as it resolves $ORIGIN from its caller's address.
 SPROF_EXPORT int dlclose(void* handle) noexcept {

@@ -16,8 +16,10 @@ void announce_modules(Memory& routine, Memory& memory) noexcept;
 // For a forked child, whose recorder knows nothing of it yet.
 void forget_announced_modules() noexcept;
 
-// Looks up the wrapped functions, which is not safe later in a child of fork.
-void prepare_module_watch() noexcept;
+// Called at each check, by one thread at a time, while that generation of modules stays loaded.
+using Redirect = void(Memory& memory, uint64_t generation) noexcept;
+// Also looks up the wrapped functions, which is not safe later in a child of fork.
+void prepare_module_watch(Redirect* redirect) noexcept;
 
 [[nodiscard]] bool is_in_go_module(uint64_t address) noexcept;
 

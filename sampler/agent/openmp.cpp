@@ -18,18 +18,16 @@ constinit std::array<std::atomic<uint64_t>, kWrapperCount> g_wait_entries{};
 constinit std::array<std::atomic<uint64_t>, kStartStubCount> g_start_entries{};
 constinit std::array<std::atomic<uint64_t>, kStartStubCount> g_level_entries{};
 
-SPROF_THREAD_LOCAL std::atomic<bool> t_waits = false;
-
 template <typename Work>
 [[gnu::always_inline]] inline void run_in_team(const ParallelRegion& region, Work work) {
-  if (run_share(region, work)) t_waits.store(true, std::memory_order_relaxed);
+  if (run_share(region, work)) t_waits_for_team.store(true, std::memory_order_relaxed);
 }
 
 template <typename Open>
 [[gnu::always_inline]] inline void open_team(uint64_t function, const void* arguments,
                                              size_t argument_count, Open open) {
   open_region(function, arguments, argument_count, open);
-  t_waits.store(false, std::memory_order_relaxed);
+  t_waits_for_team.store(false, std::memory_order_relaxed);
 }
 
 // GOMP_parallel and its kin take a function, its one argument, and at most six integers more.
@@ -77,9 +75,9 @@ void open_llvm_region(void* location, int32_t count, uint64_t function, ...) {
 
 template <size_t kIndex>
 void wait_for_gnu_team() {
-  t_waits.store(true, std::memory_order_relaxed);
+  t_waits_for_team.store(true, std::memory_order_relaxed);
   as_function<void()>(g_wait_entries[kIndex])();
-  t_waits.store(false, std::memory_order_relaxed);
+  t_waits_for_team.store(false, std::memory_order_relaxed);
 }
 
 template <size_t... kIndexes>
@@ -115,8 +113,6 @@ extern "C" void sprof_start_region(uint64_t function, const void* data, long thr
   region = {function, data, 1, own_identity(), own_share(), own_region(), caller};
   start(reinterpret_cast<uint64_t>(run_gnu_share), &region, thread_count);
 }
-
-bool waits_for_team() noexcept { return t_waits.load(std::memory_order_relaxed); }
 
 uint64_t openmp_wrapper_for(uint64_t entry, ParallelCall call, uint64_t get_level) noexcept {
   if (call != ParallelCall::kGnuStart) {

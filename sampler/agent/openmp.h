@@ -6,13 +6,6 @@
 
 namespace sprof::agent {
 
-// Room for a thread's regions whose opening call has returned, by runtime and level of nesting.
-using StartedRegions = std::array<std::array<ParallelRegion, 2>, 4>;
-
-// Whether the calling thread has done its part of a region, or of a construct in one, and waits
-// for the others. Async-signal-safe.
-[[nodiscard]] bool waits_for_team() noexcept;
-
 // The address of a function that does what `entry` does, and notes the region. Zero if there are
 // too many. A kGnuStart needs its runtime's `get_level`. One thread at a time may call this.
 [[nodiscard]] uint64_t openmp_wrapper_for(uint64_t entry, ParallelCall call,

@@ -1,4 +1,4 @@
-// What the wrappers around OpenMP runtimes and thread pools share: whose work a thread is doing.
+// What the wrappers around OpenMP runtimes and thread pools have in common.
 //
 // The wrappers are not noexcept: with a team of one, exceptions and cancellation unwind through.
 #pragma once
@@ -7,50 +7,12 @@
 #include <span>
 
 #include "sampler/agent/calls_x86_64.h"
-#include "sampler/agent/regions.h"
-#include "sampler/agent/system.h"
+#include "sampler/agent/work_share.h"
 
 namespace sprof::agent {
 
-struct ThreadIdentity;
-struct ParallelRegion;
-
-// Where a task was queued. That thread does not stand still for it, and may even have ended.
-struct TaskOrigin {
-  uint64_t pthread = 0;
-  uint64_t python_frames_hash = 0;
-};
-
-// A worker's part in a region, or else its task.
-struct Share {
-  const ParallelRegion* region = nullptr;
-  uint64_t entry_address = 0;  // On the worker's stack. The frames of the share lie below.
-  const TaskOrigin* task = nullptr;
-};
-
-// A region cannot close while a worker is inside its share. Until then this stands still, and so
-// does the owner's stack from the frame that opened it to the root.
-struct ParallelRegion {
-  uint64_t function;
-  const void* arguments;
-  size_t argument_count;
-  const ThreadIdentity* owner;
-  Share owners_share;  // If the owner is itself a worker.
-  RegionId named_region;
-  Registers registers;  // The owner's, in that frame.
-};
-
-// A pointer, so that a signal finds a share whole or not at all.
-inline SPROF_THREAD_LOCAL std::atomic<const Share*> t_share = nullptr;
-
-// These are about the calling thread, and are async-signal-safe.
-[[nodiscard]] Share own_share() noexcept;
+// Of the calling thread; null if it is not sampled. Async-signal-safe.
 [[nodiscard]] const ThreadIdentity* own_identity() noexcept;
-
-// Notes the task that the calling thread runs, in frames below `entry_address`; null for none.
-void set_own_task(const TaskOrigin* task, uint64_t entry_address) noexcept;
-// For a forked child, where the owner does not exist.
-void forget_share() noexcept;
 
 // Returns whether the calling thread is the region's owner.
 template <typename Work>

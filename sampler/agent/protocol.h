@@ -9,9 +9,9 @@
 
 #include "base/registers.h"
 #include "base/ring.h"
+#include "sampler/agent/code_traits.h"
 #include "sampler/agent/parallel_links.h"
 #include "sampler/agent/region_board.h"
-#include "sampler/python/code_traits.h"
 
 namespace sprof::agent {
 

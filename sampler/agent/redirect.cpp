@@ -1,12 +1,11 @@
 #include "sampler/agent/redirect.h"
 
-#include <linux/futex.h>
-
 #include <algorithm>
 
 #include "sampler/agent/channel.h"
 #include "sampler/agent/openmp.h"
 #include "sampler/agent/pthreadpool.h"
+#include "sampler/agent/slots.h"
 #include "sampler/agent/system.h"
 #include "sampler/agent/task_pool.h"
 
@@ -18,13 +17,6 @@ constexpr uint32_t kSamplesPerLook = 8;
 
 constinit uint32_t g_samples = 0;
 constinit uint32_t g_imports_seen = 0;
-
-// Has the kernel add zero to the word, atomically.
-bool is_writable(uint64_t address) {
-  uint32_t unused = 0;
-  return system_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, address,
-                     FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_NE, 0)) != -EFAULT;
-}
 
 uint64_t wrapper_if_entry(const ParallelLinks& links, uint64_t function) {
   const size_t count = std::min<size_t>(links.entries.count, links.entries.items.size());
@@ -42,18 +34,6 @@ uint64_t wrapper_if_entry(const ParallelLinks& links, uint64_t function) {
 }
 
 }  // namespace
-
-void replace_in_slot(uint64_t slot, bool ends_read_only, uint64_t function,
-                     uint64_t wrapper) noexcept {
-  const uint64_t page = slot - slot % kPageSize;
-  // Until the loader has protected the page it is still writing there, and we may not protect it.
-  if (is_writable(slot) == ends_read_only) return;
-  if (ends_read_only && system_call(SYS_mprotect, page, kPageSize, PROT_READ | PROT_WRITE) != 0) {
-    return;
-  }
-  std::atomic_ref(*to_pointer<uint64_t>(slot)).compare_exchange_strong(function, wrapper);
-  if (ends_read_only) system_call(SYS_mprotect, page, kPageSize, PROT_READ);
-}
 
 void redirect_parallel_calls(Memory& memory, uint64_t generation) noexcept {
   const ParallelLinks& links = g_channel.control().parallel;

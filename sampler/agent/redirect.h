@@ -14,9 +14,4 @@ namespace sprof::agent {
 // of this generation stay loaded.
 void redirect_parallel_calls(Memory& memory, uint64_t generation) noexcept;
 
-// Leaves the slot alone unless it holds `function`. `ends_read_only` says that the loader protects
-// its page once the module is ready.
-void replace_in_slot(uint64_t slot, bool ends_read_only, uint64_t function,
-                     uint64_t wrapper) noexcept;
-
 }  // namespace sprof::agent

@@ -5,7 +5,6 @@
 #include <array>
 
 #include "sampler/agent/system.h"
-#include "sampler/agent/thread_sampler.h"
 
 namespace sprof::agent {
 namespace {
@@ -13,14 +12,6 @@ namespace {
 constinit std::array<ListedThread, 4096> g_threads{};
 constinit std::atomic<size_t> g_used = 0;
 SPROF_THREAD_LOCAL ListedThread* t_listed = nullptr;
-
-template <typename Use>
-void use_alone(ListedThread& thread, Use use) {
-  constexpr timespec kMoment{0, 20'000};
-  while (thread.is_busy.exchange(true)) system_call(SYS_nanosleep, &kMoment, nullptr);
-  use();
-  thread.is_busy.store(false);
-}
 
 void clear(ListedThread& thread) {
   use_alone(thread, [&] { thread.sampler.store(nullptr); });
@@ -61,14 +52,6 @@ void unlist_other_threads() noexcept {
     if (&thread != t_listed) clear(thread);
   }
   if (t_listed != nullptr) t_listed->tid.store(static_cast<uint32_t>(system_call(SYS_gettid)));
-}
-
-void suspend_all_samplers() noexcept {
-  for (ListedThread& thread : listed_threads()) {
-    use_alone(thread, [&] {
-      if (ThreadSampler* sampler = thread.sampler) sampler->suspend();
-    });
-  }
 }
 
 ListedThread* own_listing() noexcept { return t_listed; }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <span>
 
+#include "sampler/agent/system.h"
 #include "sampler/memory.h"
 
 namespace sprof::agent {
@@ -24,13 +25,19 @@ struct ListedThread {
   std::atomic<uint64_t> blas_call_sp;
 };
 
+template <typename Use>
+void use_alone(ListedThread& thread, Use use) {
+  constexpr timespec kMoment{0, 20'000};
+  while (thread.is_busy.exchange(true)) system_call(SYS_nanosleep, &kMoment, nullptr);
+  use();
+  thread.is_busy.store(false);
+}
+
 // A thread that finds no room is sampled all the same.
 void list_own_thread(MemoryRange stack) noexcept;
 void unlist_own_thread() noexcept;
 // For a forked child.
 void unlist_other_threads() noexcept;
-
-void suspend_all_samplers() noexcept;
 
 // Null if it found no room.
 [[nodiscard]] ListedThread* own_listing() noexcept;

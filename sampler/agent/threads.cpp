@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
-#include <threads.h>
 
 #include <algorithm>
 #include <new>
@@ -11,7 +10,6 @@
 #include "sampler/agent/channel.h"
 #include "sampler/agent/descriptor_guard.h"
 #include "sampler/agent/directed_signal.h"
-#include "sampler/agent/lifecycle.h"
 #include "sampler/agent/python_thread_name.h"
 #include "sampler/agent/signal_mask.h"
 #include "sampler/agent/signal_stack.h"
@@ -21,9 +19,6 @@
 extern "C" void* __libc_stack_end;
 
 namespace sprof::agent {
-namespace {
-
-using ThreadFunction = void*(void*);
 
 // All that the agent keeps for a thread. It is mapped, not allocated, so that the job's heap is
 // left alone, and only the pages that are used become resident.
@@ -39,11 +34,10 @@ struct ThreadBlock {
   ThreadSampler sampler;
 };
 
+namespace {
+
 SPROF_THREAD_LOCAL ThreadBlock* t_block = nullptr;
 constinit pthread_key_t g_exit_key = 0;
-constinit NextFunction<int(pthread_t*, const pthread_attr_t*, ThreadFunction*, void*)>
-    g_next_pthread_create("pthread_create");
-constinit NextFunction<int(thrd_t*, thrd_start_t, void*)> g_next_thrd_create("thrd_create");
 
 ThreadBlock* create_block() {
   std::byte* memory = map_memory(sizeof(ThreadBlock), PROT_READ | PROT_WRITE,
@@ -52,8 +46,6 @@ ThreadBlock* create_block() {
   system_call(SYS_mprotect, memory, kPageSize, PROT_NONE);
   return new (memory) ThreadBlock;
 }
-
-void destroy_block(ThreadBlock* block) { system_call(SYS_munmap, block, sizeof(ThreadBlock)); }
 
 // With all signals blocked.
 void begin_thread(ThreadBlock* block, MemoryRange stack) {
@@ -77,30 +69,6 @@ void end_thread(void* /*block*/) {
   if (remove_signal_stack()) destroy_block(block);
 }
 
-// Not noexcept: cancellation and pthread_exit unwind through here.
-void* run_thread(void* argument) {
-  auto* block = static_cast<ThreadBlock*>(argument);
-  // glibc puts a thread's descriptor at the top of its stack, and its TLS in between. Only the
-  // frames of clone and start_thread are above ours.
-  constexpr uint64_t kOuterFramesSize = 1024;
-  constexpr uint64_t kDescriptorSize = 2 * kPageSize;
-  const uint64_t here = address_of(__builtin_frame_address(0));
-  const uint64_t descriptor = ::pthread_self();
-  MemoryRange stack{};
-  if (descriptor - here < block->stack_size) {
-    const uint64_t bottom = std::min(here, descriptor + kDescriptorSize - block->stack_size);
-    stack = {bottom, std::min(here + kOuterFramesSize, descriptor) - bottom};
-  }
-  ThreadFunction* const function = block->function;
-  argument = block->argument;
-  const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
-  // An invitation may have come first.
-  t_block == nullptr ? begin_thread(block, stack) : destroy_block(block);
-  ::pthread_setspecific(g_exit_key, t_block);
-  take_over_mask(inherited_mask);
-  return function(argument);
-}
-
 size_t stack_size_of(const pthread_attr_t* attributes) {
   size_t size = 0;
   if (attributes != nullptr) {
@@ -110,20 +78,6 @@ size_t stack_size_of(const pthread_attr_t* attributes) {
     ::pthread_attr_destroy(&defaults);
   }
   return size;
-}
-
-// Null if the thread is to run unsampled.
-ThreadBlock* prepare_thread(const pthread_attr_t* attributes, ThreadFunction* function,
-                            void* argument) {
-  start_agent();
-  ThreadBlock* block =
-      g_channel.active() && g_channel.belongs_to_caller() ? create_block() : nullptr;
-  if (block == nullptr) return nullptr;
-  guard_descriptors();
-  block->function = function;
-  block->argument = argument;
-  block->stack_size = stack_size_of(attributes);
-  return block;
 }
 
 MemoryRange main_thread_stack() {
@@ -166,6 +120,45 @@ void adopt_thread(bool is_in_handler) {
 
 }  // namespace
 
+void destroy_block(ThreadBlock* block) noexcept {
+  system_call(SYS_munmap, block, sizeof(ThreadBlock));
+}
+
+ThreadBlock* prepare_thread(const pthread_attr_t* attributes, ThreadFunction* function,
+                            void* argument) noexcept {
+  ThreadBlock* block =
+      g_channel.active() && g_channel.belongs_to_caller() ? create_block() : nullptr;
+  if (block == nullptr) return nullptr;
+  guard_descriptors();
+  block->function = function;
+  block->argument = argument;
+  block->stack_size = stack_size_of(attributes);
+  return block;
+}
+
+void* run_thread(void* argument) {
+  auto* block = static_cast<ThreadBlock*>(argument);
+  // glibc puts a thread's descriptor at the top of its stack, and its TLS in between. Only the
+  // frames of clone and start_thread are above ours.
+  constexpr uint64_t kOuterFramesSize = 1024;
+  constexpr uint64_t kDescriptorSize = 2 * kPageSize;
+  const uint64_t here = address_of(__builtin_frame_address(0));
+  const uint64_t descriptor = ::pthread_self();
+  MemoryRange stack{};
+  if (descriptor - here < block->stack_size) {
+    const uint64_t bottom = std::min(here, descriptor + kDescriptorSize - block->stack_size);
+    stack = {bottom, std::min(here + kOuterFramesSize, descriptor) - bottom};
+  }
+  ThreadFunction* const function = block->function;
+  argument = block->argument;
+  const uint64_t inherited_mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  // An invitation may have come first.
+  t_block == nullptr ? begin_thread(block, stack) : destroy_block(block);
+  ::pthread_setspecific(g_exit_key, t_block);
+  take_over_mask(inherited_mask);
+  return function(argument);
+}
+
 bool prepare_threads() noexcept { return ::pthread_key_create(&g_exit_key, end_thread) == 0; }
 
 void sample_own_thread() noexcept {
@@ -201,37 +194,18 @@ void sample_on_signal(const siginfo_t& signal, const ucontext_t& context) noexce
   if (listing != nullptr) listing->is_busy.store(false, std::memory_order_release);
 }
 
+void suspend_all_samplers() noexcept {
+  for (ListedThread& thread : listed_threads()) {
+    use_alone(thread, [&] {
+      if (ThreadSampler* sampler = thread.sampler) sampler->suspend();
+    });
+  }
+}
+
 StartedRegions* own_started_regions() noexcept {
   return t_block != nullptr ? &t_block->started_regions : nullptr;
 }
 
 ThreadSampler* own_sampler() noexcept { return t_block != nullptr ? &t_block->sampler : nullptr; }
-
-SPROF_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
-                                ThreadFunction* function, void* argument) noexcept {
-  ThreadBlock* block = prepare_thread(attributes, function, argument);
-  const InheritedMask mask;
-  if (block != nullptr) {
-    if (g_next_pthread_create.get()(thread, attributes, run_thread, block) == 0) return 0;
-    // The block may have taken the last of the address space.
-    destroy_block(block);
-  }
-  return g_next_pthread_create.get()(thread, attributes, function, argument);
-}
-
-// libc does not route this through pthread_create. The two kinds of thread function differ only
-// in how much of the result register counts.
-SPROF_EXPORT int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
-  using Untyped = void();
-  ThreadBlock* block = prepare_thread(
-      nullptr, reinterpret_cast<ThreadFunction*>(reinterpret_cast<Untyped*>(function)), argument);
-  const InheritedMask mask;
-  if (block != nullptr) {
-    const auto start = reinterpret_cast<thrd_start_t>(reinterpret_cast<Untyped*>(run_thread));
-    if (g_next_thrd_create.get()(thread, start, block) == thrd_success) return thrd_success;
-    destroy_block(block);
-  }
-  return g_next_thrd_create.get()(thread, function, argument);
-}
 
 }  // namespace sprof::agent

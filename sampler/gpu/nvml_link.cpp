@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
-#include "sampler/agent_environment.h"
 
 namespace sprof::sampler {
 namespace {

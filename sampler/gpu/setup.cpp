@@ -7,8 +7,8 @@
 #include <regex>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "gpu/messages.h"
-#include "sampler/agent_environment.h"
 
 namespace sprof::sampler {
 namespace {

@@ -2,17 +2,10 @@
 
 #include <array>
 
+#include "sampler/agent/code_traits.h"
 #include "sampler/python/code_objects.h"
 
 namespace sprof::python {
-
-// What tells a code object from others with the same name, file and first line. Only lambdas,
-// comprehensions and code without a file, such as a dataclass's methods, have such namesakes.
-struct CodeTraits {
-  uint64_t contents_hash = 0;    // The same in every process.
-  std::array<char, 64> owner{};  // The class that has this code without a file as a method.
-  uint64_t file_is_relative = 0;
-};
 
 // For a code object's first sighting, while its frame stands still. Async-signal-safe.
 [[nodiscard]] CodeTraits read_traits(Memory& memory, const Layout& layout, const CodeObject& code,

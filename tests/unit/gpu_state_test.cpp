@@ -2,7 +2,7 @@
 
 #include "recording/device_state.h"
 #include "recording/writer.h"
-#include "report/gpu/state.h"
+#include "report/gpu/state_view.h"
 #include "report/overview/overview.h"
 #include "sampler/gpu/neighbours.h"
 #include "tests/unit/support.h"
