@@ -44,6 +44,8 @@ if(SPROF_FUZZ)
 endif()
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/embed.cmake)
+include(cmake/folders.cmake)
 
 add_subdirectory(base)
 add_subdirectory(recording)

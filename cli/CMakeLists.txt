@@ -1,37 +1,15 @@
-add_executable(sprof
-  background_recorder.cpp
-  diff.cpp
-  doctor.cpp
-  doctor/child.cpp
-  doctor/gpu_checks.cpp
-  doctor/perf_checks.cpp
-  doctor/recording_checks.cpp
-  doctor/remedies.cpp
-  doctor/tracing_checks.cpp
-  dump.cpp
-  export.cpp
-  help.cpp
-  help/closest_word.cpp
-  help/completion.cpp
-  help/manual_page.cpp
-  info.cpp
-  list.cpp
-  main.cpp
-  numbers.cpp
-  progress.cpp
-  record.cpp
-  report.cpp
-  report_file.cpp
-  screen.cpp
-  source.cpp
-  terminal.cpp
-  top.cpp
-  views.cpp
-)
-target_link_libraries(sprof PRIVATE sprof_report sprof_sampler dep::cli11 dep::json)
-target_compile_definitions(sprof PRIVATE SPROF_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and nothing here is hot.
-target_compile_options(sprof PRIVATE -O1)
+add_compile_options(-O1)
+add_compile_definitions(SPROF_VERSION="${PROJECT_VERSION}")
+add_subdirectory(doctor)
+add_subdirectory(help)
+
+sprof_folder(
+  PROGRAM sprof
+  USES cli/doctor cli/help recording report/analysis report/filters report/loading report/naming
+    report/output report/output/exports report/output/html report/views sampler/launch
+    sampler/protocol sampler/recorder sampler/sources/perf
+  LIBRARIES cli11 json)
 set_target_properties(sprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(sprof sprof-agent)
 install(TARGETS sprof DESTINATION bin)

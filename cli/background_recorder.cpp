@@ -9,7 +9,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "sampler/attach.h"
+#include "sampler/recorder/attach.h"
 
 namespace sprof::cli {
 namespace {

@@ -1,3 +1,5 @@
+#include "report/output/diff.h"
+
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
@@ -7,11 +9,10 @@
 #include "cli/report_file.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
-#include "report/diff/formats.h"
-#include "report/diff/match_functions.h"
-#include "report/html/page.h"
-#include "report/overview/steady_state.h"
-#include "report/quality.h"
+#include "report/analysis/match_functions.h"
+#include "report/analysis/quality.h"
+#include "report/analysis/steady_state.h"
+#include "report/output/html/page.h"
 
 namespace sprof::cli {
 namespace {

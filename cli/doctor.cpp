@@ -2,12 +2,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/safe_text.h"
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/remedies.h"
 #include "cli/terminal.h"
-#include "report/formats/json_text.h"
-#include "report/safe_text.h"
+#include "report/output/json_text.h"
 
 namespace sprof::cli {
 namespace {

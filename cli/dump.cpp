@@ -1,4 +1,4 @@
-#include "report/dump.h"
+#include "report/output/dump.h"
 
 #include <sys/mman.h>
 
@@ -8,9 +8,9 @@
 #include "cli/command.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
-#include "report/loader.h"
-#include "report/quality.h"
-#include "sampler/attach.h"
+#include "report/analysis/quality.h"
+#include "report/loading/loader.h"
+#include "sampler/recorder/attach.h"
 
 namespace sprof::cli {
 namespace {

@@ -9,12 +9,12 @@
 #include "base/units.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
-#include "report/exports/chrome.h"
-#include "report/exports/pprof.h"
-#include "report/exports/speedscope.h"
-#include "report/exports/svg.h"
-#include "report/html/page.h"
-#include "report/quality.h"
+#include "report/analysis/quality.h"
+#include "report/output/exports/chrome.h"
+#include "report/output/exports/pprof.h"
+#include "report/output/exports/speedscope.h"
+#include "report/output/exports/svg.h"
+#include "report/output/html/page.h"
 
 namespace sprof::cli {
 namespace {

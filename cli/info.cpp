@@ -1,11 +1,11 @@
-#include "report/info.h"
+#include "report/output/info.h"
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "report/quality.h"
+#include "report/analysis/quality.h"
 
 namespace sprof::cli {
 namespace {

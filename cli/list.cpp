@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "sampler/events.h"
+#include "sampler/sources/perf/events.h"
 
 namespace sprof::cli {
 namespace {

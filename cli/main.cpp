@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
-#include "gpu/messages.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::cli {
 namespace {

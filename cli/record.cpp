@@ -8,11 +8,11 @@
 #include "cli/export.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
-#include "report/overview/formats.h"
-#include "sampler/attach.h"
-#include "sampler/job.h"
-#include "sampler/output_name.h"
-#include "sampler/recorder.h"
+#include "report/output/overview.h"
+#include "sampler/launch/job.h"
+#include "sampler/launch/output_name.h"
+#include "sampler/recorder/attach.h"
+#include "sampler/recorder/recorder.h"
 
 namespace sprof::cli {
 namespace {

@@ -7,13 +7,13 @@
 #include "cli/source.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
-#include "report/formats/data.h"
-#include "report/formats/folded.h"
-#include "report/loader.h"
-#include "report/overview/formats.h"
-#include "report/overview/steps.h"
-#include "report/quality.h"
-#include "report/views/resource_view.h"
+#include "report/analysis/quality.h"
+#include "report/analysis/steps.h"
+#include "report/loading/loader.h"
+#include "report/output/data.h"
+#include "report/output/folded.h"
+#include "report/output/overview.h"
+#include "report/output/resources.h"
 
 namespace sprof::cli {
 namespace {

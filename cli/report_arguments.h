@@ -1,8 +1,8 @@
 #pragma once
 
-#include "report/loader.h"
-#include "report/selection.h"
-#include "report/table.h"
+#include "report/filters/selection.h"
+#include "report/loading/loader.h"
+#include "report/views/table.h"
 
 namespace sprof::cli {
 

@@ -13,7 +13,7 @@
 #include "base/output_target.h"
 #include "cli/export.h"
 #include "recording/chunks.h"
-#include "report/own_output.h"
+#include "report/output/own_output.h"
 
 namespace sprof::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
-#include "report/formats/data.h"
-#include "report/quality.h"
-#include "report/source/listing.h"
+#include "report/analysis/quality.h"
+#include "report/output/data.h"
+#include "report/output/listing.h"
 
 namespace sprof::cli {
 

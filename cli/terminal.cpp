@@ -8,11 +8,11 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/output_target.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/report_file.h"
-#include "recording/secrets/masker.h"
-#include "report/safe_text.h"
+#include "recording/masker.h"
 
 namespace sprof::cli {
 

@@ -4,7 +4,7 @@
 #include <ostream>
 #include <string>
 
-#include "report/formats/text.h"
+#include "report/output/text.h"
 
 namespace sprof::cli {
 

@@ -10,8 +10,8 @@
 #include "cli/numbers.h"
 #include "cli/screen.h"
 #include "cli/terminal.h"
-#include "report/loader.h"
-#include "report/naming.h"
+#include "report/loading/loader.h"
+#include "report/naming/naming.h"
 #include "report/views/views.h"
 
 namespace sprof::cli {

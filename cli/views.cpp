@@ -8,9 +8,9 @@
 #include "cli/numbers.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
-#include "report/gpu/idle_view.h"
-#include "report/gpu/views.h"
-#include "report/pytorch/views.h"
+#include "report/views/gpu_idle_view.h"
+#include "report/views/gpu_views.h"
+#include "report/views/pytorch_views.h"
 #include "report/views/views.h"
 
 namespace sprof::cli {

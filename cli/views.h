@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/report_arguments.h"
-#include "report/formats/folded.h"
-#include "report/formats/text.h"
+#include "report/output/folded.h"
+#include "report/output/text.h"
 
 namespace CLI {
 class Option;

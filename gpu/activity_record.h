@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/bytes.h"
-#include "gpu/messages.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::gpu {
 

@@ -8,8 +8,8 @@
 
 #include <atomic>
 
-#include "gpu/cupti_versions.h"
-#include "gpu/messages.h"
+#include "sampler/protocol/cupti_versions.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::gpu {
 

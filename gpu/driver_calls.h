@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "gpu/cupti_versions.h"
+#include "sampler/protocol/cupti_versions.h"
 
 namespace sprof::gpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/messages.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::gpu {
 

@@ -1,8 +1,8 @@
 // The way to the recorder, through the agent's ring.
 #pragma once
 
-#include "gpu/messages.h"
-#include "sampler/agent/gpu_link.h"
+#include "sampler/protocol/gpu_link.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::gpu {
 

@@ -10,7 +10,7 @@
 #include "gpu/gap_watch.h"
 #include "gpu/kernel_names.h"
 #include "gpu/launch_sampler.h"
-#include "gpu/messages.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::gpu {
 

@@ -7,8 +7,8 @@
 
 #include "recording/chunks.h"
 #include "recording/inputs.h"
+#include "recording/masker.h"
 #include "recording/records.h"
-#include "recording/secrets/masker.h"
 
 namespace protozero {
 class pbf_reader;

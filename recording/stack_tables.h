@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/int_map.h"
+#include "recording/masker.h"
 #include "recording/records.h"
-#include "recording/secrets/masker.h"
 
 namespace sprof::recording {
 

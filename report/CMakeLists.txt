@@ -1,73 +1,8 @@
-add_library(sprof_report STATIC
-  call_tree.cpp
-  dump.cpp
-  idle_helpers.cpp
-  info.cpp
-  loader.cpp
-  namesakes.cpp
-  naming.cpp
-  own_output.cpp
-  pattern.cpp
-  plumbing.cpp
-  profile_builder.cpp
-  profile_tables.cpp
-  quality.cpp
-  safe_text.cpp
-  selection.cpp
-  source_text.cpp
-  table.cpp
-  diff/diff.cpp
-  diff/formats.cpp
-  diff/match_functions.cpp
-  diff/rows.cpp
-  findings/device_rules.cpp
-  findings/evidence.cpp
-  findings/gpu_rules.cpp
-  findings/input_rules.cpp
-  findings/loader_workers.cpp
-  findings/machine_rules.cpp
-  findings/model_rules.cpp
-  findings/python_rules.cpp
-  findings/rules.cpp
-  findings/spinning.cpp
-  formats/data.cpp
-  formats/folded.cpp
-  formats/json_text.cpp
-  formats/text.cpp
-  gpu/host_calls.cpp
-  gpu/idle.cpp
-  gpu/idle_view.cpp
-  gpu/join.cpp
-  gpu/model.cpp
-  gpu/names.cpp
-  gpu/state.cpp
-  gpu/state_sums.cpp
-  gpu/state_view.cpp
-  gpu/views.cpp
-  overview/formats.cpp
-  overview/gpu_summary.cpp
-  overview/library_loop.cpp
-  overview/overview.cpp
-  overview/steady_state.cpp
-  overview/steps.cpp
-  pytorch/code_roles.cpp
-  pytorch/leads.cpp
-  pytorch/module_view.cpp
-  pytorch/names.cpp
-  pytorch/op_view.cpp
-  pytorch/rank_view.cpp
-  pytorch/ranks.cpp
-  pytorch/stack_facts.cpp
-  views/callers_view.cpp
-  views/code_views.cpp
-  views/region_view.cpp
-  views/resource_view.cpp
-  views/row_tree.cpp
-  views/task_views.cpp
-  views/tree_view.cpp
-)
-target_link_libraries(sprof_report PUBLIC sprof_recording PRIVATE sprof_symbolizer dep::json dep::re2)
-
-add_subdirectory(exports)
-add_subdirectory(html)
-add_subdirectory(source)
+add_subdirectory(analysis)
+add_subdirectory(filters)
+add_subdirectory(frameworks)
+add_subdirectory(loading)
+add_subdirectory(model)
+add_subdirectory(naming)
+add_subdirectory(output)
+add_subdirectory(views)

@@ -10,11 +10,11 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/remedies.h"
-#include "gpu/cupti_versions.h"
-#include "gpu/messages.h"
-#include "report/loader.h"
+#include "report/loading/loader.h"
 #include "sampler/gpu/nvml_link.h"
 #include "sampler/gpu/problems.h"
+#include "sampler/protocol/cupti_versions.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::cli::doctor {
 namespace {

@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/remedies.h"
-#include "sampler/events.h"
-#include "sampler/perf_attributes.h"
-#include "sampler/perf_ring.h"
+#include "sampler/protocol/perf_attributes.h"
+#include "sampler/sources/perf/events.h"
+#include "sampler/sources/perf/perf_ring.h"
 #include "symbolizer/kernel_symbols.h"
 
 namespace sprof::cli::doctor {

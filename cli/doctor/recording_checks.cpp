@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/doctor/checks.h"
-#include "report/info.h"
-#include "sampler/python/layout.h"
+#include "report/output/info.h"
+#include "sampler/cpython/layout.h"
 
 namespace sprof::cli::doctor {
 namespace {

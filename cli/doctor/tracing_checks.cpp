@@ -9,9 +9,9 @@
 #include "base/files.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/remedies.h"
-#include "sampler/outside/remote_memory.h"
-#include "sampler/outside/thread_stop.h"
-#include "sampler/proc_files.h"
+#include "sampler/procfs/proc_files.h"
+#include "sampler/procfs/remote_memory.h"
+#include "sampler/sources/outside/thread_stop.h"
 
 namespace sprof::cli::doctor {
 namespace {

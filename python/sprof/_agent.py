@@ -10,7 +10,7 @@ Call = Callable[[int], int]
 
 
 class Agent:
-    """Its calls are described in sampler/agent/regions.cpp."""
+    """Its calls are described in sampler/agent/core/regions.cpp."""
 
     def __init__(self) -> None:
         import ctypes

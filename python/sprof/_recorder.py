@@ -1,4 +1,4 @@
-"""Starts and stops the recorder of sprof.profile(). sampler/invitation.h has what the two say."""
+"""Starts and stops the recorder of sprof.profile(). sampler/recorder/invitation.h has what the two say."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "report/naming.h"
-#include "report/source_text.h"
+#include "report/naming/naming.h"
+#include "report/naming/source_text.h"
 #include "report/views/views.h"
 
 namespace sprof::report {

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "recording/markers.h"
-#include "report/idle_helpers.h"
-#include "report/naming.h"
-#include "report/source_text.h"
+#include "report/filters/idle_helpers.h"
+#include "report/naming/naming.h"
+#include "report/naming/source_text.h"
 #include "report/views/tally.h"
 #include "report/views/views.h"
 

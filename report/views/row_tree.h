@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "report/call_tree.h"
-#include "report/table.h"
+#include "report/model/call_tree.h"
+#include "report/views/table.h"
 
 namespace sprof::report {
 

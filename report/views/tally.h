@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "report/table.h"
+#include "report/views/table.h"
 
 namespace sprof::report {
 

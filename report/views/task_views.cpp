@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "recording/markers.h"
-#include "report/naming.h"
+#include "report/naming/naming.h"
 #include "report/views/tally.h"
 #include "report/views/views.h"
 

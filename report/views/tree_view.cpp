@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "report/naming.h"
+#include "report/naming/naming.h"
 #include "report/views/row_tree.h"
 #include "report/views/views.h"
 

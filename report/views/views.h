@@ -1,9 +1,9 @@
 // Each view turns a selection into a table.
 #pragma once
 
-#include "report/selection.h"
-#include "report/source_text.h"
-#include "report/table.h"
+#include "report/filters/selection.h"
+#include "report/naming/source_text.h"
+#include "report/views/table.h"
 
 namespace sprof::report {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "sampler/python/stack_walker.h"
+#include "sampler/cpython/stack_walker.h"
 
 namespace sprof::sampler {
 

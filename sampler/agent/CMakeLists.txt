@@ -1,46 +1,13 @@
-add_library(sprof-agent MODULE
-  blas_callers.cpp
-  calls_x86_64.cpp
-  capture.cpp
-  channel.cpp
-  cpu_timer.cpp
-  descriptor_guard.cpp
-  directed_signal.cpp
-  exec.cpp
-  exit.cpp
-  gpu_link.cpp
-  invitations.cpp
-  late_wrappers_x86_64.cpp
-  lifecycle.cpp
-  memory_lock.cpp
-  module_watch.cpp
-  new_threads.cpp
-  openmp.cpp
-  own_memory.cpp
-  parallel_region.cpp
-  perf_event.cpp
-  plain_libc.cpp
-  pthreadpool.cpp
-  python_thread_name.cpp
-  redirect.cpp
-  regions.cpp
-  relay_watch.cpp
-  signal_handler.cpp
-  signal_legacy.cpp
-  signal_mask.cpp
-  signal_stack.cpp
-  signal_wait.cpp
-  slots.cpp
-  task_pool.cpp
-  thread_list.cpp
-  thread_sampler.cpp
-  threads.cpp
-  transfer_calls.cpp
-  unseen_signal.cpp
-  waiting_calls.cpp
-  work_share.cpp
-)
-target_link_libraries(sprof-agent PRIVATE sprof_python_walk sprof_in_job_flags)
+add_subdirectory(capture)
+add_subdirectory(core)
+add_subdirectory(interpose)
+add_subdirectory(pools)
+add_subdirectory(triggers)
+
+sprof_folder(
+  IN_JOB MODULE sprof-agent
+  USES sampler/agent/capture sampler/agent/core sampler/agent/interpose sampler/agent/pools
+    sampler/agent/triggers sampler/protocol)
 # Symbols are bound at load time, as binding one is not safe in a signal handler.
 target_link_options(sprof-agent PRIVATE
   -static-libgcc -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,--exclude-libs,ALL

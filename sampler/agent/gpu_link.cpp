@@ -1,12 +1,12 @@
-#include "sampler/agent/gpu_link.h"
+#include "sampler/protocol/gpu_link.h"
 
 #include <ucontext.h>
 
-#include "sampler/agent/channel.h"
-#include "sampler/agent/exit.h"
-#include "sampler/agent/late_wrappers.h"
-#include "sampler/agent/system.h"
-#include "sampler/agent/threads.h"
+#include "sampler/agent/core/channel.h"
+#include "sampler/agent/core/late_wrappers.h"
+#include "sampler/agent/core/system.h"
+#include "sampler/agent/interpose/exit.h"
+#include "sampler/agent/interpose/threads.h"
 
 namespace sprof::agent {
 namespace {

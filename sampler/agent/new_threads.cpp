@@ -2,10 +2,10 @@
 // started.
 #include <threads.h>
 
+#include "sampler/agent/core/system.h"
+#include "sampler/agent/interpose/signal_mask.h"
+#include "sampler/agent/interpose/threads.h"
 #include "sampler/agent/lifecycle.h"
-#include "sampler/agent/signal_mask.h"
-#include "sampler/agent/system.h"
-#include "sampler/agent/threads.h"
 
 namespace sprof::agent {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
-#include "gpu/messages.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::sampler {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "sampler/gpu/nvml_link.h"
-#include "sampler/profile_sink.h"
+#include "sampler/stacks/profile_sink.h"
 
 namespace sprof::sampler {
 

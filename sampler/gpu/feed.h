@@ -2,7 +2,7 @@
 
 #include "sampler/gpu/launch_stacks.h"
 #include "sampler/gpu/pc_totals.h"
-#include "sampler/process_record.h"
+#include "sampler/process/process_record.h"
 
 namespace sprof::sampler {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "gpu/messages.h"
-#include "sampler/profile_sink.h"
+#include "sampler/protocol/gpu_messages.h"
+#include "sampler/stacks/profile_sink.h"
 
 namespace sprof::sampler {
 

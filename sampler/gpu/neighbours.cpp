@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "sampler/proc_files.h"
+#include "sampler/procfs/proc_files.h"
 
 namespace sprof::sampler {
 namespace {

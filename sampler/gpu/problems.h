@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gpu/messages.h"
+#include "sampler/protocol/gpu_messages.h"
 
 namespace sprof::sampler {
 

@@ -4,12 +4,12 @@
 #include <memory>
 
 #include "base/clock.h"
-#include "gpu/messages.h"
 #include "sampler/gpu/busy_timeline.h"
 #include "sampler/gpu/idle_sightings.h"
 #include "sampler/gpu/instruction_names.h"
 #include "sampler/gpu/setup.h"
-#include "sampler/profile_sink.h"
+#include "sampler/protocol/gpu_messages.h"
+#include "sampler/stacks/profile_sink.h"
 
 namespace sprof::sampler {
 

@@ -10,10 +10,10 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(cubin sprof_symbolizer)
-add_fuzzer(line_table sprof_sampler)
-add_fuzzer(python_walk sprof_python_walk dep::xxhash)
-add_fuzzer(recording random_recording sprof_report dep::protozero)
-add_fuzzer(ring sprof_sampler)
+add_fuzzer(line_table sprof_sampler_stacks_names)
+add_fuzzer(python_walk sprof_sampler_cpython)
+add_fuzzer(recording random_recording sprof_report_output_html dep::protozero)
+add_fuzzer(ring sprof_sampler_sources_agent)
 add_fuzzer(unwind sprof_symbolizer)
 
 target_link_options(fuzz_ring PRIVATE -Wl,--wrap=clock_gettime,--wrap=open)
@@ -21,13 +21,4 @@ target_compile_definitions(fuzz_cubin PRIVATE
   SPROF_TEST_CUBIN="${PROJECT_BINARY_DIR}/tests/bin/cuda/kernels.cubin")
 if(TARGET test_cubins)
   add_dependencies(fuzz_cubin test_cubins)
-endif()
-
-if(SPROF_FUZZ)
-  # Most of a small file's time goes to these.
-  foreach(target sprof_report sprof_sampler sprof_symbolizer unit_tests)
-    target_precompile_headers(${target} PRIVATE <algorithm> <deque> <functional> <map> <memory>
-      <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>
-      <tsl/robin_map.h>)
-  endforeach()
 endif()

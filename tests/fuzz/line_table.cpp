@@ -1,8 +1,8 @@
 // A code object's description, as an agent sends it, through to a name and a line. Its line table
 // is also read as source text, from which names are qualified before Python 3.11.
-#include "sampler/python/line_table.h"
+#include "sampler/cpython/inspect/line_table.h"
 
-#include "sampler/python/code_table.h"
+#include "sampler/stacks/names/code_table.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace sprof::fuzz {

@@ -4,12 +4,12 @@
 
 #include <memory>
 
-#include "sampler/python/backward_finder.h"
-#include "sampler/python/code_traits.h"
-#include "sampler/python/layout_bounds.h"
-#include "sampler/python/stack_walker.h"
-#include "sampler/python/thread_name.h"
-#include "sampler/replay_memory.h"
+#include "sampler/cpython/backward_finder.h"
+#include "sampler/cpython/layout_bounds.h"
+#include "sampler/cpython/replay_memory.h"
+#include "sampler/cpython/stack_walker.h"
+#include "sampler/cpython/thread_name.h"
+#include "sampler/cpython/traits_reader.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace sprof::fuzz {

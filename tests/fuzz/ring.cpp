@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "recording/reader.h"
-#include "sampler/agent_feed.h"
+#include "sampler/sources/agent/agent_feed.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace sprof::fuzz {

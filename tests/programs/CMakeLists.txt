@@ -33,10 +33,10 @@ add_executable(future_python future_python.c)
 set_target_properties(future_python PROPERTIES ENABLE_EXPORTS ON)
 
 add_library(layout_probe MODULE layout_probe.cpp)
-target_link_libraries(layout_probe PRIVATE sprof_python_walk)
+target_link_libraries(layout_probe PRIVATE sprof_sampler_cpython)
 
 add_executable(encode_event encode_event.cpp)
-target_link_libraries(encode_event PRIVATE sprof_sampler)
+target_link_libraries(encode_event PRIVATE sprof_sampler_sources_perf)
 
 foreach(name deep_stacks print_progress repeat_recording)
   add_executable(${name} ${name}.cpp)

@@ -1,7 +1,7 @@
 // Prints the perf encoding of each named event, without opening it.
 #include <cstdio>
 
-#include "sampler/events.h"
+#include "sampler/sources/perf/events.h"
 
 int main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) {

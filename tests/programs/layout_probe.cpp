@@ -4,9 +4,9 @@
 
 #include <cstdio>
 
-#include "sampler/python/interpreter.h"
-#include "sampler/python/jit_layout.h"
-#include "sampler/python/object_layout.h"
+#include "sampler/cpython/interpreter.h"
+#include "sampler/cpython/jit_layout.h"
+#include "sampler/cpython/object_layout.h"
 
 namespace {
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "report/gpu/idle.h"
-#include "report/gpu/views.h"
-#include "report/pytorch/views.h"
+#include "report/analysis/gpu_idle.h"
+#include "report/views/gpu_views.h"
+#include "report/views/pytorch_views.h"
 #include "report/views/views.h"
 
 namespace sprof::test {

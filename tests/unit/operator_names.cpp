@@ -1,7 +1,7 @@
 // Prints the operator's name for each of PyTorch's structure names on standard input.
-#include <iostream>
+#include "report/frameworks/operator_names.h"
 
-#include "report/pytorch/names.h"
+#include <iostream>
 
 int main() {
   for (std::string name; std::cin >> name;) std::cout << sprof::report::operator_name(name) << '\n';

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "report/model.h"
+#include "report/model/profile.h"
 
 namespace sprof::test {
 

@@ -1,0 +1,1 @@
+sprof_folder(LIBRARIES re2)

@@ -1,0 +1,89 @@
+#include "report/analysis/evidence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "report/naming/naming.h"
+#include "report/naming/source_text.h"
+
+namespace sprof::report {
+
+std::optional<uint32_t> Amount::top_line() const {
+  if (by_line.empty()) return std::nullopt;
+  return std::ranges::max_element(by_line, {}, [](const auto& line) { return line.second; })->first;
+}
+
+Evidence::Evidence(const Selection& selected, const StackFacts& stack_facts,
+                   std::vector<uint32_t> lead_threads, uint64_t from_ns, uint64_t to_ns)
+    : selection(selected),
+      facts(stack_facts),
+      leads(std::move(lead_threads)),
+      steady_from_ns(from_ns),
+      steady_to_ns(to_ns),
+      is_lead_(selected.profile().threads.size()) {
+  for (const uint32_t thread : leads) is_lead_[thread] = true;
+}
+
+Selection Evidence::steady_selection() const { return selection.in_slice(kSteadySlice); }
+
+std::optional<double> Evidence::gpu_busy_share() const {
+  const GpuSlice times = profile().gpu.times(kSteadySlice);
+  const auto has_run = [](const GpuDevice& device) { return device.kernels.calls != 0; };
+  // A glimpse says too little of the rest.
+  if (std::ranges::none_of(profile().gpu.devices, has_run) ||
+      times.unseen_ns > times.wall_ns / 10 * 9)
+    return std::nullopt;
+  return ratio(times.busy_ns, times.wall_ns - times.unseen_ns);
+}
+
+Amount Evidence::sum(const Weigh& weigh) const {
+  Amount amount;
+  selection.for_each_entry([&](const Entry& entry) {
+    const StackFact fact = facts.of(entry.stack);
+    const uint64_t ns = weigh(entry, fact);
+    amount.ns += ns;
+    if (ns != 0 && fact.users_stack != 0)
+      amount.by_line[profile().stacks[fact.users_stack].frame] += ns;
+  });
+  return amount;
+}
+
+Amount Evidence::of_lead(const Weigh& weigh) const {
+  Amount amount = sum([&](const Entry& entry, const StackFact& fact) {
+    return is_lead(entry) ? weigh(entry, fact) : 0;
+  });
+  amount.ns /= std::max<size_t>(leads.size(), 1);
+  return amount;
+}
+
+Amount Evidence::of_steady_lead(const Weigh& weigh) const {
+  return of_lead([&](const Entry& entry, const StackFact& fact) {
+    return entry.slice == kSteadySlice ? weigh(entry, fact) : 0;
+  });
+}
+
+bool Evidence::matters(uint64_t ns, double least_share) const {
+  constexpr uint64_t kLeastSamples = 15;
+  constexpr uint64_t kLeastNs = 50 * kNsPerMs;
+  return ns >= std::max(kLeastNs, kLeastSamples * sampling_period_ns(profile())) &&
+         ratio(ns, steady_ns()) >= least_share;
+}
+
+std::string Evidence::describe(uint64_t ns) const {
+  return fmt::format("{} ({:.0f}% of the steady state)", format_duration(ns),
+                     100 * ratio(ns, steady_ns()));
+}
+
+Finding Evidence::at(std::optional<uint32_t> frame, Finding finding) const {
+  if (!frame) return finding;
+  finding.where = frame_label(profile(), *frame);
+  finding.source =
+      SourceText(profile()).line(source_file(profile(), *frame), profile().frames[*frame].line);
+  finding.brief_where = fmt::format("{}:{}", brief_file(profile().function_of(*frame)),
+                                    profile().frames[*frame].line);
+  return finding;
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+
+#include "report/analysis/finding.h"
+#include "report/analysis/stack_facts.h"
+#include "report/filters/selection.h"
+
+namespace sprof::report {
+
+constexpr uint32_t kSteadySlice = 1;
+
+// An amount of time, and the user's lines that it was spent on.
+struct Amount {
+  uint64_t ns = 0;
+  std::map<uint32_t, uint64_t> by_line;  // By frame.
+
+  [[nodiscard]] std::optional<uint32_t> top_line() const;
+};
+
+// What a rule may go by.
+class Evidence {
+ public:
+  // The weight of an entry that matters to a rule, or zero.
+  using Weigh = std::function<uint64_t(const Entry& entry, const StackFact& fact)>;
+
+  Evidence(const Selection& selected, const StackFacts& stack_facts,
+           std::vector<uint32_t> lead_threads, uint64_t from_ns, uint64_t to_ns);
+
+  [[nodiscard]] const Profile& profile() const { return selection.profile(); }
+  [[nodiscard]] bool is_lead(const Entry& entry) const { return is_lead_[entry.thread]; }
+  [[nodiscard]] Selection steady_selection() const;
+  [[nodiscard]] uint64_t steady_ns() const { return steady_to_ns - steady_from_ns; }
+  // In what was seen of the steady state, on the devices that ran anything. Nothing if none did.
+  [[nodiscard]] std::optional<double> gpu_busy_share() const;
+
+  // Over all threads and the whole run.
+  [[nodiscard]] Amount sum(const Weigh& weigh) const;
+  // For one lead thread on average: over the whole run, and over the steady state.
+  [[nodiscard]] Amount of_lead(const Weigh& weigh) const;
+  [[nodiscard]] Amount of_steady_lead(const Weigh& weigh) const;
+
+  // Whether it is at least that share of the steady state, and too much to be chance.
+  [[nodiscard]] bool matters(uint64_t ns, double least_share) const;
+  // Such as "1.20 s (34% of the steady state)".
+  [[nodiscard]] std::string describe(uint64_t ns) const;
+  // Adds the user's line.
+  [[nodiscard]] Finding at(std::optional<uint32_t> frame, Finding finding) const;
+
+  const Selection& selection;
+  const StackFacts& facts;
+  const std::vector<uint32_t> leads;
+  const uint64_t steady_from_ns;
+  const uint64_t steady_to_ns;
+
+ private:
+  std::vector<bool> is_lead_;
+};
+
+}  // namespace sprof::report

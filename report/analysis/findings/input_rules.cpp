@@ -1,0 +1,96 @@
+// Rules about how data reaches the model.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "report/analysis/findings/loader_workers.h"
+#include "report/analysis/findings/rules.h"
+#include "report/naming/naming.h"
+
+namespace sprof::report {
+
+MaybeFinding find_worker_startup(const Evidence& evidence) {
+  const auto lead_time = [&](auto holds) {
+    return evidence.of_lead([&](const Entry& entry, const StackFact& fact) {
+      return holds(fact) ? entry.weights.wall_ns : 0;
+    });
+  };
+  const LoaderWorkers workers = find_loader_workers(evidence);
+  if (workers.generations < 2) return std::nullopt;
+  const Amount in_calls = lead_time([](const StackFact& fact) {
+    return fact.has(tag::kStartingWorkers | tag::kStoppingWorkers);
+  });
+  const Amount spawning = lead_time([](const StackFact& fact) {
+    return fact.has(tag::kStartingWorkers) && fact.has(tag::kPickling);
+  });
+  const uint64_t ns = in_calls.ns + workers.awaited_ns;
+  // The first start cannot be saved.
+  const uint64_t repeated_ns = ns - ns / workers.generations;
+  if (!evidence.matters(repeated_ns, 0.05)) return std::nullopt;
+
+  std::string what = fmt::format(
+      "DataLoader workers were started {} times over. Starting and stopping them took {}, where "
+      "once would take {}.",
+      workers.generations, format_duration(ns), format_duration(ns - repeated_ns));
+  std::string advice = "pass persistent_workers=True to the DataLoader, and create it once.";
+  std::string focus = R"(_MultiProcessingDataLoaderIter\.(__init__|_shutdown_workers))";
+  std::optional<uint32_t> line = in_calls.top_line();
+  if (spawning.ns > ns / 4) {
+    what += fmt::format(
+        " {} of that went to pickling the dataset for each worker, and waiting while it imports "
+        "and reads it.",
+        format_duration(spawning.ns));
+    advice += " Keep the dataset's data in tensors or files, which pickle fast.";
+    line = spawning.top_line();
+  }
+  if (workers.awaited_ns > ns / 4) {
+    what += fmt::format(" For {} the loop waited for a first batch while they were still starting",
+                        format_duration(workers.awaited_ns));
+    const auto slowest = workers.starting.top_line();
+    what +=
+        slowest ? fmt::format(", mostly in {}.", brief_label(evidence.profile(), *slowest)) : ".";
+    focus += R"(|^_fixup_main_from_(path|name)$)";
+    if (!line) line = lead_time(is_loading).top_line();
+  }
+  return evidence.at(line, {"worker-startup", ns, what, advice, focus});
+}
+
+MaybeFinding find_dataloader_bound(const Evidence& evidence) {
+  Amount all = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
+    return is_loading(fact) ? entry.weights.wall_ns : 0;
+  });
+  // More workers or cheaper samples would not shorten the wait for workers that are starting.
+  all.ns -= std::min(all.ns, find_loader_workers(evidence).steady_awaited_ns);
+  // While the GPU has work queued, the wait costs nothing.
+  const double idle_share = 1 - evidence.gpu_busy_share().value_or(0);
+  const uint64_t ns = std::min(
+      all.ns, static_cast<uint64_t>(idle_share * static_cast<double>(evidence.steady_ns())));
+  if (!evidence.matters(ns, 0.2)) return std::nullopt;
+  const Amount in_process = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
+    return fact.has(tag::kLoadingInProcess) ? entry.weights.wall_ns : 0;
+  });
+  const bool has_workers = in_process.ns < all.ns / 2;
+  std::string what = fmt::format(
+      "The loop spent {} {}.", evidence.describe(all.ns),
+      has_workers ? "waiting for the DataLoader's workers" : "loading batches by itself");
+  // A forked worker's stack starts with that of the line that started it.
+  const Amount in_workers = evidence.sum([&](const Entry& entry, const StackFact& fact) {
+    return fact.has(tag::kLoaderWorker) && evidence.facts.of(fact.users_stack).has(tag::kFetching)
+               ? entry.weights.wall_ns
+               : 0;
+  });
+  if (const auto line = in_workers.top_line(); line && has_workers) {
+    what += fmt::format(" Their slowest line is {}.", brief_label(evidence.profile(), *line));
+  }
+  return evidence.at(
+      all.top_line(),
+      {"dataloader-bound", ns, what,
+       has_workers ? "raise num_workers if there are idle cores, or make each sample cheaper: "
+                     "decode and preprocess once, ahead of training."
+                   : "give the DataLoader num_workers, such as 4, with persistent_workers=True, or "
+                     "preprocess the data once, ahead of training.",
+       "torch/utils/data/"});
+}
+
+}  // namespace sprof::report

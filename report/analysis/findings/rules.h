@@ -1,0 +1,35 @@
+// Each rule looks for one kind of trouble. docs/findings.md lists their conditions.
+#pragma once
+
+#include "report/analysis/evidence.h"
+
+namespace sprof::report {
+
+using MaybeFinding = std::optional<Finding>;
+
+[[nodiscard]] MaybeFinding find_worker_startup(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_dataloader_bound(const Evidence& evidence);
+
+[[nodiscard]] MaybeFinding find_overhead_bound(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_one_time_init(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_profiler_active(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_slow_rank(const Evidence& evidence);
+
+[[nodiscard]] MaybeFinding find_gpu_sync(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_gpu_idle(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_exposed_communication(const Evidence& evidence);
+
+[[nodiscard]] MaybeFinding find_gpu_throttled(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_gpu_shared(const Evidence& evidence);
+
+[[nodiscard]] MaybeFinding find_gil_contention(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_gc(const Evidence& evidence);
+
+[[nodiscard]] MaybeFinding find_oversubscribed(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_cpu_throttled(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_page_faults(const Evidence& evidence);
+
+// The most seconds first.
+[[nodiscard]] std::vector<Finding> apply_rules(const Evidence& evidence);
+
+}  // namespace sprof::report

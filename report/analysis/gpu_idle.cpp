@@ -1,0 +1,130 @@
+#include "report/analysis/gpu_idle.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "recording/markers.h"
+#include "report/loading/time_slices.h"
+#include "report/naming/naming.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr IdleWords kWords[] = {
+    {"loader-wait", "waits for the loader", "while {} waits for the loader"},
+    {"loading", "loads data", "while {} loads data"},
+    {"wait", "waits for something else", "while {} waits"},
+    {"transfer", "is in a copy or sync call", "while {} is in a copy or sync call"},
+    {"after-read", "runs after a read such as .item()", "after a read such as .item()"},
+    {"after-sync", "runs after a sync or blocking copy", "after a sync or blocking copy"},
+    {"launching", "is between launches", "in Python and PyTorch between launches"},
+    {"host-work", "runs on the CPU", "while {} runs on the CPU"},
+    {"paused", "", "while sprof was paused"},
+    {"unknown", "", "with no process on it, or none that was sampled"},
+};
+
+IdleCause cause_of(const StackFact& fact, const Function& leaf, recording::IdleStart start) {
+  using enum IdleCause;
+  if (leaf.name == recording::marker::kPaused) return kPaused;
+  if (fact.phase == Phase::kUnknown) return kUnknown;
+  const bool waits = leaf.kind == FunctionKind::kWait;
+  if (fact.phase == Phase::kDataLoading) return waits ? kLoaderWait : kLoading;
+  if (fact.activity == Activity::kGpuWait) return kTransfer;
+  // In the backward pass the caller waits while autograd's thread launches.
+  if (waits && fact.phase != Phase::kBackward) return kWait;
+  const bool launches = fact.runs_model() || fact.activity == Activity::kGpuCall ||
+                        fact.activity == Activity::kDispatch ||
+                        fact.activity == Activity::kAutograd;
+  if (!fact.runs_model() && fact.phase != Phase::kOther) return kHostWork;
+  if (start == recording::IdleStart::kRead) return kAfterRead;
+  if (start == recording::IdleStart::kSync) return kAfterSync;
+  return launches ? kLaunching : kHostWork;
+}
+
+std::string brief_line(const Profile& profile, std::optional<uint32_t> frame) {
+  if (!frame) return "native code";
+  return fmt::format("{}:{}", brief_file(profile.function_of(*frame)), profile.frames[*frame].line);
+}
+
+}  // namespace
+
+const IdleWords& words_for(IdleCause cause) { return kWords[static_cast<size_t>(cause)]; }
+
+IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
+                          std::optional<uint32_t> slice) {
+  // As in a ledger, sightings stretch only so far.
+  constexpr uint64_t kPeriodsByChance = 4;
+  const Profile& profile = selection.profile();
+  std::map<std::tuple<std::optional<uint32_t>, Phase, IdleCause>, uint64_t> sums;
+  IdleTime idle;
+  // A line and the comprehension on it are one place.
+  std::map<std::pair<std::string_view, uint32_t>, uint32_t> frames;
+  const auto line_of = [&](const StackFact& fact) -> std::optional<uint32_t> {
+    const uint32_t stack = fact.users_stack != 0 ? fact.users_stack : fact.python_stack;
+    if (stack == 0) return std::nullopt;
+    const uint32_t frame = profile.stacks[stack].frame;
+    return frames.try_emplace({profile.function_of(frame).file, profile.frames[frame].line}, frame)
+        .first->second;
+  };
+  for (const GpuDevice* device : profile.gpu.used_devices(slice)) {
+    std::map<GpuSlice::Place, uint64_t> sighted_ns;
+    SlicePart part{.to_ns = 0, .span_ns = 0};
+    for (const auto& [index, times] : device->slices) {
+      if (slice.value_or(index) != index) continue;
+      for (const auto& [place, ns] : times.sighted_ns) {
+        sighted_ns[place] += ns;
+        part.span_ns += ns;
+      }
+    }
+    const uint64_t idle_ns = device->times(slice).idle_ns();
+    const uint64_t most_ns = part.span_ns * 3 / 2 + kPeriodsByChance * sampling_period_ns(profile);
+    const uint64_t explained_ns = part.span_ns != 0 ? std::min(idle_ns, most_ns) : 0;
+    size_t accepted = 0;
+    for (const auto& [place, ns] : sighted_ns) {
+      part.from_ns = std::exchange(part.to_ns, part.to_ns + ns);
+      if (!selection.accepts({place.stack, place.thread, {}, place.region, slice.value_or(0)}))
+        continue;
+      ++accepted;
+      if (ns == 0) continue;
+      const StackFact fact = facts.of(place.stack);
+      const Function& leaf = profile.function_of(profile.stacks[place.stack].frame);
+      sums[{line_of(fact), fact.phase, cause_of(fact, leaf, place.start)}] += part.of(explained_ns);
+    }
+    if (accepted == sighted_ns.size())
+      sums[{std::nullopt, Phase::kUnknown, IdleCause::kUnknown}] += idle_ns - explained_ns;
+    if (accepted == 0 && !sighted_ns.empty()) continue;
+    idle.wall_ns += device->times(slice).wall_ns;
+  }
+  for (const auto& [key, ns] : sums) {
+    if (ns != 0) idle.shares.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), ns});
+  }
+  std::ranges::stable_sort(idle.shares, std::greater(), &IdleShare::ns);
+  return idle;
+}
+
+std::string summarize_idle_time(const Profile& profile, const IdleTime& idle) {
+  const uint64_t wall_ns = idle.wall_ns;
+  constexpr size_t kMostParts = 3;
+  constexpr double kLeastShare = 0.02;
+  std::map<std::string, uint64_t> sums;
+  for (const IdleShare& share : idle.shares) {
+    const std::string line = brief_line(profile, share.line);
+    std::string words = fmt::format(fmt::runtime(words_for(share.cause).in_summary), line);
+    // Outside the model, it is that line that takes the time.
+    const bool follows_sync =
+        share.cause == IdleCause::kAfterRead || share.cause == IdleCause::kAfterSync;
+    if (follows_sync && share.phase == Phase::kOther)
+      words = fmt::format("while {} runs {}", line, words);
+    sums[words] += share.ns;
+  }
+  std::vector<std::pair<std::string, uint64_t>> ranked(sums.begin(), sums.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& part) { return part.second; });
+  std::vector<std::string> parts;
+  for (const auto& [words, ns] : ranked) {
+    if (parts.size() < kMostParts && ratio(ns, wall_ns) >= kLeastShare)
+      parts.push_back(fmt::format("{:.0f}% {}", 100 * ratio(ns, wall_ns), words));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,120 @@
+#include "report/analysis/quality.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace sprof::report {
+namespace {
+
+std::string name_weights(const Selection& selection) {
+  if (selection.metric() == Metric::kEvent) return selection.profile().session().event;
+  if (selection.metric() == Metric::kGpu) return "GPU time";
+  return selection.metric() == Metric::kCpu ? "CPU time" : "wall time";
+}
+
+std::string explain_empty_profile(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  if (selection.metric() == Metric::kGpu && profile.gpu.devices.empty()) {
+    return "this recording has no GPU time; `sprof record --gpu time` would say why";
+  }
+  const recording::Summary& longest = *std::ranges::max_element(
+      profile.recordings, {}, [](const auto& summary) { return summary.statistics.duration_ns; });
+  const uint64_t duration_ns = longest.statistics.duration_ns;
+  if (duration_ns == 0) {
+    return longest.ending ? "there are no samples, as the recording ended before sampling began"
+                          : "there are no samples, as none had reached the file";
+  }
+  const bool is_part = profile.from_ns != 0 || profile.to_ns < duration_ns;
+  const char* place = is_part ? "this span of the recording" : "the recording";
+  if (selection.unfiltered_total().wall_ns != 0) {
+    return fmt::format("{} has no {}; --metric wall shows what the job did", place,
+                       name_weights(selection));
+  }
+  std::string cause;
+  if (profile.from_ns >= duration_ns) {
+    cause = "which ends at " + format_duration(duration_ns) + ", before --from";
+  } else if (profile.to_ns <= longest.kept_from_ns.value_or(0) && longest.kept_from_ns) {
+    cause = "which --max-size has dropped";
+  } else if (profile.to_ns - profile.from_ns < 2 * sampling_period_ns(profile)) {
+    cause = fmt::format("as it lasts {}, and samples come every {}",
+                        format_duration(profile.to_ns - profile.from_ns),
+                        format_duration(sampling_period_ns(profile)));
+  }
+  return fmt::format("there are no samples in {}{}{}", place, cause.empty() ? "" : ", ", cause);
+}
+
+std::string explain_empty_selection(const Selection& selection) {
+  if (selection.skipped_idle_ns() != 0 && selection.total().wall_ns == 0) {
+    return "the filters keep only helper threads that sat idle; --metric wall --thread all shows "
+           "them";
+  }
+  if (selection.total().wall_ns == 0) return "no sample passes all the filters";
+  return fmt::format("what the filters keep has no {}; --metric wall shows it",
+                     name_weights(selection));
+}
+
+}  // namespace
+
+std::vector<std::string> list_warnings(const recording::Summary& summary) {
+  std::vector<std::string> warnings;
+  for (const std::string& repeat : summary.input.repeats) {
+    warnings.push_back(repeat == summary.input.name
+                           ? fmt::format("{} is named more than once, and counts once", repeat)
+                           : fmt::format("{} holds the same run as {}, so it is left out", repeat,
+                                         summary.input.name));
+  }
+  if (summary.damage.places != 0) {
+    warnings.push_back(fmt::format("{} is damaged in {} ({}); every intact part is shown",
+                                   summary.input.name, count_of(summary.damage.places, "place"),
+                                   format_size(summary.damage.bytes)));
+  }
+  if (!summary.ending) {
+    warnings.push_back(fmt::format(
+        "{} is incomplete: {}; its first {} are shown", summary.input.name,
+        summary.damage.cut_short ? "it is truncated, or is being written"
+                                 : "it is still being written, or its recording was cut short",
+        format_duration(summary.statistics.duration_ns)));
+  }
+  if (summary.kept_from_ns) {
+    warnings.push_back(fmt::format("{} holds the run from {} on, as --max-size dropped older data",
+                                   summary.input.name, format_duration(*summary.kept_from_ns)));
+  }
+  if (summary.statistics.lost_samples != 0) {
+    warnings.push_back(fmt::format(
+        "{} lost, as the recorder fell behind; a lower rate (-F) or a free core would help",
+        count_of(summary.statistics.lost_samples, "sample")));
+  }
+  warnings.insert(warnings.end(), summary.notices.begin(), summary.notices.end());
+  return warnings;
+}
+
+std::vector<std::string> list_warnings(const Selection& selection) {
+  std::vector<std::string> warnings;
+  for (const recording::Summary& summary : selection.profile().recordings) {
+    for (std::string& warning : list_warnings(summary)) {
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
+    }
+  }
+  if (const uint64_t shortened = selection.profile().shortened_stacks) {
+    warnings.push_back(
+        fmt::format("there are too many different stacks to hold, so {} of the rarest keep only "
+                    "their beginning, their last lines and operator, and their leaf; --from and "
+                    "--to choose a span that fits",
+                    format_count(shortened)));
+  }
+  // Where there is nothing to match, a filter is not to blame.
+  if (selection.unfiltered_total().of(selection.metric()) == 0) {
+    warnings.push_back(explain_empty_profile(selection));
+    return warnings;
+  }
+  warnings.insert(warnings.end(), selection.warnings().begin(), selection.warnings().end());
+  if (selection.total().of(selection.metric()) == 0 && selection.warnings().empty()) {
+    warnings.push_back(explain_empty_selection(selection));
+  }
+  return warnings;
+}
+
+}  // namespace sprof::report

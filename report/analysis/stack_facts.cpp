@@ -1,0 +1,91 @@
+#include "report/analysis/stack_facts.h"
+
+#include "recording/markers.h"
+#include "report/naming/naming.h"
+
+namespace sprof::report {
+namespace {
+
+// The innermost phase wins, but for what only serves an outer one: a dataset's transforms are no
+// forward pass, nor is the recomputing of activations.
+void follow_phase(StackFact& fact, const Function& function, const CodeRole& role) {
+  // A script may do all its work while it is being imported.
+  if (function.is_users && fact.phase == Phase::kImport) fact.phase_is_settled = false;
+  // An optimizer calls the user's code either as its own step, or as a closure that runs the model.
+  if (function.is_users && fact.phase == Phase::kOptimizer && !fact.in_users_optimizer) {
+    fact.in_users_optimizer = function.name.ends_with(".step");
+    if (!fact.in_users_optimizer) fact.phase = Phase::kOther;
+  }
+  if (fact.phase == Phase::kUnknown && function.is_code()) fact.phase = Phase::kOther;
+  if (!role.phase) return;
+  const Phase next = *role.phase;
+  const bool gives_way =
+      fact.phase_is_settled && (next != Phase::kImport || fact.phase == Phase::kCompiling);
+  if (gives_way || (fact.phase == Phase::kBackward && next == Phase::kForward) ||
+      (next == Phase::kCommunication && fact.has(tag::kJoiningGroup))) {
+    return;
+  }
+  fact.phase = next;
+  fact.phase_is_settled = !fact.runs_model() && next != Phase::kCommunication;
+}
+
+void follow_activity(StackFact& fact, const Function& function, const CodeRole& role) {
+  const bool starts_anew = function.kind == FunctionKind::kPython ||
+                           function.kind == FunctionKind::kOperator ||
+                           function.kind == FunctionKind::kMarker;
+  // What oneDNN computes in order to set up is set-up too.
+  const bool outweighs = role.is_firm && fact.activity != Activity::kOneDnnSetup &&
+                         fact.activity != Activity::kAllocation &&
+                         fact.activity < Activity::kSpinning;
+  if (role.activity) {
+    // The interpreter's own allocations are part of running Python.
+    const bool is_pythons = role.activity == Activity::kAllocation &&
+                            fact.activity == Activity::kPython && !function.name.starts_with("THP");
+    if (is_pythons || (fact.activity_is_firm && !starts_anew && !outweighs)) return;
+    fact.activity = *role.activity;
+    fact.activity_is_firm = role.is_firm;
+  } else if (function.kind == FunctionKind::kInterpreter) {
+    if (fact.activity == Activity::kUnknown || fact.activity == Activity::kOtherNative) {
+      fact.activity = Activity::kPython;
+    }
+  } else if (function.is_code() && function.kind != FunctionKind::kKernel) {
+    const bool leaves_python = fact.activity == Activity::kPython &&
+                               function.kind == FunctionKind::kNative &&
+                               !is_c_library(function.library);
+    if (fact.activity == Activity::kUnknown || leaves_python)
+      fact.activity = Activity::kOtherNative;
+  }
+}
+
+}  // namespace
+
+StackFact StackFacts::of(uint32_t stack) const {
+  while (facts_.size() <= stack) {
+    const auto id = static_cast<uint32_t>(facts_.size());
+    const StackNode node = profile_.stacks[id];
+    const uint32_t index = profile_.frames[node.frame].function;
+    while (roles_.size() <= index) roles_.push_back(role_of(profile_.functions[roles_.size()]));
+    const Function& function = profile_.functions[index];
+    const CodeRole& role = roles_[index];
+
+    StackFact fact = facts_[node.parent];
+    const bool is_system_call = fact.calls_system || fact.activity >= Activity::kSpinning;
+    fact.tags |= role.tags & ~(is_system_call ? tag::kPageFault : 0);
+    fact.calls_system = role.calls_system.value_or(bool{fact.calls_system});
+    follow_phase(fact, function, role);
+    fact.is_inside_model |= fact.runs_model();
+    follow_activity(fact, function, role);
+    fact.stays_on_gpu |= role.stays_on_gpu;
+    if (fact.stays_on_gpu && function.name == recording::marker::kGpuCopy)
+      fact.activity = Activity::kGpuCall;
+    // Memory is really allocated when it is first touched.
+    if (fact.has(tag::kPageFault) && fact.activity == Activity::kArithmetic)
+      fact.activity = Activity::kAllocation;
+    if (function.kind == FunctionKind::kPython) fact.python_stack = id;
+    if (function.is_users) fact.users_stack = id;
+    facts_.push_back(fact);
+  }
+  return facts_[stack];
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+
+#include "report/frameworks/code_roles.h"
+
+namespace sprof::report {
+
+// What a whole stack means, whatever frames a report hides.
+struct StackFact {
+  Phase phase = Phase::kUnknown;
+  Activity activity = Activity::kUnknown;
+  uint16_t tags = 0;
+  // The stacks that end at its innermost Python frame, and at that of the user's own; or zero.
+  uint32_t python_stack = 0;
+  uint32_t users_stack = 0;
+
+  bool is_inside_model : 1 = false;  // Whatever its phase is now.
+
+  // How the above came about.
+  bool phase_is_settled : 1 = false;
+  bool activity_is_firm : 1 = false;
+  bool in_users_optimizer : 1 = false;
+  bool calls_system : 1 = false;
+  bool stays_on_gpu : 1 = false;
+
+  [[nodiscard]] bool has(uint16_t tag) const { return (tags & tag) != 0; }
+  [[nodiscard]] bool spins() const {
+    return activity == Activity::kSpinning || activity == Activity::kPoolSpinning;
+  }
+  [[nodiscard]] bool runs_model() const {
+    return phase == Phase::kForward || phase == Phase::kBackward || phase == Phase::kOptimizer;
+  }
+};
+
+// Works them out on demand, so the profile may still be growing.
+class StackFacts {
+ public:
+  explicit StackFacts(const Profile& profile) : profile_(profile) {}
+
+  [[nodiscard]] StackFact of(uint32_t stack) const;
+
+ private:
+  const Profile& profile_;
+  mutable std::vector<CodeRole> roles_;         // By function.
+  mutable std::deque<StackFact> facts_ = {{}};  // By stack.
+};
+
+}  // namespace sprof::report

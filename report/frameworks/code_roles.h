@@ -1,0 +1,82 @@
+// What one function says of the stacks that pass through it.
+#pragma once
+
+#include <optional>
+
+#include "report/model/profile.h"
+
+namespace sprof::report {
+
+enum class Phase : uint8_t {
+  kOther,
+  kImport,
+  kCompiling,
+  kDataLoading,
+  kForward,
+  kBackward,
+  kOptimizer,
+  kCommunication,
+  kCheckpointing,
+  kShutdown,
+  kUnknown,  // No stack was seen.
+};
+
+// What a thread that runs is doing.
+enum class Activity : uint8_t {
+  kOtherNative,
+  kPython,
+  kDispatch,
+  kAutograd,
+  kAllocation,
+  kOneDnnSetup,
+  kArithmetic,
+  kSpinning,  // In an OpenMP runtime.
+  kPoolSpinning,
+  kGpuCall,
+  kGpuWait,
+  kUnknown,
+};
+
+constexpr size_t kPhaseCount = static_cast<size_t>(Phase::kUnknown) + 1;
+constexpr size_t kActivityCount = static_cast<size_t>(Activity::kUnknown) + 1;
+
+[[nodiscard]] std::string_view name_of(Phase phase);
+[[nodiscard]] std::string_view name_of(Activity activity);
+
+// Each holds for all that is called from the frame that sets it.
+namespace tag {
+enum : uint16_t {
+  kStartingWorkers = 1 << 0,
+  kLoaderWorker = 1 << 1,
+  kLoadingInProcess = 1 << 2,
+  kParallelWorker = 1 << 3,
+  kAwaitingGil = 1 << 4,
+  kCollecting = 1 << 5,
+  kProfiler = 1 << 6,
+  kCudaInit = 1 << 7,
+  kPickling = 1 << 8,
+  kJoiningGroup = 1 << 9,
+  kGpuCollective = 1 << 10,
+  kPageFault = 1 << 11,
+  kTorch = 1 << 12,  // Its native code.
+  kStoppingWorkers = 1 << 13,
+  kChildProcess = 1 << 14,  // Of multiprocessing, once it has been set up.
+  kFetching = 1 << 15,      // Samples from a dataset.
+};
+}  // namespace tag
+
+struct CodeRole {
+  std::optional<Phase> phase;
+  std::optional<Activity> activity;
+  // Whether its callees are taken to do the same, unless they say otherwise as firmly.
+  bool is_firm = false;
+  // For the C library: whether kernel time under it is a system call, and no page fault.
+  std::optional<bool> calls_system;
+  uint16_t tags = 0;
+  // A GPU copy or fill under it touches no host memory, and so does not wait for the GPU.
+  bool stays_on_gpu = false;
+};
+
+[[nodiscard]] CodeRole role_of(const Function& function);
+
+}  // namespace sprof::report

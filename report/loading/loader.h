@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "report/model/profile.h"
+
+namespace sprof::report {
+
+struct LoadOptions {
+  // Only samples in this span, counted from the start of each recording.
+  uint64_t from_ns = 0;
+  uint64_t to_ns = ~0ULL;
+  // Ascending times that divide the span into slices, whose entries are kept apart.
+  std::vector<uint64_t> cuts_ns{};
+  bool full_names = false;
+  // Otherwise a command is only its program and script.
+  bool with_arguments = true;
+  // Look up source lines for native stacks that have no Python frame to stand for them.
+  bool native_lines = false;
+  // Look them up for every native frame, and add the calls that were inlined.
+  bool every_native_line = false;
+  // Divide each kernel's time among its lines and stall reasons, where there are PC samples.
+  bool gpu_lines = false;
+  // Keep the CUDA driver's inner frames.
+  bool all_frames = false;
+  // Once the tree of stacks has this many nodes, new stacks are shortened: see quality.cpp.
+  size_t most_nodes = 3'000'000;
+  // With more entries than this, loading throws Error.
+  size_t most_entries = SIZE_MAX;
+  // Told now and then what share of the files has been read.
+  std::function<void(double share)> on_read{};
+};
+
+// The entry stands for the time up to `time_ns`. Entries of GPU time come last in each recording,
+// with the time at which their slice ends.
+using OnEntry = std::function<void(uint64_t time_ns, const Entry& entry)>;
+
+// Merges the recordings that recording::find_inputs() finds into one profile. Throws Error if one
+// cannot be opened.
+[[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
+                                   const LoadOptions& options);
+
+// The same, but only `on_entry` sees slices: the profile's entries are summed over them.
+[[nodiscard]] Profile load_profile(const std::vector<std::string>& paths,
+                                   const LoadOptions& options, const OnEntry& on_entry);
+
+// Fills all of an empty profile but its entries, which go to `on_entry` one sample at a time.
+void stream_profile(Profile& profile, const std::vector<std::string>& paths,
+                    const LoadOptions& options, const OnEntry& on_entry);
+
+// Leaves of each command only its program and script.
+void drop_arguments(Profile& profile);
+
+class ProfileBuilder;
+
+// The last stretch of a recording that is still being written.
+class LiveProfile {
+ public:
+  // Throws Error if the file cannot be opened.
+  LiveProfile(std::string path, uint64_t window_ns);
+  LiveProfile(const LiveProfile&) = delete;
+  LiveProfile& operator=(const LiveProfile&) = delete;
+  ~LiveProfile();
+
+  // Reads what has been appended. The result lasts until the next call.
+  [[nodiscard]] const Profile& update();
+
+ private:
+  void reopen();
+  void add(uint64_t time_ns, const Entry& entry);
+
+  std::string path_;
+  uint64_t window_ns_;
+  std::optional<recording::Reader> reader_;
+  Profile profile_;
+  std::unique_ptr<ProfileBuilder> builder_;
+  std::deque<std::pair<uint64_t, Entry>> recent_;
+  uint64_t newest_ns_ = 0;
+  size_t kept_nodes_ = 0;  // When stacks that had left the window were last dropped.
+};
+
+}  // namespace sprof::report

@@ -1,0 +1,361 @@
+#include "report/loading/profile_builder.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "recording/markers.h"
+#include "report/loading/gpu_host_calls.h"
+#include "report/loading/gpu_join.h"
+#include "report/loading/profile_tables.h"
+#include "report/loading/time_slices.h"
+#include "symbolizer/source_lines.h"
+
+namespace sprof::report {
+namespace {
+
+using recording::SampleKind;
+using recording::Segment;
+
+constexpr uint32_t kUnmapped = ~0U;
+constexpr size_t kFewFrames = 8;
+
+// Python's, unless it only numbered a thread that the job named through the kernel. A thread begins
+// with its creator's kernel name, and from 3.14 gets the start of Python's.
+const std::string& best_name(const recording::Thread& thread, const std::string& inherited) {
+  constexpr std::string_view kDefault = "Thread-";
+  const std::string& given = thread.python_name;
+  const bool is_numbered =
+      given.starts_with(kDefault) && given.find_first_of("0123456789") == kDefault.size();
+  const bool has_own = thread.name != inherited && !thread.name.starts_with(kDefault) &&
+                       !thread.name.empty() && !inherited.empty();
+  return given.empty() || (is_numbered && has_own) ? thread.name : given;
+}
+
+// The slot for `id` in a table that translates a segment's ids.
+uint32_t& slot_for(std::vector<uint32_t>& table, uint32_t id) {
+  if (id >= table.size()) table.resize(std::max<size_t>(id + 1, 2 * table.size()), kUnmapped);
+  return table[id];
+}
+
+// A wait is recorded at its end.
+uint64_t span_of(const recording::Sample& sample) {
+  return sample.kind == SampleKind::kBlocked || sample.kind == SampleKind::kUnsampledWall
+             ? sample.weight
+             : sample.span_ns;
+}
+
+std::optional<Weights> weights_of(const recording::Sample& sample, uint64_t weight) {
+  Weights weights;
+  switch (sample.kind) {
+    case SampleKind::kSystemCpu:
+      weights.system_ns = weight;
+      [[fallthrough]];
+    case SampleKind::kUserCpu:
+    case SampleKind::kUnsampledCpu:
+      weights.cpu_ns = weight;
+      weights.wall_ns = weight + sample.wall_excess_ns;
+      break;
+    case SampleKind::kRunnable:
+      weights.wall_ns = weights.runnable_ns = weight;
+      break;
+    case SampleKind::kBlocked:
+      weights.wall_ns = weights.blocked_ns = weight;
+      break;
+    case SampleKind::kUnsampledWall:
+      weights.wall_ns = weight;
+      break;
+    case SampleKind::kGilContention:
+      weights.gil_contention_ns = weight;
+      break;
+    case SampleKind::kEvent:
+      weights.events = weight;
+      break;
+    default:
+      return std::nullopt;
+  }
+  if (sample.holds_gil) weights.gil_held_ns = weights.wall_ns;
+  return weight != 0 ? std::optional(weights) : std::nullopt;
+}
+
+class Builder final : public ProfileBuilder {
+ public:
+  Builder(Profile& profile, const LoadOptions& options, OnEntry on_entry)
+      : profile_(profile),
+        options_(options),
+        on_entry_(std::move(on_entry)),
+        tables_(profile, {options.full_names, options.full_names || options.all_frames}),
+        host_calls_(tables_, options.all_frames),
+        gpu_(tables_, profile.gpu, options_) {
+    profile_.from_ns = profile_.to_ns = options.from_ns;
+  }
+
+  void begin_recording() override {
+    recording_ = next_index(profile_.recordings);
+    processes_.clear();
+    threads_.clear();
+    before_main_thread_.clear();
+    on_segment();
+  }
+
+  void end_recording() override {
+    const uint64_t end_ns =
+        std::min(options_.to_ns, profile_.recordings.back().statistics.duration_ns);
+    profile_.to_ns = std::max(profile_.to_ns, end_ns);
+    gpu_.finish_recording(end_ns, profile_.recordings.back(), on_entry_);
+  }
+
+  void keep_only(std::span<uint32_t* const> stacks) override {
+    const std::vector<StackNode> old = tables_.take_stacks();
+    std::vector<uint32_t> renumbered(old.size(), kUnmapped);
+    for (const uint32_t* stack : stacks) {
+      for (uint32_t id = *stack; renumbered[id] == kUnmapped; id = old[id].parent)
+        renumbered[id] = 0;
+    }
+    // Parents come before their children.
+    for (size_t id = 1; id < old.size(); ++id) {
+      if (renumbered[id] == kUnmapped) continue;
+      renumbered[id] = tables_.child_of(renumbered[old[id].parent], old[id].frame);
+    }
+    for (uint32_t* stack : stacks) *stack = renumbered[*stack];
+    segment_stacks_.assign(1, 0);
+    under_python_ = {false};
+    host_calls_.forget_stacks();
+    gpu_.forget_stacks();
+  }
+
+  void on_segment() override {
+    segment_functions_.clear();
+    segment_frames_.clear();
+    segment_inlined_.clear();
+    segment_stacks_.assign(1, 0);
+  }
+
+  void on_process(const recording::Process& process) override {
+    const uint32_t index = process_index(process.id);
+    profile_.processes[index] = process;
+  }
+
+  void on_thread(const recording::Thread& thread) override {
+    const uint32_t index = thread_index(thread.id, thread.process);
+    const uint32_t process = process_index(thread.process);
+    Thread& known = profile_.threads[index];
+    if (thread.main) main_thread_names_[process] = thread.name;
+    const std::string& name = best_name(thread, main_thread_names_[process]);
+    known = {process, thread.tid, name, thread.main, known.first_ns, known.last_ns, thread.name};
+    // A thread is described with its first sample, and the main thread's may come later.
+    if (thread.main) {
+      for (const auto& [id, early] : std::exchange(before_main_thread_[process], {}))
+        on_thread(early);
+    } else if (main_thread_names_[process].empty()) {
+      before_main_thread_[process][thread.id] = thread;
+    }
+  }
+
+  void on_device(const recording::Device& device) override { gpu_.describe(device); }
+
+  void on_device_state(const recording::DeviceState& state) override {
+    gpu_.add(state, recording_);
+  }
+
+  void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
+    if (profile_.entries.size() > options_.most_entries)
+      throw Error("there are too many different stacks");
+    if (sample.kind == SampleKind::kGpuTime) gpu_.note_times();
+    for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& part) {
+      const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));
+      if (!weights && !GpuJoin::takes(sample.kind)) return;
+      if (sample.kind == SampleKind::kGpuUnseen) return gpu_.add(sample, part, {});
+      const Entry entry{map_stack(stack, segment), thread_index(sample.thread, 0),
+                        weights.value_or(Weights{}), tables_.region(sample.region), part.slice};
+      Thread& thread = profile_.threads[entry.thread];
+      thread.first_ns =
+          std::min(thread.first_ns, part.end_ns - std::min(part.end_ns, entry.weights.blocked_ns));
+      thread.last_ns = std::max(thread.last_ns, part.end_ns);
+      weights ? on_entry_(part.end_ns, entry) : gpu_.add(sample, part, entry);
+    });
+  }
+
+  void on_resources(const recording::Resources& resources) override {
+    if (resources.time_ns < options_.from_ns || resources.time_ns >= options_.to_ns) return;
+    const uint32_t index = process_index(resources.process);
+    profile_.resources[index].add(resources);
+  }
+
+  void on_progress(const recording::Progress& progress) override {
+    for_each_slice_part(options_, progress.time_ns, 0, [&](const SlicePart& part) {
+      const ProgressCount key{process_index(progress.process), tables_.region(progress.region),
+                              part.slice};
+      const auto [entry, added] = progress_.try_emplace({pack(key.process, key.region), key.slice},
+                                                        next_index(profile_.progress));
+      if (added) profile_.progress.push_back(key);
+      ProgressCount& count = profile_.progress[entry->second];
+      count.count += progress.count;
+      count.first_ns = std::min(count.first_ns, progress.time_ns);
+      count.last_ns = std::max(count.last_ns, progress.time_ns);
+    });
+  }
+
+ private:
+  // A process or thread whose description was in a damaged chunk stays nameless.
+  uint32_t process_index(uint32_t id) {
+    const auto [entry, added] = processes_.try_emplace(id, next_index(profile_.processes));
+    if (added) {
+      profile_.processes.emplace_back();
+      profile_.resources.emplace_back();
+      profile_.recording_of.push_back(recording_);
+    }
+    return entry->second;
+  }
+
+  uint32_t thread_index(uint32_t id, uint32_t process_id) {
+    const auto [entry, added] = threads_.try_emplace(id, next_index(profile_.threads));
+    if (added) {
+      profile_.threads.push_back(
+          {process_index(process_id), 0, std::string(recording::marker::kDamaged)});
+    }
+    return entry->second;
+  }
+
+  uint32_t map_stack(uint32_t stack, const Segment& segment) {
+    if (stack == 0) return tables_.child_of(0, profile_.hidden_frame);
+    slot_for(segment_stacks_, stack);
+    unmapped_.clear();
+    uint32_t known = stack;
+    for (; segment_stacks_[known] == kUnmapped; known = segment.stacks[known].parent) {
+      unmapped_.push_back(known);
+    }
+    uint32_t node = segment_stacks_[known];
+    const size_t most_nodes = std::max(options_.most_nodes, profile_.stacks.size());
+    for (; !unmapped_.empty(); unmapped_.pop_back()) {
+      if (profile_.stacks.size() > most_nodes && unmapped_.size() > kFewFrames)
+        return shorten(node, segment);
+      const uint32_t id = unmapped_.back();
+      node = segment_stacks_[id] = extend(node, segment.stacks[id].frame, segment);
+    }
+    const uint32_t leaf = segment.stacks[stack].frame;
+    if (!options_.native_lines || is_under_python(node) ||
+        profile_.stacks[node].frame != map_frame(leaf, segment)) {
+      return node;
+    }
+    return tables_.child_of(profile_.stacks[node].parent, frame_with_line(leaf, segment));
+  }
+
+  // Of the unmapped frames, keeps those that the tables go by. A stack that comes back gains a
+  // frame each time, so only the rare ones stay short.
+  uint32_t shorten(uint32_t node, const Segment& segment) {
+    ++profile_.shortened_stacks;
+    std::vector<uint32_t> kept;  // Leaf first.
+    bool has_line = false;
+    bool has_users_line = false;
+    bool has_operator = false;
+    for (const uint32_t id : unmapped_) {
+      const uint32_t frame = map_frame(segment.stacks[id].frame, segment);
+      const Function& function = profile_.function_of(frame);
+      const auto is_first = [](bool& met, bool holds) {
+        return holds && !std::exchange(met, true);
+      };
+      const bool is_line = is_first(has_line, function.kind == FunctionKind::kPython);
+      if (is_first(has_users_line, function.is_users) || is_line ||
+          is_first(has_operator, function.kind == FunctionKind::kOperator) || kept.empty()) {
+        kept.push_back(frame);
+      }
+      if (has_users_line) break;
+    }
+    kept.push_back(tables_.marker_frame(recording::marker::kCut));
+    for (auto frame = kept.rbegin(); frame != kept.rend(); ++frame)
+      node = tables_.child_of(node, *frame);
+    return node;
+  }
+
+  uint32_t extend(uint32_t node, uint32_t id, const Segment& segment) {
+    if (!options_.every_native_line) return host_calls_.extend(node, map_frame(id, segment));
+    for (const uint32_t frame : inlined_frames(id, segment)) node = host_calls_.extend(node, frame);
+    return node;
+  }
+
+  // The frame with its line, and then the calls that were inlined there.
+  const std::vector<uint32_t>& inlined_frames(uint32_t id, const Segment& segment) {
+    std::vector<uint32_t>& frames = segment_inlined_[id];
+    if (!frames.empty()) return frames;
+    const uint32_t plain = map_frame(id, segment);
+    const recording::Function& holder = segment.functions[segment.frames[id].function];
+    if (holder.kind == FunctionKind::kNative || holder.kind == FunctionKind::kMethod) {
+      const uint64_t address = holder.start + segment.frames[id].position;
+      for (const auto& [name, place, definition] :
+           source_lines_.find_calls(holder.file, holder.build_id, address)) {
+        const uint32_t function =
+            frames.empty() ? profile_.frames[plain].function
+                           : tables_.function({FunctionKind::kNative, name, holder.file});
+        frames.push_back(tables_.frame({function, place.line, tables_.source(place.file)}));
+      }
+    }
+    if (frames.empty()) frames.push_back(plain);
+    return frames;
+  }
+
+  bool is_under_python(uint32_t node) {
+    while (under_python_.size() <= node) {
+      const StackNode& next = profile_.stacks[under_python_.size()];
+      under_python_.push_back(under_python_[next.parent] ||
+                              profile_.function_of(next.frame).kind == FunctionKind::kPython);
+    }
+    return under_python_[node];
+  }
+
+  // Native frames lose their addresses, which makes most stacks repeat.
+  uint32_t map_frame(uint32_t id, const Segment& segment) {
+    uint32_t& frame = slot_for(segment_frames_, id);
+    if (frame != kUnmapped) return frame;
+    const Segment::Frame& recorded = segment.frames[id];
+    const recording::Function& named = segment.functions[recorded.function];
+    if (named.kind == FunctionKind::kGpuSource && named.file.empty()) {
+      return frame = tables_.frame({tables_.function(
+                 {named.kind, fmt::format("{}+{:#x}", named.name, recorded.position)})});
+    }
+    uint32_t& function = slot_for(segment_functions_, recorded.function);
+    if (function == kUnmapped) function = tables_.function(named);
+    const bool has_line = profile_.functions[function].has_own_source();
+    return frame =
+               tables_.frame({function, has_line ? static_cast<uint32_t>(recorded.position) : 0});
+  }
+
+  uint32_t frame_with_line(uint32_t id, const Segment& segment) {
+    const uint32_t plain = map_frame(id, segment);
+    const recording::Function& function = segment.functions[segment.frames[id].function];
+    const auto line = source_lines_.find(function.file, function.build_id,
+                                         function.start + segment.frames[id].position);
+    if (!line) return plain;
+    return tables_.frame({profile_.frames[plain].function, line->line, tables_.source(line->file)});
+  }
+
+  Profile& profile_;
+  LoadOptions options_;
+  OnEntry on_entry_;
+  ProfileTables tables_;
+  GpuHostCalls host_calls_;
+  GpuJoin gpu_;
+  symbolizer::SourceLines source_lines_;
+  std::vector<bool> under_python_ = {false};  // By stack.
+  IntPairMap<uint32_t> progress_;
+  IntMap<std::string> main_thread_names_;  // By process.
+  std::map<uint32_t, std::map<uint32_t, recording::Thread>> before_main_thread_;
+
+  // From the ids of the current recording and segment.
+  uint32_t recording_ = 0;
+  IntMap<uint32_t> processes_;
+  IntMap<uint32_t> threads_;
+  std::vector<uint32_t> segment_functions_;
+  std::vector<uint32_t> segment_frames_;
+  IntMap<std::vector<uint32_t>> segment_inlined_;
+  std::vector<uint32_t> segment_stacks_;
+  std::vector<uint32_t> unmapped_;
+};
+
+}  // namespace
+
+std::unique_ptr<ProfileBuilder> ProfileBuilder::create(Profile& profile, const LoadOptions& options,
+                                                       OnEntry on_entry) {
+  return std::make_unique<Builder>(profile, options, std::move(on_entry));
+}
+
+}  // namespace sprof::report

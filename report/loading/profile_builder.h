@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "report/loading/loader.h"
+
+namespace sprof::report {
+
+// Translates a recording's ids into a profile's, and hands each sample to `on_entry`.
+class ProfileBuilder : public recording::Visitor {
+ public:
+  [[nodiscard]] static std::unique_ptr<ProfileBuilder> create(Profile& profile,
+                                                              const LoadOptions& options,
+                                                              OnEntry on_entry);
+
+  // Before each file.
+  virtual void begin_recording() = 0;
+  // After each, once its summary is in the profile.
+  virtual void end_recording() = 0;
+  // Drops all other stacks from the profile, and renumbers these. GPU time is lost with them.
+  virtual void keep_only(std::span<uint32_t* const> stacks) = 0;
+};
+
+}  // namespace sprof::report

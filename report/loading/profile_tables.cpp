@@ -1,0 +1,126 @@
+#include "report/loading/profile_tables.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "recording/source_hash.h"
+#include "report/naming/namesakes.h"
+#include "symbolizer/demangle.h"
+
+namespace sprof::report {
+namespace {
+
+uint32_t intern(std::unordered_map<std::string, uint32_t>& index, std::vector<std::string>& texts,
+                const std::string& text) {
+  const auto [entry, added] = index.try_emplace(text, next_index(texts));
+  if (added) texts.push_back(text);
+  return entry->second;
+}
+
+// The source file that a native function is private to, if any.
+std::string unit_of(const recording::Function& recorded) {
+  const bool has_symbol =
+      recorded.kind == FunctionKind::kNative || recorded.kind == FunctionKind::kInterpreter;
+  const size_t at = has_symbol ? recorded.name.find(symbolizer::kUnitSeparator) : std::string::npos;
+  return at != std::string::npos ? recorded.name.substr(at + 1) : std::string();
+}
+
+}  // namespace
+
+ProfileTables::ProfileTables(Profile& profile, NameStyle style) : profile_(profile), style_(style) {
+  profile_.stacks.emplace_back();
+  profile_.sources.emplace_back();
+  profile_.regions.emplace_back();
+  profile_.hidden_frame = marker_frame("[hidden]");
+  profile_.no_python_frame = marker_frame("[no Python frame]");
+  profile_.no_users_frame = marker_frame("[outside your code]");
+}
+
+// Every segment repeats most names, and demangling is slow.
+uint32_t ProfileTables::function(const recording::Function& recorded) {
+  if (recorded.kind == FunctionKind::kPython) return python_function(recorded);
+  const auto key_of = [](FunctionKind kind, const std::string& name, const std::string& file) {
+    return std::to_string(static_cast<int>(kind)) + '\0' + name + '\0' + file;
+  };
+  const auto [known, is_new] = by_recorded_name_.try_emplace(
+      key_of(recorded.kind, recorded.name.empty() ? std::to_string(recorded.start) : recorded.name,
+             recorded.file));
+  if (!is_new) return known->second;
+  Function function = describe_function(recorded, style_);
+  const std::string unit = function.operator_name.empty() ? unit_of(recorded) : "";
+  const std::string shown = key_of(function.kind, function.name, function.file);
+  const auto [entry, added] =
+      by_shown_name_.try_emplace(shown + '\0' + unit, next_index(profile_.functions));
+  const uint32_t index = entry->second;
+  if (added) {
+    profile_.functions.push_back(std::move(function));
+    if (!unit.empty()) unshown_units_[index] = unit;
+    const uint32_t first = by_shown_name_.try_emplace(shown, index).first->second;
+    if (first != index) {
+      show_unit(first);
+      show_unit(index);
+    }
+  }
+  return known->second = index;
+}
+
+// For a native function whose library has another of its name.
+void ProfileTables::show_unit(uint32_t function) {
+  if (const auto unit = unshown_units_.extract(function)) {
+    profile_.functions[function].name += " [" + unit.mapped() + "]";
+  }
+}
+
+uint32_t ProfileTables::python_function(const recording::Function& recorded) {
+  const std::string& file = recorded.source_path.empty() ? recorded.file : recorded.source_path;
+  if (recorded.source_hash != 0) {
+    uint64_t& hash = profile_.source_hashes.try_emplace(file, recorded.source_hash).first->second;
+    // No one text fits the lines of two versions.
+    if (hash != recorded.source_hash) hash = recording::kUnknownSource;
+  }
+  // Each string that is executed has a <module>, which is no function to be told from another.
+  const auto first_line = static_cast<uint32_t>(recorded.name == "<module>" ? 1 : recorded.start);
+  const auto [known, is_new] = python_functions_.try_emplace(
+      fmt::format("{}\n{}\n{}\n{} {}", recorded.name, file, recorded.owner, first_line,
+                  may_share_its_line(recorded) ? recorded.fingerprint : 0),
+      next_index(profile_.functions));
+  if (is_new) {
+    Function& function = profile_.functions.emplace_back(describe_function(recorded, style_));
+    function.file = file;
+    function.first_line = first_line;
+    function.fingerprint = recorded.fingerprint;
+    function.owner = recorded.owner;
+  }
+  return known->second;
+}
+
+uint32_t ProfileTables::frame(const Frame& frame) {
+  const auto [entry, added] = frames_.try_emplace(
+      {pack(frame.function, frame.line), frame.native_source}, next_index(profile_.frames));
+  if (added) profile_.frames.push_back(frame);
+  return entry->second;
+}
+
+uint32_t ProfileTables::marker_frame(std::string_view name) {
+  return frame({function({FunctionKind::kMarker, std::string(name)})});
+}
+
+uint32_t ProfileTables::child_of(uint32_t parent, uint32_t frame) {
+  return stacks_.find_or_add(profile_.stacks, parent, frame);
+}
+
+std::vector<StackNode> ProfileTables::take_stacks() {
+  stacks_ = {};
+  return std::exchange(profile_.stacks, {StackNode{}});
+}
+
+uint32_t ProfileTables::source(const std::string& file) {
+  return intern(sources_, profile_.sources, file);
+}
+
+uint32_t ProfileTables::region(std::string_view path) {
+  return path.empty() ? 0 : intern(regions_, profile_.regions, std::string(path));
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/int_map.h"
+#include "report/model/call_tree.h"
+#include "report/naming/naming.h"
+
+namespace sprof::report {
+
+template <typename Item>
+[[nodiscard]] uint32_t next_index(const std::vector<Item>& items) {
+  return static_cast<uint32_t>(items.size());
+}
+
+// Adds functions, frames, stacks and regions to a profile, each once. All return indexes into it.
+class ProfileTables {
+ public:
+  ProfileTables(Profile& profile, NameStyle style);
+
+  uint32_t function(const recording::Function& recorded);
+  uint32_t frame(const Frame& frame);
+  uint32_t marker_frame(std::string_view name);
+  uint32_t child_of(uint32_t parent, uint32_t frame);
+  // Leaves the profile with the empty stack, and returns those that it had.
+  std::vector<StackNode> take_stacks();
+  uint32_t source(const std::string& file);
+  uint32_t region(std::string_view path);
+
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+
+ private:
+  using Index = std::unordered_map<std::string, uint32_t>;
+
+  void show_unit(uint32_t function);
+  uint32_t python_function(const recording::Function& recorded);
+
+  Profile& profile_;
+  NameStyle style_;
+  Index by_recorded_name_;
+  Index by_shown_name_;
+  std::unordered_map<uint32_t, std::string> unshown_units_;  // By function.
+  Index python_functions_;
+  Index sources_;
+  Index regions_;
+  IntPairMap<uint32_t> frames_;
+  ChildIndex stacks_;
+};
+
+}  // namespace sprof::report

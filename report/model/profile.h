@@ -1,0 +1,208 @@
+// A profile in memory: distinct stacks with their summed weights. Its size follows the number of
+// distinct stacks, not the number of samples.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "recording/reader.h"
+#include "report/model/gpu_profile.h"
+#include "report/model/resource_history.h"
+
+namespace sprof::report {
+
+using recording::FunctionKind;
+
+enum class Metric { kCpu, kWall, kGpu, kEvent, kGilContention };
+
+struct Weights {
+  uint64_t cpu_ns = 0;
+  uint64_t system_ns = 0;  // Part of cpu_ns.
+  uint64_t wall_ns = 0;
+  uint64_t runnable_ns = 0;  // Part of wall_ns, as are the next two.
+  uint64_t blocked_ns = 0;
+  uint64_t gil_held_ns = 0;
+  uint64_t gil_contention_ns = 0;  // The entry's thread waited while its stack held the GIL.
+  uint64_t gpu_ns = 0;             // A share of a device's busy time.
+  uint64_t events = 0;
+  uint64_t in_steps_ns = 0;  // Part of the chosen metric's time. See Profile::steps_span.
+
+  Weights& operator+=(const Weights& other) {
+    cpu_ns += other.cpu_ns;
+    system_ns += other.system_ns;
+    wall_ns += other.wall_ns;
+    runnable_ns += other.runnable_ns;
+    blocked_ns += other.blocked_ns;
+    gil_held_ns += other.gil_held_ns;
+    gil_contention_ns += other.gil_contention_ns;
+    gpu_ns += other.gpu_ns;
+    events += other.events;
+    in_steps_ns += other.in_steps_ns;
+    return *this;
+  }
+  [[nodiscard]] uint64_t of(Metric metric) const {
+    switch (metric) {
+      case Metric::kCpu:
+        return cpu_ns;
+      case Metric::kWall:
+        return wall_ns;
+      case Metric::kGpu:
+        return gpu_ns;
+      case Metric::kEvent:
+        return events;
+      case Metric::kGilContention:
+        return gil_contention_ns;
+    }
+    return 0;
+  }
+  // Beside an event, that is CPU time.
+  [[nodiscard]] uint64_t time_of(Metric metric) const {
+    return of(metric == Metric::kEvent ? Metric::kCpu : metric);
+  }
+  // The part of it that samples stand for. Time in the run queue rides on the samples around it.
+  [[nodiscard]] uint64_t sampled(Metric metric) const {
+    return metric == Metric::kWall ? wall_ns - runnable_ns : of(metric);
+  }
+  // Whether a view of that metric has a row for it. Beside an event, CPU time is shown too.
+  [[nodiscard]] bool counts_for(Metric metric) const {
+    return of(metric) != 0 || (metric == Metric::kEvent && cpu_ns != 0);
+  }
+};
+
+// Instances of one template, and a function's clones, are one function here.
+struct Function {
+  FunctionKind kind = FunctionKind::kNative;
+  std::string name;
+  std::string file{};           // A source file for Python code, otherwise a library.
+  std::string short_file{};     // Without the prefix that says where a package is installed.
+  std::string library{};        // What --by-library groups by.
+  bool unnamed = false;         // Native code without a symbol.
+  bool is_users = false;        // Python code that is neither installed nor CPython's own.
+  bool is_dispatcher = false;   // It only passes a call of a PyTorch operator on.
+  std::string operator_name{};  // Such as aten::addmm or MulBackward0.
+
+  // For Python code, as recorded.
+  uint32_t first_line = 0;
+  uint64_t fingerprint = 0;
+  std::string owner{};
+  // What tells it from others of its name, if there are any: alone, and beside one of its lines.
+  std::string mark{};
+  std::string line_mark{};
+
+  [[nodiscard]] std::string marked_name() const { return name_with(mark); }
+  [[nodiscard]] std::string name_beside_line() const { return name_with(line_mark); }
+  [[nodiscard]] std::string name_with(const std::string& note) const {
+    return note.empty() ? name : name + " [" + note + "]";
+  }
+
+  [[nodiscard]] bool is_code() const {
+    return kind != FunctionKind::kMarker && kind != FunctionKind::kWait &&
+           kind != FunctionKind::kGpuStall && kind != FunctionKind::kModuleClass;
+  }
+  [[nodiscard]] bool is_on_gpu() const {
+    return kind >= FunctionKind::kGpuKernel && kind <= FunctionKind::kGpuStall;
+  }
+  [[nodiscard]] bool is_gpu_work() const {
+    return kind == FunctionKind::kGpuKernel || kind == FunctionKind::kGpuTransfer;
+  }
+  // Whether its frames' lines are in `file`.
+  [[nodiscard]] bool has_own_source() const {
+    return kind == FunctionKind::kPython || (kind == FunctionKind::kGpuSource && !file.empty());
+  }
+};
+
+struct Frame {
+  uint32_t function = 0;
+  uint32_t line = 0;           // Zero if unknown.
+  uint32_t native_source = 0;  // For a native frame with a line: an index into Profile::sources.
+};
+
+struct StackNode {
+  uint32_t parent = 0;  // Node 0 is the empty stack.
+  uint32_t frame = 0;
+};
+
+struct Thread {
+  uint32_t process = 0;
+  uint32_t tid = 0;
+  std::string name;  // Python's, if it has one.
+  bool main = false;
+  // The span of its samples.
+  uint64_t first_ns = ~0ULL;
+  uint64_t last_ns = 0;
+  std::string native_name{};  // The kernel's.
+};
+
+struct Entry {
+  uint32_t stack = 0;
+  uint32_t thread = 0;
+  Weights weights;
+  uint32_t region = 0;  // An index into Profile::regions.
+  uint32_t slice = 0;   // How many of LoadOptions::cuts_ns lie at or before it.
+};
+
+// How often a process entered a region. Region 0 counts its steps.
+struct ProgressCount {
+  uint32_t process = 0;
+  uint32_t region = 0;
+  uint32_t slice = 0;
+  uint64_t count = 0;
+  uint64_t first_ns = ~0ULL;
+  uint64_t last_ns = 0;
+};
+
+struct StepsSpan {
+  uint64_t from_ns = 0;
+  uint64_t to_ns = 0;
+  uint32_t slice = 0;
+};
+
+struct Profile {
+  std::vector<recording::Summary> recordings;
+  std::vector<Function> functions;
+  std::vector<Frame> frames;
+  std::vector<std::string> sources;
+  // By Function::file. Recordings from before there were hashes have none.
+  std::map<std::string, uint64_t> source_hashes;
+  std::vector<StackNode> stacks;
+  std::vector<recording::Process> processes;
+  std::vector<ResourceHistory> resources;  // By process.
+  std::vector<uint32_t> recording_of;      // By process: an index into `recordings`.
+  std::vector<Thread> threads;
+  std::vector<Entry> entries;
+  std::vector<std::string> regions;  // The first is empty, and stands for none.
+  std::vector<ProgressCount> progress;
+  GpuProfile gpu;
+  // The span that was loaded, counted from the start of each recording.
+  uint64_t from_ns = 0;
+  uint64_t to_ns = 0;
+  // If set, times per step are taken from this part of it.
+  std::optional<StepsSpan> steps_span;
+  // Stacks that lost frames, as `stacks` was full.
+  uint64_t shortened_stacks = 0;
+
+  // Frames that stand in where a stack has none of the wanted kind.
+  uint32_t hidden_frame = 0;
+  uint32_t no_python_frame = 0;
+  uint32_t no_users_frame = 0;
+
+  [[nodiscard]] const Function& function_of(uint32_t frame) const {
+    return functions[frames[frame].function];
+  }
+  // Of the first recording.
+  [[nodiscard]] const recording::Session& session() const { return recordings.front().session; }
+};
+
+// Of recordings at different rates, the fastest one's.
+[[nodiscard]] inline uint64_t sampling_period_ns(const Profile& profile) {
+  uint64_t period_ns = 0;
+  for (const recording::Summary& summary : profile.recordings) {
+    const uint64_t other_ns = summary.session.period_ns;
+    if (other_ns != 0 && (period_ns == 0 || other_ns < period_ns)) period_ns = other_ns;
+  }
+  return period_ns != 0 ? period_ns : kNsPerSecond / 99;  // Damage has taken the rate.
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,38 @@
+// What things are called in reports.
+#pragma once
+
+#include "report/model/profile.h"
+
+namespace sprof::report {
+
+struct NameStyle {
+  bool keeps_templates = false;
+  bool keeps_symbols = false;  // Of operators, which otherwise get PyTorch's names.
+};
+
+[[nodiscard]] Function describe_function(const recording::Function& recorded, NameStyle style);
+
+// libc, the loader and the like.
+[[nodiscard]] bool is_c_library(std::string_view library);
+
+// As options and JSON spell them. An event goes by its own name.
+[[nodiscard]] std::string metric_name(Metric metric, const Profile& profile);
+[[nodiscard]] std::string kind_name(FunctionKind kind);
+
+// `qualname (path/file.py:LINE)` for Python code, and the function's name for the rest.
+[[nodiscard]] std::string frame_label(const Profile& profile, uint32_t frame);
+
+// For a terminal: the user's own files go by their base names.
+[[nodiscard]] std::string brief_file(const Function& function);
+[[nodiscard]] std::string brief_label(const Profile& profile, uint32_t frame);
+
+// The file that holds a frame's line; empty if it has no line.
+[[nodiscard]] const std::string& source_file(const Profile& profile, uint32_t frame);
+
+// A command as one would type it, with the program's directory left out.
+[[nodiscard]] std::string command_line(const std::vector<std::string>& command);
+
+// The same, cut to leave room on a line.
+[[nodiscard]] std::string brief_command(const std::vector<std::string>& command);
+
+}  // namespace sprof::report

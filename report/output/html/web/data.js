@@ -1,0 +1,76 @@
+// Unpacks what report/output/html/ has put into the page. cells.h describes the cells.
+
+const [RUNNING, RUNNABLE, BLOCKED, ON_GPU, EVENT, IDLE_HELPER] = [0, 1, 2, 3, 4, 5];
+
+function unpack(id) {
+  const text = atob(byId(id).textContent);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+// Times become seconds.
+function decodeCells(bytes, blockCount, cellCount) {
+  let at = 0;
+  const next = () => {
+    let number = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = bytes[at++];
+      number += (byte & 127) * scale;
+      if (!(byte & 128)) return number;
+    }
+  };
+  const blocks = [];
+  for (let first = 0; blocks.length < blockCount; first = blocks.at(-1).end) {
+    const [lane, slice, region, state] = [next(), next(), next(), next()];
+    blocks.push({ lane, slice, region, state, first, end: first + next() });
+  }
+  const stacks = new Uint32Array(cellCount);
+  const amounts = new Float64Array(cellCount);
+  const walls = new Float64Array(cellCount);
+  for (const { first, end } of blocks) {
+    for (let cell = first, stack = 0; cell < end; cell++) stacks[cell] = stack += next();
+  }
+  for (const { first, end, state } of blocks) {
+    const unit = state === EVENT ? 1 : state === ON_GPU ? 1e-9 : 1e-6;
+    for (let cell = first; cell < end; cell++) walls[cell] = amounts[cell] = next() * unit;
+  }
+  for (const { first, end, state } of blocks) {
+    for (let cell = first; state === RUNNING && cell < end; cell++) {
+      const zigzag = next();
+      walls[cell] = Math.max(0, walls[cell] + (zigzag % 2 ? -zigzag - 1 : zigzag) / 2e6);
+    }
+  }
+  return { blocks, stacks, amounts, walls };
+}
+
+function frameLabel({ name, file, kind }, line) {
+  if (line) return `${name} (${file}:${line})`;
+  return kind === "python" ? `${name} (${file})` : name;
+}
+
+async function loadData() {
+  const [data, bytes] = await Promise.all([unpack("json").json(), unpack("cells").arrayBuffer()]);
+  data.cells = decodeCells(new Uint8Array(bytes), data.blockCount, data.cellCount);
+  data.compares = data.runs.length > 1;
+  data.sliceCount = data.compares ? 1 : Math.ceil((data.toS - data.fromS) / data.sliceS) || 1;
+  data.timeAt = (slice) => Math.min(data.fromS + slice * data.sliceS, data.toS);
+  data.frames = data.frames.map(([number, line]) => {
+    const fn = data.functions[number];
+    return { fn, line, label: frameLabel(fn, line) };
+  });
+  data.parents = Uint32Array.from(data.nodes.stepsUp, (steps, node) => node - steps);
+  data.nodeFrames = Uint32Array.from(data.nodes.frames);
+  [data.stackNodes, data.stackModules, data.stackFindings] = [0, 1, 2].map((column) =>
+    Uint32Array.from(data.stacks, (stack) => stack[column]),
+  );
+  for (const source of data.sources) source.lines = new Map(source.lines);
+  data.textOf = (fn, line) => data.sources[fn.source]?.lines.get(line)?.trim();
+  data.colourOf = (id) => data.styles.find((style) => style.id === id)[isDark() ? "dark" : "light"];
+  const has = (state) => data.cells.blocks.some((block) => block.state === state);
+  data.hasIdleHelpers = has(IDLE_HELPER);
+  data.metrics = { cpu: "CPU", wall: "Wall" };
+  if (has(ON_GPU) || data.metric === "gpu") data.metrics.gpu = "GPU";
+  if (has(EVENT) || data.metric === "event") data.metrics.event = data.event;
+  return data;
+}

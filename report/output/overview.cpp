@@ -1,0 +1,188 @@
+#include "report/output/overview.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/safe_text.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/frameworks/code_roles.h"
+#include "report/naming/naming.h"
+#include "report/output/data.h"
+#include "report/views/views.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr size_t kLineRows = 6;
+constexpr size_t kFewRows = 3;
+constexpr size_t kProseWidth = 100;
+constexpr double kIdleShareToExplain = 0.05;
+// A row is shown from this share on.
+constexpr double kLeastShare = 0.005;
+
+std::string title_of(const Finding& finding) {
+  return fmt::format("{}: {} at stake{}{}", finding.id, format_duration(finding.ns),
+                     finding.brief_where.empty() ? "" : ", at ", finding.brief_where);
+}
+
+Table noticeable_phases(const Overview& overview) {
+  Table table = overview.phases;
+  const double run_s = to_seconds(overview.profile->to_ns - overview.profile->from_ns);
+  std::erase_if(table.rows, [&](const Row& row) {
+    const auto value = [&](size_t at) { return std::get<double>(row.values[at]); };
+    return value(0) + value(1) + value(2) < kLeastShare * run_s && value(3) < kLeastShare;
+  });
+  return table;
+}
+
+bool runs_a_model(const Overview& overview) {
+  return std::ranges::any_of(overview.phases.rows, [](const Row& row) {
+    return row.name == name_of(Phase::kForward) || row.name == name_of(Phase::kBackward);
+  });
+}
+
+void write_findings(std::ostream& out, const Overview& overview, const TextStyle& style,
+                    size_t in_full) {
+  out << '\n';
+  if (overview.findings.empty()) out << "No findings.\n";
+  if (overview.findings.empty() && overview.arithmetic_share > 0.5) {
+    write_wrapped(
+        out,
+        fmt::format(
+            "Arithmetic is {:.0f}% of the steady state, so only less of it, or faster hardware, "
+            "would help much: smaller or less padded inputs, a smaller model, or lower precision.",
+            100 * overview.arithmetic_share),
+        style);
+  }
+  for (size_t i = 0; i < overview.findings.size(); ++i) {
+    const Finding& finding = overview.findings[i];
+    const std::string title =
+        shorten_end(printable(fmt::format("{}. {}  {}", i + 1, title_of(finding), finding.source)),
+                    style.width);
+    out << paint_heading(trim(title), style) << '\n';
+    if (i >= in_full) continue;
+    write_wrapped(out, "   " + finding.evidence, style, 3);
+    write_wrapped(out, "   Remedy: " + finding.advice, style, 3);
+  }
+  if (overview.findings.size() > in_full) out << "   --limit 0 explains all findings.\n";
+}
+
+}  // namespace
+
+void write_overview_text(std::ostream& out, const Overview& overview, TextStyle style,
+                         std::optional<size_t> row_limit) {
+  const Selection& selection = *overview.selection;
+  const Profile& profile = *overview.profile;
+  TextStyle prose = style;
+  prose.width = style.width != 0 ? std::min(style.width, kProseWidth + 20) : kProseWidth;
+  write_title(out, profile, style);
+  write_wrapped(
+      out,
+      fmt::format("{}, with {} of CPU time. {}", format_duration(profile.to_ns - profile.from_ns),
+                  format_duration(selection.total().cpu_ns), describe_steady_state(overview)),
+      prose);
+  if (!overview.gpu.text.empty()) write_wrapped(out, overview.gpu.text, prose);
+  if (!overview.gpu_state_text.empty()) write_wrapped(out, overview.gpu_state_text, prose);
+  if (const std::string spinning = overview.spinning.describe(); !spinning.empty()) {
+    write_wrapped(out, "In the steady state, " + spinning, prose);
+  }
+
+  style.mentions_omitted_rows = false;
+  const auto write = [&](Table table, size_t rows) {
+    const Metric metric = table.own_metric.value_or(selection.metric());
+    std::erase_if(table.rows, [&](const Row& row) {
+      return !row_limit && !table.shows_all_rows &&
+             ratio(row.self.of(metric), table.total.of(metric)) < kLeastShare;
+    });
+    style.row_limit = row_limit.value_or(rows);
+    if (!table.rows.empty()) write_text_table(out, table, selection, style);
+  };
+  Table phases = noticeable_phases(overview);
+  phases.heading = "PHASE OF " + overview.lead_name;
+  std::ranges::transform(phases.heading, phases.heading.begin(),
+                         [](unsigned char letter) { return std::toupper(letter); });
+  write(phases, 0);
+  const bool is_about_time =
+      selection.metric() == Metric::kCpu || selection.metric() == Metric::kWall;
+  write(is_about_time ? overview.lines : by_users_line(selection), kLineRows);
+  if (is_about_time && !overview.library_lines.rows.empty()) {
+    write(overview.library_lines, kLineRows);
+    write_wrapped(out, "--by-module and --by-op look inside forward and backward.", prose);
+  }
+  if (overview.gpu_busy_share.value_or(1) < 1 - kIdleShareToExplain)
+    write(overview.gpu.idle, kLineRows);
+  if (overview.other_lines.total.cpu_ns > overview.steady.length_ns() / 10)
+    write(overview.other_lines, kFewRows);
+  if (!runs_a_model(overview)) write(by_symbol(selection), kLineRows);
+
+  write_findings(out, overview, prose,
+                 row_limit == 0U ? overview.findings.size() : row_limit.value_or(kFewRows));
+  if (!overview.gpu.hot_kernel.empty()) {
+    out << '\n';
+    write_wrapped(out, overview.gpu.hot_kernel, prose);
+    for (const std::string& command : overview.gpu.commands)
+      out << "   " << printable(command) << '\n';
+  }
+  out << '\n';
+  write_wrapped(out, describe_quality(overview), prose);
+}
+
+void write_overview_json(std::ostream& out, const Overview& overview) {
+  constexpr const char* kBases[] = {"first-step", "repeated-code", "lasting-code", "whole-run"};
+  Json members = {
+      {"steady_state",
+       {{"from_s", to_seconds(overview.steady.from_ns)},
+        {"to_s", to_seconds(overview.steady.to_ns)},
+        {"basis", kBases[static_cast<size_t>(overview.steady.basis)]},
+        {"samples", overview.steady_samples},
+        {"too_few_samples", overview.has_few_samples()}}},
+      {"gpu_busy_share", overview.gpu_busy_share ? Json(*overview.gpu_busy_share) : Json()},
+      {"gpu_kernel_commands", overview.gpu.commands},
+      {"spinning_s", to_seconds(overview.spinning.ns())},
+      {"findings", Json::array()}};
+  for (const Finding& finding : overview.findings) {
+    members["findings"].push_back({{"id", finding.id},
+                                   {"seconds", to_seconds(finding.ns)},
+                                   {"where", finding.where},
+                                   {"source", finding.source},
+                                   {"evidence", finding.evidence},
+                                   {"advice", finding.advice},
+                                   {"focus", finding.focus}});
+  }
+  const Selection& selection = *overview.selection;
+  const Table tables[] = {
+      by_symbol(selection),   by_users_line(selection), waiting_lines(selection),
+      overview.phases,        overview.lines,           overview.other_lines,
+      overview.library_lines, overview.gpu_state,       overview.gpu.idle};
+  write_json(out, tables, selection, &members);
+}
+
+std::vector<std::string> summarize(const Overview& overview) {
+  constexpr uint64_t kLeastSamples = 50;
+  constexpr double kLeastMentionedShare = 0.05;
+  std::vector<std::string> lines;
+  if (overview.steady_samples < kLeastSamples) return lines;
+  std::vector<std::string> phases;
+  for (const Row& row : overview.phases.rows) {
+    const double share = std::get<double>(row.values[3]);
+    if (share >= kLeastMentionedShare)
+      phases.push_back(fmt::format("{} {:.0f}%", row.name, 100 * share));
+  }
+  if (runs_a_model(overview)) {
+    lines.push_back(fmt::format("steady state of {}: {}",
+                                format_duration(overview.steady.length_ns()),
+                                fmt::join(phases, ", ")));
+  }
+  if (const auto top = std::ranges::find(overview.lines.rows, true, &Row::is_users);
+      top != overview.lines.rows.end()) {
+    lines.push_back(fmt::format("your slowest line: {}, {:.0f}%", top->label,
+                                100 * ratio(top->self.wall_ns, overview.lines.total.wall_ns)));
+  }
+  for (size_t i = 0; i < std::min<size_t>(overview.findings.size(), 2); ++i)
+    lines.push_back(title_of(overview.findings[i]));
+  return lines;
+}
+
+}  // namespace sprof::report

@@ -1,5 +1,0 @@
-target_sources(sprof_report PRIVATE
-  annotation.cpp
-  excerpt.cpp
-  listing.cpp
-)

@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <map>
+
+#include "recording/markers.h"
+#include "report/analysis/stack_facts.h"
+#include "report/frameworks/operator_names.h"
+#include "report/views/pytorch_views.h"
+#include "report/views/tally.h"
+
+namespace sprof::report {
+
+Table by_op(const Selection& selection) {
+  constexpr uint32_t kOutside = 0;
+  const Profile& profile = selection.profile();
+  std::vector<Row> rows = {{.name = "[outside any operator]", .values = {"other"}}};
+  std::map<std::string_view, uint32_t> by_name;
+  std::vector<uint32_t> keys;  // By function.
+  for (const Function& function : profile.functions) {
+    if (recording::marker::is_spin(function.name)) {
+      keys.push_back(static_cast<uint32_t>(rows.size()));
+      rows.push_back({.name = function.name, .values = {"other"}});
+      continue;
+    }
+    if (function.kind != FunctionKind::kOperator) {
+      keys.push_back(kOutside);
+      continue;
+    }
+    const auto [entry, added] = by_name.try_emplace(function.operator_name, rows.size());
+    if (added) {
+      rows.push_back({.name = function.operator_name,
+                      .values = {is_autograd_node(function) ? "node" : "operator"}});
+    }
+    keys.push_back(entry->second);
+  }
+
+  Tally tally(rows.size());
+  const auto key_of = [&](uint32_t frame) { return keys[profile.frames[frame].function]; };
+  selection.for_each([&](std::span<const uint32_t> stack, const Entry& entry) {
+    const auto innermost = std::find_if(stack.rbegin(), stack.rend(), key_of);
+    tally.begin_stack(innermost != stack.rend() ? key_of(*innermost) : kOutside, entry.weights);
+    for (const uint32_t frame : stack) {
+      if (key_of(frame) != kOutside) tally.passes_through(key_of(frame));
+    }
+  });
+  Table table{"by-op", "OPERATOR", {"kind"}, selection.total()};
+  table.rows = tally.rows(selection.metric(), [&](uint32_t key) { return rows[key]; });
+  return table;
+}
+
+Table host_activities(const Selection& selection) {
+  const StackFacts facts(selection.profile());
+  Tally tally(kActivityCount);
+  selection.for_each_entry([&](const Entry& entry) {
+    tally.begin_stack(static_cast<uint32_t>(facts.of(entry.stack).activity), entry.weights);
+  });
+  Table table{"host-time", "WHAT THE CPU WAS DOING", {}, selection.total()};
+  table.self_is_total = true;
+  table.own_metric = Metric::kCpu;
+  table.shows_all_rows = true;
+  table.rows = tally.rows(Metric::kCpu, [](uint32_t key) {
+    return Row{.name = std::string(name_of(static_cast<Activity>(key)))};
+  });
+  return table;
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,3 @@
+sprof_folder(
+  USES report/analysis report/analysis/findings report/filters report/views
+  LIBRARIES re2)

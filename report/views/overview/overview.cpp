@@ -1,0 +1,225 @@
+#include "report/views/overview/overview.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/units.h"
+#include "report/analysis/findings/rules.h"
+#include "report/analysis/leads.h"
+#include "report/analysis/steps.h"
+#include "report/views/gpu_state_view.h"
+#include "report/views/overview/library_loop.h"
+#include "report/views/views.h"
+
+namespace sprof::report {
+namespace {
+
+// How far a share's 95% confidence interval reaches on its longer side, by Wilson's formula.
+double wilson_error(double share, uint64_t samples) {
+  constexpr double kZ = 1.96;
+  // Samples have unequal weights, so they say as much as this part of their number would.
+  constexpr double kEfficiency = 2.0 / 3;
+  const double spread = kZ * kZ / (kEfficiency * static_cast<double>(samples) + 1);
+  return (std::sqrt(share * (1 - share) * spread + spread * spread / 4) +
+          spread * std::abs(0.5 - share)) /
+         (1 + spread);
+}
+
+double error_of(double share, uint64_t samples, const Profile& profile) {
+  // It takes a few looks to tell that ticks avoid a line, and until then it is paid too little.
+  constexpr double kSamplesInDoubt = 4;
+  const bool by_ticks = std::ranges::any_of(
+      profile.recordings, [](const auto& summary) { return summary.session.source == "timer"; });
+  return std::min(1.0, wilson_error(share, samples) +
+                           (by_ticks ? kSamplesInDoubt / static_cast<double>(samples + 1) : 0));
+}
+
+// Threads are looked at no more often than once in a millisecond.
+uint64_t count_samples(const Selection& selection, Metric metric) {
+  const uint64_t period_ns = sampling_period_ns(selection.profile());
+  return selection.total().sampled(metric) /
+         (metric == Metric::kWall ? std::max(period_ns, kNsPerMs) : period_ns);
+}
+
+std::string share_text(double share, double error) {
+  return fmt::format("{:.1f} ±{:4.1f}%", 100 * share, 100 * error);
+}
+
+std::string seconds_text(uint64_t ns) {
+  return ns >= 5 * kNsPerMs ? fmt::format("{:.2f}s", to_seconds(ns)) : "";
+}
+
+std::string name_leads(const Profile& profile, const std::vector<uint32_t>& leads) {
+  if (leads.size() > 1) return fmt::format("the {} main threads", leads.size());
+  if (leads.empty() || profile.threads[leads[0]].main) return "the main thread";
+  return "thread " + profile.threads[leads[0]].name;
+}
+
+Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
+  std::array<std::array<uint64_t, 3>, kPhaseCount> sums{};
+  uint64_t steady_ns = 0;
+  evidence.selection.for_each_entry([&](const Entry& entry) {
+    if (!evidence.is_lead(entry)) return;
+    sums[static_cast<size_t>(evidence.facts.of(entry.stack).phase)][entry.slice] +=
+        entry.weights.wall_ns;
+    if (entry.slice == kSteadySlice) steady_ns += entry.weights.wall_ns;
+  });
+  const uint64_t leads = std::max<size_t>(evidence.leads.size(), 1);
+  const uint64_t steps = evidence.steady_selection().per().count;
+  Table table{"phases", "PHASE", {"startup_s", "steady_s", "exit_s", "share", "error"}};
+  table.own_metric = Metric::kWall;
+  table.self_is_total = table.shows_all_rows = true;
+  table.shows_weights = false;
+  table.cell_headings = {"START-UP", "STEADY", "SHARE", "EXIT"};
+  if (steps != 0) table.cell_headings.insert(table.cell_headings.begin() + 2, "PER STEP");
+  for (size_t phase = 0; phase < kPhaseCount; ++phase) {
+    const auto [startup, steady, exit] = sums[phase];
+    if (startup + steady + exit == 0) continue;
+    const double share = ratio(steady, steady_ns);
+    const double error = error_of(share, samples, evidence.selection.profile());
+    const Weights mean{.wall_ns = steady / leads};
+    table.total += mean;
+    Row& row = table.rows.emplace_back(Row{std::string(name_of(static_cast<Phase>(phase))),
+                                           mean,
+                                           mean,
+                                           {to_seconds(startup / leads), to_seconds(mean.wall_ns),
+                                            to_seconds(exit / leads), share, error}});
+    row.cells = {seconds_text(startup / leads), seconds_text(mean.wall_ns),
+                 steady != 0 ? share_text(share, error) : "", seconds_text(exit / leads)};
+    if (steps != 0)
+      row.cells.insert(row.cells.begin() + 2, steady != 0 ? format_duration(steady / steps) : "");
+  }
+  sort_rows(table.rows, Metric::kWall);
+  return table;
+}
+
+// Shares are of the whole selection.
+Table with_shares(Table table, const Selection& selection) {
+  const Metric metric = selection.metric();
+  const uint64_t samples = count_samples(selection, metric);
+  table.own_metric = metric;
+  table.self_is_total = true;
+  table.shows_weights = false;
+  table.cell_headings = {metric == Metric::kWall ? "WALL" : "CPU", "SHARE"};
+  if (metric == Metric::kWall) table.cell_headings.emplace_back("BLOCKED");
+  if (selection.total().gpu_ns != 0) table.cell_headings.emplace_back("GPU");
+  table.keys.emplace_back("error");
+  std::erase_if(table.rows, [&](const Row& row) { return row.self.of(metric) == 0; });
+  for (Row& row : table.rows) {
+    const double share = ratio(row.self.of(metric), selection.total().of(metric));
+    const double error = error_of(share, samples, selection.profile());
+    row.values.emplace_back(error);
+    row.cells = {seconds_text(row.self.of(metric)), share_text(share, error)};
+    if (metric == Metric::kWall) row.cells.push_back(seconds_text(row.self.blocked_ns));
+    row.cells.push_back(seconds_text(row.self.gpu_ns));
+  }
+  return table;
+}
+
+Table tabulate_lines(const Selection& selection, std::string view, std::string heading) {
+  Table table = by_users_line(selection);
+  table.view = std::move(view);
+  table.heading = std::move(heading);
+  return with_shares(std::move(table), selection);
+}
+
+const char* advise_more_samples(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto lasts_longer = [&](const recording::Summary& summary) {
+    return profile.to_ns < summary.statistics.duration_ns;
+  };
+  if (profile.from_ns != 0 || std::ranges::any_of(profile.recordings, lasts_longer))
+    return "Widen --from and --to.";
+  if (selection.total().wall_ns < selection.unfiltered_total().wall_ns / 2)
+    return "Loosen the filters, or run longer.";
+  return sampling_period_ns(profile) > 2 * kNsPerMs ? "Run longer, or record with -F 999."
+                                                    : "Run longer.";
+}
+
+}  // namespace
+
+Overview make_overview(const std::vector<std::string>& paths, LoadOptions options,
+                       const Filters& filters,
+                       const std::function<Metric(const Profile&)>& choose_metric) {
+  Overview overview;
+  options.cuts_ns.clear();
+  overview.steady = find_steady_state(paths, options, filters);
+  options.cuts_ns = cuts_around(overview.steady);
+  overview.profile = std::make_unique<Profile>(load_profile(paths, options));
+  const Profile& profile = *overview.profile;
+  const Metric metric = choose_metric(profile);
+  mark_steps(*overview.profile, overview.steady, filters, metric);
+  overview.selection = std::make_unique<Selection>(profile, filters, metric);
+
+  const StackFacts facts(profile);
+  const Evidence evidence(*overview.selection, facts, find_lead_threads(*overview.selection, facts),
+                          overview.steady.from_ns, overview.steady.to_ns);
+  const Selection steady = evidence.steady_selection();
+  const Selection leads = steady.narrowed(Metric::kWall, [&](const Entry& entry) {
+    // Autograd's threads launch GPU work on behalf of the lead threads.
+    return evidence.is_lead(entry) || entry.weights.wall_ns + entry.weights.cpu_ns == 0;
+  });
+  const Selection others = steady.narrowed(Metric::kCpu, [&](const Entry& entry) {
+    const StackFact fact = facts.of(entry.stack);
+    return !evidence.is_lead(entry) && fact.users_stack != 0 && !fact.has(tag::kParallelWorker) &&
+           entry.weights.cpu_ns != 0;
+  });
+  overview.lead_name = name_leads(profile, evidence.leads);
+  overview.steady_samples = count_samples(leads, Metric::kWall);
+  overview.phases = tabulate_phases(evidence, overview.steady_samples);
+  overview.lines = tabulate_lines(leads, "steady-lines",
+                                  evidence.leads.size() > 1 ? "YOUR LINE, SUMMED OVER THOSE THREADS"
+                                                            : "YOUR LINE, IN THE STEADY STATE");
+  overview.library_lines = with_shares(library_loop_lines(leads, facts), leads);
+  overview.other_lines =
+      tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
+  overview.gpu_busy_share = evidence.gpu_busy_share();
+  overview.gpu = summarize_gpus(evidence);
+  overview.gpu_state = gpu_states(profile, kSteadySlice);
+  overview.gpu_state_text = summarize_gpu_states(profile, kSteadySlice);
+  uint64_t arithmetic_ns = 0;
+  leads.for_each_entry([&](const Entry& entry) {
+    const StackFact fact = facts.of(entry.stack);
+    if (fact.activity == Activity::kArithmetic) arithmetic_ns += entry.weights.cpu_ns;
+  });
+  overview.arithmetic_share = ratio(arithmetic_ns, leads.total().sampled(Metric::kWall));
+  overview.spinning = measure_spinning(evidence);
+  overview.findings = apply_rules(evidence);
+  return overview;
+}
+
+std::string describe_steady_state(const Overview& overview) {
+  using enum SteadyState::Basis;
+  const SteadyState& steady = overview.steady;
+  if (steady.basis == kWholeRun)
+    return "No steady state stands out, so the whole run is taken as one.";
+  std::string start = "the end of the first step to that of the last";
+  if (steady.basis == kRepeatedCode)
+    start = "when " + overview.lead_name + " reached code that it kept returning to";
+  if (steady.basis == kLastingCode)
+    start = "when " + overview.lead_name + " reached code that it stayed in";
+  return fmt::format("Steady state: {:.2f}s to {:.2f}s, from {}.", to_seconds(steady.from_ns),
+                     to_seconds(steady.to_ns), start);
+}
+
+std::string describe_quality(const Overview& overview) {
+  recording::Statistics totals;
+  for (const recording::Summary& summary : overview.profile->recordings) {
+    totals.samples += summary.statistics.samples;
+    totals.lost_samples += summary.statistics.lost_samples;
+    totals.cut_native_stacks += summary.statistics.cut_native_stacks;
+    totals.sampled_cpu_ns += summary.statistics.sampled_cpu_ns;
+    totals.actual_cpu_ns += summary.statistics.actual_cpu_ns;
+  }
+  std::string text = fmt::format(
+      "{}, {} lost, {:.1f}% whole, covering {:.0f}% of the CPU time. ± is a 95% interval.",
+      count_of(totals.samples, "sample"), format_count(totals.lost_samples),
+      100 - 100 * ratio(totals.cut_native_stacks, totals.samples),
+      100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns));
+  if (!overview.has_few_samples()) return text;
+  return fmt::format("Too few samples to trust the shares: the steady state is worth {}. {} {}",
+                     overview.steady_samples, advise_more_samples(*overview.selection), text);
+}
+
+}  // namespace sprof::report

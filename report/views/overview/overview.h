@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+
+#include "report/analysis/finding.h"
+#include "report/analysis/findings/spinning.h"
+#include "report/analysis/steady_state.h"
+#include "report/views/overview/gpu_summary.h"
+#include "report/views/table.h"
+
+namespace sprof::report {
+
+// Where a job's time went, and what to do about it.
+struct Overview {
+  std::unique_ptr<Profile> profile;      // In three slices: start-up, the steady state, and exit.
+  std::unique_ptr<Selection> selection;  // All of it that the filters let through.
+  SteadyState steady;
+  std::string lead_name;  // Such as "the main thread".
+
+  // Of the lead threads' wall time. With several, `phases` has their mean and `lines` their sum.
+  Table phases;
+  Table lines;
+  Table library_lines;  // See library_loop_lines.
+  Table other_lines;    // By CPU time in the steady state, in all other threads and processes.
+
+  uint64_t steady_samples = 0;           // What the lead threads' steady state is worth in samples.
+  std::optional<double> gpu_busy_share;  // In the steady state, averaged over devices.
+  GpuSummary gpu;
+  Table gpu_state;              // What the devices then said of themselves.
+  std::string gpu_state_text;   // The same in a sentence; empty if they said nothing.
+  double arithmetic_share = 0;  // Of the time that the lead threads then ran or were blocked.
+  Spinning spinning;
+  std::vector<Finding> findings;  // The most seconds first.
+
+  [[nodiscard]] bool has_few_samples() const { return steady_samples < 200; }
+};
+
+// Reads the recordings twice. Throws Error if one cannot be opened.
+[[nodiscard]] Overview make_overview(const std::vector<std::string>& paths, LoadOptions options,
+                                     const Filters& filters,
+                                     const std::function<Metric(const Profile&)>& choose_metric);
+
+// These are sentences for people.
+[[nodiscard]] std::string describe_steady_state(const Overview& overview);
+[[nodiscard]] std::string describe_quality(const Overview& overview);
+
+}  // namespace sprof::report

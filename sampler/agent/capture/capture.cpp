@@ -1,0 +1,343 @@
+#include "sampler/agent/capture/capture.h"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "sampler/agent/capture/module_watch.h"
+#include "sampler/agent/capture/prefetch.h"
+#include "sampler/agent/capture/python_thread_name.h"
+#include "sampler/agent/core/channel.h"
+#include "sampler/agent/core/regions.h"
+#include "sampler/agent/core/system.h"
+
+namespace sprof::agent {
+namespace {
+
+constexpr uint32_t kSamplesPerNameCheck = 16;
+// For a fiber or an alternate signal stack, whose end is unknown.
+constexpr uint64_t kForeignStackCopy = 64 * kKiB;
+
+// The code objects that the recorder knows. One that is evicted is merely described again.
+constinit std::array<std::atomic<uint64_t>, 8192> g_described{};
+constinit std::atomic<uint64_t> g_fork_salt = 0;
+
+bool describe(Memory& memory, const python::Layout& layout, const python::CodeObject& code) {
+  const auto name = python::locate_string(memory, layout, code.name, python::kMaxTextLength);
+  const auto file = python::locate_string(memory, layout, code.file, python::kMaxTextLength);
+  const auto lines =
+      python::locate_bytes(memory, layout, code.line_table, python::kMaxLineTableSize);
+  const size_t size = name.range.size + file.range.size + lines.range.size;
+  const python::CodeTraits traits = python::read_traits(memory, layout, code, name, file);
+  const size_t directory_size = traits.file_is_relative != 0 ? PATH_MAX : 0;
+  std::byte* payload =
+      g_channel.reserve(MessageType::kCode, sizeof(CodeMessage) + size + directory_size);
+  if (payload == nullptr) return false;
+  if (std::byte* directory = payload + sizeof(CodeMessage) + size;
+      directory_size != 0 && system_call(SYS_getcwd, directory, directory_size) <= 0) {
+    *directory = std::byte{0};
+  }
+  const MemoryRange ranges[] = {name.range, file.range, lines.range};
+  const bool copied = memory.gather(ranges, payload + sizeof(CodeMessage)) == size;
+  const CodeMessage message{copied ? code.identity : 0,
+                            code.first_line,
+                            static_cast<uint32_t>(name.range.size),
+                            name.character_size,
+                            static_cast<uint32_t>(file.range.size),
+                            file.character_size,
+                            static_cast<uint32_t>(lines.range.size),
+                            traits};
+  std::memcpy(payload, &message, sizeof(message));
+  RingWriter::commit(payload);
+  return copied;
+}
+
+// `send` returns whether the recorder got the description.
+template <typename Send>
+void describe_once(uint64_t identity, Send send) {
+  if (identity == 0) return;
+  // Two slots each, so that a pair of hot functions cannot keep evicting one another.
+  const size_t slot = (identity >> 32) % g_described.size();
+  const uint64_t key = identity + g_channel.control().code_epoch.load(std::memory_order_relaxed) +
+                       g_fork_salt.load(std::memory_order_relaxed);
+  const uint64_t first = g_described[slot].load(std::memory_order_acquire);
+  if (first == key || g_described[slot ^ 1].load(std::memory_order_acquire) == key) return;
+  if (!send()) return;
+  if (first != 0) g_described[slot ^ 1].store(first, std::memory_order_release);
+  g_described[slot].store(key, std::memory_order_release);
+}
+
+// The recorder cannot look for itself: by then the object, or the process, may be gone.
+void describe_new_code(Memory& memory, const python::Layout& layout, const python::Stack& stack) {
+  for (const python::CodeObject& code : stack.codes) {
+    describe_once(code.identity, [&] { return describe(memory, layout, code); });
+  }
+  for (const python::ClassName& name : stack.classes) {
+    describe_once(name.identity,
+                  [&] { return g_channel.send(MessageType::kClass, {bytes_of(name)}); });
+  }
+}
+
+// The used part of the thread's own stack; empty if the thread is running on another.
+MemoryRange live_stack(const ThreadIdentity& thread, uint64_t sp) {
+  if (sp - thread.stack.address >= thread.stack.size) return {};
+  const uint64_t start = std::max(sp - Registers::kRedZone, sp - sp % kPageSize);
+  return {start, std::min(thread.stack.address + thread.stack.size - start, kMaxStackCopy)};
+}
+
+// A program may put guard pages inside its stack, for fibers. One byte of each page tells.
+MemoryRange readable_part(Memory& memory, MemoryRange range, std::span<MemoryRange> probes) {
+  const uint64_t first_page = range.address - range.address % kPageSize;
+  size_t count = 0;
+  for (uint64_t page = first_page; page < range.address + range.size; page += kPageSize) {
+    probes[count++] = {page, 1};
+  }
+  std::array<std::byte, kMaxStackPages> bytes;
+  const uint64_t end = first_page + memory.gather(probes.first(count), bytes.data()) * kPageSize;
+  return {range.address, std::min(range.size, end - std::min(end, range.address))};
+}
+
+void count_as_lost(const CaptureRequest& request) {
+  if (request.cause == SampleCause::kLaunch) return;  // Its kernel's total does not depend on it.
+  Control& control = g_channel.control();
+  control.lost_samples.fetch_add(1, std::memory_order_relaxed);
+  (request.cause == SampleCause::kEvent ? control.lost_events : control.lost_cpu_ns)
+      .fetch_add(request.weight, std::memory_order_relaxed);
+}
+
+SampleMessage message_for(long tid, SampleCause cause, uint64_t weight) {
+  SampleMessage message{};
+  message.time_ns = monotonic_ns();
+  message.weight = weight;
+  message.tid = static_cast<uint32_t>(tid);
+  message.cause = cause;
+  return message;
+}
+
+std::byte* append(std::byte* out, Bytes bytes) {
+  if (!bytes.empty()) std::memcpy(out, bytes.data(), bytes.size());
+  return out + bytes.size();
+}
+
+// False if the ring is full.
+bool send(Memory& memory, SampleMessage message, const python::Stack& python_stack,
+          std::span<const uint64_t> kernel_chain, MemoryRange stack) {
+  std::byte* const payload = g_channel.reserve(
+      MessageType::kSample, sizeof(SampleMessage) + python_stack.frames.size_bytes() +
+                                kernel_chain.size_bytes() + stack.size);
+  if (payload == nullptr) return false;
+  prefetch({address_of(payload), stack.size}, kPageSize);
+  std::byte* next = append(payload + sizeof(SampleMessage), std::as_bytes(python_stack.frames));
+  next = append(next, std::as_bytes(kernel_chain));
+  message.flags |= (python_stack.complete ? 0 : SampleMessage::kPythonCut) |
+                   (python_stack.holds_gil ? SampleMessage::kHoldsGil : 0) |
+                   (python_stack.collecting ? SampleMessage::kCollecting : 0);
+  message.python_frame_count = static_cast<uint32_t>(python_stack.frames.size());
+  message.kernel_frame_count = static_cast<uint32_t>(kernel_chain.size());
+  message.stack_size = static_cast<uint32_t>(memory.gather({&stack, 1}, next));
+  message.stack_address = stack.address;
+  append(payload, bytes_of(message));
+  RingWriter::commit(payload);
+  return true;
+}
+
+// Whether another thread's frames, which were read a moment ago, are whole and still there.
+bool stands_still(Memory& memory, const python::Stack& stack) {
+  const python::Interpreter* interpreter = current_interpreter();
+  return stack.complete && (stack.state == 0 || interpreter == nullptr ||
+                            memory.word(stack.state + interpreter->layout.thread_top) == stack.top);
+}
+
+uint64_t hash_of(std::span<const python::Frame> frames) {
+  uint64_t hash = 0;
+  // Anchors are left out, as a walk finds them only with the thread's own stack at hand.
+  for (const python::Frame& frame : frames) {
+    hash = hash_bytes(bytes_of(frame.offset), hash + frame.code);
+  }
+  return hash;
+}
+
+bool was_seen_in_autograd(long tid) {
+  return std::ranges::any_of(g_channel.control().parallel.autograd_tids, [&](const auto& known) {
+    return known.load(std::memory_order_relaxed) == tid;
+  });
+}
+
+}  // namespace
+
+void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
+  if (!g_channel.has_room_for(kForeignStackCopy)) return count_as_lost(request);
+  SampleMessage message = message_for(thread.tid, request.cause, request.weight);
+  message.cpu_ns = request.cpu_ns;
+  OwnMemory memory(thread.tid);
+  if (g_channel.control().regions.pause_clock.is_paused()) {
+    message.flags = SampleMessage::kPaused;
+    if (!send(memory, message, {}, {}, {})) count_as_lost(request);
+    return;
+  }
+  if (samples_ % kSamplesPerNameCheck == 0 || std::has_single_bit(samples_)) {
+    message.name = own_thread_name();
+    has_autograd_name_ = c_string(bytes_of(message.name)).starts_with("pt_autograd_");
+  }
+  ++samples_;
+  prefetch(live_stack(thread, request.registers.sp()));
+  replay_.begin(memory);
+  announce_modules(replay_, memory);
+
+  python::Stack python_stack;
+  MemoryRange copied{};
+  if (request.cause != SampleCause::kSignalBlocked) {
+    const Share share = own_share();
+    const bool has_owner = send_owners(memory, thread, share) ||
+                           send_blas_callers(memory, thread, request.registers, message.time_ns);
+    message.flags =
+        (has_owner ? SampleMessage::kHasOwner : 0) |
+        (t_waits_for_team.load(std::memory_order_relaxed) ? SampleMessage::kWaitsForTeam : 0);
+    message.entry_address = share.entry_address;
+    const MemoryRange live = open_stack(memory, thread, request.registers.sp());
+    copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
+    python_stack = walk(memory, finder_, thread.pthread, live);
+    send_changed_python_name(thread.tid, replay_, memory, python_stack);
+  }
+  if (request.by_tick) message.flags |= SampleMessage::kByTick;
+  message.region = own_region();
+  message.registers = request.registers;
+  if (!send(memory, message, python_stack, request.kernel_chain, copied)) count_as_lost(request);
+}
+
+// Returns the live stack of a thread whose frames stand still, and has it read without the kernel.
+MemoryRange Capturer::open_stack(OwnMemory& memory, const ThreadIdentity& thread,
+                                 uint64_t sp) noexcept {
+  memory.read_directly({});
+  replay_.bypass({});
+  const MemoryRange live = readable_part(replay_, live_stack(thread, sp), probes_);
+  memory.read_directly(live);
+  replay_.bypass(live);
+  return live;
+}
+
+python::Stack Capturer::walk(OwnMemory& memory, python::ThreadStateFinder& finder, uint64_t pthread,
+                             MemoryRange live) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return {};
+  const python::Stack stack = walker_.walk(replay_, *interpreter, finder, pthread, live);
+  describe_new_code(memory, interpreter->layout, stack);
+  return stack;
+}
+
+python::ThreadStateFinder& Capturer::OwnerFinder::of(uint64_t owner) noexcept {
+  if (std::exchange(pthread, owner) != owner) finder = {};
+  return finder;
+}
+
+bool Capturer::send_owners(OwnMemory& memory, const ThreadIdentity& thread, Share share) noexcept {
+  std::array<const ParallelRegion*, kMaxNesting> regions{};
+  size_t count = 0;
+  const ThreadIdentity* outermost = &thread;
+  for (; share.region != nullptr; share = share.region->owners_share) {
+    outermost = share.region->owner;
+    if (count == regions.size() || outermost == nullptr) return false;
+    regions[count++] = share.region;
+  }
+  bool sent = false;
+  if (share.task != nullptr) {
+    sent = send_task_origin(memory, thread.tid, *share.task);
+  } else if ((count == 0 && has_autograd_name_) || was_seen_in_autograd(outermost->tid)) {
+    sent = send_backward_caller(memory, thread.tid, outermost->pthread);
+  }
+  for (; count != 0; --count) {
+    sent = send_region_owner(memory, thread.tid, *regions[count - 1], count, sent);
+  }
+  return sent;
+}
+
+bool Capturer::send_region_owner(OwnMemory& memory, long tid, const ParallelRegion& region,
+                                 size_t depth, bool has_owner) noexcept {
+  const ThreadIdentity& owner = *region.owner;
+  const MemoryRange live = open_stack(memory, owner, region.registers.sp());
+  if (live.size == 0) return false;
+  const python::Stack stack =
+      walk(memory, owner_finders_[depth].of(owner.pthread), owner.pthread, live);
+  // The owner's own share may call Python code, whose frames then move while they are read.
+  if (!stands_still(memory, stack)) return false;
+  SampleMessage message = message_for(tid, SampleCause::kRegionOwner, 0);
+  message.flags = has_owner ? SampleMessage::kHasOwner : 0;
+  message.region = region.named_region;
+  message.entry_address = region.owners_share.entry_address;
+  message.registers = region.registers;
+  return send(memory, message, stack, {}, live);
+}
+
+bool Capturer::send_backward_caller(OwnMemory& memory, long tid, uint64_t worker) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return false;
+  if (!backward_finder_) backward_finder_.emplace();
+  const auto caller = backward_finder_->find(replay_, *interpreter, worker);
+  if (!caller) return false;
+  const python::Stack stack =
+      walk(memory, owner_finders_[0].of(caller->pthread), caller->pthread, {});
+  SampleMessage message = message_for(tid, SampleCause::kBackwardCaller, 0);
+  message.region = replay_.read<RegionId>(region_address_of(caller->pthread)).value_or(0);
+  // A thread gives up the GIL before it enters the engine.
+  return stack.complete && !stack.holds_gil && stack.state == caller->state &&
+         caller->still_waits(memory, interpreter->layout) && send(memory, message, stack, {}, {});
+}
+
+std::optional<TaskOrigin> Capturer::find_origin(const ThreadIdentity& thread) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return std::nullopt;
+  OwnMemory memory(thread.tid);
+  replay_.begin(memory);
+  const python::Stack stack = walker_.walk(replay_, *interpreter, finder_, thread.pthread, {});
+  if (!stack.complete || stack.frames.empty()) return std::nullopt;
+  return TaskOrigin{thread.pthread, hash_of(stack.frames)};
+}
+
+// A task has an owner for as long as the thread that queued it stays in that call.
+bool Capturer::send_task_origin(OwnMemory& memory, long tid, const TaskOrigin& origin) noexcept {
+  const python::Stack stack =
+      walk(memory, owner_finders_[0].of(origin.pthread), origin.pthread, {});
+  SampleMessage message = message_for(tid, SampleCause::kBackwardCaller, 0);
+  message.region = replay_.read<RegionId>(region_address_of(origin.pthread)).value_or(0);
+  return hash_of(stack.frames) == origin.python_frames_hash && stands_still(memory, stack) &&
+         send(memory, message, stack, {}, {});
+}
+
+// All of them or none: the recorder could not tell that a rival is missing.
+bool Capturer::send_blas_callers(OwnMemory& memory, const ThreadIdentity& thread,
+                                 const Registers& registers, uint64_t now_ns) noexcept {
+  if (!BlasCallerFinder::is_worker()) {
+    note_blas_call(registers, now_ns);
+    return false;
+  }
+  const auto [callers, has_more] =
+      blas_finder_.find(registers, open_stack(memory, thread, registers.sp()), now_ns);
+  bool sent = false;
+  for (size_t i = 0; i < callers.size(); ++i) {
+    const auto [pthread, live] = callers[i];
+    const python::Stack stack = walk(memory, owner_finders_[i].of(pthread), pthread, live);
+    if (!stands_still(memory, stack)) continue;  // It runs Python, so it is not in OpenBLAS.
+    SampleMessage message = message_for(thread.tid, SampleCause::kRegionOwner, 0);
+    message.flags = SampleMessage::kMayCallBlas | (sent ? SampleMessage::kHasOwner : 0) |
+                    (has_more ? SampleMessage::kMoreMayCallBlas : 0);
+    message.region = replay_.read<RegionId>(region_address_of(pthread)).value_or(0);
+    if (!send(memory, message, stack, {}, live)) return false;
+    sent = true;
+  }
+  return sent;
+}
+
+void forget_described_code() noexcept { g_fork_salt.fetch_add(1ULL << 32); }
+
+ThreadName own_thread_name() noexcept {
+  ThreadName name{};
+  system_call(SYS_prctl, PR_GET_NAME, name.data(), 0L, 0L, 0L);
+  return name;
+}
+
+}  // namespace sprof::agent

@@ -1,0 +1,1 @@
+sprof_folder(IN_JOB OBJECTS USES sampler/protocol)

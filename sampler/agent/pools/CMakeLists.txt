@@ -1,0 +1,3 @@
+sprof_folder(
+  IN_JOB OBJECTS
+  USES sampler/agent/capture sampler/agent/core sampler/agent/interpose sampler/protocol)

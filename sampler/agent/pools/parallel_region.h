@@ -1,0 +1,59 @@
+// What the wrappers around OpenMP runtimes and thread pools have in common.
+//
+// The wrappers are not noexcept: with a team of one, exceptions and cancellation unwind through.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "sampler/agent/capture/work_share.h"
+#include "sampler/agent/pools/calls_x86_64.h"
+
+namespace sprof::agent {
+
+// Of the calling thread; null if it is not sampled. Async-signal-safe.
+[[nodiscard]] const ThreadIdentity* own_identity() noexcept;
+
+// Returns whether the calling thread is the region's owner.
+template <typename Work>
+[[gnu::always_inline]] inline bool run_share(const ParallelRegion& region, Work work) {
+  if (region.owner == own_identity()) {
+    work();
+    return true;
+  }
+  const Share share{&region, address_of(&share)};
+  const Share* const outer = t_share.load(std::memory_order_relaxed);
+  t_share.store(&share, std::memory_order_release);
+  work();
+  t_share.store(outer, std::memory_order_release);
+  return false;
+}
+
+template <typename Open>
+[[gnu::always_inline]] inline void open_region(uint64_t function, const void* arguments,
+                                               size_t argument_count, Open open) {
+  ParallelRegion region{function,     arguments, argument_count, own_identity(), own_share(),
+                        own_region(), {}};
+  store_own_registers(region.registers);
+  open(region);
+}
+
+template <typename Signature>
+Signature* as_function(uint64_t address) {
+  return reinterpret_cast<Signature*>(to_pointer<void>(address));
+}
+
+// Each wrapped function gets a wrapper of its own, which finds it in `entries` by its index.
+// Nothing if they are all taken by others.
+[[nodiscard]] std::optional<size_t> claim_index(std::span<std::atomic<uint64_t>> entries,
+                                                uint64_t entry) noexcept;
+
+// The address of that wrapper, or zero.
+template <typename Wrappers>
+uint64_t claim_wrapper(std::span<std::atomic<uint64_t>> entries, uint64_t entry,
+                       const Wrappers& wrappers) noexcept {
+  const auto index = claim_index(entries, entry);
+  return index ? reinterpret_cast<uint64_t>(wrappers[*index]) : 0;
+}
+
+}  // namespace sprof::agent

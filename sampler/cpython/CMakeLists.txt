@@ -1,0 +1,2 @@
+sprof_folder(IN_JOB USES sampler/protocol)
+add_subdirectory(inspect)

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "base/memory.h"
+
+namespace sprof {
+
+// Following pointers takes one system call for each, but a thread's next sample mostly reads the
+// same addresses as its last. So this fetches those all at once, and serves reads from the copy.
+// Async-signal-safe.
+class ReplayMemory final : public Memory {
+ public:
+  // Starts a sample.
+  void begin(Memory& source) noexcept {
+    source_ = &source;
+    cheap_ = {};
+    std::copy_n(wanted_.begin(), wanted_count_, fetched_.begin());
+    const size_t size = source.gather({fetched_.data(), wanted_count_}, copy_.data());
+    uint32_t offset = 0;
+    for (fetched_count_ = 0; fetched_count_ < wanted_count_; ++fetched_count_) {
+      if (offset + fetched_[fetched_count_].size > size) break;
+      offsets_[fetched_count_] = offset;
+      offset += static_cast<uint32_t>(fetched_[fetched_count_].size);
+    }
+    wanted_count_ = wanted_size_ = next_ = 0;
+  }
+
+  // Before a sample of another thread.
+  void forget() noexcept { wanted_count_ = wanted_size_ = 0; }
+
+  // For a range that the source reads cheaply.
+  void bypass(MemoryRange cheap) noexcept { cheap_ = cheap; }
+
+  size_t gather(std::span<const MemoryRange> ranges, void* out) noexcept override {
+    // A large batch is efficient already, and is seldom the same twice.
+    constexpr size_t kLargestReplayedBatch = 16;
+    if (ranges.empty() || ranges.size() > kLargestReplayedBatch ||
+        ranges[0].address - cheap_.address < cheap_.size) {
+      return source_->gather(ranges, out);
+    }
+    size_t size = copy_from_fetched(ranges, static_cast<std::byte*>(out));
+    if (size == 0) size = source_->gather(ranges, out);
+    remember(ranges, size);
+    return size;
+  }
+
+ private:
+  // Zero unless all of them were fetched.
+  size_t copy_from_fetched(std::span<const MemoryRange> ranges, std::byte* out) noexcept {
+    size_t size = 0;
+    for (const MemoryRange& range : ranges) {
+      size_t tried = 0;
+      for (; tried < fetched_count_; ++tried, ++next_) {
+        if (next_ >= fetched_count_) next_ = 0;
+        if (fetched_[next_].address == range.address && fetched_[next_].size >= range.size) break;
+      }
+      if (tried == fetched_count_) return 0;
+      std::memcpy(out + size, copy_.data() + offsets_[next_], range.size);
+      size += range.size;
+    }
+    return size;
+  }
+
+  void remember(std::span<const MemoryRange> ranges, size_t readable_size) noexcept {
+    for (const MemoryRange& range : ranges) {
+      if (range.size > readable_size || wanted_count_ == kCapacity ||
+          wanted_size_ + range.size > copy_.size()) {
+        return;
+      }
+      readable_size -= range.size;
+      wanted_size_ += range.size;
+      wanted_[wanted_count_++] = range;
+    }
+  }
+
+  static constexpr size_t kCapacity = 160;
+
+  Memory* source_ = nullptr;
+  MemoryRange cheap_{};
+  size_t wanted_count_ = 0;
+  size_t wanted_size_ = 0;
+  size_t fetched_count_ = 0;
+  size_t next_ = 0;  // Where the last search ended; reads tend to come in the same order.
+  std::array<uint32_t, kCapacity> offsets_;
+  std::array<MemoryRange, kCapacity> wanted_;
+  std::array<MemoryRange, kCapacity> fetched_;
+  std::array<std::byte, 24 * kKiB> copy_;
+};
+
+}  // namespace sprof

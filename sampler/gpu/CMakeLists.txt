@@ -1,0 +1,4 @@
+sprof_folder(
+  USES recording sampler/accounting sampler/gpu/nvml sampler/process sampler/procfs
+    sampler/protocol sampler/stacks symbolizer)
+add_subdirectory(nvml)

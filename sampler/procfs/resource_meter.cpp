@@ -1,0 +1,72 @@
+#include "sampler/procfs/resource_meter.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "sampler/procfs/proc_files.h"
+
+namespace sprof::sampler {
+namespace {
+
+const std::string kCgroupRoot = "/sys/fs/cgroup";
+
+uint64_t value_after(std::string_view lines, std::string_view key) {
+  while (!lines.empty()) {
+    std::string_view line = take_until(lines, '\n');
+    if (take_word(line) == key) return leading_number(take_word(line));
+  }
+  return 0;
+}
+
+// A quota may be set on any ancestor. In a container the top one is the container's own.
+std::vector<std::string> find_cpu_statistics(int pid) {
+  std::vector<std::string> paths;
+  const std::string groups = read_file(proc_path(pid, "cgroup")).value_or("");
+  for (std::string_view lines = groups; !lines.empty();) {
+    std::string_view group = take_until(lines, '\n');
+    take_until(group, ':');
+    const std::string controllers(take_until(group, ':'));
+    if (!controllers.empty() && !contains("," + controllers + ",", ",cpu,")) continue;
+    for (bool done = false; !done && group.starts_with('/'); group = directory_name(group)) {
+      done = group == "/";
+      std::string path = kCgroupRoot;
+      path.append("/").append(controllers).append(group).append("/cpu.stat");
+      if (value_after(read_file(path).value_or(""), "nr_periods") != 0) paths.push_back(path);
+    }
+  }
+  return paths;
+}
+
+}  // namespace
+
+std::optional<recording::Resources> ResourceMeter::read() {
+  const std::string sizes = read_file(proc_path(pid_, "statm")).value_or("");
+  std::string_view fields = sizes;
+  if (leading_number(take_word(fields)) == 0) return std::nullopt;
+  if (!cpu_statistics_) {
+    cpu_statistics_ = find_cpu_statistics(pid_);
+    throttled_before_ns_ = throttled_ns();
+  }
+  const std::string io = read_file(proc_path(pid_, "io")).value_or("");
+  recording::Resources resources;
+  resources.resident_bytes = leading_number(take_word(fields)) * kPageSize;
+  resources.read_bytes = value_after(io, "rchar:");
+  resources.written_bytes = value_after(io, "wchar:");
+  resources.disk_read_bytes = value_after(io, "read_bytes:");
+  resources.disk_written_bytes = value_after(io, "write_bytes:");
+  resources.throttled_ns = std::max(throttled_ns(), throttled_before_ns_) - throttled_before_ns_;
+  return resources;
+}
+
+uint64_t ResourceMeter::throttled_ns() const {
+  uint64_t total_ns = 0;
+  for (const std::string& path : cpu_statistics_.value_or(std::vector<std::string>())) {
+    const std::string text = read_file(path).value_or("");
+    // Versions 1 and 2 of cgroups.
+    total_ns +=
+        value_after(text, "throttled_time") + value_after(text, "throttled_usec") * kNsPerUs;
+  }
+  return total_ns;
+}
+
+}  // namespace sprof::sampler

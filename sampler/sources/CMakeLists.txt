@@ -1,0 +1,3 @@
+add_subdirectory(agent)
+add_subdirectory(outside)
+add_subdirectory(perf)

@@ -1,0 +1,157 @@
+#include "sampler/stacks/names/module_roles.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "sampler/stacks/names/method_tables.h"
+#include "symbolizer/demangle.h"
+
+namespace sprof::python {
+namespace {
+
+using symbolizer::Branch;
+using symbolizer::ElfFile;
+
+constexpr std::string_view kEvalSymbol = "_PyEval_EvalFrameDefault";
+
+struct Exports {
+  uint64_t eval = 0;
+  uint64_t collect = 0;
+  bool initializes_module = false;
+};
+
+Exports read_exports(const ElfFile& file) {
+  // No Python or extension has this many; libtorch does, and is spared the search.
+  constexpr size_t kMaxSymbols = 40'000;
+  Exports exports;
+  const Elf64_Shdr* table = file.section(".dynsym");
+  if (table == nullptr || table->sh_link >= file.sections().size() ||
+      table->sh_size > kMaxSymbols * sizeof(Elf64_Sym)) {
+    return exports;
+  }
+  const Bytes names = file.contents(file.sections()[table->sh_link]);
+  for (size_t at = 0; const auto symbol = try_load<Elf64_Sym>(file.contents(*table), at);
+       at += sizeof(Elf64_Sym)) {
+    if (symbol->st_shndx == SHN_UNDEF) continue;
+    const std::string_view name = c_string(slice(names, symbol->st_name, kEvalSymbol.size() + 1));
+    if (name == kEvalSymbol) exports.eval = symbol->st_value;
+    if (name == "PyGC_Collect") exports.collect = symbol->st_value;
+    exports.initializes_module |= name.starts_with("PyInit_") || name.starts_with("PyModExport_");
+  }
+  return exports;
+}
+
+// The collector's main function is the first large one on the way down from PyGC_Collect.
+uint64_t find_collector(symbolizer::Module& module, uint64_t start) {
+  constexpr uint64_t kLeastCollectorSize = 1000;
+  constexpr int kMaxWrappers = 3;
+  for (int depth = 0; depth < kMaxWrappers && start != 0; ++depth) {
+    std::vector<uint64_t> callees = module.targets(Branch::kCall, start);
+    std::ranges::copy(module.targets(Branch::kJump, start), std::back_inserter(callees));
+    std::erase_if(callees, [&](uint64_t callee) {
+      return module.is_plt(callee) || !module.name_at(callee).empty();
+    });
+    if (callees.empty()) break;
+    start = std::ranges::max(callees, {},
+                             [&](uint64_t callee) { return module.function_size(callee); });
+    if (module.function_size(start) >= kLeastCollectorSize) return start;
+  }
+  return 0;
+}
+
+std::string_view owner_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
+
+// Nothing in a stack tells through which of its owners it was called.
+std::string name_shared_method(const std::string& first, const std::vector<std::string>& names) {
+  const std::set<std::string> distinct(names.begin(), names.end());
+  if (distinct.size() != 2) return first + " or another";
+  return *distinct.begin() + " or " + *distinct.rbegin();
+}
+
+// A target with a symbol keeps it, unless that is only the C name of the method's own body.
+bool may_be_body_of(std::string_view symbol, std::string_view method) {
+  symbol = symbol.substr(0, symbol.find('.'));
+  return symbol.empty() || symbol.ends_with("_impl") ||
+         symbol == method.substr(method.rfind('.') + 1);
+}
+
+}  // namespace
+
+ModuleRoles::ModuleRoles(symbolizer::Module& module) {
+  const ElfFile* file = module.file();
+  const Exports exports = file != nullptr ? read_exports(*file) : Exports{};
+  is_interpreter_ = exports.eval != 0;
+  is_extension_ = exports.initializes_module && !is_interpreter_;
+  if (is_interpreter_) {
+    eval_ = exports.eval;
+    unnamed_collector_ = find_collector(module, exports.collect);
+  }
+  if (is_interpreter_ || is_extension_) name_methods(module);
+}
+
+void ModuleRoles::name_methods(symbolizer::Module& module) {
+  const ElfFile* file = module.file();
+  if (file == nullptr) return;
+  std::map<uint64_t, std::vector<std::string>> aliases;
+  for (Method& method : find_methods(*file)) {
+    aliases[method.function].push_back(std::move(method.name));
+  }
+
+  std::map<uint64_t, std::vector<uint64_t>> jumpers;
+  for (const auto& [function, names] : aliases) {
+    // Plain names before __dunder__ ones, then the shortest, then by the alphabet.
+    const std::string& name = std::ranges::min(names, {}, [](const std::string& alias) {
+      return std::tuple(alias.ends_with("__"), alias.size(), alias);
+    });
+    // A helper that several types share is better known by its own symbol.
+    const bool shared = std::ranges::any_of(
+        names, [&](const std::string& alias) { return owner_of(alias) != owner_of(name); });
+    if (shared && !module.name_at(function).empty()) continue;
+    method_names_[function] = shared ? name_shared_method(name, names) : name;
+    for (const uint64_t target : module.targets(Branch::kJump, function))
+      jumpers[target].push_back(function);
+  }
+  // A method that ends in a jump leaves no frame of its own, so its target takes its name.
+  for (const auto& [target, methods] : jumpers) {
+    if (methods.size() != 1 || aliases.count(target) != 0 || module.is_plt(target)) continue;
+    std::string name = method_names_.at(methods.front());
+    if (may_be_body_of(module.name_at(target), name)) method_names_[target] = std::move(name);
+  }
+  for (const auto& [function, name] : method_names_) {
+    const std::string symbol = module.name_at(function);
+    if (!symbol.empty()) by_symbol_[symbolizer::without_clone_suffix(symbol)].push_back(function);
+  }
+}
+
+bool ModuleRoles::is_eval(uint64_t start, std::string_view symbol) const {
+  return is_interpreter_ &&
+         (symbol.starts_with(kEvalSymbol) || symbol.starts_with("_TAIL_CALL_") || start == eval_);
+}
+
+bool ModuleRoles::is_collector(uint64_t start, std::string_view symbol) const {
+  const std::string_view name = symbol.substr(0, symbol.find('.'));
+  return is_interpreter_ &&
+         (name.starts_with("gc_collect") || name == "_PyGC_Collect" || name == "collect" ||
+          name == "collect_with_callback" || (start != 0 && start == unnamed_collector_));
+}
+
+std::string_view ModuleRoles::method_name(symbolizer::Module& module, uint64_t start,
+                                          const std::string& symbol) const {
+  if (const auto found = method_names_.find(start); found != method_names_.end()) {
+    return found->second;
+  }
+  const auto namesakes = by_symbol_.find(symbolizer::without_clone_suffix(symbol));
+  if (namesakes == by_symbol_.end()) return {};
+  for (const uint64_t method : namesakes->second) {
+    const std::string its_symbol = module.name_at(method);
+    // C++ overloads differ in their symbols, and static functions in their files.
+    if (its_symbol != symbol &&
+        module.unit_of(method, its_symbol) == module.unit_of(start, symbol)) {
+      return method_names_.at(method);
+    }
+  }
+  return {};
+}
+
+}  // namespace sprof::python

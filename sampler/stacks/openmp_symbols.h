@@ -1,0 +1,29 @@
+#pragma once
+
+#include "sampler/protocol/parallel_links.h"
+#include "symbolizer/module.h"
+
+namespace sprof::sampler {
+
+// GNU's, LLVM's or Intel's, also under the names that wheels give their copies.
+[[nodiscard]] bool is_openmp_runtime(std::string_view path);
+
+// Where a module defines or calls the functions that open and close parallel regions, or hand work
+// to a pool. Addresses are the file's own.
+struct OpenMpSymbols {
+  struct Entry {
+    uint64_t address;
+    agent::ParallelCall call;
+  };
+  struct Import {
+    uint64_t slot;
+    bool ends_read_only;
+  };
+
+  explicit OpenMpSymbols(symbolizer::Module& module);
+
+  std::vector<Entry> entries;  // In the order of ParallelCall.
+  std::vector<Import> imports;
+};
+
+}  // namespace sprof::sampler

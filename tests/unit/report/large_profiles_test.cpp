@@ -1,0 +1,102 @@
+// What keeps a report's memory and a page's size within bounds.
+#include <random>
+#include <sstream>
+
+#include "base/text.h"
+#include "recording/writer.h"
+#include "report/analysis/quality.h"
+#include "report/output/html/page.h"
+#include "report/views/views.h"
+#include "tests/unit/support.h"
+
+namespace sprof::report {
+namespace {
+
+constexpr uint64_t kPeriodNs = 100 * kNsPerMs;
+constexpr size_t kDepth = 100;
+
+// No two stacks are alike. Each has a function of the user's and then `compress` at its leaf.
+void write_random_stacks(const test::ScratchFile& file, uint64_t count) {
+  recording::Session session;
+  session.period_ns = kPeriodNs;
+  recording::Writer writer(file.open_to_append(), session);
+  writer.describe(recording::Thread{1, 1, 42, "python", true});
+  const recording::Symbol step({FunctionKind::kPython, "step", "/env/site-packages/walk.py"});
+  const recording::Symbol pack({FunctionKind::kPython, "pack", "/home/me/train.py"});
+  const recording::Symbol compress({FunctionKind::kNative, "compress", "/lib/libz.so"});
+  std::minstd_rand random;
+  for (uint64_t i = 0; i < count; ++i) {
+    std::vector<recording::StackFrame> frames;
+    while (frames.size() < kDepth - 2) frames.push_back({&step, 1 + random() % 50});
+    frames.push_back({&pack, 1 + i % 2});
+    frames.push_back({&compress});
+    writer.add({i * kPeriodNs, 1, recording::SampleKind::kUserCpu, kPeriodNs}, frames);
+  }
+  recording::Statistics totals;
+  totals.duration_ns = count * kPeriodNs;
+  writer.finish(totals, {});
+}
+
+uint64_t self_samples(const Table& table, const std::string& name) {
+  const auto row = std::ranges::find(table.rows, name, &Row::name);
+  REQUIRE(row != table.rows.end());
+  return row->self.cpu_ns / kPeriodNs;
+}
+
+TEST_CASE("stacks that do not fit are shortened, and keep their self time", "[report]") {
+  const test::ScratchFile file;
+  write_random_stacks(file, 400);
+
+  const Profile profile = load_profile({file.path()}, {.most_nodes = 1000});
+  const Selection selection(profile, {}, Metric::kCpu);
+
+  CHECK(profile.stacks.size() < 1000 + 400 * 5);
+  CHECK(self_samples(by_symbol(selection), "compress") == 400);
+  CHECK(self_samples(by_line(selection), "pack (/home/me/train.py:2)") == 200);
+  CHECK(self_samples(by_symbol(selection), "[frames cut]") == 0);
+  CHECK(contains(list_warnings(selection).back(), "too many different stacks"));
+}
+
+TEST_CASE("loading gives up beyond the most entries", "[report]") {
+  const test::ScratchFile file;
+  write_random_stacks(file, 50);
+
+  CHECK(load_profile({file.path()}, {.most_entries = 50}).entries.size() == 50);
+  CHECK(
+      contains(test::failure_of([&] { return load_profile({file.path()}, {.most_entries = 40}); }),
+               "too many"));
+}
+
+TEST_CASE("a live profile forgets the stacks that have left its window", "[report]") {
+  const test::ScratchFile file;
+  write_random_stacks(file, 2500);
+
+  LiveProfile live(file.path(), 9 * kPeriodNs);
+  const Profile& profile = live.update();
+  const Selection selection(profile, {}, Metric::kCpu);
+
+  CHECK(profile.stacks.size() < 2500 * kDepth / 2);
+  CHECK(self_samples(by_line(selection), "pack (/home/me/train.py:2)") == 5);
+  selection.for_each([](auto stack, const Entry& /*entry*/) { CHECK(stack.size() == kDepth); });
+}
+
+TEST_CASE("a page that is too large is made again, smaller", "[report]") {
+  const test::ScratchFile file;
+  write_random_stacks(file, 200);
+  const Overview overview =
+      make_overview({file.path()}, {}, {}, [](const Profile& /*profile*/) { return Metric::kCpu; });
+  const TimedProfile timed({file.path()}, {});
+  const auto size_within = [&](size_t most_bytes) {
+    std::ostringstream out;
+    write_page(out, timed, Selection(timed.profile(), {}, Metric::kCpu), overview,
+               {.most_bytes = most_bytes});
+    return out.str().size();
+  };
+
+  const size_t limit = size_within(10'000'000) - 10'000;
+
+  CHECK(size_within(limit) <= limit);
+}
+
+}  // namespace
+}  // namespace sprof::report

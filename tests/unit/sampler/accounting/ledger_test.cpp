@@ -1,0 +1,234 @@
+// Threads whose truth is known, against what their accounts pay.
+#include <cmath>
+
+#include "tests/unit/sampler/accounting/simulated_thread.h"
+#include "tests/unit/support.h"
+
+namespace sprof::test {
+namespace {
+
+using sampler::Account;
+using Job = SimulatedThread::Job;
+using Trigger = SimulatedThread::Trigger;
+
+constexpr double kPeriodSeconds = to_seconds(SimulatedThread::kPeriodNs);
+
+double total(const SimulatedThread::Seconds& seconds, std::optional<Account> account = {}) {
+  double sum = 0;
+  for (const auto& [key, part] : seconds)
+    sum += key.first == account.value_or(key.first) ? part : 0;
+  return sum;
+}
+
+// Nothing is lost or counted twice, and each place is right to within one point of its account
+// and five standard errors. What comes in lumps has fewer independent samples than periods.
+void check(Job& job, double lump_s = kPeriodSeconds) {
+  CHECK(std::abs(total(job.paid) - total(job.truth)) < 2 * kPeriodSeconds);
+  CHECK(std::abs(total(job.paid, Account::kRunning) - total(job.truth, Account::kRunning)) < 1e-6);
+  SimulatedThread::Seconds all = job.truth;
+  all.insert(job.paid.begin(), job.paid.end());
+  for (const auto& [key, unused] : all) {
+    const double truth_s = job.truth[key];
+    CAPTURE(key.first, key.second, truth_s);
+    CHECK(std::abs(job.paid[key] - truth_s) <
+          0.01 * total(job.truth, key.first) + 5 * std::sqrt(truth_s * lump_s) + 5 * lump_s);
+  }
+}
+
+uint64_t exponential_ns(Job& job, uint64_t mean_ns) {
+  return 1 + static_cast<uint64_t>(std::exponential_distribution<>()(job.random) *
+                                   static_cast<double>(mean_ns));
+}
+
+void for_each_trigger_and_seed(const std::function<void(Job&, Trigger)>& test) {
+  for (const Trigger trigger : {Trigger::kRandom, Trigger::kTick}) {
+    for (const uint64_t seed : {1, 2, 3}) {
+      CAPTURE(trigger, seed);
+      Job job(seed);
+      test(job, trigger);
+    }
+  }
+}
+
+TEST_CASE("a loop that is paced by the clock has true shares at any period", "[ledger]") {
+  for (const uint64_t frame_us : {1000, 4000, 8000, 10'101, 20'000, 100'000}) {
+    for (const bool is_busy : {false, true}) {
+      for (const Trigger trigger : {Trigger::kRandom, Trigger::kTick}) {
+        CAPTURE(frame_us, is_busy, trigger);
+        const uint64_t frame_ns = frame_us * kNsPerUs;
+        const uint64_t part_ns = std::min(frame_ns / 8, 900 * kNsPerUs);
+        Job job(frame_us);
+        job.now_ns += job.random() % SimulatedThread::kTickNs;
+        SimulatedThread thread(job, trigger);
+        for (uint64_t frame = 0; frame < 10 * kNsPerSecond / (4 * part_ns); ++frame) {
+          for (const char* part : {"a", "b", "c", "d"}) thread.run(part, part_ns);
+          const uint64_t rest_ns = frame_ns - 4 * part_ns;
+          is_busy ? thread.run("idle", rest_ns) : thread.wait("idle", rest_ns);
+        }
+        thread.end();
+        check(job);
+      }
+    }
+  }
+}
+
+TEST_CASE("a paced loop has true shares when its phase to the ticks changes", "[ledger]") {
+  Job job(1);
+  SimulatedThread thread(job, Trigger::kTick);
+  constexpr uint64_t kPartNs = SimulatedThread::kTickNs / 4;
+  for (const uint64_t frames : {1000, 2500, 1000, 1500}) {
+    for (uint64_t frame = 0; frame < frames; ++frame) {
+      for (const char* part : {"a", "b", "c", "d"}) thread.run(part, kPartNs);
+    }
+    thread.run("a", kPartNs);
+  }
+  thread.end();
+  check(job);
+}
+
+TEST_CASE("bursts and waits of very different lengths each get their time", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 1500; ++round) {
+      for (int burst = 0; burst < 20; ++burst) {
+        thread.run("burst", exponential_ns(job, 100 * kNsPerUs));
+        thread.wait("short", exponential_ns(job, 200 * kNsPerUs));
+      }
+      thread.run("work", exponential_ns(job, 8 * kNsPerMs));
+      thread.wait("long", exponential_ns(job, 10 * kNsPerMs));
+    }
+    thread.end();
+    check(job);
+  });
+}
+
+TEST_CASE("time in the queue goes to the code that was preempted, or to the wait", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 4000; ++round) {
+      for (const char* name : {"a", "b", "b"}) {
+        thread.run(name, exponential_ns(job, 2 * kNsPerMs));
+        thread.be_preempted(name, exponential_ns(job, 3 * kNsPerMs));
+      }
+      thread.run("a", kNsPerUs);
+      thread.wait("sleep", kNsPerMs, exponential_ns(job, 2 * kNsPerMs));
+    }
+    thread.run("a", kNsPerUs);
+    thread.end();
+    check(job);
+  });
+}
+
+TEST_CASE("code that is preempted more than it runs gets that time", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 6000; ++round) {
+      thread.run("computes", exponential_ns(job, 3 * kNsPerMs));
+      thread.run("calls", 20 * kNsPerUs);
+      thread.be_preempted("calls", exponential_ns(job, 3 * kNsPerMs));
+    }
+    thread.run("computes", kNsPerUs);
+    thread.end();
+    CHECK(job.paid[{Account::kRunnable, "calls"}] > 0.95 * total(job.truth, Account::kRunnable));
+  });
+}
+
+TEST_CASE("the CPU time of waking goes to the wait, and to no other code", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 100'000; ++round) {
+      thread.wait("sleep", exponential_ns(job, 200 * kNsPerUs));
+      thread.pay_for_waking("sleep", 50 * kNsPerUs);
+      thread.run("work", exponential_ns(job, 250 * kNsPerUs));
+    }
+    thread.end();
+    check(job);
+  });
+}
+
+TEST_CASE("stolen time is not taken for a wait", "[ledger]") {
+  for (const bool sleeps : {false, true}) {
+    for_each_trigger_and_seed([&](Job& job, Trigger trigger) {
+      CAPTURE(sleeps);
+      SimulatedThread thread(job, trigger);
+      for (int round = 0; round < 8000; ++round) {
+        thread.run("work", exponential_ns(job, 5 * kNsPerMs));
+        thread.be_robbed("work", exponential_ns(job, kNsPerMs));
+        if (sleeps) thread.wait("sleep", exponential_ns(job, kNsPerMs));
+      }
+      thread.end();
+      if (!sleeps) CHECK(total(job.paid, Account::kBlocked) == 0);
+      check(job);
+    });
+  }
+}
+
+TEST_CASE("threads that live for less than a period have true shares together", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    for (int life = 0; life < 6000; ++life) {
+      SimulatedThread thread(job, trigger);
+      thread.run("first", exponential_ns(job, 500 * kNsPerUs));
+      thread.run("second", exponential_ns(job, 1500 * kNsPerUs));
+      thread.end();
+    }
+    check(job);
+    // Those that ended before the first sample of their kind have waited for it.
+    CHECK(job.paid[{Account::kRunning, ""}] == 0);
+  });
+}
+
+TEST_CASE("a stop of the job and the recorder lands on no line", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (int round = 0; round < 1000; ++round) {
+      thread.run("work", 2 * kNsPerMs);
+      round == 500 ? thread.be_stopped(60 * kNsPerSecond) : thread.wait("sleep", kNsPerMs);
+    }
+    thread.end();
+    CHECK(std::abs(job.paid[{Account::kBlocked, "stopped"}] - 60) < 2 * kPeriodSeconds);
+    check(job);
+  });
+}
+
+TEST_CASE("ticks keep their own weights while there are no looks", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    for (const char* name : {"before", "unseen", "after"}) {
+      thread.is_looked_at = name != std::string_view("unseen");
+      thread.run(name, 2100 * kNsPerMs);
+    }
+    thread.end();
+    check(job, kPeriodSeconds / 4);
+  });
+}
+
+TEST_CASE("time without samples is a remainder, and not given to the next one", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    SimulatedThread thread(job, trigger);
+    thread.run("before", kNsPerSecond);
+    thread.is_sampled = false;
+    thread.run("", 5 * kNsPerSecond);
+    thread.is_sampled = true;
+    thread.run("after", kNsPerSecond);
+    thread.end();
+    check(job);
+  });
+}
+
+TEST_CASE("looks come once in each slot, evenly spread", "[ledger]") {
+  constexpr uint64_t kLooks = 40'000;
+  sampler::LookSchedule schedule(7);
+  std::array<double, 4> quarters{};
+  schedule.plan(0, kNsPerMs);
+  for (uint64_t slot = 0; slot < kLooks; ++slot) {
+    if (schedule.due_ns() / kNsPerMs != slot || schedule.weight_ns() != kNsPerMs) FAIL(slot);
+    ++quarters[schedule.due_ns() % kNsPerMs * 4 / kNsPerMs];
+    schedule.plan(schedule.due_ns(), kNsPerMs);
+  }
+  for (const double count : quarters) {
+    CHECK(std::abs(count - kLooks / 4.0) < 5 * std::sqrt(kLooks * 0.25 * 0.75));
+  }
+}
+
+}  // namespace
+}  // namespace sprof::test

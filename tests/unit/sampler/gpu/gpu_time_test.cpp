@@ -1,0 +1,182 @@
+#include <cmath>
+#include <memory>
+#include <random>
+
+#include "base/clock.h"
+#include "gpu/launch_sampler.h"
+#include "report/frameworks/kernel_names.h"
+#include "sampler/gpu/idle_sightings.h"
+#include "tests/unit/support.h"
+
+namespace sprof {
+namespace {
+
+using recording::FunctionKind;
+
+struct Timeline {
+  const recording::Symbol a{{FunctionKind::kGpuKernel, "a"}};
+  const recording::Symbol b{{FunctionKind::kGpuKernel, "b"}};
+  std::map<std::string, recording::Sample> sums;
+  uint64_t idle_ns = 0;
+  sampler::BusyTimeline busy{
+      100,
+      [this](const recording::Sample& sample, const recording::Symbol& work) {
+        recording::Sample& sum = sums[work.function().name];
+        sum.weight += sample.weight;
+        sum.calls += sample.calls;
+        sum.duration_ns += sample.duration_ns;
+        sum.exposed_ns += sample.exposed_ns;
+        CHECK(sample.weight <= sample.span_ns);
+      },
+      [this](const sampler::BusyTimeline::Gap& gap) { idle_ns += gap.to_ns - gap.from_ns; }};
+};
+
+TEST_CASE("overlapping kernels share the time, whatever order they come in", "[gpu]") {
+  Timeline timeline;
+  timeline.busy.add(1600, 2000, 1, timeline.b);
+  timeline.busy.add(1000, 1800, 2, timeline.a);
+  timeline.busy.add(0, 50, 1, timeline.b);  // Before the recording.
+  timeline.busy.settle(~0ULL);
+
+  CHECK(timeline.sums["a"].weight == 700);
+  CHECK(timeline.sums["b"].weight == 300);
+  CHECK(timeline.sums["b"].duration_ns == 400);
+  CHECK(timeline.sums["b"].calls == 1);
+}
+
+TEST_CASE("busy time is the union of intervals, across bins and settlements", "[gpu]") {
+  constexpr uint64_t kStepNs = 37 * kNsPerUs;
+  std::mt19937 random(1);
+  Timeline timeline;
+  std::vector<bool> covered(20'000);
+  for (uint64_t step = 10; step < 19'000; step += random() % 9) {
+    const uint64_t from = step + random() % 50;
+    const uint64_t to = from + random() % (step % 1000 < 20 ? 900 : 6);
+    std::fill(covered.begin() + from, covered.begin() + to, true);
+    timeline.busy.add(from * kStepNs, to * kStepNs, 1, random() % 2 == 0 ? timeline.a : timeline.b);
+    if (random() % 40 == 0) timeline.busy.settle(step * kStepNs);
+  }
+  timeline.busy.settle(covered.size() * kStepNs);
+
+  CHECK(100 + timeline.idle_ns == std::ranges::count(covered, false) * kStepNs);
+  timeline.busy.settle(~0ULL);
+  CHECK(timeline.sums["a"].weight + timeline.sums["b"].weight ==
+        std::ranges::count(covered, true) * kStepNs);
+  CHECK(timeline.busy.late_ns() == 0);
+}
+
+TEST_CASE("only compute hides communication", "[gpu]") {
+  Timeline timeline;
+  timeline.busy.add(1000, 2000, 1, recording::Symbol({FunctionKind::kGpuKernel, "ncclKernel_x"}));
+  timeline.busy.add(900, 1200, 1, timeline.a);
+  timeline.busy.add(1500, 1900, 1, recording::Symbol({FunctionKind::kGpuTransfer, "[copy]"}));
+  timeline.busy.settle(~0ULL);
+
+  CHECK(timeline.sums["ncclKernel_x"].exposed_ns == 300 + 400 / 2 + 100);
+  CHECK(timeline.sums["a"].exposed_ns == 0);
+}
+
+TEST_CASE("sightings divide gaps of any length without bias, in bounded memory", "[gpu]") {
+  // A step has many tiny gaps while the host launches, and one long one while it loads.
+  constexpr uint64_t kStepNs = 10 * kNsPerMs;
+  constexpr uint64_t kLaunchingNs = 8 * kNsPerMs;
+  constexpr uint64_t kLaunchNs = 20 * kNsPerUs;
+  constexpr uint64_t kPeriodNs = 337 * kNsPerUs;
+  constexpr uint64_t kRoundNs = 200 * kStepNs;
+  const std::array places = {std::make_shared<const sampler::Place>(),
+                             std::make_shared<const sampler::Place>()};
+  std::array<double, 2> sighted_ns{};
+  uint64_t unseen_ns = 0;
+  sampler::IdleSightings idle(0, [&](const recording::Sample& sample, const sampler::Place* place) {
+    if (place == nullptr) return static_cast<void>(unseen_ns += sample.weight);
+    const bool loads = place == places[1].get();
+    sighted_ns[loads] += static_cast<double>(sample.weight);
+    if ((sample.idle_start == recording::IdleStart::kRead) != loads) FAIL("the wrong start");
+  });
+  std::mt19937 random(3);
+  idle.add_blind_span(10 * kRoundNs);
+  for (uint64_t round_ns = 0; round_ns < 11 * kRoundNs; round_ns += kRoundNs) {
+    for (uint64_t slot_ns = round_ns; slot_ns + kPeriodNs < round_ns + kRoundNs;
+         slot_ns += kPeriodNs) {
+      const uint64_t time_ns = slot_ns + random() % kPeriodNs;
+      idle.add_sighting(1, 1, {places[time_ns % kStepNs >= kLaunchingNs], time_ns + 1, kPeriodNs});
+    }
+    for (uint64_t step_ns = round_ns; step_ns < round_ns + kRoundNs; step_ns += kStepNs) {
+      for (uint64_t at_ns = step_ns; at_ns < step_ns + kLaunchingNs - 2 * kLaunchNs;
+           at_ns += kLaunchNs)
+        idle.add_gap({at_ns + 1, at_ns + 1 + kLaunchNs / 2, false});
+      idle.add_sync(step_ns + kLaunchingNs + 5 * kNsPerUs);
+      idle.add_gap({step_ns + kLaunchingNs, step_ns + kStepNs, true});
+    }
+    idle.settle(round_ns + kRoundNs);
+  }
+
+  // Thinning leaves sightings that stand for up to about eight periods.
+  const std::array<uint64_t, 2> true_ns = {398 * kLaunchNs / 2, kStepNs - kLaunchingNs};
+  for (const bool loads : {false, true}) {
+    const auto whole_ns = static_cast<double>(2000 * true_ns[loads]);
+    CHECK(std::abs(sighted_ns[loads] - whole_ns) < 5 * std::sqrt(whole_ns * 8 * kPeriodNs));
+  }
+  CHECK(unseen_ns == 200 * (true_ns[0] + true_ns[1]));
+}
+
+TEST_CASE("a record for time that is settled is counted as late, and never twice", "[gpu]") {
+  Timeline timeline;
+  timeline.busy.add(1000, 2000, 1, timeline.a);
+  timeline.busy.settle(5000);
+  timeline.busy.add(1500, 2200, 1, timeline.b);
+  timeline.busy.settle(~0ULL);
+
+  CHECK(timeline.sums["b"].weight == 200);
+  CHECK(timeline.busy.late_ns() == 500);
+}
+
+TEST_CASE("launch sampling has no bias, and keeps to its budget", "[gpu]") {
+  constexpr double kBudget = 1000;
+  constexpr int kSeconds = 20;
+  const auto sampler = std::make_unique<gpu::LaunchSampler>();
+  sampler->start(7, kBudget);
+  // A loop of fixed length, in which two lines launch one kernel for different times.
+  constexpr std::array<uint64_t, 4> kKeys = {1, 1, 2, 2};
+  constexpr std::array<uint64_t, 4> kDurationsNs = {30'000, 10'000, 2'000, 2'000};
+  std::array<double, 4> estimates{};
+  std::array<double, 4> squares{};
+  uint32_t launch = ~0U - 1000;
+  int stacks = 0;
+  for (int tick = 0; tick < 4 * kSeconds; ++tick) {
+    for (int i = 0; i < 8000; ++i, ++launch) {
+      const bool drawn = sampler->draw(kKeys[i % 4], launch) != 0;
+      const auto weight =
+          static_cast<double>(sampler->weigh(launch, kDurationsNs[i % 4]).value_or(0));
+      if (drawn != (weight != 0)) FAIL("only a drawn launch has a weight");
+      stacks += drawn ? 1 : 0;
+      estimates[i % 4] += weight;
+      squares[i % 4] += weight * weight;
+    }
+    sampler->retune(0.25);
+  }
+
+  for (size_t line = 0; line < kKeys.size(); ++line) {
+    const double truth = 8000.0 * kSeconds * static_cast<double>(kDurationsNs[line]);
+    CHECK(std::abs(estimates[line] - truth) < 5 * std::sqrt(squares[line]));
+    CHECK(std::sqrt(squares[line]) < truth / 10);
+  }
+  CHECK(std::abs(stacks / (kBudget * kSeconds) - 1) < 0.15);
+}
+
+TEST_CASE("a templated kernel is named by what it does", "[gpu]") {
+  const auto name = [](const std::string& symbol) {
+    return report::gpu_name({FunctionKind::kGpuKernel, symbol}, false);
+  };
+  CHECK(name("_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_"
+             "addIfEESt5arrayIPcLm3EEEEviT0_T1_") ==
+        "at::native::vectorized_elementwise_kernel<CUDAFunctor_add>");
+  CHECK(name("_Z4cellIfL14cudnnRNNMode_t2E6float2Evv") == "cell");
+  CHECK(name("_Z5applyI32FusedOptimizerTensorListMetadata20FusedAdamMathFunctorEvv") ==
+        "apply<FusedAdamMathFunctor>");
+  CHECK(name("_Z4gemmIfLi128EEvPT_") == "gemm");
+  CHECK(name("triton_poi_fused_add_0") == "triton_poi_fused_add_0");
+}
+
+}  // namespace
+}  // namespace sprof
