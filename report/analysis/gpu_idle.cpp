@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "recording/markers.h"
-#include "report/loading/time_slices.h"
+#include "report/model/slice_part.h"
 #include "report/naming/naming.h"
 
 namespace sprof::report {
@@ -41,14 +41,14 @@ IdleCause cause_of(const StackFact& fact, const Function& leaf, recording::IdleS
   return launches ? kLaunching : kHostWork;
 }
 
+}  // namespace
+
+const IdleWords& words_for(IdleCause cause) { return kWords[static_cast<size_t>(cause)]; }
+
 std::string brief_line(const Profile& profile, std::optional<uint32_t> frame) {
   if (!frame) return "native code";
   return fmt::format("{}:{}", brief_file(profile.function_of(*frame)), profile.frames[*frame].line);
 }
-
-}  // namespace
-
-const IdleWords& words_for(IdleCause cause) { return kWords[static_cast<size_t>(cause)]; }
 
 IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
                           std::optional<uint32_t> slice) {

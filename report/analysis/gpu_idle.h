@@ -46,6 +46,8 @@ struct IdleTime {
 [[nodiscard]] IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
                                         std::optional<uint32_t> slice);
 
+// Such as "train.py:52".
+[[nodiscard]] std::string brief_line(const Profile& profile, std::optional<uint32_t> frame);
 // Such as "29% while train.py:52 waits for the loader, 3% after a read such as .item()".
 [[nodiscard]] std::string summarize_idle_time(const Profile& profile, const IdleTime& idle);
 

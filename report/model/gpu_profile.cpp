@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "report/model/slice_part.h"
+
 namespace sprof::report {
 
 namespace {

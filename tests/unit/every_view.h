@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "report/analysis/gpu_idle.h"
+#include "report/views/gpu_idle_view.h"
 #include "report/views/gpu_views.h"
 #include "report/views/pytorch_views.h"
 #include "report/views/views.h"

@@ -15,6 +15,7 @@
 #include "sampler/agent/core/channel.h"
 #include "sampler/agent/core/regions.h"
 #include "sampler/agent/core/system.h"
+#include "sampler/cpython/traits_reader.h"
 
 namespace sprof::agent {
 namespace {
