@@ -1,4 +1,7 @@
-"""Starts and stops the recorder of sprof.profile(). sampler/recorder/invitation.h has what the two say."""
+"""Starts and stops the recorder of sprof.profile().
+
+sampler/recorder/invitation.h has what the two say.
+"""
 
 from __future__ import annotations
 
