@@ -175,8 +175,8 @@ bool only_reshapes(std::string_view name) {
 
 std::string_view name_of(Phase phase) {
   constexpr std::string_view kNames[kPhaseCount] = {
-      "other",     "import",        "compiling",     "data loading", "forward",     "backward",
-      "optimizer", "communication", "checkpointing", "shutdown",     "not observed"};
+      "other",     "import",        "compiling",     "data loading", "forward",    "backward",
+      "optimizer", "communication", "checkpointing", "shutdown",     "not sampled"};
   return kNames[static_cast<size_t>(phase)];
 }
 
@@ -192,7 +192,7 @@ std::string_view name_of(Activity activity) {
                                                        "thread pool spinning",
                                                        "GPU launches and driver",
                                                        "waiting for the GPU",
-                                                       "not observed"};
+                                                       "not sampled"};
   return kNames[static_cast<size_t>(activity)];
 }
 

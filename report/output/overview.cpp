@@ -23,7 +23,7 @@ constexpr double kIdleShareToExplain = 0.05;
 constexpr double kLeastShare = 0.005;
 
 std::string title_of(const Finding& finding) {
-  return fmt::format("{}: {} at stake{}{}", finding.id, format_duration(finding.ns),
+  return fmt::format("{}: costs {}{}{}", finding.id, format_duration(finding.ns),
                      finding.brief_where.empty() ? "" : ", at ", finding.brief_where);
 }
 

@@ -267,10 +267,11 @@ void JobProcess::explain_missing_agent() {
   } else if (!plan_.perf_allowed) {
     outcome = "its CPU time has no stacks; with perf events it would have native ones";
   }
-  sink_.notice(fmt::format(
-      "{} runs without sprof's agent (it is static or set-user-ID, its environment was cleared, "
-      "or it is in a sandbox or under another sprof), so {}",
-      record_.program_name(), outcome));
+  sink_.notice(
+      fmt::format("{} runs without sprof's agent (it is static or set-user-ID, LD_PRELOAD was "
+                  "cleared or replaced, "
+                  "or it is in a sandbox or under another sprof), so {}",
+                  record_.program_name(), outcome));
 }
 
 }  // namespace sprof::sampler

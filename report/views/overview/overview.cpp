@@ -196,9 +196,9 @@ std::string describe_steady_state(const Overview& overview) {
     return "No steady state stands out, so the whole run is taken as one.";
   std::string start = "the end of the first step to that of the last";
   if (steady.basis == kRepeatedCode)
-    start = "when " + overview.lead_name + " reached code that it kept returning to";
+    start = "when " + overview.lead_name + " began to repeat itself";
   if (steady.basis == kLastingCode)
-    start = "when " + overview.lead_name + " reached code that it stayed in";
+    start = "when " + overview.lead_name + " entered its longest-running code";
   return fmt::format("Steady state: {:.2f}s to {:.2f}s, from {}.", to_seconds(steady.from_ns),
                      to_seconds(steady.to_ns), start);
 }
@@ -213,12 +213,13 @@ std::string describe_quality(const Overview& overview) {
     totals.actual_cpu_ns += summary.statistics.actual_cpu_ns;
   }
   std::string text = fmt::format(
-      "{}, {} lost, {:.1f}% whole, covering {:.0f}% of the CPU time. ± is a 95% interval.",
-      count_of(totals.samples, "sample"), format_count(totals.lost_samples),
-      100 - 100 * ratio(totals.cut_native_stacks, totals.samples),
-      100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns));
+      "{}, covering {:.0f}% of the CPU time: {} lost, {:.1f}% with a complete stack. ± is a 95% "
+      "interval.",
+      count_of(totals.samples, "sample"), 100 * ratio(totals.sampled_cpu_ns, totals.actual_cpu_ns),
+      format_count(totals.lost_samples),
+      100 - 100 * ratio(totals.cut_native_stacks, totals.samples));
   if (!overview.has_few_samples()) return text;
-  return fmt::format("Too few samples to trust the shares: the steady state is worth {}. {} {}",
+  return fmt::format("Too few samples to trust the shares: the steady state has about {}. {} {}",
                      overview.steady_samples, advise_more_samples(*overview.selection), text);
 }
 
