@@ -48,7 +48,9 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
       return "the last GPU records are missing, as the CUPTI of CUDA 13.0.0 can crash when asked "
              "for them. `pip install nvidia-cuda-cupti==13.0.85` mends that";
     case kPcOldCupti:
-      return fmt::format("{}: PC sampling needs a PyTorch built for CUDA 12.4 or later", kNoLines);
+      return fmt::format(
+          "{}: this CUPTI is too old for PC sampling. Use a PyTorch built for CUDA 12.4 or later",
+          kNoLines);
     case kPcNamesLeak:
       return "PC sampling was stopped early, as this CUPTI uses more memory with every sample. "
              "Lines and stall reasons are those of the run's start. SPROF_GPU_PC_PERIOD=22 makes "

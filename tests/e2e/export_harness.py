@@ -61,5 +61,5 @@ def gpu_recording(install):
         train()
         """,
     )
-    maker.record(*command, env=variables)
+    maker.record(*command, options=("--gpu", "pc"), env=variables)
     return maker.directory / "sprof.data"

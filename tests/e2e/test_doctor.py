@@ -123,7 +123,8 @@ def test_a_gpu_that_works(sprof):
     ("setup", "name", "remedy"),
     [
         ('standin_set("devices", 0);', "NVIDIA driver", "nvidia-smi"),
-        ('standin_set("version", 20);', "CUPTI", "CUDA 12.4 or later"),
+        ('standin_set("version", 17);', "CUPTI", "CUDA 12.1 or later"),
+        ('standin_set("version", 20);', "GPU counters", "CUDA 12.4 or later"),
         ('standin_fail("cuptiPCSamplingEnable", 35);', "GPU counters", "AdminUsers=0"),
         ('standin_fail("cuptiPCSamplingGetStallReasons", 35);', "GPU counters", "AdminUsers=0"),
         ('standin_set("other_subscriber", 1);', "GPU counters", "Run the job without it"),

@@ -79,6 +79,6 @@ def test_output_is_as_it_was(recording, tmp_path, pytestconfig):
         transcript += f"{abridged(run.stderr.decode(), 160)}[exit {run.returncode}]\n\n"
 
     golden = FIXTURES / "golden" / f"{stem}.txt"
-    if pytestconfig.getoption("--update-golden"):
+    if pytestconfig.getoption("--update-golden", False):
         golden.write_text(transcript)
     assert transcript.splitlines() == golden.read_text().splitlines()

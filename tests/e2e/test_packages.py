@@ -150,7 +150,11 @@ def test_so_does_the_gpu_library(sprof):
     standin_folder(sprof)
     library = sprof.install / "lib/sprof/libsprof-gpu.so"
     assert needed_by(library) <= GLIBC
-    assert exported_by(library) == {"InitializeInjection", "sprof_gpu_leave_1"}
+    assert exported_by(library) == {
+        "InitializeInjection",
+        "sprof_gpu_leave_1",
+        "sprof_gpu_suspect_other_client_1",
+    }
 
 
 def test_the_agent_loads_under_condas_libstdcxx(user):
