@@ -77,8 +77,9 @@ install_packaging_tools() {
   make_venv packaging scikit-build-core==1.2.1 wheel==0.48.0
 }
 
+torch_version=2.16.0
 install_torch() {
-  make_venv torch torch torchvision numpy joblib
+  make_venv torch "torch==$torch_version" torchvision==0.29.2 numpy joblib
 }
 
 # 13.0 is the last libcupti that answers with no driver, which the tests rely on.

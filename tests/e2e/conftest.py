@@ -20,6 +20,11 @@ def pytest_generate_tests(metafunc):
         others = filter(None, os.environ.get("SPROF_TEST_PYTHONS", "").split(":"))
         names = {SYSTEM_PYTHON: "system"} | {path: Path(path).parents[1].name for path in others}
         metafunc.parametrize("python", names, ids=names.values())
+    if "any_torch_python" in metafunc.fixturenames:
+        pinned = os.environ.get("SPROF_TEST_TORCH_PYTHON", "")
+        others = filter(None, os.environ.get("SPROF_TEST_OTHER_TORCH_PYTHONS", "").split(":"))
+        names = {pinned: "pinned"} | {path: Path(path).parents[1].name for path in others}
+        metafunc.parametrize("any_torch_python", names, ids=names.values(), indirect=True)
 
 
 def lacks(what):
@@ -98,4 +103,10 @@ def source(request):
 
 @pytest.fixture(scope="session")
 def torch_python():
-    return os.environ.get("SPROF_TEST_TORCH_PYTHON") or lacks("PyTorch: run scripts/test --full")
+    return os.environ.get("SPROF_TEST_TORCH_PYTHON") or lacks("PyTorch: run scripts/test")
+
+
+@pytest.fixture
+def any_torch_python(request):
+    """With --full, also an old PyTorch and the newest."""
+    return request.param or lacks("PyTorch: run scripts/test")

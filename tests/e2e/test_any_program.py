@@ -11,6 +11,8 @@ from conftest import lacks
 from harness import SYSTEM_PYTHON
 from twin_runs import namespaces, record_unharmed, run_plainly, work_seconds
 
+pytestmark = pytest.mark.full
+
 
 def build(sprof, name, compiler, *arguments):
     program = sprof.install / "programs" / name

@@ -31,6 +31,7 @@ def test_each_wait_goes_to_its_await(python_user, python):
     assert_waits_in_turn(python_user, run)
 
 
+@pytest.mark.full
 def test_so_it_does_under_uvloop(user):
     run = user.record(SYSTEM_PYTHON, user.program("awaits.py"), "in_turn", "uvloop")
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 from harness import SYSTEM_PYTHON
 
+pytestmark = pytest.mark.full
+
 # A child's peak begins at its parent's size, so that parent must be small.
 METER = """
 import resource, subprocess, sys

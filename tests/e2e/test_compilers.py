@@ -10,6 +10,8 @@ import pytest
 from conftest import lacks
 from harness import SYSTEM_PYTHON
 
+pytestmark = pytest.mark.full
+
 FAST = ("-F", 999)
 # Each function gets 0.1 s, or 100 samples. This is five standard errors less.
 MOST_OF_ITS_TIME = 0.05

@@ -16,6 +16,8 @@ import pytest
 from conftest import TESTS, lacks
 from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording
 
+pytestmark = pytest.mark.full
+
 SPEEDSCOPE_SCHEMA = TESTS.parents[1] / "shared/data/speedscope-schema.json"
 SVG = "{http://www.w3.org/2000/svg}"
 FORMATS = ["pprof", "speedscope", "chrome", "svg", "html"]

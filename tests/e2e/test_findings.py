@@ -104,9 +104,9 @@ def test_starting_workers_each_epoch_comes_first(sprof, torch_python):
     assert (caller["function"], caller["line"]) == ("start_epoch", 29)
 
 
-def test_a_tiny_batch_is_overhead_bound(sprof, torch_python):
+def test_a_tiny_batch_is_overhead_bound(sprof, any_torch_python):
     user = sprof.unprivileged()
-    command = ["env", "OMP_NUM_THREADS=1", torch_python, sprof.workload("lstm_step")]
+    command = ["env", "OMP_NUM_THREADS=1", any_torch_python, sprof.workload("lstm_step")]
     assert "overhead-bound" not in findings_of(user, *command, "--batch", 256, "--steps", 300)
     run = user.record(*command, "--steps", 4000, options=["-F", 249])
     overview = sprof.table()

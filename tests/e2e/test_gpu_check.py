@@ -13,6 +13,8 @@ from conftest import BUILD, TESTS, lacks
 from gpu_harness import nvcc, standin_folder
 from harness import SYSTEM_PYTHON, wait_until
 
+pytestmark = pytest.mark.full
+
 SCRIPTS = TESTS.parent / "scripts"
 sys.path.insert(0, str(SCRIPTS))
 

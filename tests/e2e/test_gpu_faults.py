@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from gpu_harness import job_with, real_cupti, record, record_pcs, standin_folder, truths, write_job
 
+pytestmark = pytest.mark.full
+
 PC_CALLS = [
     f"cuptiPCSampling{name}"
     for name in (

@@ -18,6 +18,8 @@ from gpu_harness import (
     standin_folder,
 )
 
+pytestmark = pytest.mark.full
+
 LINES = marked_lines(KERNELS_SOURCE.read_text())
 
 LIBRARY_KERNEL = """

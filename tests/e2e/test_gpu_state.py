@@ -12,6 +12,8 @@ from conftest import lacks
 from gpu_harness import record, standin_folder, write_job
 from harness import wait_until
 
+pytestmark = pytest.mark.full
+
 UUID = "a0a1a2a3-a4a5-a6a7-a8a9-aaabacadae{:02x}"
 GPU, SECOND = (f"GPU-{UUID.format(device)}" for device in range(2))
 GIB = 2**30

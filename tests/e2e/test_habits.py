@@ -61,6 +61,7 @@ def test_a_mistyped_word(sprof, line, message, status):
     assert not list(sprof.directory.iterdir())
 
 
+@pytest.mark.full
 def test_the_manual_page_has_every_flag_and_leaves_glibcs_name_alone(sprof):
     [page] = (SHARE / "man/man1").iterdir()
     assert page.name == "sprof-profiler.1"
@@ -112,6 +113,7 @@ def read_terminal(command, **options):
     return shown.decode()
 
 
+@pytest.mark.full
 def test_zsh_completes_at_the_tab_key(sprof):
     (sprof.directory / "only.data").touch()
     typed = {

@@ -9,6 +9,8 @@ from browser import Page, seconds_in, start_chromium
 from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording
 from harness import SYSTEM_PYTHON
 
+pytestmark = pytest.mark.full
+
 ROW_HEIGHT = 19
 MATCH_COLOUR = [0xFF, 0x7A, 0xD9]
 LSTM_JOB = """

@@ -46,6 +46,7 @@ def assert_arithmetic_is_hottest(sprof, python):
     assert not stacks.lacking(r"^<module> [^;]*;arithmetic "), python
 
 
+@pytest.mark.full
 def test_time_in_jitted_code_goes_to_its_line(user, jit_pythons):
     for python in jit_pythons:
         script = user.program("hot_lines.py")
@@ -53,6 +54,7 @@ def test_time_in_jitted_code_goes_to_its_line(user, jit_pythons):
         assert_arithmetic_is_hottest(user, python)
 
 
+@pytest.mark.full
 def test_so_it_does_when_attached(tracer, jit_pythons):
     for python in jit_pythons:
         command = ["env", "PYTHON_JIT=1", python, tracer.program("hot_lines.py"), "arithmetic", "2"]

@@ -5,6 +5,8 @@ import re
 import pytest
 from harness import SYSTEM_PYTHON, wait_until
 
+pytestmark = pytest.mark.full
+
 STAGES = """
 import sys, time
 def spin_until(seconds):

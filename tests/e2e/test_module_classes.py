@@ -51,8 +51,8 @@ def test_attaching_reads_classes_too(tracer):
     assert nested_classes(tracer.stacks("--all-frames").having(";spin ")) == {tuple(NESTED)}
 
 
-def test_real_modules(sprof, torch_python):
-    sprof.unprivileged().record(torch_python, sprof.workload("lstm_step"), "--steps", 3000)
+def test_real_modules(sprof, any_torch_python):
+    sprof.unprivileged().record(any_torch_python, sprof.workload("lstm_step"), "--steps", 3000)
     inside = sprof.stacks("--all-frames").having(r";LSTM\.forward ")
 
     assert classes_in(inside, "LSTM") == {("LSTM",)}

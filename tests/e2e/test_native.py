@@ -75,6 +75,7 @@ def test_waits_in_libraries_that_were_just_loaded(user):
     assert_all_match(user.stacks(*WALL), "wait: sleep", ROOT + "wait_in_plugins;rest;")
 
 
+@pytest.mark.full
 def test_a_wait_in_uvloop_is_under_its_own_frames(user):
     user.record(SYSTEM_PYTHON, user.program("uvloop_wait.py"))
     stacks = user.stacks(*WALL)

@@ -6,10 +6,13 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from conftest import lacks
 from gpu_harness import standin_folder
 from install_harness import PRELUDE, run_script, under_yama
 from region_harness import counts
+
+pytestmark = pytest.mark.full
 
 NOTEBOOK = """
 import json

@@ -15,6 +15,8 @@ from gpu_harness import standin_folder
 from harness import SYSTEM_PYTHON
 from install_harness import run
 
+pytestmark = pytest.mark.full
+
 ROOT = TESTS.parent
 GLIBC = {"libc.so.6", "ld-linux-x86-64.so.2", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
 WRAPPED = {

@@ -60,15 +60,15 @@ def test_inference(sprof, torch_python):
     assert len(layers) == 4
 
 
-def test_training(sprof, torch_python):
-    command = [torch_python, sprof.workload("rssm_train"), "--steps", 10]
+def test_training(sprof, any_torch_python):
+    command = [any_torch_python, sprof.workload("rssm_train"), "--steps", 10]
     sprof.unprivileged().record(*command, options=["-F", 249], env=ONE_THREAD)
     table = sprof.table("--by-module", "--per", 11)
     modules = {row["name"]: row for row in reversed(table["rows"])}
     phases = {row["name"]: row["share"] for row in sprof.table()["phases"]}
 
     assert_sampled_whole(sprof)
-    assert_same_leading_operators(sprof, torch_python, "rssm_train", "train_step")
+    assert_same_leading_operators(sprof, any_torch_python, "rssm_train", "train_step")
     assert sprof.stacks().having(r"train_step .*;Linear\.forward .*;aten::linear;.*aten::addmm;")
     assert sum(row["self_s"] for row in table["rows"]) == pytest.approx(table["total_s"])
     assert "rssm_train.py:33" in modules["GRUCell"]["caller"]

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from harness import SYSTEM_PYTHON, assert_shares, share_tolerance
 
+pytestmark = pytest.mark.full
+
 RATE = 249
 
 

@@ -6,6 +6,7 @@ import pytest
 from harness import SYSTEM_PYTHON, assert_shares, children_cpu_seconds
 
 
+@pytest.mark.full
 def test_system_time_lands_on_its_line_without_privilege(sprof, source):
     run = sprof.unprivileged().record(
         SYSTEM_PYTHON, sprof.program("system_time.py"), options=source
@@ -18,6 +19,7 @@ def test_system_time_lands_on_its_line_without_privilege(sprof, source):
         assert least <= line.having(r"\[kernel\]").seconds / line.seconds <= most, name
 
 
+@pytest.mark.full
 def test_kernel_frames_appear_with_privilege(privileged):
     privileged.record(SYSTEM_PYTHON, privileged.program("system_time.py"), options=("-F", 499))
     kernel = privileged.stacks().having(r"_\[k\]")
@@ -28,6 +30,7 @@ def test_kernel_frames_appear_with_privilege(privileged):
 
 
 @pytest.mark.parametrize("kind", ["threads", "processes"])
+@pytest.mark.full
 def test_short_lives_get_their_share(sprof, source, kind):
     sprof.unprivileged().record(sprof.program("short_lived"), kind, options=source)
 
@@ -35,6 +38,7 @@ def test_short_lives_get_their_share(sprof, source, kind):
     assert sprof.info()[kind] == 1001
 
 
+@pytest.mark.full
 def test_forking_while_threads_start_counts_nothing_twice(perf):
     perf.record(perf.program("short_lived"), "both", options=("--source", "perf"))
     seconds = [row["self_s"] for row in perf.table("--by-thread", "--focus", "longer_work")["rows"]]

@@ -9,6 +9,8 @@ from conftest import lacks
 from harness import SYSTEM_PYTHON
 from legal_stacks import CUT, Program
 
+pytestmark = pytest.mark.full
+
 KERNELS_LIMIT = Path("/proc/sys/kernel/perf_event_max_sample_rate")
 PERF = ("--source", "perf")
 

@@ -16,6 +16,8 @@ from conftest import lacks
 from harness import SYSTEM_PYTHON, wait_until
 from twin_runs import HIGHEST_RATE
 
+pytestmark = pytest.mark.full
+
 ROUNDS = 40
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("SPROF_STRESS_SEEDS", 1))))
 

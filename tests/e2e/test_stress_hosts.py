@@ -13,6 +13,8 @@ from conftest import lacks
 from harness import SYSTEM_PYTHON
 from twin_runs import latecomer_share, namespaces, record_unharmed, run_plainly, work_seconds
 
+pytestmark = pytest.mark.full
+
 TEAM_SECONDS = 8 * 0.04
 FAULTHANDLER = """
 import faulthandler, os, signal, time

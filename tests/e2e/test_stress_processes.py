@@ -10,6 +10,8 @@ from conftest import lacks
 from harness import SYSTEM_PYTHON
 from twin_runs import HIGHEST_RATE, latecomer_share, namespaces, record_unharmed, work_seconds
 
+pytestmark = pytest.mark.full
+
 TEAM_SECONDS = 8 * 0.04
 PASS_A_DESCRIPTOR = """
 import os, socket

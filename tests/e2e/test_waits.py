@@ -48,6 +48,7 @@ def test_waits_have_python_frames_on_every_interpreter(sprof, python):
 
 
 @pytest.mark.parametrize("pin", [None, pin_to_one_core], ids=["free", "one-core"])
+@pytest.mark.full
 def test_wall_shares_of_short_phases(sprof, pin):
     run = sprof.unprivileged().record(
         SYSTEM_PYTHON, sprof.workload("phases"), options=("-F", 249), preexec_fn=pin
@@ -57,6 +58,7 @@ def test_wall_shares_of_short_phases(sprof, pin):
     assert_shares(sprof.stacks(*WALL), truth, sprof.info()["samples"])
 
 
+@pytest.mark.full
 def test_waiting_for_a_cpu_after_a_sleep_goes_to_the_sleep(sprof):
     command = [SYSTEM_PYTHON, sprof.workload("phases"), "--rounds", 3000]
     with subprocess.Popen([sprof.program("spin"), "600"], preexec_fn=pin_to_one_core) as rival:

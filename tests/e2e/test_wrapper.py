@@ -11,6 +11,8 @@ from dataclasses import replace
 import pytest
 from harness import SYSTEM_PYTHON, wait_until
 
+pytestmark = pytest.mark.full
+
 SPIN_UNTIL_TOLD = """
 import select, sys
 print("ready", flush=True)
