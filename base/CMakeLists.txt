@@ -1,4 +1,4 @@
-sprof_folder()
+sprof_folder(LIBRARIES utf8proc)
 target_link_libraries(sprof_base PUBLIC dep::fmt dep::robin_map dep::xxhash)
 if(SPROF_FUZZ)
   # Most of a small file's time goes to these.

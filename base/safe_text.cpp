@@ -1,9 +1,8 @@
 #include "base/safe_text.h"
 
-#include <algorithm>
-#include <clocale>
+#include <utf8proc.h>
+
 #include <cstdint>
-#include <cwchar>
 
 namespace sprof::report {
 namespace {
@@ -12,38 +11,25 @@ constexpr std::string_view kReplacement = "\xef\xbf\xbd";
 constexpr std::string_view kEllipsis = "...";
 
 struct Character {
-  uint32_t point;
-  size_t size;  // Zero if the bytes are not UTF-8.
+  int32_t point;  // Negative for a byte that is not UTF-8.
+  size_t size = 1;
+  size_t width = 1;
 };
 
 Character decode(std::string_view text) {
-  const auto first = static_cast<uint8_t>(text[0]);
-  if (first < 0x80) return {first, 1};
-  const size_t size = first >= 0xf0 ? 4 : (first >= 0xe0 ? 3 : 2);
-  if (first < 0xc2 || first > 0xf4 || text.size() < size) return {};
-  uint32_t point = first & (0x7fU >> size);
-  for (const char next : text.substr(1, size - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    point = point << 6 | (next & 0x3f);
-  }
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool valid = point >= kLeast[size] && point <= 0x10ffff && (point >> 11) != (0xd800 >> 11);
-  return {point, valid ? size : 0};
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  // A large call tree has hundreds of millions of these.
+  if (bytes[0] < 0x80) return {bytes[0]};
+  int32_t point = 0;
+  const auto size = utf8proc_iterate(bytes, std::ssize(text), &point);
+  if (size < 0) return {-1};
+  return {point, static_cast<size_t>(size), static_cast<size_t>(utf8proc_charwidth(point))};
 }
 
-bool is_control(uint32_t point) {
+bool is_control(int32_t point) {
   const bool reorders_or_breaks =
       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
   return point < 0x20 || (point >= 0x7f && point < 0xa0) || reorders_or_breaks;
-}
-
-size_t width_of(uint32_t point) {
-  if (point < 0x300) return 1;
-  static const locale_t kUtf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const locale_t before = ::uselocale(kUtf8);
-  const int width = ::wcwidth(static_cast<wchar_t>(point));
-  ::uselocale(before);
-  return width < 0 ? 2 : static_cast<size_t>(width);
 }
 
 // The bytes of the longest start of `text` that fits.
@@ -51,9 +37,9 @@ size_t fitting_size(std::string_view text, size_t width) {
   size_t size = 0;
   while (size < text.size()) {
     const Character character = decode(text.substr(size));
-    if (width_of(character.point) > width) break;
-    width -= width_of(character.point);
-    size += std::max<size_t>(character.size, 1);
+    if (character.width > width) break;
+    width -= character.width;
+    size += character.size;
   }
   return size;
 }
@@ -65,12 +51,12 @@ std::string printable(std::string_view text) {
   safe.reserve(text.size());
   while (!text.empty()) {
     const Character character = decode(text);
-    if (character.size == 0) {
+    if (character.point < 0) {
       safe += kReplacement;
     } else {
       safe += is_control(character.point) ? " " : text.substr(0, character.size);
     }
-    text.remove_prefix(std::max<size_t>(character.size, 1));
+    text.remove_prefix(character.size);
   }
   return safe;
 }
@@ -79,8 +65,8 @@ size_t display_width(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {
     const Character character = decode(text);
-    width += width_of(character.point);
-    text.remove_prefix(std::max<size_t>(character.size, 1));
+    width += character.width;
+    text.remove_prefix(character.size);
   }
   return width;
 }

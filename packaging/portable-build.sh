@@ -3,7 +3,7 @@
 toolchain=$cache/toolchain
 # Later releases of RE2 need Abseil, whose dozens of libraries would slow every start.
 toolchain_packages=(gxx_linux-64=12 sysroot_linux-64=2.28 elfutils=0.194 fmt=9 re2=2023.03.02
-  zlib zstd)
+  libutf8proc zlib zstd)
 target=$toolchain/bin/x86_64-conda-linux-gnu
 
 install_toolchain() {

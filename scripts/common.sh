@@ -34,8 +34,8 @@ install_packages() {
 
 install_build_packages() {
   install_packages g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libfmt-dev \
-    libiberty-dev libpfm4-dev libprotozero-dev libre2-dev libxxhash-dev libzstd-dev \
-    libzydis-dev nlohmann-json3-dev robin-map-dev zlib1g-dev
+    libiberty-dev libpfm4-dev libprotozero-dev libre2-dev libutf8proc-dev libxxhash-dev \
+    libzstd-dev libzydis-dev nlohmann-json3-dev robin-map-dev zlib1g-dev
 }
 
 # Takes options for CMake.

@@ -1,1 +1,1 @@
-sprof_folder(USES recording report/frameworks report/model symbolizer)
+sprof_folder(USES recording report/frameworks report/model symbolizer LIBRARIES re2)

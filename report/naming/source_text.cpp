@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 #include <iconv.h>
+#include <re2/re2.h>
 #include <sys/stat.h>
 
-#include <regex>
+#include <algorithm>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -21,14 +22,13 @@ constexpr size_t kTabWidth = 8;
 
 // PEP 263: a comment on one of the first two lines may name the encoding.
 std::string declared_encoding(const std::string& bytes) {
-  static const std::regex kDeclaration(
-      R"(^(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+))");
-  const std::string head = bytes.substr(0, 512);
-  std::smatch match;
-  if (!std::regex_search(head, match, kDeclaration)) return {};
+  static const RE2 kDeclaration(
+      R"(^(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+))",
+      RE2::Latin1);
+  std::string name;
+  if (!RE2::PartialMatch(bytes.substr(0, 512), kDeclaration, &name)) return {};
   // Python's spellings that iconv lacks.
-  static const std::regex kLatin(R"((?:iso[-_])?latin[-_]?(\d+).*)", std::regex::icase);
-  std::string name = std::regex_replace(match.str(1), kLatin, "latin$1");
+  RE2::Replace(&name, R"((?i)(?:iso[-_])?latin[-_]?(\d+).*)", R"(latin\1)");
   std::ranges::replace(name, '_', '-');
   return name;
 }

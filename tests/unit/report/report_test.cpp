@@ -185,6 +185,13 @@ TEST_CASE("text fits any width, also with wide characters", "[report]") {
     }
   }
   CHECK(display_width("训x") == 3);
+  CHECK(display_width("e\u0301") == 1);
+}
+
+TEST_CASE("each byte that is not UTF-8 is replaced", "[report]") {
+  CHECK(printable("\xc0\xaf") == "\uFFFD\uFFFD");            // Too long for its value.
+  CHECK(printable("\xed\xa0\x80") == "\uFFFD\uFFFD\uFFFD");  // Half of a UTF-16 pair.
+  CHECK(printable("训\xe8\xae") == "训\uFFFD\uFFFD");
 }
 
 }  // namespace
