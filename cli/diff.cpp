@@ -12,6 +12,7 @@
 #include "report/analysis/match_functions.h"
 #include "report/analysis/quality.h"
 #include "report/analysis/steady_state.h"
+#include "report/naming/naming.h"
 #include "report/output/html/page.h"
 
 namespace sprof::cli {
@@ -88,9 +89,8 @@ int run(Arguments& arguments) {
   if (!arguments.per.empty()) shared.filters.per = arguments.per.back();
   Run second(shared, shared.files[1], options[1]);
   match_functions(first.profile, second.profile);
-  if (first.selection.metric() != second.selection.metric() ||
-      (first.selection.metric() == report::Metric::kEvent &&
-       first.profile.session().event != second.profile.session().event)) {
+  if (metric_name(first.selection.metric(), first.profile) !=
+      metric_name(second.selection.metric(), second.profile)) {
     throw Error("{} and {} count different events. Add --metric cpu.", shared.files[0],
                 shared.files[1]);
   }

@@ -81,7 +81,7 @@ void export_chrome(const ReportRequest& request) {
   const report::Metric metric = request.arguments.metric.empty()
                                     ? report::Metric::kWall
                                     : request.choose_metric(timed.profile());
-  if (metric == report::Metric::kEvent) {
+  if (!row_of(metric).is_time()) {
     throw Error("a trace shows time, not {}. Leave out --metric, or use --format pprof.",
                 request.arguments.metric);
   }

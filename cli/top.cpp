@@ -30,7 +30,7 @@ struct Arguments {
 
 // What the keys have chosen.
 struct Choice {
-  bool wall = false;
+  report::Metric metric = report::Metric::kCpu;
   bool threads = false;  // Otherwise lines and symbols.
   size_t thread = 0;     // 0 for all, 1 for the main threads, then each in turn.
 };
@@ -61,8 +61,7 @@ report::Filters filters_for(const report::Profile& profile, const Choice& choice
 std::string render(const report::Profile& profile, const Arguments& arguments, const Choice& choice,
                    size_t height) {
   const report::Filters filters = filters_for(profile, choice);
-  const report::Selection selection(profile, filters,
-                                    choice.wall ? report::Metric::kWall : report::Metric::kCpu);
+  const report::Selection selection(profile, filters, choice.metric);
   report::TextStyle style = stdout_style();
   const size_t rows = std::max(height, kLinesBesideRows + 2) - kLinesBesideRows;
   style.row_limit = choice.threads ? rows : rows / 2;
@@ -72,8 +71,8 @@ std::string render(const report::Profile& profile, const Arguments& arguments, c
   std::ostringstream out;
   write_wrapped(
       out,
-      fmt::format("{}: {} time of {} in the last {}, {} {}",
-                  report::brief_command(summary.session.command), choice.wall ? "wall" : "CPU",
+      fmt::format("{}: {} of {} in the last {}, {} {}",
+                  report::brief_command(summary.session.command), row_of(choice.metric).noun,
                   filters.threads.empty() ? "all threads" : "thread " + filters.threads[0],
                   arguments.window, summary.ending ? "ended after" : "at",
                   format_duration(summary.statistics.duration_ns)),
@@ -97,7 +96,7 @@ int run(const Arguments& arguments) {
     throw Error("--window must be at least 1s, the pace of a recording.");
   report::LiveProfile live(
       arguments.pid != 0 ? record_in_background(arguments.pid) : arguments.file, window_ns);
-  Choice choice{arguments.metric == "wall"};
+  Choice choice{arguments.metric == "wall" ? report::Metric::kWall : report::Metric::kCpu};
   if (arguments.once) {
     if (arguments.pid != 0) std::this_thread::sleep_for(std::chrono::nanoseconds(window_ns));
     write_output("", [&](std::ostream& out) {
@@ -111,7 +110,8 @@ int run(const Arguments& arguments) {
     Screen::draw(render(live.update(), arguments, choice, Screen::height()));
     const char key = Screen::read_key(kRefreshMs).value_or(' ');
     if (key == 'q') return 0;
-    if (key == 'c' || key == 'w') choice.wall = key == 'w';
+    if (key == 'c') choice.metric = report::Metric::kCpu;
+    if (key == 'w') choice.metric = report::Metric::kWall;
     if (key == 't') choice.threads = !choice.threads;
     if (key == 'n') ++choice.thread;
     if (key == 'a') choice.thread = 0;

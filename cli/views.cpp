@@ -1,5 +1,7 @@
 #include "cli/views.h"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
@@ -36,6 +38,15 @@ constexpr View kViews[] = {
 
 bool shows(const Arguments& arguments, report::Table (*build)(const report::Selection&)) {
   return arguments.view != nullptr && arguments.view->build == build;
+}
+
+// Those that --metric takes for any recording.
+std::vector<std::string_view> metric_ids() {
+  std::vector<std::string_view> ids;
+  for (const report::MetricRow& row : report::kMetricRows) {
+    if (row.is_offered && !row.is_named_by_recording()) ids.push_back(row.id);
+  }
+  return ids;
 }
 
 bool shows_gpu(const Arguments& arguments) {
@@ -93,7 +104,9 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
 
 void add_output_options(CLI::App& parser, Arguments& arguments,
                         const std::vector<std::string>& formats) {
-  parser.add_option("--metric", arguments.metric, "cpu, wall, gpu, or the recorded event")
+  parser
+      .add_option("--metric", arguments.metric,
+                  fmt::format("{}, or the recorded event", fmt::join(metric_ids(), ", ")))
       ->type_name("METRIC");
   CLI::Option* format =
       parser.add_option("--format", arguments.format, "Default: text, or as -o ends")
@@ -120,13 +133,16 @@ report::Metric choose_metric(const Arguments& arguments, const report::Profile& 
     throw Error("{} shows GPU time only. Leave out --metric {}.", arguments.view->flag,
                 arguments.metric);
   }
-  if (arguments.metric == "gpu" || shows_gpu(arguments)) return report::Metric::kGpu;
-  if (arguments.metric == "cpu") return report::Metric::kCpu;
-  if (arguments.metric == "wall") return report::Metric::kWall;
+  if (shows_gpu(arguments)) return report::Metric::kGpu;
+  std::vector<std::string_view> ids = metric_ids();
+  if (std::ranges::count(ids, arguments.metric) != 0) {
+    return std::ranges::find(report::kMetricRows, arguments.metric, &report::MetricRow::id)->metric;
+  }
   const std::string& event = profile.session().event;
   if (!arguments.metric.empty() && arguments.metric != event) {
-    throw Error("--metric {}: this recording has only cpu, wall{}.", arguments.metric,
-                event.empty() ? " and gpu" : ", gpu and " + event);
+    if (!event.empty()) ids.emplace_back(event);
+    throw Error("--metric {}: this recording has only {} and {}.", arguments.metric,
+                fmt::join(ids.begin(), ids.end() - 1, ", "), ids.back());
   }
   for (const recording::Summary& summary : profile.recordings) {
     if (summary.session.event == event) continue;

@@ -5,14 +5,14 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "report/frameworks/unrecognized.h"
+#include "report/naming/naming.h"
 
 namespace sprof::report {
 namespace {
 
 std::string name_weights(const Selection& selection) {
-  if (selection.metric() == Metric::kEvent) return selection.profile().session().event;
-  if (selection.metric() == Metric::kGpu) return "GPU time";
-  return selection.metric() == Metric::kCpu ? "CPU time" : "wall time";
+  return metric_name(selection.metric(), selection.profile(), &MetricRow::noun);
 }
 
 std::string explain_empty_profile(const Selection& selection) {
@@ -105,6 +105,7 @@ std::vector<std::string> list_warnings(const Selection& selection) {
                     "--to choose a span that fits",
                     format_count(shortened)));
   }
+  std::ranges::move(list_unrecognized(selection.profile()), std::back_inserter(warnings));
   // Where there is nothing to match, a filter is not to blame.
   if (selection.unfiltered_total().of(selection.metric()) == 0) {
     warnings.push_back(explain_empty_profile(selection));

@@ -75,7 +75,7 @@ StackFact StackFacts::of(uint32_t stack) const {
     follow_phase(fact, function, role);
     fact.is_inside_model |= fact.runs_model();
     follow_activity(fact, function, role);
-    fact.stays_on_gpu |= role.stays_on_gpu;
+    fact.stays_on_gpu |= (role.traits & trait::kStaysOnGpu) != 0;
     if (fact.stays_on_gpu && function.name == recording::marker::kGpuCopy)
       fact.activity = Activity::kGpuCall;
     // Memory is really allocated when it is first touched.

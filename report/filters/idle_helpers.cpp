@@ -6,14 +6,9 @@ namespace sprof::report {
 
 IdleHelpers::IdleHelpers(const Profile& profile)
     : profile_(profile), in_users_code_(profile.stacks.size()), in_child_(profile.stacks.size()) {
-  std::vector<bool> starts_child;
-  for (const Function& function : profile.functions) {
-    starts_child.push_back(function.name.ends_with("_bootstrap") &&
-                           function.file.ends_with("/multiprocessing/process.py"));
-  }
   for (size_t id = 1; id < profile.stacks.size(); ++id) {
     const auto [parent, frame] = profile.stacks[id];
-    const bool starts = starts_child[profile.frames[frame].function];
+    const bool starts = profile.function_of(frame).has(trait::kStartsChild);
     in_child_[id] = starts || in_child_[parent];
     in_users_code_[id] = !starts && (in_users_code_[parent] || profile.function_of(frame).is_users);
   }

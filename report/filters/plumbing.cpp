@@ -28,7 +28,7 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
     case FunctionKind::kPython:
       return Role::kPython;
     case FunctionKind::kMethod:
-      // The import system runs every module through these.
+      // The import system runs every file through these.
       return function.name == "builtins.exec" || function.name == "builtins.__import__"
                  ? Role::kCallHelper
                  : Role::kMethod;
@@ -47,12 +47,12 @@ PlumbingFilter::Role PlumbingFilter::role_of(const Function& function) {
       // The trampolines of `python -X perf`.
       return function.name.starts_with("py::") ? Role::kCallHelper : Role::kLibrary;
     default:
-      if (function.is_dispatcher) return Role::kDispatcher;
+      if (function.has(trait::kDispatcher)) return Role::kDispatcher;
       // Cython has its own copies of the interpreter's.
       if (function.name.starts_with("__Pyx_") && is_call_helper(function.name)) {
         return Role::kCallHelper;
       }
-      if (function.name.starts_with("torch::autograd::THPVariable_")) return Role::kBinding;
+      if (function.has(trait::kBinding)) return Role::kBinding;
       return is_c_library(function.library) || function.name == "_start" ? Role::kRuntime
                                                                          : Role::kLibrary;
   }

@@ -22,7 +22,7 @@ class PlumbingFilter {
     kUnnamed,      // Interpreter code of unknown purpose.
     kInterpreter,  // Other interpreter code.
     kRuntime,      // libc and the loader.
-    kMarker,       // Also the kernel, and waits.
+    kMarker,       // Also Linux, and waits.
     kLibrary,      // This and the rest are native code of some library.
     kOperator,
     kBinding,  // From Python to an operator.

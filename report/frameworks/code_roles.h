@@ -66,15 +66,14 @@ enum : uint16_t {
 }  // namespace tag
 
 struct CodeRole {
-  std::optional<Phase> phase;
-  std::optional<Activity> activity;
+  std::optional<Phase> phase{};
+  std::optional<Activity> activity{};
   // Whether its callees are taken to do the same, unless they say otherwise as firmly.
   bool is_firm = false;
-  // For the C library: whether kernel time under it is a system call, and no page fault.
-  std::optional<bool> calls_system;
   uint16_t tags = 0;
-  // A GPU copy or fill under it touches no host memory, and so does not wait for the GPU.
-  bool stays_on_gpu = false;
+  uint16_t traits = 0;
+  // Whether system time under it is a system call, and no page fault. Unset if its caller decides.
+  std::optional<bool> calls_system{};
 };
 
 [[nodiscard]] CodeRole role_of(const Function& function);

@@ -8,133 +8,13 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "report/frameworks/aten_names.h"
 
 namespace sprof::report {
 namespace {
 
 constexpr std::string_view kFusedPrefix = "inductor::kernel_";
 constexpr std::string_view kCompiledLibrary = "torch.compile";
-
-// Overloads that start with a capital are told by that. These are the others, each before
-// any that it ends with.
-constexpr std::string_view kOverloads[] = {"_periodic_alpha_beta",
-                                           "_atol_rtol_tensor",
-                                           "_periodic_alpha",
-                                           "_comp_plain",
-                                           "_crow_col",
-                                           "_ccol_row",
-                                           "_tensor_qparams",
-                                           "_memory_format",
-                                           "_dtype_layout",
-                                           "_other_scalar",
-                                           "_self_scalar",
-                                           "_value_reduce",
-                                           "_padding_idx",
-                                           "_output_mask",
-                                           "_atol_rtol",
-                                           "_using_ints",
-                                           "_grad_input",
-                                           "_correction",
-                                           "_deprecated",
-                                           "_tensor_lr",
-                                           "_generator",
-                                           "_quantized",
-                                           "_names_dim",
-                                           "_x_scalar",
-                                           "_n_scalar",
-                                           "_periodic",
-                                           "_sections",
-                                           "_decimals",
-                                           "_no_stats",
-                                           "_indexing",
-                                           "_dim_max",
-                                           "_dim_min",
-                                           "_dimname",
-                                           "_padding",
-                                           "_indices",
-                                           "_tensors",
-                                           "_source",
-                                           "_output",
-                                           "_values",
-                                           "_scalar",
-                                           "_result",
-                                           "_stable",
-                                           "_center",
-                                           "_device",
-                                           "_reduce",
-                                           "_inverse",
-                                           "_dtype",
-                                           "_input",
-                                           "_array",
-                                           "_other",
-                                           "_unary",
-                                           "_value",
-                                           "_float",
-                                           "_start",
-                                           "_sizes",
-                                           "_dims",
-                                           "_data",
-                                           "_self",
-                                           "_from",
-                                           "_step",
-                                           "_size",
-                                           "_mode",
-                                           "_sign",
-                                           "_out",
-                                           "_int",
-                                           "_dim",
-                                           "_vec",
-                                           "_two",
-                                           "_msg",
-                                           "_src",
-                                           "_low",
-                                           "_all",
-                                           "_dx",
-                                           "_to",
-                                           "_x",
-                                           "_a",
-                                           "_b",
-                                           "_p",
-                                           "_m"};
-
-// Endings of operators' own names that look like overloads.
-constexpr std::string_view kWholeEndings[] = {
-    "_with_indices",  "_with_sizes",     "_with_dims",        "_and_tensors",
-    "_backward_data", "_backward_input", "_backward_reduce",  "scatter_reduce",
-    "index_reduce",   "segment_reduce",  "broadcast_to",      "broadcast_tensors",
-    "_dense_tensors", "_grid_generator", "_affine_quantized", "_copy_from",
-    "_along_dim",     "_except_dim",     "_batch_dim",        "unique_dim",
-    "dense_dim",      "tril_indices",    "triu_indices",      "col_indices",
-    "row_indices",    "_to_size",        "_same_size",        "sym_size",
-    "_set_to",        "set_data",        "get_device",        "_get_values",
-    "assert_scalar",  "_resize_output",  "_tensor_size"};
-
-constexpr std::string_view kDispatcherPrefixes[] = {
-    "c10::impl::wrap_kernel_functor",
-    "c10::impl::make_boxed_from_unboxed",
-    "c10::impl::call_functor",
-    "c10::impl::BoxedKernelWrapper",
-    "c10::impl::OperatorEntry::lookup",
-    "c10::impl::detail::WrapFunction",
-    "c10::impl::detail::with_",
-    "c10::impl::boxArgs",
-    "c10::Dispatcher::call",
-    "c10::Dispatcher::redispatch",
-    "c10::callUnboxedKernelFunction",
-    "c10::KernelFunction::",
-    "c10::BoxedKernel::",
-    "c10::OperatorHandle::",
-    "c10::TypedOperatorHandle::",
-    "c10::DispatchKeyExtractor::",
-    "c10::detail::CaptureKernelCall",
-    "at::wrapper_",
-    "at::redispatch::",
-    "at::autocast::WrapFunction",
-    "torch::autograd::VariableType::",
-    "torch::ADInplaceOrView::",
-    "torch::autograd::TypeError_to_NotImplemented_",
-    "torch::autograd::Node::operator()",
-    "torch::autograd::basicAutogradNotImplementedFallback"};
 
 // What lies between `prefix` and `suffix`; empty if `text` lacks either.
 std::string_view between(std::string_view text, std::string_view prefix, std::string_view suffix) {
@@ -177,22 +57,17 @@ bool runs_graph(std::string_view name) {
 
 }  // namespace
 
-std::string operator_name(std::string_view name) {
-  for (size_t at = name.starts_with("_cast_") ? 6 : 1; at + 1 < name.size(); ++at) {
-    if (name[at] == '_' && std::isupper(static_cast<unsigned char>(name[at + 1])) != 0) {
-      name = name.substr(0, at);
-    }
+std::string operator_stem(std::string_view name) {
+  name = name.starts_with("aten::") ? name.substr(6) : name.substr(0, name.rfind("Backward"));
+  std::string stem;
+  for (const char letter : name) {
+    if (letter != '_') stem += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
-  const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
-  while (std::ranges::none_of(kWholeEndings, ends)) {
-    const auto* overload = std::ranges::find_if(kOverloads, ends);
-    if (overload == std::end(kOverloads) || name.size() <= overload->size() + 1) break;
-    name.remove_suffix(overload->size());
-  }
-  return "aten::" + std::string(name);
+  return stem;
 }
 
-void recognize_native(Function& function, std::string_view short_name) {
+void recognize_native(Function& function) {
+  const std::string_view short_name = function.name;
   if (const std::string_view key = inductor_key(function.file); !key.empty()) {
     function.short_file = function.library = kCompiledLibrary;
     if (short_name == "kernel") function.operator_name = fmt::format("{}{}", kFusedPrefix, key);
@@ -204,7 +79,6 @@ void recognize_native(Function& function, std::string_view short_name) {
   }
   if (function.operator_name.empty()) function.operator_name = node_name(short_name);
   if (!function.operator_name.empty()) function.kind = FunctionKind::kOperator;
-  function.is_dispatcher = starts_with_any(short_name, kDispatcherPrefixes);
 }
 
 bool recognize_compiled(Function& function) {

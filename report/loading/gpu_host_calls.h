@@ -16,16 +16,8 @@ class GpuHostCalls {
   void forget_stacks() { labelled_.clear(); }
 
  private:
-  struct Role {
-    std::string_view label;  // Empty unless it enters CUDA.
-    bool is_inner = false;   // Says nothing once CUDA has been entered.
-  };
-
-  const Role& role_of(uint32_t function);
-
   ProfileTables& tables_;
   bool keeps_inner_frames_;
-  std::vector<Role> roles_;            // By function.
   IntMap<std::string_view> labelled_;  // The stacks that are inside CUDA.
 };
 

@@ -19,8 +19,8 @@ using recording::Segment;
 constexpr uint32_t kUnmapped = ~0U;
 constexpr size_t kFewFrames = 8;
 
-// Python's, unless it only numbered a thread that the job named through the kernel. A thread begins
-// with its creator's kernel name, and from 3.14 gets the start of Python's.
+// Python's, unless it only numbered a thread that the job named through Linux. A thread begins
+// with its creator's Linux name, and from 3.14 gets the start of Python's.
 const std::string& best_name(const recording::Thread& thread, const std::string& inherited) {
   constexpr std::string_view kDefault = "Thread-";
   const std::string& given = thread.python_name;

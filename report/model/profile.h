@@ -9,78 +9,24 @@
 
 #include "recording/reader.h"
 #include "report/model/gpu_profile.h"
+#include "report/model/metrics.h"
 #include "report/model/resource_history.h"
+#include "report/model/traits.h"
 
 namespace sprof::report {
 
 using recording::FunctionKind;
 
-enum class Metric { kCpu, kWall, kGpu, kEvent, kGilContention };
-
-struct Weights {
-  uint64_t cpu_ns = 0;
-  uint64_t system_ns = 0;  // Part of cpu_ns.
-  uint64_t wall_ns = 0;
-  uint64_t runnable_ns = 0;  // Part of wall_ns, as are the next two.
-  uint64_t blocked_ns = 0;
-  uint64_t gil_held_ns = 0;
-  uint64_t gil_contention_ns = 0;  // The entry's thread waited while its stack held the GIL.
-  uint64_t gpu_ns = 0;             // A share of a device's busy time.
-  uint64_t events = 0;
-  uint64_t in_steps_ns = 0;  // Part of the chosen metric's time. See Profile::steps_span.
-
-  Weights& operator+=(const Weights& other) {
-    cpu_ns += other.cpu_ns;
-    system_ns += other.system_ns;
-    wall_ns += other.wall_ns;
-    runnable_ns += other.runnable_ns;
-    blocked_ns += other.blocked_ns;
-    gil_held_ns += other.gil_held_ns;
-    gil_contention_ns += other.gil_contention_ns;
-    gpu_ns += other.gpu_ns;
-    events += other.events;
-    in_steps_ns += other.in_steps_ns;
-    return *this;
-  }
-  [[nodiscard]] uint64_t of(Metric metric) const {
-    switch (metric) {
-      case Metric::kCpu:
-        return cpu_ns;
-      case Metric::kWall:
-        return wall_ns;
-      case Metric::kGpu:
-        return gpu_ns;
-      case Metric::kEvent:
-        return events;
-      case Metric::kGilContention:
-        return gil_contention_ns;
-    }
-    return 0;
-  }
-  // Beside an event, that is CPU time.
-  [[nodiscard]] uint64_t time_of(Metric metric) const {
-    return of(metric == Metric::kEvent ? Metric::kCpu : metric);
-  }
-  // The part of it that samples stand for. Time in the run queue rides on the samples around it.
-  [[nodiscard]] uint64_t sampled(Metric metric) const {
-    return metric == Metric::kWall ? wall_ns - runnable_ns : of(metric);
-  }
-  // Whether a view of that metric has a row for it. Beside an event, CPU time is shown too.
-  [[nodiscard]] bool counts_for(Metric metric) const {
-    return of(metric) != 0 || (metric == Metric::kEvent && cpu_ns != 0);
-  }
-};
-
 // Instances of one template, and a function's clones, are one function here.
 struct Function {
   FunctionKind kind = FunctionKind::kNative;
   std::string name;
-  std::string file{};           // A source file for Python code, otherwise a library.
-  std::string short_file{};     // Without the prefix that says where a package is installed.
-  std::string library{};        // What --by-library groups by.
-  bool unnamed = false;         // Native code without a symbol.
-  bool is_users = false;        // Python code that is neither installed nor CPython's own.
-  bool is_dispatcher = false;   // It only passes a call of a PyTorch operator on.
+  std::string file{};        // A source file for Python code, otherwise a library.
+  std::string short_file{};  // Without the prefix that says where a package is installed.
+  std::string library{};     // What --by-library groups by.
+  bool unnamed = false;      // Native code without a symbol.
+  bool is_users = false;     // Python code that is neither installed nor CPython's own.
+  uint16_t traits = 0;
   std::string operator_name{};  // Such as aten::addmm or MulBackward0.
 
   // For Python code, as recorded.
@@ -91,6 +37,7 @@ struct Function {
   std::string mark{};
   std::string line_mark{};
 
+  [[nodiscard]] bool has(uint16_t trait) const { return (traits & trait) != 0; }
   [[nodiscard]] std::string marked_name() const { return name_with(mark); }
   [[nodiscard]] std::string name_beside_line() const { return name_with(line_mark); }
   [[nodiscard]] std::string name_with(const std::string& note) const {
@@ -132,7 +79,7 @@ struct Thread {
   // The span of its samples.
   uint64_t first_ns = ~0ULL;
   uint64_t last_ns = 0;
-  std::string native_name{};  // The kernel's.
+  std::string native_name{};  // Linux's.
 };
 
 struct Entry {
@@ -190,6 +137,11 @@ struct Profile {
 
   [[nodiscard]] const Function& function_of(uint32_t frame) const {
     return functions[frames[frame].function];
+  }
+  [[nodiscard]] uint64_t sample_count() const {
+    uint64_t count = 0;
+    for (const recording::Summary& summary : recordings) count += summary.statistics.samples;
+    return count;
   }
   // Of the first recording.
   [[nodiscard]] const recording::Session& session() const { return recordings.front().session; }

@@ -6,6 +6,7 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "recording/markers.h"
+#include "report/frameworks/code_roles.h"
 #include "report/frameworks/kernel_names.h"
 #include "report/frameworks/operator_names.h"
 #include "symbolizer/demangle.h"
@@ -80,6 +81,7 @@ Function describe_function(const recording::Function& recorded, NameStyle style)
   switch (recorded.kind) {
     case FunctionKind::kPython:
       place_python_function(function);
+      function.traits = role_of(function).traits;
       break;
     case FunctionKind::kKernel:
       function.library = recording::marker::kKernel;
@@ -108,7 +110,10 @@ Function describe_function(const recording::Function& recorded, NameStyle style)
       function.unnamed = recorded.name.empty();
       function.name = native_name(recorded, false);
       function.short_file = function.library = base_name(recorded.file);
-      if (function.kind == FunctionKind::kNative) recognize_native(function, function.name);
+      if (function.kind == FunctionKind::kNative) {
+        recognize_native(function);
+        function.traits = role_of(function).traits;
+      }
       if (style.keeps_templates) function.name = native_name(recorded, true);
       if (!style.keeps_symbols && !function.operator_name.empty())
         function.name = function.operator_name;
@@ -123,10 +128,9 @@ bool is_c_library(std::string_view library) {
   return starts_with_any(library, kPrefixes);
 }
 
-std::string metric_name(Metric metric, const Profile& profile) {
-  if (metric == Metric::kEvent) return profile.session().event;
-  if (metric == Metric::kGpu) return "gpu";
-  return metric == Metric::kCpu ? "cpu" : "wall";
+std::string metric_name(Metric metric, const Profile& profile, std::string_view MetricRow::*word) {
+  const MetricRow& row = row_of(metric);
+  return row.is_named_by_recording() ? profile.session().event : std::string(row.*word);
 }
 
 std::string kind_name(FunctionKind kind) {

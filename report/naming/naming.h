@@ -15,8 +15,11 @@ struct NameStyle {
 // libc, the loader and the like.
 [[nodiscard]] bool is_c_library(std::string_view library);
 
-// As options and JSON spell them. An event goes by its own name.
-[[nodiscard]] std::string metric_name(Metric metric, const Profile& profile);
+// One of the words in a metric's row, or else the name of the recorded event. By default it is
+// spelled as in options and JSON.
+[[nodiscard]] std::string metric_name(Metric metric, const Profile& profile,
+                                      std::string_view MetricRow::*word = &MetricRow::id);
+// As JSON spells it.
 [[nodiscard]] std::string kind_name(FunctionKind kind);
 
 // `qualname (path/file.py:LINE)` for Python code, and the function's name for the rest.

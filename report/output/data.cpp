@@ -26,9 +26,9 @@ const Json& fill_fields(Json& fields, const Row& row, const Table& table,
   fields["name"] = row.name;
   fields["self_s"] = seconds_of(row.self, metric);
   fields["total_s"] = seconds_of(row.total, metric);
-  if (metric == Metric::kEvent) {
-    fields["self"] = row.self.events;
-    fields["total"] = row.total.events;
+  if (!row_of(metric).is_time()) {
+    fields["self"] = row.self.of(metric);
+    fields["total"] = row.total.of(metric);
   }
   fields["self_percent"] = percent(row.self);
   fields["total_percent"] = percent(row.total);
@@ -84,15 +84,15 @@ void assign(Json& field, const Row::Value& value) {
 void write_json(std::ostream& out, std::span<const Table> tables, const Selection& selection,
                 const Json* further) {
   const Table& table = tables.front();
-  const bool counts = selection.metric() == Metric::kEvent;
-  const std::string& event = selection.profile().session().event;
+  const MetricRow& measured = row_of(selection.metric());
   Json head = {{"metric", metric_name(selection.metric(), selection.profile())},
                {"view", table.view},
                {"total_s", seconds_of(table.total, selection.metric())},
                {"wall_threads", selection.thread_count()}};
-  if (counts) {
-    head["total"] = table.total.events;
-    head["unit"] = event;
+  if (!measured.is_time()) {
+    head["total"] = table.total.of(measured.metric);
+    head["unit"] = measured.is_named_by_recording() ? selection.profile().session().event
+                                                    : std::string(measured.unit.name);
   }
   const Per per = selection.per();
   if (per.count != 0) head["per"] = {{"count", per.count}, {"unit", per.unit}};

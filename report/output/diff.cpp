@@ -13,7 +13,7 @@ namespace {
 
 std::string format_amount(const Diff& diff, double amount, bool signed_) {
   const char* sign = signed_ && amount > 0 ? "+" : "";
-  if (diff.counts_events) return fmt::format("{}{:.{}f}", sign, amount, diff.per.empty() ? 0 : 1);
+  if (!diff.is_time) return fmt::format("{}{:.{}f}", sign, amount, diff.per.empty() ? 0 : 1);
   if (std::max(diff.total.before, diff.total.after) >= 1)
     return fmt::format("{}{:.2f}s", sign, amount);
   const bool is_tiny = std::max(diff.total.before, diff.total.after) < 0.005;
@@ -22,7 +22,7 @@ std::string format_amount(const Diff& diff, double amount, bool signed_) {
 }
 
 void add_fields(Json& fields, const Diff& diff, const std::string& prefix, const Change& change) {
-  const char* unit = diff.counts_events ? "" : "_s";
+  const char* unit = diff.is_time ? "_s" : "";
   fields[prefix + "before" + unit] = change.before;
   fields[prefix + "after" + unit] = change.after;
   fields[prefix + "change" + unit] = change.difference();

@@ -50,7 +50,7 @@ struct Pieces {
 }  // namespace
 
 uint64_t folded_weight_per_count(const Selection& selection, FoldedUnit unit) {
-  if (selection.metric() == Metric::kEvent) return 1;
+  if (!row_of(selection.metric()).is_time()) return 1;
   return unit == FoldedUnit::kMicroseconds ? kNsPerUs : sampling_period_ns(selection.profile());
 }
 

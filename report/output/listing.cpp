@@ -14,8 +14,6 @@
 namespace sprof::report {
 namespace {
 
-constexpr std::string_view kBold = "1";
-constexpr std::string_view kDim = "2";
 constexpr std::string_view kHot = "1;31";
 // Of the time in all the matching code.
 constexpr double kHotShare = 0.1;
@@ -30,9 +28,8 @@ struct Column {
 std::string format_weight(const Weights& weights, Metric metric) {
   const uint64_t weight = weights.of(metric);
   if (weight == 0) return {};
-  if (metric == Metric::kEvent) return format_count(weight);
-  return metric == Metric::kGpu ? format_duration(weight)
-                                : fmt::format("{:.2f}s", to_seconds(weight));
+  return row_of(metric).origin == Origin::kThreadTime ? fmt::format("{:.2f}s", to_seconds(weight))
+                                                      : row_of(metric).unit.format(weight);
 }
 
 class Listing {
@@ -99,14 +96,16 @@ class Listing {
     columns_ = {{"SELF", [&](const auto& line) { return format_weight(line.self, metric_); }},
                 {"TOTAL", [&](const auto& line) { return format_weight(line.total, metric_); }},
                 {"%", [&](const auto& line) { return percent(line.total); }}};
-    const std::pair<const char*, Metric> others[] = {
-        {"CPU", Metric::kCpu}, {"WALL", Metric::kWall}, {"GPU", Metric::kGpu}};
-    for (const auto& other : others) {
-      if (other.second == metric_ || annotation_.total.of(other.second) == 0) continue;
+    for (const MetricRow& other : kMetricRows) {
+      if (!other.is_offered || !other.is_time() || other.metric == metric_ ||
+          annotation_.total.of(other.metric) == 0) {
+        continue;
+      }
       if (columns_.size() > 3 && width_ < kLeastWidthForMoreColumns) break;
-      columns_.push_back({other.first, [metric = other.second](const AnnotatedLine& line) {
-                            return format_weight(line.total, metric);
-                          }});
+      columns_.push_back(
+          {std::string(other.heading), [metric = other.metric](const AnnotatedLine& line) {
+             return format_weight(line.total, metric);
+           }});
     }
     for (Column& column : columns_) {
       column.width = column.heading.size();
@@ -121,8 +120,7 @@ class Listing {
   void write_line(const std::string& text, std::string_view colour) {
     std::string line = shorten_end(printable(text), width_);
     line.erase(line.find_last_not_of(' ') + 1);
-    const bool paints = style_.colour && !colour.empty();
-    out_ << (paints ? fmt::format("\x1b[{}m{}\x1b[0m", colour, line) : line) << '\n';
+    out_ << paint(line, colour, style_) << '\n';
   }
 
   void write_file(const AnnotatedFile& file, const std::set<uint32_t>& shown) {

@@ -104,8 +104,7 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   std::ranges::transform(phases.heading, phases.heading.begin(),
                          [](unsigned char letter) { return std::toupper(letter); });
   write(phases, 0);
-  const bool is_about_time =
-      selection.metric() == Metric::kCpu || selection.metric() == Metric::kWall;
+  const bool is_about_time = row_of(selection.metric()).origin == Origin::kThreadTime;
   write(is_about_time ? overview.lines : by_users_line(selection), kLineRows);
   if (is_about_time && !overview.library_lines.rows.empty()) {
     write(overview.library_lines, kLineRows);

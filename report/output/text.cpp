@@ -13,8 +13,6 @@
 namespace sprof::report {
 namespace {
 
-constexpr std::string_view kBold = "1";
-constexpr std::string_view kDim = "2";
 constexpr std::string_view kUsersColour = "1;36";
 constexpr size_t kUnlimited = 100'000;
 constexpr size_t kLeastRemarkWidth = 12;
@@ -23,28 +21,18 @@ constexpr size_t kRoomForTrees = 44;
 // A tree hides the branches below this share, unless every row is asked for.
 constexpr double kLeastTreeShare = 0.01;
 
-std::string paint(std::string_view text, std::string_view colour, const TextStyle& style) {
-  if (!style.colour || colour.empty() || text.empty()) return std::string(text);
-  return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
-}
-
 size_t usable_width(const TextStyle& style) { return style.width != 0 ? style.width : kUnlimited; }
 
 std::string format_weight(uint64_t weight, Metric metric) {
+  const MetricRow& measured = row_of(metric);
+  if (!measured.is_time()) return measured.unit.format(weight);
   // A kernel's whole time may be microseconds.
-  if (metric == Metric::kGpu && weight != 0 && weight < 100 * kNsPerMs) {
+  if (measured.origin == Origin::kDeviceTime && weight != 0 && weight < 100 * kNsPerMs) {
     std::string text = format_duration(weight);
     std::erase(text, ' ');
     return text;
   }
-  return metric == Metric::kEvent ? format_count(weight)
-                                  : fmt::format("{:.2f}s", to_seconds(weight));
-}
-
-std::string_view heading_for(Metric metric) {
-  if (metric == Metric::kEvent) return "COUNT";
-  if (metric == Metric::kGpu) return "GPU";
-  return metric == Metric::kCpu ? "CPU" : "WALL";
+  return fmt::format("{:.2f}s", to_seconds(weight));
 }
 
 struct Column {
@@ -58,6 +46,7 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
                                    const TextStyle& style) {
   const Metric metric = table.own_metric.value_or(selection.metric());
   const uint64_t whole = (table.own_metric ? table.total : selection.total()).of(metric);
+  const MetricRow& measured = row_of(metric);
   std::vector<Column> columns;
   const auto add_pair = [&](const std::string& heading, Weights Row::*weights) {
     columns.push_back({heading, [=](const Row& row) {
@@ -71,7 +60,7 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
                        columns.size() > 1});
   };
   if (table.self_is_total) {
-    if (table.shows_weights) add_pair(std::string(heading_for(metric)), &Row::self);
+    if (table.shows_weights) add_pair(std::string(measured.heading), &Row::self);
   } else if (table.is_tree) {
     add_pair("TOTAL", &Row::total);
     add_pair("SELF", &Row::self);
@@ -80,7 +69,7 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
     add_pair("TOTAL", &Row::total);
   }
   if (const Per per = selection.per();
-      per.count != 0 && table.shows_weights && metric != Metric::kEvent) {
+      per.count != 0 && table.shows_weights && measured.is_time()) {
     columns.push_back({fmt::format("{}/{}", table.is_tree ? "TOTAL" : "SELF", per.unit),
                        [=, of_total = table.is_tree](const Row& row) {
                          return format_duration(static_cast<uint64_t>(
@@ -91,25 +80,29 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
     columns.push_back({table.cell_headings[i],
                        [i](const Row& row) { return i < row.cells.size() ? row.cells[i] : ""; }});
   }
-  if (table.own_metric || metric == Metric::kEvent || usable_width(style) < 70) return columns;
+  if (table.own_metric || !measured.is_time() || usable_width(style) < 70) return columns;
 
-  // Where the kernel and waits are rows of their own, only totals can be compared.
+  // Where system time and waits are rows of their own, only totals can be compared.
   const bool has_leaf_rows =
       table.is_tree || table.view == "by-symbol" || table.view == "by-library";
-  const auto add_time = [&](const std::string& heading, uint64_t Weights::*time) {
-    columns.push_back({heading,
+  const auto add_time = [&](std::string_view heading, uint64_t Weights::*time) {
+    columns.push_back({std::string(heading),
                        [=](const Row& row) {
                          const uint64_t ns = (has_leaf_rows ? row.total : row.self).*time;
                          return ns >= 5 * kNsPerMs ? format_weight(ns, Metric::kCpu) : "";
                        },
                        true});
   };
-  if (metric == Metric::kWall) add_time("CPU", &Weights::cpu_ns);
   if (metric == Metric::kCpu && !has_leaf_rows && usable_width(style) >= 90)
     add_time("KERNEL", &Weights::system_ns);
-  if (metric == Metric::kCpu) add_time("WALL", &Weights::wall_ns);
-  if (metric == Metric::kGpu && table.view != "by-kernel") add_time("WALL", &Weights::wall_ns);
-  if (metric != Metric::kGpu && selection.total().gpu_ns != 0) add_time("GPU", &Weights::gpu_ns);
+  const MetricRow& beside = row_of(measured.beside);
+  if (table.view != "by-kernel") add_time(beside.heading, beside.amount);
+  for (const MetricRow& other : kMetricRows) {
+    if (other.origin == Origin::kDeviceTime && other.metric != metric &&
+        selection.total().of(other.metric) != 0) {
+      add_time(other.heading, other.amount);
+    }
+  }
   if (table.view == "by-thread" || table.view == "by-process") {
     add_time("RUNNABLE", &Weights::runnable_ns);
     add_time("BLOCKED", &Weights::blocked_ns);
@@ -187,6 +180,11 @@ void write_omitted(std::ostream& out, const Table& table, const ShownRows& shown
 
 }  // namespace
 
+std::string paint(std::string_view text, std::string_view colour, const TextStyle& style) {
+  if (!style.colour || colour.empty() || text.empty()) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
+}
+
 std::string paint_name(std::string_view name, bool is_users, const TextStyle& style) {
   return paint(name, is_users ? kUsersColour : "", style);
 }
@@ -223,29 +221,23 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
   const Profile& profile = selection.profile();
   const Metric metric = selection.metric();
   write_title(out, profile, style);
-  uint64_t samples = 0;
   uint64_t duration_ns = 0;
   for (const recording::Summary& summary : profile.recordings) {
-    samples += summary.statistics.samples;
     duration_ns = std::max(duration_ns, summary.statistics.duration_ns);
   }
-  const auto amount = [&](uint64_t weight) {
-    return metric == Metric::kEvent ? format_count(weight) : format_duration(weight);
-  };
+  const auto amount = row_of(metric).unit.format;
   const uint64_t selected = selection.total().of(metric);
   const uint64_t whole = selection.unfiltered_total().of(metric) -
                          (metric == Metric::kWall ? selection.skipped_idle_ns() : 0);
   std::string line = amount(selected) + (selected != whole ? " selected of " + amount(whole) : "");
-  if (metric == Metric::kEvent) line += " " + profile.session().event;
-  if (metric == Metric::kCpu) line += " of CPU time";
-  if (metric == Metric::kWall) line += " of wall time";
-  if (metric == Metric::kGpu) line += " of GPU busy time";
+  line += ' ' + metric_name(metric, profile, &MetricRow::after_amount);
   if (const Per per = selection.per(); per.count != 0)
     line += " in " + count_of(per.count, per.unit);
-  write_wrapped(out,
-                fmt::format("{}; the recording has {} over {}", line, count_of(samples, "sample"),
-                            format_duration(duration_ns)),
-                style);
+  write_wrapped(
+      out,
+      fmt::format("{}; the recording has {} over {}", line,
+                  count_of(profile.sample_count(), "sample"), format_duration(duration_ns)),
+      style);
   if (const auto& span = profile.steps_span; span && selection.per().in_span != 0) {
     write_wrapped(
         out,
@@ -262,7 +254,7 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
                         "lines is estimated from samples.",
                   style);
   }
-  if (metric == Metric::kEvent || metric == Metric::kGpu) return;
+  if (row_of(metric).origin != Origin::kThreadTime) return;
   line = fmt::format("Wall time is summed over {}", count_of(selection.thread_count(), "thread"));
   if (selection.skipped_idle_ns() != 0) {
     line +=

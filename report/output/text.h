@@ -21,6 +21,11 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
 void write_text_table(std::ostream& out, const Table& table, const Selection& selection,
                       const TextStyle& style);
 
+// Colours are the parameters of a terminal's escape sequence. An empty one paints nothing.
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kDim = "2";
+[[nodiscard]] std::string paint(std::string_view text, std::string_view colour,
+                                const TextStyle& style);
 // The user's own code stands out.
 [[nodiscard]] std::string paint_name(std::string_view name, bool is_users, const TextStyle& style);
 [[nodiscard]] std::string paint_heading(std::string_view text, const TextStyle& style);

@@ -10,11 +10,10 @@
 #include "report/filters/pattern.h"
 #include "report/naming/naming.h"
 #include "report/views/excerpt.h"
+#include "report/views/gpu_views.h"
 
 namespace sprof::report {
 namespace {
-
-constexpr size_t kShownStalls = 3;
 
 enum Language { kPython, kNative, kGpu, kNone };
 
@@ -160,24 +159,9 @@ std::string explain_no_lines(const Profile& profile, const std::vector<bool>& ma
 }
 
 std::string describe_stalls(const Profile& profile, const AnnotatedLine& line) {
-  std::vector<std::pair<uint64_t, uint32_t>> ranked;
   uint64_t total_ns = 0;
-  for (const auto& [stall, ns] : line.gpu_ns_by_stall) {
-    ranked.emplace_back(ns, stall);
-    total_ns += ns;
-  }
-  std::ranges::sort(ranked, std::greater());
-  ranked.resize(std::min(ranked.size(), kShownStalls));
-  std::string text;
-  for (const auto& [ns, stall] : ranked) {
-    std::string_view words = profile.functions[stall].name;
-    for (const std::string_view opening : {"[", "stall: "}) {
-      if (words.starts_with(opening)) words.remove_prefix(opening.size());
-    }
-    text += fmt::format("{}{:.0f}% {}", text.empty() ? "" : "; ", 100 * ratio(ns, total_ns),
-                        words.substr(0, words.rfind(']')));
-  }
-  return text;
+  for (const auto& [stall, ns] : line.gpu_ns_by_stall) total_ns += ns;
+  return describe_stalls(profile, line.gpu_ns_by_stall, total_ns);
 }
 
 Table source_table(const Annotation& annotation, const Selection& selection) {

@@ -45,7 +45,6 @@ void read_text(AnnotatedFile& file, const Profile& profile);
 [[nodiscard]] std::string explain_no_lines(const Profile& profile,
                                            const std::vector<bool>& matches);
 
-// Such as "80% waiting for memory; 12% running".
 [[nodiscard]] std::string describe_stalls(const Profile& profile, const AnnotatedLine& line);
 
 [[nodiscard]] Table source_table(const Annotation& annotation, const Selection& selection);

@@ -56,7 +56,7 @@ std::map<uint32_t, uint32_t> find_named_callers(const Selection& selection) {
 std::span<const uint32_t> down_to_await(const Profile& profile, std::span<const uint32_t> stack) {
   if (profile.function_of(stack.back()).kind != FunctionKind::kWait) return stack;
   const auto line = std::find_if(stack.rbegin() + 1, stack.rend(), [&](uint32_t frame) {
-    return !profile.function_of(frame).short_file.starts_with("asyncio/");
+    return !profile.function_of(frame).has(trait::kEventLoop);
   });
   const bool is_in_task =
       line != stack.rend() && std::any_of(line + 1, stack.rend(), [&](uint32_t frame) {
@@ -96,7 +96,7 @@ Table python_line_table(const Selection& selection, const Table& table,
   return line_table(
       selection, table, [&](uint32_t frame) { return kind_of(frame) == FunctionKind::kPython; },
       [&](std::span<const uint32_t> stack) {
-        // System time lands on the code that entered the kernel.
+        // System time lands on the code that entered Linux.
         const auto code = std::find_if(stack.rbegin(), stack.rend(), [&](uint32_t frame) {
           const Function& function = profile.function_of(frame);
           return recording::marker::is_spin(function.name) ||

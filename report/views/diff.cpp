@@ -14,18 +14,17 @@ namespace {
 // What one sample weighs.
 double grain_of(const Table& table, const Selection& selection) {
   const auto period_ns = static_cast<double>(sampling_period_ns(selection.profile()));
-  if (selection.metric() == Metric::kGpu) return table.view == "by-kernel" ? 0 : period_ns / 2;
-  if (selection.metric() != Metric::kEvent) return period_ns;
-  uint64_t samples = 0;
-  for (const recording::Summary& summary : selection.profile().recordings)
-    samples += summary.statistics.samples;
-  return std::max(1.0, ratio(selection.unfiltered_total().events, samples));
+  const Origin origin = row_of(selection.metric()).origin;
+  if (origin == Origin::kThreadTime) return period_ns;
+  if (origin == Origin::kDeviceTime) return table.view == "by-kernel" ? 0 : period_ns / 2;
+  return std::max(1.0, ratio(selection.unfiltered_total().of(selection.metric()),
+                             selection.profile().sample_count()));
 }
 
 // Returns the table's total.
 uint64_t add_table(Diff& diff, DiffRows::Side which, const Table& table, const DiffSide& side) {
   const Metric metric = side.selection.metric();
-  const double value = side.scale * (metric == Metric::kEvent ? 1 : 1e-9);
+  const double value = side.scale * (row_of(metric).is_time() ? 1e-9 : 1);
   const double inflation =
       std::max(1.0, ratio(table.total.of(metric), table.total.sampled(metric)));
   diff.view = table.view;
@@ -42,7 +41,7 @@ Diff compare(const std::function<Table(const Selection&)>& view, const DiffSide&
   const Metric metric = after.selection.metric();
   Diff diff;
   diff.metric = metric_name(metric, after.selection.profile());
-  diff.counts_events = metric == Metric::kEvent;
+  diff.is_time = row_of(metric).is_time();
   // One table at a time, as each may be large.
   const uint64_t total_after = add_table(diff, DiffRows::kAfter, view(after.selection), after);
   const uint64_t total_before = add_table(diff, DiffRows::kBefore, view(before.selection), before);

@@ -16,7 +16,7 @@ struct Diff {
   std::string heading;
   std::string metric;
   std::string per{};  // "step", "entry" or the like; empty for whole runs.
-  bool counts_events = false;
+  bool is_time = true;
   Change total{};
   DiffRows rows{};
 };

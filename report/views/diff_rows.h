@@ -9,7 +9,7 @@
 
 namespace sprof::report {
 
-// In seconds, or in events.
+// In seconds, or else in the metric's unit.
 struct Change {
   double before = 0;
   double after = 0;

@@ -23,21 +23,6 @@ struct KernelSum {
   std::map<uint32_t, uint64_t> samples_by_stall;
 };
 
-std::string describe_stalls(const Profile& profile, const KernelSum& kernel) {
-  std::vector<std::pair<uint64_t, uint32_t>> ranked;
-  for (const auto& [stall, samples] : kernel.samples_by_stall) ranked.emplace_back(samples, stall);
-  std::ranges::sort(ranked, std::greater());
-  ranked.resize(std::min(ranked.size(), kShownStalls));
-  std::string text;
-  for (const auto& [samples, stall] : ranked) {
-    std::string_view words = profile.functions[stall].name;
-    words.remove_prefix(std::min<size_t>(words.size(), words.starts_with("[stall: ") ? 8 : 1));
-    text += fmt::format("{}{:.0f}% {}", text.empty() ? "" : "; ",
-                        100 * ratio(samples, kernel.pc_samples), words.substr(0, words.size() - 1));
-  }
-  return text;
-}
-
 // A filter keeps a part of each kernel's time, and is taken to keep the same part of its calls.
 std::map<uint32_t, KernelSum> sum_kernels(const Selection& selection) {
   const Profile& profile = selection.profile();
@@ -92,6 +77,24 @@ std::string sparkline(const GpuDevice& device, const Profile& profile) {
 
 }  // namespace
 
+std::string describe_stalls(const Profile& profile, const std::map<uint32_t, uint64_t>& by_stall,
+                            uint64_t whole) {
+  std::vector<std::pair<uint64_t, uint32_t>> ranked;
+  for (const auto& [stall, amount] : by_stall) ranked.emplace_back(amount, stall);
+  std::ranges::sort(ranked, std::greater());
+  ranked.resize(std::min(ranked.size(), kShownStalls));
+  std::string text;
+  for (const auto& [amount, stall] : ranked) {
+    std::string_view words = profile.functions[stall].name;
+    for (const std::string_view opening : {"[", "stall: "}) {
+      if (words.starts_with(opening)) words.remove_prefix(opening.size());
+    }
+    text += fmt::format("{}{:.0f}% {}", text.empty() ? "" : "; ", 100 * ratio(amount, whole),
+                        words.substr(0, words.rfind(']')));
+  }
+  return text;
+}
+
 Table by_kernel(const Selection& selection) {
   const Profile& profile = selection.profile();
   Table table{"by-kernel",
@@ -104,7 +107,7 @@ Table by_kernel(const Selection& selection) {
     const Function& function = profile.functions[index];
     const auto calls = static_cast<uint64_t>(std::llround(kernel.calls));
     const double mean_ns = kernel.calls != 0 ? kernel.duration_ns / kernel.calls : 0;
-    const std::string stalls = describe_stalls(profile, kernel);
+    const std::string stalls = describe_stalls(profile, kernel.samples_by_stall, kernel.pc_samples);
     Row row{function.name,
             kernel.weights,
             kernel.weights,

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include "base/clock.h"
@@ -25,16 +24,6 @@ constexpr uint32_t kSpinning = ~3U;
 constexpr uint32_t kPoolSpinning = ~4U;
 constexpr uint32_t kEngineWait = ~5U;
 constexpr uint32_t kNoCaller = ~0U;
-
-// `aten::native_batch_norm`, its in-place twin and `NativeBatchNormBackward0` give the same.
-std::string stem_of(std::string_view name) {
-  name = name.starts_with("aten::") ? name.substr(6) : name.substr(0, name.rfind("Backward"));
-  std::string stem;
-  for (const char letter : name) {
-    if (letter != '_') stem += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return stem;
-}
 
 struct ForwardOperator {
   std::string name;
@@ -64,11 +53,11 @@ class ModuleTree {
       if (function.kind == FunctionKind::kModuleClass) path_.push_back(pack(index, caller));
       if (function.kind == FunctionKind::kPython) caller = frame;
       if (is_autograd_node(function)) node = index;
-      if (function.name == "torch::autograd::ReadyQueue::pop") node = kEngineWait;
+      if (function.has(trait::kAutogradQueue)) node = kEngineWait;
     }
     if (!is_backward) note_forward(entry);
     if (path_.empty() && is_backward) path_ = {pack(kBackward, kNoCaller), pack(node, kNoCaller)};
-    // A worker between two parallel regions serves no line at all.
+    // A worker between two parallel loops serves no line at all.
     if (fact.spins() && fact.python_stack == 0 && path_.empty())
       path_ = {pack(fact.activity == Activity::kSpinning ? kSpinning : kPoolSpinning, kNoCaller)};
     if (path_.empty()) path_ = {pack(kOutside, kNoCaller)};
@@ -105,10 +94,10 @@ class ModuleTree {
         path_.empty() ? std::string_view("no module") : profile_.functions[path_.back() >> 32].name;
     std::vector<const ForwardOperator*> met;
     for (const uint32_t frame : frames_) {
+      if (!is_aten_operator(profile_.function_of(frame))) continue;
       const std::string& name = profile_.function_of(frame).operator_name;
-      if (!name.starts_with("aten::")) continue;
       const auto [stem, added] = stems_.try_emplace(profile_.frames[frame].function);
-      if (added) stem->second = &forward_[stem_of(name)];
+      if (added) stem->second = &forward_[operator_stem(name)];
       ForwardOperator& forward = *stem->second;
       if (std::ranges::count(met, &forward) != 0) continue;
       met.push_back(&forward);
@@ -140,7 +129,7 @@ class ModuleTree {
       return {.name = function.name, .values = {"module", function.name, "", "", 0.0}};
     const Function& from = profile_.function_of(caller);
     // A container's own line says nothing.
-    const bool in_container = from.file.ends_with("/torch/nn/modules/container.py");
+    const bool in_container = from.has(trait::kModuleContainer);
     const std::string place =
         fmt::format("{}:{}", base_name(from.file), profile_.frames[caller].line);
     return {.name = function.name,
@@ -151,7 +140,7 @@ class ModuleTree {
   }
 
   [[nodiscard]] Row describe_node(const std::string& name) const {
-    const auto found = forward_.find(stem_of(name));
+    const auto found = forward_.find(operator_stem(name));
     if (found == forward_.end() || found->second.total.of(metric_) == 0) {
       return {.name = name, .values = {"node", "", "", "", 0.0}};
     }

@@ -44,8 +44,7 @@ Table by_region(const Selection& selection) {
   });
   for (Row& row : table.rows) {
     const uint64_t count = std::get<uint64_t>(row.values[1]);
-    const uint64_t ns =
-        row.total.of(selection.metric() == Metric::kEvent ? Metric::kCpu : selection.metric());
+    const uint64_t ns = row.total.time_of(selection.metric());
     row.values.emplace_back(ratio(ns, count) / 1e6);
     if (count != 0) row.cells = {format_count(count), format_duration(ns / count)};
   }

@@ -86,15 +86,19 @@ def test_operators_are_named_as_the_headers_name_them(sprof, torch_python):
     truth = dict(
         match for path in headers.glob("*_ops.h") for match in pattern.findall(path.read_text())
     )
+    table = Path(__file__).parents[2] / "report/frameworks/aten_operators.txt"
     names = subprocess.run(
         [sprof.program("operator_names")], input="\n".join(truth), capture_output=True, text=True
     ).stdout.split()
     wrong = {symbol for symbol, name in zip(truth, names, strict=True) if truth[symbol] != name}
 
     assert len(truth) > 2000
-    # An overload's name can only be guessed from the symbol, and rare ones are not.
-    assert len(wrong) < len(truth) / 40, wrong
+    # In another version than the table's, a few are guessed.
+    assert len(wrong) < len(truth) / 100, "run scripts/list_aten_operators.py"
     assert not wrong & {"add__Tensor", "max_dim", "max_pool2d_with_indices", "_to_copy", "to_dtype"}
+    version = next(headers.parents[3].glob("torch-*.dist-info")).stem.removeprefix("torch-")
+    if version in table.read_text().split():
+        assert not wrong
 
 
 def test_torchrun_ranks_and_their_workers(sprof, torch_python):

@@ -121,7 +121,7 @@ void write_timed(const Request& request) {
   const TimedProfile timed(request.paths, request.options);
   const Selection selection(timed.profile(), request.filters, request.metric);
   write_speedscope(request.out, timed, selection);
-  if (request.metric != Metric::kEvent) write_chrome(request.out, timed, selection);
+  if (row_of(request.metric).is_time()) write_chrome(request.out, timed, selection);
 }
 
 void write_html(const Request& request) {

@@ -15,8 +15,13 @@ inline constexpr std::array kViews = {report::by_symbol,  report::by_line,   rep
                                       report::by_op,      report::by_module, report::by_region,
                                       report::by_rank,    report::call_tree};
 
-inline constexpr std::array kMetrics = {report::Metric::kCpu, report::Metric::kWall,
-                                        report::Metric::kGpu, report::Metric::kEvent};
+inline const std::vector<report::Metric> kMetrics = [] {
+  std::vector<report::Metric> offered;
+  for (const report::MetricRow& row : report::kMetricRows) {
+    if (row.is_offered) offered.push_back(row.metric);
+  }
+  return offered;
+}();
 
 constexpr uint32_t kFilterCount = 10;
 

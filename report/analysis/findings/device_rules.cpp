@@ -99,7 +99,6 @@ MaybeFinding find_gpu_shared(const Evidence& evidence) {
   const std::optional<Suspect> worst = find_worst(evidence, lost_to_others);
   if (!worst) return std::nullopt;
   const StateSums& state = worst->state;
-  const auto whole = [](double value) { return static_cast<uint64_t>(std::llround(value)); };
   const auto bytes = state[kOthersMemory].peak();
   const auto utilization = state[kOthersUtilization].mean();
   const std::string cost =

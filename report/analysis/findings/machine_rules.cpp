@@ -24,7 +24,7 @@ uint64_t steady_throttled_ns(const Evidence& evidence) {
     most_ns = std::max(most_ns, at(evidence.steady_to_ns) - std::min(at(evidence.steady_to_ns),
                                                                      at(evidence.steady_from_ns)));
   }
-  // The kernel sums it over CPUs.
+  // Linux sums it over CPUs.
   return std::min(most_ns, evidence.steady_ns());
 }
 

@@ -29,7 +29,7 @@ class UniqueIds {
 
  private:
   std::set<uint32_t> taken_;
-  uint32_t spare_ = 10'000'000;  // Above the kernel's largest.
+  uint32_t spare_ = 10'000'000;  // Above Linux's largest.
 };
 
 class ChromeWriter {
@@ -118,7 +118,7 @@ class ChromeWriter {
   // Samples are laid end to end, so that slices add up to the report's totals, and a gap is left
   // only where they fall behind the clock by more than sampling explains.
   void add(const TimedSample& sample) {
-    const bool on_gpu = sample.state == TimedSample::State::kGpu;
+    const bool on_gpu = sample.metric == Metric::kGpu;
     const Metric metric =
         on_gpu && selection_.metric() == Metric::kWall ? Metric::kGpu : selection_.metric();
     const uint64_t length_ns = sample.entry().weights.of(metric);

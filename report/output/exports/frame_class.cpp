@@ -12,12 +12,12 @@ FrameClass classify(const Function& function) {
     case FunctionKind::kOperator:
       return FrameClass::kOperator;
     case FunctionKind::kKernel:
-      return FrameClass::kKernel;
+      return FrameClass::kLinux;
     case FunctionKind::kWait:
       return FrameClass::kWait;
     case FunctionKind::kMarker:
     case FunctionKind::kModuleClass:
-      if (function.name == recording::marker::kKernel) return FrameClass::kKernel;
+      if (function.name == recording::marker::kKernel) return FrameClass::kLinux;
       return function.name == recording::marker::kGpuSync ? FrameClass::kWait : FrameClass::kOther;
     default:
       return FrameClass::kNative;

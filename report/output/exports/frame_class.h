@@ -12,7 +12,7 @@ enum class FrameClass : uint8_t {
   kLibrary,
   kOperator,
   kNative,
-  kKernel,
+  kLinux,
   kWait,
   kGpu,
   kOther

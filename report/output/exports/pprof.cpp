@@ -88,11 +88,10 @@ class PprofWriter {
     const recording::Session& session = profile_.session();
     string_id("");
     add_type(profile_field::kSampleType, "samples", "count");
-    metrics_ = {Metric::kCpu, Metric::kWall, Metric::kGpu};
-    if (selection_.metric() == Metric::kEvent) metrics_.push_back(Metric::kEvent);
-    for (const Metric metric : metrics_) {
-      add_type(profile_field::kSampleType, metric_name(metric, profile_),
-               metric == Metric::kEvent ? "count" : "nanoseconds");
+    for (const MetricRow& row : kMetricRows) {
+      if (row.metric != selection_.metric() && !(row.is_offered && row.is_time())) continue;
+      metrics_.push_back(row.metric);
+      add_type(profile_field::kSampleType, metric_name(row.metric, profile_), row.unit.name);
     }
     message_.add_uint64(profile_field::kDefaultSampleType,
                         string_id(metric_name(selection_.metric(), profile_)));

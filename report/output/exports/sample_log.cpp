@@ -18,7 +18,7 @@ using State = TimedSample::State;
 
 constexpr auto kComesBefore = [](const TimedSample& left, const TimedSample& right) {
   const auto key = [](const TimedSample& sample) {
-    return std::tuple(sample.thread, sample.state == State::kGpu, sample.end_ns, sample.slice,
+    return std::tuple(sample.thread, sample.metric == Metric::kGpu, sample.end_ns, sample.slice,
                       sample.stack);
   };
   return key(left) < key(right);
@@ -61,25 +61,26 @@ TimedSample TimedSample::of(uint64_t end_ns, const Entry& entry) {
   State state = State::kRunning;
   if (weights.runnable_ns != 0) state = State::kRunnable;
   if (weights.blocked_ns != 0) state = State::kBlocked;
-  if (weights.gpu_ns != 0) state = State::kGpu;
-  if (weights.events != 0) state = State::kEvent;
+  Metric metric = Metric::kCpu;
+  for (const MetricRow& row : kMetricRows) {
+    if (row.origin != Origin::kThreadTime && weights.of(row.metric) != 0) metric = row.metric;
+  }
   return {end_ns,
-          weights.cpu_ns + weights.gpu_ns + weights.events,
+          weights.of(metric),
           weights.wall_ns,
           entry.stack,
           entry.thread,
           entry.region,
           static_cast<uint16_t>(entry.slice),
-          state};
+          state,
+          metric};
 }
 
 Entry TimedSample::entry() const {
   Weights weights{.wall_ns = wall_ns};
-  if (state == State::kRunning) weights.cpu_ns = amount;
+  weights.*row_of(metric).amount = amount;
   if (state == State::kRunnable) weights.runnable_ns = wall_ns;
   if (state == State::kBlocked) weights.blocked_ns = wall_ns;
-  if (state == State::kGpu) weights.gpu_ns = amount;
-  if (state == State::kEvent) weights.events = amount;
   return {stack, thread, weights, region, slice};
 }
 

@@ -9,16 +9,17 @@ namespace sprof::report {
 
 // An entry with its time, packed.
 struct TimedSample {
-  enum class State : uint8_t { kRunning, kRunnable, kBlocked, kGpu, kEvent };
+  enum class State : uint8_t { kRunning, kRunnable, kBlocked };
 
   uint64_t end_ns = 0;
-  uint64_t amount = 0;  // CPU time, GPU time or a count of events, by the state.
+  uint64_t amount = 0;  // Of `metric`.
   uint64_t wall_ns = 0;
   uint32_t stack = 0;
   uint32_t thread = 0;
   uint32_t region = 0;
   uint16_t slice = 0;
   State state = State::kRunning;
+  Metric metric = Metric::kCpu;  // With any other, it is none of a thread's time and has no state.
 
   [[nodiscard]] static TimedSample of(uint64_t end_ns, const Entry& entry);
   [[nodiscard]] Entry entry() const;

@@ -62,9 +62,10 @@ class SpeedscopeWriter {
     const std::string name =
         fmt::format("{}: {} in {}", metric_name(selection_.metric(), profile_),
                     thread_title(thread), process_title(profile_.processes[thread.process]));
+    const std::string_view unit = row_of(selection_.metric()).unit.name;
     out_ << (threads_written_ == 0 ? "\n" : ",\n") << R"({"type":"sampled","name":)"
-         << json_string(name) << R"(,"unit":")"
-         << (selection_.metric() == Metric::kEvent ? "none" : "nanoseconds") << R"(","samples":[)";
+         << json_string(name) << R"(,"unit":")" << (unit == kPlainCount.name ? "none" : unit)
+         << R"(","samples":[)";
   }
 
   void write_stack(uint32_t id) {

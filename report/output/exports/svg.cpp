@@ -67,7 +67,7 @@ class SvgWriter {
   }
 
   [[nodiscard]] std::string amount(uint64_t weight) const {
-    return metric_ == Metric::kEvent ? format_count(weight) : format_duration(weight);
+    return row_of(metric_).unit.format(weight);
   }
 
   void write_header(size_t rows, size_t left_out) {

@@ -8,8 +8,9 @@
 
 namespace sprof::report::html {
 
-// As web/data.js numbers them. An idle helper is blocked too.
-enum class CellState : uint8_t { kRunning, kRunnable, kBlocked, kGpu, kEvent, kIdleHelper };
+// As web/data.js numbers them. An idle helper is blocked too. From kOfMetric on there is one for
+// each metric, for the amounts that are none of a thread's time.
+enum class CellState : uint8_t { kRunning, kRunnable, kBlocked, kIdleHelper, kOfMetric };
 
 struct PageSample {
   uint32_t lane;
@@ -30,7 +31,8 @@ using Replay = std::function<void(const std::function<void(const PageSample&)>&)
 
 // Varints in four runs, as like numbers compress best together: five for each block of cells
 // (lane, slice, region, state, cell count), each cell's step in stack number, each cell's amount,
-// and each running cell's wall time less its CPU time. GPU time is in ns, and other time in us.
+// and each running cell's wall time less its CPU time. A thread's time is in us, and the rest in
+// its metric's unit.
 struct Cells {
   std::string bytes;
   uint64_t block_count = 0;

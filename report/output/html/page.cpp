@@ -35,14 +35,12 @@ std::string title_of(const Profile& profile) {
 Json describe_run(const Selection& selection) {
   const Profile& profile = selection.profile();
   const recording::Session& session = profile.session();
-  uint64_t samples = 0;
-  for (const recording::Summary& summary : profile.recordings)
-    samples += summary.statistics.samples;
   const auto started = static_cast<time_t>(session.start_unix_ns / kNsPerSecond);
-  std::vector<std::string> facts = {format_duration(profile.to_ns - profile.from_ns),
-                                    fmt::format("{} at {:.0f} Hz", count_of(samples, "sample"),
-                                                ratio(kNsPerSecond, session.period_ns)),
-                                    fmt::format("{:%Y-%m-%d %H:%M} UTC", fmt::gmtime(started))};
+  std::vector<std::string> facts = {
+      format_duration(profile.to_ns - profile.from_ns),
+      fmt::format("{} at {:.0f} Hz", count_of(profile.sample_count(), "sample"),
+                  ratio(kNsPerSecond, session.period_ns)),
+      fmt::format("{:%Y-%m-%d %H:%M} UTC", fmt::gmtime(started))};
   if (profile.recordings.size() > 1)
     facts.push_back(count_of(profile.recordings.size(), "recording"));
   const uint64_t selected = selection.total().of(selection.metric());
@@ -56,6 +54,30 @@ Json describe_run(const Selection& selection) {
           {"facts", facts},
           {"warnings", warnings},
           {"periodS", to_seconds(session.period_ns)}};
+}
+
+html::CellState state_for(Metric metric) {
+  return html::CellState(static_cast<int>(html::CellState::kOfMetric) + static_cast<int>(metric));
+}
+
+// All that the page's scripts know of metrics.
+Json describe_metrics(const Profile& profile) {
+  using enum html::CellState;
+  Json metrics = Json::array();
+  for (const MetricRow& row : kMetricRows) {
+    if (!row.is_offered) continue;
+    const bool is_wall = row.metric == Metric::kWall;
+    std::vector states = {row.origin == Origin::kThreadTime ? kRunning : state_for(row.metric)};
+    if (is_wall) states = {kRunning, kRunnable, kBlocked, kIdleHelper};
+    metrics.push_back({{"id", row.id},
+                       {"title", printable(metric_name(row.metric, profile, &MetricRow::title))},
+                       {"noun", printable(metric_name(row.metric, profile, &MetricRow::noun))},
+                       {"unit", row.unit.name},
+                       {"isThreadTime", row.origin == Origin::kThreadTime},
+                       {"states", states},
+                       {"column", is_wall ? "walls" : "amounts"}});
+  }
+  return metrics;
 }
 
 // Calls and stall reasons are known only for the whole span.
@@ -84,9 +106,8 @@ class PageBuilder {
     }
     page_["modules"] = tag_modules(sides_);
     const Selection& last = *sides_.back().selection;
-    page_["metric"] =
-        last.metric() == Metric::kEvent ? "event" : metric_name(last.metric(), last.profile());
-    page_["event"] = printable(last.profile().session().event);
+    page_["metric"] = row_of(last.metric()).id;
+    page_["metrics"] = describe_metrics(last.profile());
     for (const FrameStyle& style : kFrameStyles) {
       page_["styles"].push_back({{"id", style.id},
                                  {"legend", style.legend},
@@ -137,6 +158,7 @@ class PageBuilder {
 
   // The page leaves out the same idle helpers as text does, until it is asked for them.
   [[nodiscard]] html::CellState state_of(size_t side, const TimedSample& sample) const {
+    if (sample.metric != Metric::kCpu) return state_for(sample.metric);
     const bool is_idle_helper = sample.state == TimedSample::State::kBlocked &&
                                 helpers_[side].is_idle(sample.thread, sample.stack);
     return is_idle_helper ? html::CellState::kIdleHelper

@@ -93,9 +93,9 @@ uint32_t PageStacks::intern(const Profile& profile, uint32_t frame) {
 
 double PageStacks::importance_of(const Ending& ending) const {
   double importance = 0;
-  for (const Metric metric : {Metric::kCpu, Metric::kWall, Metric::kGpu, Metric::kEvent}) {
-    importance +=
-        ratio(ending.weights.of(metric), sides_[ending.side].selection->total().of(metric));
+  const Weights& total = sides_[ending.side].selection->total();
+  for (const MetricRow& row : kMetricRows) {
+    if (row.is_offered) importance += ratio(ending.weights.of(row.metric), total.of(row.metric));
   }
   return importance;
 }

@@ -101,7 +101,7 @@ Table with_shares(Table table, const Selection& selection) {
   table.own_metric = metric;
   table.self_is_total = true;
   table.shows_weights = false;
-  table.cell_headings = {metric == Metric::kWall ? "WALL" : "CPU", "SHARE"};
+  table.cell_headings = {std::string(row_of(metric).heading), "SHARE"};
   if (metric == Metric::kWall) table.cell_headings.emplace_back("BLOCKED");
   if (selection.total().gpu_ns != 0) table.cell_headings.emplace_back("GPU");
   table.keys.emplace_back("error");

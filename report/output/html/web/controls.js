@@ -5,7 +5,7 @@ const CHECKBOXES = { focus: "focus", "python-only": "pythonOnly", idle: "idle", 
 class Controls {
   constructor(app, data) {
     Object.assign(this, { app, data });
-    for (const [metric, title] of Object.entries(data.metrics)) {
+    for (const { id: metric, title } of data.metrics) {
       const onclick = () => app.update({ metric });
       byId("metrics").append(element("button", { value: metric, onclick }, title));
     }
@@ -33,21 +33,20 @@ class Controls {
   }
 
   show({ state, pattern, now, before }) {
+    const { noun, states } = METRICS[state.metric];
     for (const button of byId("metrics").children)
       button.ariaPressed = button.value === state.metric;
     for (const [id, key] of Object.entries(CHECKBOXES)) byId(id).checked = state[key];
     byId("focus").parentElement.hidden = !pattern;
     byId("idle").parentElement.hidden =
-      state.metric !== "wall" || !this.data.hasIdleHelpers || !!state.threads;
+      !states.includes(IDLE_HELPER) || !this.data.hasIdleHelpers || !!state.threads;
     if (byId("search").value !== state.search) byId("search").value = state.search;
     byId("search").ariaInvalid = state.search !== "" && !pattern;
 
     const show = (weight) => formatWeight(weight, state.metric);
-    const name =
-      { cpu: "CPU time", wall: "wall time", gpu: "GPU time" }[state.metric] ?? this.data.event;
     byId("total").textContent = before
-      ? `${show(before.total)} → ${show(now.total)} of ${name}`
-      : `${show(now.total)} of ${name}`;
+      ? `${show(before.total)} → ${show(now.total)} of ${noun}`
+      : `${show(now.total)} of ${noun}`;
     let matched = state.search && "Not a regular expression";
     if (pattern)
       matched = state.focus
@@ -93,9 +92,7 @@ class Controls {
       p: () => app.update({ pythonOnly: !app.state.pythonOnly }),
       Escape: () => (app.flame.zoomed.parent ? app.flame.reset() : app.update(UNNARROWED)),
     };
-    Object.keys(this.data.metrics).forEach(
-      (metric, i) => (actions[i + 1] = () => app.update({ metric })),
-    );
+    this.data.metrics.forEach(({ id }, i) => (actions[i + 1] = () => app.update({ metric: id })));
     if (event.target === search) {
       actions = {
         Enter: () => app.flame.nextMatch(event.shiftKey ? -1 : 1),

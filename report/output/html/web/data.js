@@ -1,6 +1,6 @@
 // Unpacks what report/output/html/ has put into the page. cells.h describes the cells.
 
-const [RUNNING, RUNNABLE, BLOCKED, ON_GPU, EVENT, IDLE_HELPER] = [0, 1, 2, 3, 4, 5];
+const [RUNNING, RUNNABLE, BLOCKED, IDLE_HELPER] = [0, 1, 2, 3];
 
 function unpack(id) {
   const text = atob(byId(id).textContent);
@@ -32,7 +32,8 @@ function decodeCells(bytes, blockCount, cellCount) {
     for (let cell = first, stack = 0; cell < end; cell++) stacks[cell] = stack += next();
   }
   for (const { first, end, state } of blocks) {
-    const unit = state === EVENT ? 1 : state === ON_GPU ? 1e-9 : 1e-6;
+    const metric = Object.values(METRICS).find(({ states }) => states.includes(state));
+    const unit = metric.isThreadTime ? 1e-6 : UNITS[metric.unit].scale;
     for (let cell = first; cell < end; cell++) walls[cell] = amounts[cell] = next() * unit;
   }
   for (const { first, end, state } of blocks) {
@@ -51,6 +52,7 @@ function frameLabel({ name, file, kind }, line) {
 
 async function loadData() {
   const [data, bytes] = await Promise.all([unpack("json").json(), unpack("cells").arrayBuffer()]);
+  for (const metric of data.metrics) METRICS[metric.id] = metric;
   data.cells = decodeCells(new Uint8Array(bytes), data.blockCount, data.cellCount);
   data.compares = data.runs.length > 1;
   data.sliceCount = data.compares ? 1 : Math.ceil((data.toS - data.fromS) / data.sliceS) || 1;
@@ -69,8 +71,8 @@ async function loadData() {
   data.colourOf = (id) => data.styles.find((style) => style.id === id)[isDark() ? "dark" : "light"];
   const has = (state) => data.cells.blocks.some((block) => block.state === state);
   data.hasIdleHelpers = has(IDLE_HELPER);
-  data.metrics = { cpu: "CPU", wall: "Wall" };
-  if (has(ON_GPU) || data.metric === "gpu") data.metrics.gpu = "GPU";
-  if (has(EVENT) || data.metric === "event") data.metrics.event = data.event;
+  data.metrics = data.metrics.filter(
+    ({ id, isThreadTime, states }) => isThreadTime || id === data.metric || states.some(has),
+  );
   return data;
 }

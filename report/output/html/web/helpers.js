@@ -43,11 +43,20 @@ function formatSeconds(seconds) {
 
 const formatCount = (count) => Math.round(count).toLocaleString("en-US");
 const formatMoment = (seconds) => `${Number(seconds.toFixed(3))} s`;
-const formatWeight = (weight, metric) => (metric === "event" ? formatCount : formatSeconds)(weight);
+const formatWeight = (weight, metric) => UNITS[METRICS[metric].unit].format(weight);
 const formatPercent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 const formatChange = (change, metric) => (change > 0 ? "+" : "") + formatWeight(change, metric);
 const baseName = (path) => path.match(/(?:[^/]*\/(?=__init__\.py$))?[^/]*$/)[0];
 const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+// As in report/model/metrics.h. `scale` turns a recorded amount into what `format` takes.
+const UNITS = {
+  nanoseconds: { scale: 1e-9, format: formatSeconds },
+  count: { scale: 1, format: formatCount },
+  bytes: { scale: 1, format: (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MiB` },
+};
+// The rows in the page's data, by id.
+const METRICS = {};
 
 // Clears the canvas, and returns a context that counts in CSS pixels.
 function prepareCanvas(canvas, width, height) {

@@ -1,12 +1,5 @@
 // What the controls let through, as weights. Every view draws from one of these.
 
-const METRIC_STATES = {
-  cpu: [RUNNING],
-  wall: [RUNNING, RUNNABLE, BLOCKED, IDLE_HELPER],
-  gpu: [ON_GPU],
-  event: [EVENT],
-};
-
 // Without capitals, a pattern ignores case. Null if it is empty or no regular expression.
 function compilePattern(text) {
   try {
@@ -51,7 +44,7 @@ class Selected {
 
   admits({ lane, slice, region, state: cellState }, metric, isBefore) {
     const { range, threads, idle } = this.state;
-    if (!METRIC_STATES[metric].includes(cellState)) return false;
+    if (!METRICS[metric].states.includes(cellState)) return false;
     if (cellState === IDLE_HELPER && !idle && !threads) return false;
     if (this.state.region !== null && region !== this.state.region) return false;
     if (this.data.compares) return (lane === 0) === isBefore;
@@ -64,7 +57,7 @@ class Selected {
     const key = `${metric} ${isBefore}`;
     if (this.weighed.has(key)) return this.weighed.get(key);
     const { cells, stackNodes, parents, lanes, regions, beforeScale } = this.data;
-    const amounts = metric === "wall" ? cells.walls : cells.amounts;
+    const amounts = cells[METRICS[metric].column];
     const scale = isBefore ? beforeScale : 1;
     const [byStack, byNode, byLane, byRegion] = [stackNodes, parents, lanes, regions].map(
       ({ length }) => new Float64Array(length),
@@ -96,7 +89,7 @@ class Selected {
   exceedsNoise(before, after) {
     const { runs, beforeScale } = this.data;
     const variance = before * beforeScale * runs[0].periodS + after * runs[1].periodS;
-    const isSampledInTime = this.state.metric === "cpu" || this.state.metric === "wall";
-    return Math.abs(after - before) > (isSampledInTime ? 3 * Math.sqrt(variance) : 0);
+    const { isThreadTime } = METRICS[this.state.metric];
+    return Math.abs(after - before) > (isThreadTime ? 3 * Math.sqrt(variance) : 0);
   }
 }

@@ -53,11 +53,11 @@ class Tables {
       },
     ];
     const pairs = isFlat
-      ? [withShares(this.data.metrics[metric], self)]
+      ? [withShares(METRICS[metric].title, self)]
       : [withShares("Self", self), withShares("Total", total)];
     const columns = (isTree ? pairs.reverse() : pairs).flat();
     if (this.table.metric) return [...columns, ...this.kernelColumns(grouping.rows, self)];
-    for (const [other, heading] of Object.entries(this.data.metrics)) {
+    for (const { id: other, title: heading } of this.data.metrics) {
       if (other === metric) continue;
       columns.push(amounts(heading, grouping.tally(this.selected.weigh(other)).total, other));
     }

@@ -115,7 +115,7 @@ class Timeline {
       for (const lane of row.drawn ?? []) rowOf[lane] = row;
     }
     for (const { lane, slice, state: cellState, first, end } of cells.blocks) {
-      if (!rowOf[lane] || !METRIC_STATES.wall.includes(cellState)) continue;
+      if (!rowOf[lane] || !METRICS.wall.states.includes(cellState)) continue;
       const { sums } = rowOf[lane];
       for (let cell = first; cell < end; cell++) {
         sums[Math.min(cellState, BLOCKED)][slice] += cells.walls[cell];
