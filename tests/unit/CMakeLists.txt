@@ -8,7 +8,8 @@ add_library(random_recording STATIC random_recording.cpp)
 target_link_libraries(random_recording PUBLIC sprof_recording)
 
 file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${unit_test_sources} ${PROJECT_SOURCE_DIR}/gpu/launch_sampler.cpp)
+add_executable(unit_tests ${unit_test_sources} report/job.cpp
+  ${PROJECT_SOURCE_DIR}/gpu/launch_sampler.cpp)
 target_link_libraries(unit_tests PRIVATE
   random_recording sprof_report_output_html sprof_sampler_recorder dep::protozero)
 target_compile_options(unit_tests PRIVATE -O0)
