@@ -13,6 +13,7 @@
 #include "recording/format.h"
 #include "report/analysis/quality.h"
 #include "report/output/data.h"
+#include "report/output/diff.h"
 #include "report/output/dump.h"
 #include "report/output/exports/chrome.h"
 #include "report/output/exports/pprof.h"
