@@ -13,6 +13,7 @@
 #include "recording/format.h"
 #include "report/analysis/quality.h"
 #include "report/output/data.h"
+#include "report/output/diff.h"
 #include "report/output/dump.h"
 #include "report/output/exports/chrome.h"
 #include "report/output/exports/pprof.h"
@@ -121,7 +122,7 @@ void write_timed(const Request& request) {
   const TimedProfile timed(request.paths, request.options);
   const Selection selection(timed.profile(), request.filters, request.metric);
   write_speedscope(request.out, timed, selection);
-  if (request.metric != Metric::kEvent) write_chrome(request.out, timed, selection);
+  if (row_of(request.metric).is_time()) write_chrome(request.out, timed, selection);
 }
 
 void write_html(const Request& request) {
