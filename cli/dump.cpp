@@ -55,7 +55,7 @@ Command add_dump_command(CLI::App& app) {
       ->allow_extra_args(false);
   parser->add_flag("--python-only", arguments->filters.python_only, "Only Python frames");
   parser->add_flag("--all-frames", arguments->filters.all_frames,
-                   "Keep the interpreter's call plumbing");
+                   "Keep the interpreter's internal frames");
   parser->footer("Example:\n  sprof dump -p $(pgrep -o torchrun) --thread main --python-only");
   return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }};
 }

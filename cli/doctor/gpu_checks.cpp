@@ -141,8 +141,7 @@ Check check_cupti(const std::string& path, bool has_driver) {
                          {"use a PyTorch built for CUDA 12.1 or later"});
   }
   if (version != gpu::kCuda130) return check.ok(found);
-  return check.ok(found +
-                  ". It withholds a run's last records; nvidia-cuda-cupti 13.0.85 does not");
+  return check.ok(found + ". It loses a run's last records; nvidia-cuda-cupti 13.0.85 does not");
 }
 
 // Records a job that opens the GPU, so the GPU library itself tries to start PC sampling.

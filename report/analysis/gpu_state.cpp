@@ -105,7 +105,7 @@ std::string describe_clock_reasons(const StateSums& state) {
   return join({how_often(is_lowered ? "at a lowered power limit" : "at its power limit",
                          state[kAtPowerCap]),
                how_often("slowed by heat", state[kHot]),
-               how_often("slowed by its hardware", state[kProtecting])});
+               how_often("in hardware slowdown", state[kProtecting])});
 }
 
 std::vector<std::string> describe_state(const StateSums& state) {

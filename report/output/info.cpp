@@ -125,7 +125,7 @@ void write_info_text(std::ostream& out, const RecordingInfo& info, const TextSty
   line("Samples", fmt::format("{}, and {} lost", format_count(totals.samples),
                               format_count(totals.lost_samples)));
   line("Cut stacks",
-       fmt::format("{} native, {} Python; {:.2f}% reach their native root",
+       fmt::format("{} native, {} Python; {:.2f}% have all their native frames",
                    format_count(totals.cut_native_stacks), format_count(totals.cut_python_stacks),
                    100 - 100 * ratio(totals.cut_native_stacks, totals.samples)));
   line("CPU time", fmt::format("{} used; {} sampled, of which {} in the kernel",

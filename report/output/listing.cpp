@@ -60,7 +60,7 @@ class Listing {
     }
     if (left_out == 0) return;
     out_ << '\n';
-    write_line(count_of(left_out, "cooler line") + " not shown; --limit 0 shows all", kDim);
+    write_line(count_of(left_out, "smaller line") + " not shown; --limit 0 shows all", kDim);
   }
 
  private:

@@ -148,12 +148,12 @@ std::string explain_no_lines(const Profile& profile, const std::vector<bool>& ma
   if (example == nullptr) return "matches no function or file; --by-symbol lists them";
   if (example->is_on_gpu()) {
     return fmt::format(
-        "matches {}, which has no sampled lines; that takes `sprof record --gpu pc`, and a "
+        "matches {}, which has no sampled lines; that needs `sprof record --gpu pc`, and a "
         "kernel from Triton or from `nvcc -lineinfo`",
         example->name);
   }
   return fmt::format(
-      "matches only code without lines, such as {}; they take the same build of its library, "
+      "matches only code without lines, such as {}; they need the same build of its library, "
       "compiled with -g, and --callers shows the lines of yours that lead there",
       example->name);
 }

@@ -160,7 +160,8 @@ Table gpu_devices(const Selection& selection) {
              format_duration(idle_ns), format_count(std::llround(rate)),
              format_duration(std::llround(mean_ns))}});
     if (times.unseen_ns != 0) {
-      table.rows.back().below.push_back(format_duration(times.unseen_ns) + " of it was not seen");
+      table.rows.back().below.push_back(format_duration(times.unseen_ns) +
+                                        " of it has no GPU data");
     }
     if (times.communication_ns != 0 && device.record.has_gaps) {
       table.rows.back().below.push_back(fmt::format("NCCL ran for {} with no compute to hide it",

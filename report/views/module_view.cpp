@@ -119,7 +119,7 @@ class ModuleTree {
       return other(recording::marker::kParallelSpin, "workers that wait for the next operator");
     if (index == kPoolSpinning)
       return other(recording::marker::kPoolSpin, "workers that wait for the next call");
-    if (index == kBackward) return other("[backward]", "no module can be given; by autograd node");
+    if (index == kBackward) return other("[backward]", "split by autograd node");
     if (index == kEngine) return other("[autograd engine]", "scheduling, and summing gradients");
     if (index == kEngineWait)
       return other("[autograd queue]", "mostly waiting while another thread runs the nodes");

@@ -91,7 +91,7 @@ void LaunchStacks::match_by_name(Launch& launch) {
     write(launch, work, launch.message.stands_for);
     sink_.notice(
         "CUPTI did not say which launch some GPU kernels came from, so their time is divided among "
-        "your lines by the number of launches. A newer CUDA may mend that");
+        "your lines by the number of launches. A newer CUDA may fix that");
   };
   if (const auto id = ids_by_hash_.find(launch.message.name_hash); id != ids_by_hash_.end())
     guess(id->second);

@@ -40,13 +40,13 @@ std::string describe_problem(gpu::Problem problem, uint64_t value, std::string_v
           "out --gpu pc",
           detail);
     case kHandedOver:
-      return "GPU time is not seen from the moment that the job's own profiler started, as only "
+      return "GPU profiling stopped when the job's own profiler started, as only "
              "one "
              "tool can trace a process's GPU work. Turn off torch.profiler, or run a fresh "
              "process, to see all of it";
     case kCannotFlush:
       return "the last GPU records are missing, as the CUPTI of CUDA 13.0.0 can crash when asked "
-             "for them. `pip install nvidia-cuda-cupti==13.0.85` mends that";
+             "for them. `pip install nvidia-cuda-cupti==13.0.85` fixes that";
     case kPcOldCupti:
       return fmt::format(
           "{}: this CUPTI is too old for PC sampling. Use a PyTorch built for CUDA 12.4 or later",

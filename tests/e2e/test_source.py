@@ -74,7 +74,7 @@ def test_python_lines_have_their_times_and_text(sprof):
     text = sprof.run("report", "--source", "^work$").stdout
     assert re.search(r"^ +7  def work\(\):\n.*\d\.\d\ds +[\d.]+% .* 8 {10}spin\(0\.3\)", text, re.M)
     assert "This file" not in text
-    assert "cooler line" in sprof.run("report", "--source", "train.py", "--limit", 1).stdout
+    assert "smaller line" in sprof.run("report", "--source", "train.py", "--limit", 1).stdout
     narrow = sprof.run("report", "--source", "train.py", env={"COLUMNS": "50"}).stdout
     assert max(map(len, narrow.splitlines())) <= 50
 

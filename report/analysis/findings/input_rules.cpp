@@ -30,7 +30,7 @@ MaybeFinding find_worker_startup(const Evidence& evidence) {
   if (!evidence.matters(repeated_ns, 0.05)) return std::nullopt;
 
   std::string what = fmt::format(
-      "DataLoader workers were started {} times over. Starting and stopping them took {}, where "
+      "DataLoader workers were started {} times. Starting and stopping them took {}, where "
       "once would take {}.",
       workers.generations, format_duration(ns), format_duration(ns - repeated_ns));
   std::string advice = "pass persistent_workers=True to the DataLoader, and create it once.";
@@ -73,7 +73,7 @@ MaybeFinding find_dataloader_bound(const Evidence& evidence) {
   const bool has_workers = in_process.ns < all.ns / 2;
   std::string what = fmt::format(
       "The loop spent {} {}.", evidence.describe(all.ns),
-      has_workers ? "waiting for the DataLoader's workers" : "loading batches by itself");
+      has_workers ? "waiting for the DataLoader's workers" : "loading batches without workers");
   // A forked worker's stack starts with that of the line that started it.
   const Amount in_workers = evidence.sum([&](const Entry& entry, const StackFact& fact) {
     return fact.has(tag::kLoaderWorker) && evidence.facts.of(fact.users_stack).has(tag::kFetching)

@@ -90,7 +90,7 @@ MaybeFinding find_overhead_bound(const Evidence& evidence) {
   return evidence.at(
       overhead.top_line(),
       {"overhead-bound", ns,
-       fmt::format("{} of the steady state. More goes to getting operators started: {}.", useful,
+       fmt::format("{} of the steady state. More goes to per-operator overhead: {}.", useful,
                    fmt::join(parts, ", ")),
        advise_on_overhead(gpu_share.has_value(), fault_ns > overhead.ns / 2), "^aten::"});
 }

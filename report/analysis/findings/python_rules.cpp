@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "report/analysis/findings/rules.h"
 
@@ -10,10 +11,18 @@ namespace sprof::report {
 MaybeFinding find_gil_contention(const Evidence& evidence) {
   constexpr double kLeastShare = 0.1;
   std::map<uint32_t, uint64_t> waits;  // By thread.
+  std::set<uint32_t> loader_workers;   // Processes.
+  const std::vector<Thread>& threads = evidence.profile().threads;
   evidence.selection.for_each_entry([&](const Entry& entry) {
-    if (entry.slice == kSteadySlice && evidence.facts.of(entry.stack).has(tag::kAwaitingGil)) {
+    const StackFact fact = evidence.facts.of(entry.stack);
+    if (fact.has(tag::kLoaderWorker)) loader_workers.insert(threads[entry.thread].process);
+    if (entry.slice == kSteadySlice && fact.has(tag::kAwaitingGil)) {
       waits[entry.thread] += entry.weights.wall_ns;
     }
+  });
+  // The thread that sends a worker's batches waits while the next is made, which delays nothing.
+  std::erase_if(waits, [&](const auto& wait) {
+    return loader_workers.contains(threads[wait.first].process);
   });
   if (waits.empty()) return std::nullopt;
   // A helper's wait holds the job up only if the lead thread is waiting too, as in a join.
@@ -32,7 +41,7 @@ MaybeFinding find_gil_contention(const Evidence& evidence) {
   const Amount holders = evidence.sum([&](const Entry& entry, const StackFact& /*fact*/) {
     return entry.thread == longest->first ? entry.weights.gil_contention_ns : 0;
   });
-  const Thread& thread = evidence.profile().threads[longest->first];
+  const Thread& thread = threads[longest->first];
   return evidence.at(
       holders.top_line(),
       {"gil-contention", ns,
@@ -52,7 +61,7 @@ MaybeFinding find_gc(const Evidence& evidence) {
   return evidence.at(
       amount.top_line(),
       {"gc", amount.ns,
-       fmt::format("Garbage collection took {}, most often set off by this line.",
+       fmt::format("Garbage collection took {}, most often triggered by this line.",
                    evidence.describe(amount.ns)),
        "call gc.freeze() after set-up and gc.set_threshold(100_000), and gc.collect() rarely if at "
        "all. Keep bulk data in tensors, not in lists of objects.",

@@ -86,7 +86,7 @@ std::vector<uint32_t> describe_lanes(Json& page, const Selection& selection) {
     const std::string name = count_of(left_out, "minor thread");
     lanes.push_back({{"name", name}, {"process", processes.size()}, {"main", false}});
     processes.push_back({{"name", name}, {"peakMiB", 0}, {"memory", Json::array()}});
-    page["merged"].push_back(fmt::format("One lane stands for {}.", name));
+    page["merged"].push_back(fmt::format("One row combines {}.", name));
   }
   page["lanes"] = std::move(lanes);
   page["processes"] = std::move(processes);

@@ -57,7 +57,7 @@ std::map<std::string, size_t> describe_sources(Json& page, const Selection& sele
     if (file.source.lines.empty()) continue;
     Json lines = excerpt_of(file, profile);
     if ((bytes += lines.dump().size()) > kMostBytes) {
-      page["merged"].emplace_back("The source of cooler files is left out.");
+      page["merged"].emplace_back("The source of files with less time is left out.");
       break;
     }
     Json stalls = Json::object();

@@ -30,13 +30,13 @@ std::string describe_times(const Profile& profile, const IdleTime& idle) {
   const size_t count = profile.gpu.used_devices(kSteadySlice).size();
   const std::string causes = summarize_idle_time(profile, idle);
   if (ratio(times.wall_ns - times.unseen_ns, times.wall_ns) < kLeastShare)
-    return "The GPU was not seen in it.";
+    return "There is no GPU data for it.";
   std::string text = fmt::format(
       "{} busy for {:.0f}% of it (--by-kernel), and idle for {:.0f}%{}{}.",
       count == 1 ? "The GPU was" : fmt::format("The {} GPUs were", count), percent(times.busy_ns),
       percent(times.idle_ns()), causes.empty() ? "" : ": ", causes);
   if (ratio(times.unseen_ns, times.wall_ns) >= kLeastShare)
-    text += fmt::format(" The other {:.0f}% was not seen.", percent(times.unseen_ns));
+    text += fmt::format(" The other {:.0f}% has no GPU data.", percent(times.unseen_ns));
   if (ratio(times.exposed_ns, times.wall_ns) >= kLeastShare)
     text += fmt::format(" For {:.0f}%, NCCL ran with no compute to hide it.",
                         percent(times.exposed_ns));

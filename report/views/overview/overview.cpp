@@ -195,8 +195,7 @@ std::string describe_steady_state(const Overview& overview) {
   if (steady.basis == kWholeRun)
     return "No steady state stands out, so the whole run is taken as one.";
   std::string start = "the end of the first step to that of the last";
-  if (steady.basis == kRepeatedCode)
-    start = "when " + overview.lead_name + " began to repeat itself";
+  if (steady.basis == kRepeatedCode) start = "when " + overview.lead_name + " entered its loop";
   if (steady.basis == kLastingCode)
     start = "when " + overview.lead_name + " entered its longest-running code";
   return fmt::format("Steady state: {:.2f}s to {:.2f}s, from {}.", to_seconds(steady.from_ns),

@@ -39,7 +39,7 @@ void require_access(int pid) {
   const std::optional<TaskStatus> status = pid > 0 ? read_status(pid) : std::nullopt;
   if (status && status->state == 'Z' && list_threads(pid).size() > 1) {
     throw Error(
-        "cannot look into process {}: its first thread has exited. Use `sprof record -- COMMAND`.",
+        "cannot attach to process {}: its first thread has exited. Use `sprof record -- COMMAND`.",
         pid);
   }
   if (!status || status->state == 'Z') {
@@ -49,12 +49,12 @@ void require_access(int pid) {
   // Permission is checked before the address is.
   char byte = 0;
   if (!RemoteMemory(pid).read(0, &byte, 1) && errno != EFAULT) {
-    throw Error("cannot look into process {}: {}. `sprof record -- COMMAND` needs no permission.",
+    throw Error("cannot attach to process {}: {}. `sprof record -- COMMAND` needs no permission.",
                 pid, errno == ESRCH ? "it has no memory of its own" : explain_refusal(pid));
   }
   if (!ThreadProbe(pid, pid).counters()) {
     throw Error(
-        "cannot look into process {}: this kernel has no /proc/PID/schedstat. Use `sprof "
+        "cannot attach to process {}: this kernel has no /proc/PID/schedstat. Use `sprof "
         "record -- COMMAND`.",
         pid);
   }

@@ -80,7 +80,7 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
   }
   if (::access("/proc/self/schedstat", R_OK) != 0) {
     plan.notices.emplace_back(
-        "this kernel has no /proc/PID/schedstat, so waits are not told apart and have no stacks");
+        "this kernel has no /proc/PID/schedstat, so waits have no reasons or stacks");
   }
   if (!timers_spare_system_calls()) {
     plan.notices.emplace_back(

@@ -148,6 +148,21 @@ TEST_CASE("gil-contention: a wait for the GIL, at the line that holds it", "[fin
   CHECK(with(8).empty());
 }
 
+TEST_CASE("gil-contention: in a pool's worker, and not in a DataLoader's", "[findings]") {
+  const auto is_found = [](const std::string& worker_root) {
+    Job job;
+    Thread worker = job.main().start_process();
+    worker.start_thread().waits(4000, "_feed@/usr/lib/python3.12/queues.py;[waiting for the GIL]");
+    worker.runs(4000, worker_root + ";prepare@train.py:5");
+    job.main().steps(20, [](Thread& main) {
+      main.waits(100, "train@train.py:10;[wait: pipe]").runs(100, kUsefulWork);
+    });
+    return findings_of(job).find("gil-contention") != std::string::npos;
+  };
+  CHECK(is_found("worker@/usr/lib/python3.12/multiprocessing/pool.py"));
+  CHECK_FALSE(is_found(kWorkerLoop));
+}
+
 TEST_CASE("gc: collections in the loop, and not those of an import", "[findings]") {
   const auto with = [](uint64_t ms, const std::string& inside = "") {
     return findings_with_step([&](Thread& main) {
