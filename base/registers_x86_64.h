@@ -57,9 +57,9 @@ struct Registers {
   // The syscall instruction copies the next instruction's address into rcx.
   [[nodiscard]] bool after_system_call() const noexcept { return values[kCx] == pc(); }
 
-  // Whether two entries into the kernel came from one instruction at one stack depth and, for a
+  // Whether two entries into Linux came from one instruction at one stack depth and, for a
   // system call, with one first argument, which is usually a descriptor.
-  [[nodiscard]] bool enters_kernel_like(const Registers& other) const noexcept {
+  [[nodiscard]] bool enters_linux_like(const Registers& other) const noexcept {
     return pc() == other.pc() && sp() == other.sp() &&
            (!after_system_call() || values[kDi] == other.values[kDi]);
   }

@@ -112,7 +112,7 @@ void note_launch(uint32_t launch) noexcept { g_gaps.note_launch(launch); }
 
 void note_sync() noexcept { g_syncs.note(); }
 
-void note_modules_changed() noexcept { g_reader.note_modules_changed(); }
+void note_cuda_modules_changed() noexcept { g_reader.note_cuda_modules_changed(); }
 
 void read_buffers() noexcept {
   g_syncs.send_all();

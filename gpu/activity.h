@@ -17,7 +17,7 @@ void disable_tracing() noexcept;
 // On any thread.
 void note_launch(uint32_t launch) noexcept;
 void note_sync() noexcept;
-void note_modules_changed() noexcept;
+void note_cuda_modules_changed() noexcept;
 // Whether all work that has been launched is known to have ended. It flushes.
 [[nodiscard]] bool is_all_work_done() noexcept;
 // Before another client registers, as a buffer of ours would swallow its records. This flushes even

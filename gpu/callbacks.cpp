@@ -104,14 +104,14 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   const int saved_errno = errno;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) on_context_created(data.context);
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) stop_pc_sampling(data.context);
-  note_modules_changed();
-  if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) note_module_change(data.context, true);
+  note_cuda_modules_changed();
+  if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) note_cuda_module_change(data.context, true);
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && is_sampling_pcs()) {
-    const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
-    if (module != nullptr && module->pCubin != nullptr) {
-      save_cubin(text_bytes({module->pCubin, module->cubinSize}));
+    const auto* cuda_module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    if (cuda_module != nullptr && cuda_module->pCubin != nullptr) {
+      save_cubin(text_bytes({cuda_module->pCubin, cuda_module->cubinSize}));
     }
-    note_module_change(data.context, false);
+    note_cuda_module_change(data.context, false);
   }
   errno = saved_errno;
 }

@@ -1,4 +1,4 @@
-// What CUPTI calls on the job's threads: launches, contexts and modules.
+// What CUPTI calls on the job's threads: launches, contexts and CUDA modules.
 #pragma once
 
 namespace sprof::gpu {

@@ -29,13 +29,13 @@ void* open_in(std::string_view root, std::initializer_list<const char*> director
   return nullptr;
 }
 
-// NVIDIA's wheels lie beside whichever extension module is using CUDA.
+// NVIDIA's wheels lie beside whichever Python extension is using CUDA.
 void* open_from_wheels() {
   std::string_view packages;
   ::dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* found) {
+      [](dl_phdr_info* binary, size_t /*size*/, void* found) {
         constexpr std::string_view kEnding = "-packages/";
-        const std::string_view path = module->dlpi_name;
+        const std::string_view path = binary->dlpi_name;
         const size_t at = path.rfind(kEnding);
         if (at == std::string_view::npos) return 0;
         *static_cast<std::string_view*>(found) = {path.data(), at + kEnding.size() - 1};

@@ -8,7 +8,7 @@ namespace sprof::gpu {
 // only.
 class KernelNames {
  public:
-  // `name` stays where it is until a module is unloaded.
+  // `name` stays where it is until a CUDA module is unloaded.
   [[nodiscard]] uint32_t id_of(const char* name, bool is_transfer) noexcept;
   void forget_addresses() noexcept { by_address_ = {}; }
   // For a new recorder.

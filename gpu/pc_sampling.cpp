@@ -10,8 +10,8 @@
 namespace sprof::gpu {
 namespace {
 
-// Reading while modules come and go has crashed CUPTI.
-constexpr uint64_t kQuietAfterModuleNs = 300 * kNsPerMs;
+// Reading while CUDA modules come and go has crashed CUPTI.
+constexpr uint64_t kQuietAfterCudaModuleNs = 300 * kNsPerMs;
 // Lazy loading may never pause, and the buffer must not fill meanwhile.
 constexpr uint64_t kLongestPauseNs = 3 * kNsPerSecond;
 constexpr uint64_t kLongestWaitForDrainNs = 2 * kNsPerSecond;
@@ -26,7 +26,7 @@ enum class Plan : uint8_t { kGoOn, kStop, kRestartWithDefaultPeriod };
 struct Slot {
   std::atomic<bool> held = false;
   std::atomic<CUcontext> context = nullptr;
-  std::atomic<bool> module_was_unloaded = false;
+  std::atomic<bool> cuda_module_was_unloaded = false;
   std::atomic<Plan> plan = Plan::kGoOn;
   PcContext* sampling = nullptr;
   uint32_t silent_drains = 0;
@@ -141,12 +141,12 @@ void stop_pc_sampling(CUcontext context) noexcept {
 
 bool is_sampling_pcs() noexcept { return g_samples_per_second.load() != 0; }
 
-void note_module_change(CUcontext context, bool is_unload) noexcept {
+void note_cuda_module_change(CUcontext context, bool is_unload) noexcept {
   (is_unload ? g_unload_ns : g_load_ns).store(monotonic_ns());
   if (is_unload) wait_for_reads();
   Slot* slot = slot_of(context);
-  // A new module may take the addresses of an old one, whose samples must be read first.
-  if (slot == nullptr || !slot->module_was_unloaded.exchange(is_unload) || is_unload ||
+  // A new CUDA module may take the addresses of an old one, whose samples must be read first.
+  if (slot == nullptr || !slot->cuda_module_was_unloaded.exchange(is_unload) || is_unload ||
       !slot->try_hold()) {
     return;
   }
@@ -184,11 +184,11 @@ void drain_pc_samples(uint64_t kernel_ns) noexcept {
   const uint64_t now_ns = monotonic_ns();
   if (g_drained_ns == 0) g_drained_ns = now_ns;
   const bool is_overdue = now_ns > g_drained_ns + kLongestPauseNs;
-  if (now_ns < g_load_ns.load() + kQuietAfterModuleNs && !is_overdue) return;
+  if (now_ns < g_load_ns.load() + kQuietAfterCudaModuleNs && !is_overdue) return;
   for (Slot& slot : g_slots) {
     if (slot.context.load() == nullptr || !slot.try_hold()) continue;
     in_context(slot, [&] {
-      if (is_unloading() || now_ns < g_unload_ns.load() + kQuietAfterModuleNs) return;
+      if (is_unloading() || now_ns < g_unload_ns.load() + kQuietAfterCudaModuleNs) return;
       g_drained_ns = now_ns;
       drain(slot, kernel_ns);
     });

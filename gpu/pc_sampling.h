@@ -11,8 +11,8 @@ namespace sprof::gpu {
 void start_pc_sampling(CUcontext context, uint32_t device) noexcept;
 void stop_pc_sampling(CUcontext context) noexcept;
 [[nodiscard]] bool is_sampling_pcs() noexcept;
-void note_module_change(CUcontext context, bool is_unload) noexcept;
-// Around a call that unloads modules.
+void note_cuda_module_change(CUcontext context, bool is_unload) noexcept;
+// Around a call that unloads CUDA modules.
 void begin_unload() noexcept;
 void end_unload() noexcept;
 // Sampling is stopped or restarted only on the job's thread, while the context has no work:

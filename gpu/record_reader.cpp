@@ -10,7 +10,7 @@
 namespace sprof::gpu {
 
 void RecordReader::read(std::span<uint8_t> buffer, const Context& context) noexcept {
-  if (modules_changed_.exchange(false)) names_.forget_addresses();
+  if (cuda_modules_changed_.exchange(false)) names_.forget_addresses();
   follow_clock();
   for (CUpti_Activity* next = nullptr;
        !buffer.empty() && g_api.usable.load(std::memory_order_relaxed) &&

@@ -25,7 +25,7 @@ class RecordReader {
 
   void read(std::span<uint8_t> buffer, const Context& context) noexcept;
   // On any thread.
-  void note_modules_changed() noexcept { modules_changed_.store(true); }
+  void note_cuda_modules_changed() noexcept { cuda_modules_changed_.store(true); }
   void forget_names() noexcept { names_.forget_all(); }
 
   [[nodiscard]] uint64_t take_invalid() noexcept { return std::exchange(invalid_, 0); }
@@ -40,7 +40,7 @@ class RecordReader {
   std::span<const LaunchTime> merge_times() noexcept;
   void send_batch(const BufferPool& pool) noexcept;
 
-  std::atomic<bool> modules_changed_ = false;
+  std::atomic<bool> cuda_modules_changed_ = false;
   KernelNames names_;
   uint64_t invalid_ = 0;
   uint64_t kernel_ns_ = 0;

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "symbolizer/binary.h"
 #include "symbolizer/live_code.h"
-#include "symbolizer/module.h"
 
 namespace sprof::symbolizer {
 
@@ -11,24 +11,24 @@ struct Mapping {
   uint64_t start = 0;
   uint64_t end = 0;
   uint64_t bias = 0;  // Added to the file's addresses.
-  std::shared_ptr<Module> module;
+  std::shared_ptr<Binary> binary;
   uint64_t generation = 0;
 };
 
-// The modules of one process.
+// The binaries of one process.
 class AddressSpace {
  public:
   // Replaces whatever it overlaps.
   void add(Mapping mapping);
   void keep_only(uint64_t generation);
 
-  // Null outside every module. Valid until the next change.
+  // Null outside every binary. Valid until the next change.
   [[nodiscard]] const Mapping* find(uint64_t address) const;
   [[nodiscard]] std::span<const Mapping> mappings() const { return mappings_; }
   // It changes whenever they do.
   [[nodiscard]] uint64_t version() const { return version_; }
 
-  // Tells whether an address outside every module is executable. Unset, none is.
+  // Tells whether an address outside every binary is executable. Unset, none is.
   std::function<bool(uint64_t)> is_generated_code;
   // For code that no file holds. Without it, stacks end there.
   std::unique_ptr<LiveCode> live_code;

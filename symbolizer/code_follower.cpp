@@ -11,7 +11,7 @@ using Flow = Instruction::Flow;
 using Move = Instruction::Move;
 using Value = UnwindRule::Value;
 
-// oneDNN unrolls some kernels to hundreds of kilobytes, mostly of instructions that are no steps.
+// oneDNN unrolls some routines to hundreds of kilobytes, mostly of instructions that are no steps.
 constexpr size_t kMaxInstructions = 200'000;
 constexpr size_t kMaxSteps = 40'000;
 constexpr int kMaxPaths = 16;
@@ -204,8 +204,8 @@ bool CodeFollower::is_followed_by_its_caller(uint64_t callee, const UnwindRule& 
   if (!after.has_empty_frame()) return true;
   Instruction first = decode(code(callee), callee);
   if (!first.has_effect()) first = decode(code(callee + first.length), callee + first.length);
-  const bool is_in_another_module = first.slot != 0 && first.flow == Flow::kReturn;
-  return !is_in_another_module && find(callee, code).has_empty_frame();
+  const bool is_in_another_binary = first.slot != 0 && first.flow == Flow::kReturn;
+  return !is_in_another_binary && find(callee, code).has_empty_frame();
 }
 
 const UnwindRule* CodeFollower::known(uint64_t address) const {

@@ -19,7 +19,7 @@ class ElfFile {
   // Null if it cannot be read or is no such file.
   static std::unique_ptr<ElfFile> open(const std::string& path);
   static std::unique_ptr<ElfFile> from_image(std::string image);
-  // The kernel maps the same vDSO into every process.
+  // Linux maps the same vDSO into every process.
   static std::unique_ptr<ElfFile> own_vdso();
 
   ElfFile(const ElfFile&) = delete;

@@ -69,11 +69,11 @@ void JitRegistry::refresh(const AddressSpace& space, const OnObject& on_object) 
 void JitRegistry::find_lists(const AddressSpace& space) {
   IntPairMap<List> lists;
   for (const Mapping& mapping : space.mappings()) {
-    const std::pair key(mapping.module->serial(), mapping.bias);
-    if (!may_hold_llvm(mapping.module->path()) || lists.count(key) != 0) continue;
+    const std::pair key(mapping.binary->serial(), mapping.bias);
+    if (!may_hold_llvm(mapping.binary->path()) || lists.count(key) != 0) continue;
     if (const auto known = lists_.find(key); known != lists_.end()) {
       lists[key] = std::move(known.value());
-    } else if (const ElfFile* file = mapping.module->file()) {
+    } else if (const ElfFile* file = mapping.binary->file()) {
       const uint64_t descriptor = find_descriptor(*file);
       lists[key] = {descriptor != 0 ? descriptor + mapping.bias : 0};
     }

@@ -44,7 +44,7 @@ class JitRegistry {
 
   LiveCode::Read read_;
   uint64_t space_version_ = 0;
-  IntPairMap<List> lists_;  // By module and bias.
+  IntPairMap<List> lists_;  // By binary and bias.
 };
 
 }  // namespace sprof::symbolizer

@@ -24,8 +24,8 @@ struct Place {
   Site site{};
   bool is_code = false;
 
-  [[nodiscard]] bool has_file() const { return frame.mapping != nullptr && module().has_file(); }
-  [[nodiscard]] Module& module() const { return *frame.mapping->module; }
+  [[nodiscard]] bool has_file() const { return frame.mapping != nullptr && binary().has_file(); }
+  [[nodiscard]] Binary& binary() const { return *frame.mapping->binary; }
   [[nodiscard]] uint64_t pc_in_file() const { return cursor.registers.pc() - frame.mapping->bias; }
 };
 
@@ -67,8 +67,8 @@ class Walk {
     const Mapping* mapping = space_.find(address);
     Place place{cursor, {address, cursor.registers.sp(), mapping}};
     if (mapping != nullptr) {
-      place.is_code = mapping->module->is_code(address - mapping->bias);
-      if (place.is_code) place.site = mapping->module->site(address - mapping->bias);
+      place.is_code = mapping->binary->is_code(address - mapping->bias);
+      if (place.is_code) place.site = mapping->binary->site(address - mapping->bias);
       place.frame.function = place.site.function;
     } else {
       place.is_code = address - stack_.address >= stack_.bytes.size() && space_.is_generated_code &&
@@ -87,7 +87,7 @@ class Walk {
 
   [[nodiscard]] UnwindRule follow_code(const Place& place) const {
     const bool after_call = !place.cursor.interrupted;
-    if (place.has_file()) return place.module().follow_code(place.pc_in_file(), after_call);
+    if (place.has_file()) return place.binary().follow_code(place.pc_in_file(), after_call);
     return space_.live_code ? space_.live_code->rule_at(place.cursor.registers.pc(), after_call)
                             : UnwindRule{};
   }
@@ -144,7 +144,7 @@ class Walk {
   // Nothing unless the function's own code has pointed rbp into its frame.
   [[nodiscard]] static std::optional<FrameShape> shape_of(const Place& place) {
     if (!place.has_file()) return std::nullopt;
-    const auto shape = place.module().frame_shape(place.pc_in_file(), !place.cursor.interrupted);
+    const auto shape = place.binary().frame_shape(place.pc_in_file(), !place.cursor.interrupted);
     return shape && shape->fp_depth != 0 ? shape : std::nullopt;
   }
 
@@ -157,7 +157,7 @@ class Walk {
   [[nodiscard]] uint64_t called_by(const Place& caller) const {
     if (!caller.has_file()) return 0;
     const uint64_t bias = caller.frame.mapping->bias;
-    if (const uint64_t slot = caller.module().call_slot(caller.pc_in_file())) {
+    if (const uint64_t slot = caller.binary().call_slot(caller.pc_in_file())) {
       return space_.live_code ? space_.live_code->word(slot + bias) : 0;
     }
     return caller.site.call.kind == Call::Kind::kDirect ? caller.site.call.target + bias : 0;
@@ -168,7 +168,7 @@ class Walk {
     if (callee.mapping == nullptr || callee.function == 0) return false;
     if (target == callee.function + callee.mapping->bias) return true;
     return space_.find(target) == callee.mapping &&
-           callee.mapping->module->jumps_to(target - callee.mapping->bias, callee.function);
+           callee.mapping->binary->jumps_to(target - callee.mapping->bias, callee.function);
   }
 
   // A blocked thread's rbp is not known, and this frame's size is not fixed. Where the code leaves
@@ -189,7 +189,7 @@ class Walk {
          fp += kWord) {
       cursor.registers.values[Registers::kFp] = fp;
       const std::optional<Cursor> next = step(cursor, rule);
-      // Any other word would set off a look at the process's modules.
+      // Any other word would set off a look at the process's binaries.
       if (!next || (!is_bounded && space_.find(next->registers.pc()) == nullptr)) continue;
       const std::optional<Place> caller = caller_of(cursor, rule);
       if (!caller) continue;
@@ -213,7 +213,7 @@ class Walk {
     const uint64_t target = called_by(caller);
     const Mapping* mapping = space_.find(target);
     return mapping != nullptr && !leads_to(target, callee) &&
-           mapping->module->only_returns(target - mapping->bias);
+           mapping->binary->only_returns(target - mapping->bias);
   }
 
   [[nodiscard]] bool is_proved(const Place& caller, const NativeFrame& callee) const {

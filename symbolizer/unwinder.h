@@ -13,7 +13,7 @@ struct NativeFrame {
   uint64_t address = 0;  // In the instruction being run: a return address is moved into its call.
   uint64_t sp = 0;
   const Mapping* mapping = nullptr;  // Null for generated code.
-  uint64_t function = 0;             // Its start in the module's file; zero if unknown.
+  uint64_t function = 0;             // Its start in the binary's file; zero if unknown.
 };
 
 // Unwinds a copied stack into `frames`, leaf first. Returns whether it reached the thread's root.

@@ -9,7 +9,7 @@
 
 namespace sprof::cli::doctor {
 
-// Perf events, kernel frames and hardware counters.
+// Perf events, system frames and hardware counters.
 [[nodiscard]] std::vector<Check> check_perf();
 
 // Reading a child's waits, attaching to any process, and attaching to one that allows it.
@@ -27,7 +27,7 @@ struct PythonCheck {
 [[nodiscard]] PythonCheck check_python(const std::string& program, const ScratchFolder& scratch);
 
 // sprof's GPU library, the driver, CUPTI and the permission to read counters.
-[[nodiscard]] std::vector<Check> check_gpu(const std::vector<std::string>& module_folders,
+[[nodiscard]] std::vector<Check> check_gpu(const std::vector<std::string>& python_folders,
                                            const ScratchFolder& scratch);
 
 // The jobs that the checks record, as `sprof doctor --act-as NAME`.

@@ -87,12 +87,12 @@ Check check_driver() {
 }
 
 // In the order in which the GPU library looks, from within a job of that Python.
-std::string find_cupti(const std::vector<std::string>& module_folders) {
+std::string find_cupti(const std::vector<std::string>& python_folders) {
   if (const char* chosen = std::getenv("SPROF_CUPTI"); chosen != nullptr && *chosen != '\0') {
     return chosen;
   }
   std::vector<std::string> folders;
-  for (const std::string& folder : module_folders) {
+  for (const std::string& folder : python_folders) {
     folders.push_back(folder + "/nvidia/cu13/lib/");
     folders.push_back(folder + "/nvidia/cuda_cupti/lib/");
   }
@@ -240,10 +240,10 @@ void open_gpu() {
   driver.call("cuCtxSynchronize");
 }
 
-std::vector<Check> check_gpu(const std::vector<std::string>& module_folders,
+std::vector<Check> check_gpu(const std::vector<std::string>& python_folders,
                              const ScratchFolder& scratch) {
   const Check driver = check_driver();
-  const std::string cupti = find_cupti(module_folders);
+  const std::string cupti = find_cupti(python_folders);
   std::vector<Check> checks = {check_library(), driver,
                                check_cupti(cupti, driver.status == Status::kOk)};
   const bool can_try =

@@ -3,8 +3,8 @@
 #include "cli/doctor/remedies.h"
 #include "sampler/protocol/perf_attributes.h"
 #include "sampler/sources/perf/events.h"
-#include "sampler/sources/perf/perf_ring.h"
-#include "symbolizer/kernel_symbols.h"
+#include "sampler/sources/perf/perf_buffer.h"
+#include "symbolizer/linux_symbols.h"
 
 namespace sprof::cli::doctor {
 namespace {
@@ -43,13 +43,13 @@ Check check_events() {
   return check.missing(sampler::explain_perf_error(error), allow_perf_events(error));
 }
 
-Check check_kernel_frames() {
+Check check_system_frames() {
   const Check check{.name = "kernel frames",
                     .lost =
                         "the kernel's function names. System time shows as [kernel], under "
                         "the line that caused it"};
-  const int error = try_event(kernel_chain_attributes(kPeriodNs));
-  if (error == 0 && symbolizer::KernelSymbols::readable()) return check.ok("allowed");
+  const int error = try_event(system_chain_attributes(kPeriodNs));
+  if (error == 0 && symbolizer::LinuxSymbols::readable()) return check.ok("allowed");
   const int hiding = read_sysctl("kernel/kptr_restrict");
   const Remedy settings =
       set_sysctl(fmt::format("kernel.perf_event_paranoid={}{}", std::min(paranoia(), 1),
@@ -80,7 +80,7 @@ Check check_counters() {
 
 std::vector<Check> check_perf() {
   const Check events = check_events();
-  if (events.status == Status::kOk) return {events, check_kernel_frames(), check_counters()};
+  if (events.status == Status::kOk) return {events, check_system_frames(), check_counters()};
   return {events, Check{"kernel frames"}.untried("they need perf events"),
           Check{"hardware counters"}.untried("they need perf events")};
 }

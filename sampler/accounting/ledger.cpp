@@ -203,7 +203,7 @@ void Ledger::divide(uint64_t now_ns, uint64_t machine_stolen_ns, bool is_last) {
   pay_rider(stolen_, sampled, now_ns, is_last);
 }
 
-// A thread that has just woken looks queued for longer than the kernel counts. On another core it
+// A thread that has just woken looks queued for longer than Linux counts. On another core it
 // is being charged for waking up, and on ours it was our own timer that ended its wait.
 void Ledger::divide_queueing(bool is_last) {
   const uint64_t waking_ns = total_ns(wakings_);

@@ -31,7 +31,7 @@ enum class Account {
   kUnknown,  // The last moments of a thread that vanished with its counters.
 };
 
-// One thread's life, divided among the places where it was seen. The kernel's counters give the
+// One thread's life, divided among the places where it was seen. Linux's counters give the
 // totals, and sightings only divide them; docs/architecture.md states the model. It makes no
 // system call.
 class Ledger {
@@ -67,7 +67,7 @@ class Ledger {
   void see_new_wait(const Look& look, PlacePtr wait);
   // Returns the time that this look stands for.
   uint64_t see_same_wait(uint64_t time_ns, uint64_t ns);
-  // For a wait that began or ended during its look. The kernel may have been charging it CPU time.
+  // For a wait that began or ended during its look. Linux may have been charging it CPU time.
   void note_edge(Sighting wait) { edges_.push_back(std::move(wait)); }
   // The thread will wait this long for a CPU, as a look has taken its own.
   void add_displaced(uint64_t ns) { displaced_ns_ += ns; }

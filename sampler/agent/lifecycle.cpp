@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "sampler/agent/capture/module_watch.h"
+#include "sampler/agent/capture/binary_watch.h"
 #include "sampler/agent/core/channel.h"
 #include "sampler/agent/core/fork_gate.h"
 #include "sampler/agent/core/plain_libc.h"
@@ -96,7 +96,7 @@ void restart_in_child() {
   const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
   g_own_pid = system_call(SYS_getpid);
   g_fork_gate.after_fork_in_child();
-  forget_announced_modules();
+  forget_announced_binaries();
   forget_described_code();
   forget_share();
   forget_invitations();
@@ -143,7 +143,7 @@ void start_agent() noexcept {
   prepare_directed_signal();
   prepare_exec();
   prepare_exit();
-  prepare_module_watch(redirect_parallel_calls);
+  prepare_binary_watch(redirect_parallel_calls);
   prepare_signal_handler();
   prepare_signal_legacy();
   prepare_signal_mask();
@@ -173,7 +173,7 @@ SPROF_EXPORT int sprof_join_1(const char* config, int is_preloaded) noexcept {
   if (is_preloaded == 0 && !std::exchange(wraps, true)) install_wrappers();
   const bool keeps_regions = g_channel.has_memory();
   guard_descriptors();
-  forget_announced_modules();
+  forget_announced_binaries();
   forget_described_code();
   if (!begin_recording(*parsed)) return 0;
   invite_other_threads();

@@ -16,7 +16,7 @@ struct Interpreter {
   [[nodiscard]] bool readable() const noexcept { return runtime != 0; }
 };
 
-// Nothing if the module is no Python implementation. Async-signal-safe.
+// Nothing if the binary is no Python implementation. Async-signal-safe.
 [[nodiscard]] std::optional<Interpreter> detect_interpreter(Memory& memory, uint64_t bias,
                                                             uint64_t dynamic) noexcept;
 

@@ -27,7 +27,7 @@ bool waits_for_terminal(int pid, int group) {
          });
 }
 
-// False if the kernel passed over the signal, as it does where no shell could continue us.
+// False if Linux passed over the signal, as it does where no shell could continue us.
 bool stop_with(int signal, bool with_our_group) {
   sigset_t signals;
   ::sigemptyset(&signals);

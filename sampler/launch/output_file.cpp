@@ -86,7 +86,7 @@ void OutputFile::create() {
   struct stat status {};
   const bool exists = ::stat(path_.c_str(), &status) == 0;
   if (exists && is_empty_file(status)) {
-    // Whoever made it for us may be holding it open. O_CREAT has the kernel refuse a stranger's
+    // Whoever made it for us may be holding it open. O_CREAT has Linux refuse a stranger's
     // file in /tmp.
     fd_ = UniqueFd(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, kPrivate));
     if (!fd_) refuse_output(name_, errno);

@@ -109,7 +109,7 @@ void SignalRelay::read_signals() {
       if (sender == job_pid_) note(std::bit_cast<agent::Receipt>(info.ssi_ptr), true);
       continue;
     }
-    // As among the kernel's pending signals, a stop and a SIGCONT cancel each other, and only
+    // As among Linux's pending signals, a stop and a SIGCONT cancel each other, and only
     // real-time signals come in numbers.
     std::erase_if(held_, [&](const Held& held) {
       const uint32_t earlier = held.signal.ssi_signo;

@@ -4,7 +4,7 @@
 
 namespace sprof::sampler {
 
-// Holds the CPU time that an agent reports against the kernel's clock of its process. A stray write
+// Holds the CPU time that an agent reports against Linux's clock of its process. A stray write
 // to the shared memory can then not make up time.
 class CpuBound {
  public:

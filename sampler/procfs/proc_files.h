@@ -60,7 +60,7 @@ struct MapsEntry {
 // What a hypervisor has taken from all cores, in steps of 10 ms.
 [[nodiscard]] uint64_t stolen_ns();
 
-// The pid or tid that was last given out; zero where the kernel does not say.
+// The pid or tid that was last given out; zero where Linux does not say.
 [[nodiscard]] int last_pid();
 
 // Splits a run of NUL-terminated strings.

@@ -25,7 +25,7 @@ struct GpuLink {
   bool (*send)(std::initializer_list<Bytes> parts) noexcept;
   // Sends the calling thread's stack.
   void (*capture_launch)(uint32_t launch) noexcept;
-  // From now on other modules get the wrappers, whether they are linked or use dlsym.
+  // From now on other binaries get the wrappers, whether they are linked or use dlsym.
   void (*wrap_functions)(std::span<const Wrapped> functions) noexcept;
   // _exit skips exit handlers, but calls this. That may be in a signal handler or a child of vfork.
   void (*call_at_immediate_exit)(void (*function)()) noexcept;

@@ -44,7 +44,7 @@ struct Config {
   uint32_t tracer_pid = 0;  // Otherwise the recorder, which Yama lets look only if it is named.
   uint32_t recorder_uid = 0;
   Source source = Source::kTimer;
-  uint32_t kernel_frames = 0;
+  uint32_t system_frames = 0;
   uint32_t counts_event = 0;
   EventCode event;
 };
@@ -79,8 +79,8 @@ enum class MessageType : uint32_t {
   kProcess = 1,
   kThreadStart,
   kThreadEnd,
-  kModule,
-  kModulesComplete,
+  kBinary,
+  kBinariesComplete,
   kInterpreter,  // The payload is a python::Interpreter.
   kCode,
   kSample,
@@ -142,7 +142,7 @@ struct PythonNameMessage {
 };
 
 // Followed by the path.
-struct ModuleMessage {
+struct BinaryMessage {
   uint64_t generation;
   uint64_t bias;
   uint64_t start;
@@ -152,8 +152,8 @@ struct ModuleMessage {
   std::array<std::byte, 36> build_id;
 };
 
-// Modules of other generations have been unloaded.
-struct ModulesCompleteMessage {
+// Binaries of other generations have been unloaded.
+struct BinariesCompleteMessage {
   uint64_t generation;
 };
 
@@ -177,13 +177,13 @@ enum class SampleCause : uint32_t {
   kSignalBlocked,  // Time that passed while the thread could not be sampled. Has no stack.
   kLaunch,         // The thread is launching GPU work. The weight is the launch's id.
   // These two are no samples, but the stack that the thread's next message goes under.
-  kRegionOwner,     // The stack of another thread, in a call that opened a parallel region.
+  kTeamOwner,       // The stack of another thread, in a call that gave work to a team.
   kBackwardCaller,  // The Python frames of another thread, in backward or behind a task.
 };
 
 constexpr size_t kSampleCauseCount = 7;
 
-// Followed by the Python frames, the kernel addresses, and the copy of the stack.
+// Followed by the Python frames, the system chain, and the copy of the stack.
 struct SampleMessage {
   static constexpr uint32_t kPythonCut = 1;
   static constexpr uint32_t kHoldsGil = 2;
@@ -192,7 +192,7 @@ struct SampleMessage {
   static constexpr uint32_t kHasOwner = 16;  // It goes under the thread's last message.
   static constexpr uint32_t kWaitsForTeam = 32;
   static constexpr uint32_t kByTick = 64;  // Its instant was a scheduler tick, and not random.
-  // On a kRegionOwner without registers, which is a candidate. With kHasOwner it follows another.
+  // On a kTeamOwner without registers, which is a candidate. With kHasOwner it follows another.
   static constexpr uint32_t kMayCallBlas = 128;
   static constexpr uint32_t kMoreMayCallBlas = 256;  // Than were sent.
 
@@ -203,7 +203,7 @@ struct SampleMessage {
   SampleCause cause;
   uint32_t flags;
   uint32_t python_frame_count;
-  uint32_t kernel_frame_count;
+  uint32_t system_frame_count;
   uint32_t stack_size;
   uint64_t stack_address;
   uint64_t region;         // A RegionId.

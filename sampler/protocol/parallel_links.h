@@ -9,13 +9,13 @@ namespace sprof::agent {
 
 // The kinds of function in an OpenMP runtime or a thread pool that the agent cares about.
 enum class ParallelCall : uint32_t {
-  kGnuRegion,   // GOMP_parallel and its kin.
-  kLlvmRegion,  // __kmpc_fork_call.
-  kGnuStart,    // GOMP_parallel_start, which returns while its region is open.
-  kLevel,       // omp_get_level. In a list, it follows the kGnuStart of its runtime.
-  kGnuWait,     // Waits for the team, and takes no arguments.
-  kPoolLoop,    // pthreadpool_parallelize_1d and its kin.
-  kPoolTask,    // c10::ThreadPool::run.
+  kGnuTeam,   // GOMP_parallel and its kin.
+  kLlvmTeam,  // __kmpc_fork_call.
+  kGnuStart,  // GOMP_parallel_start, which returns while its team is at work.
+  kLevel,     // omp_get_level. In a list, it follows the kGnuStart of its runtime.
+  kGnuWait,   // Waits for the team, and takes no arguments.
+  kPoolLoop,  // pthreadpool_parallelize_1d and its kin.
+  kPoolTask,  // c10::ThreadPool::run.
 };
 
 struct ParallelLinks {
@@ -42,10 +42,10 @@ struct ParallelLinks {
     return item % kModulus == 0 ? item >> kCheckBits : 0;
   }
 
-  std::atomic<uint64_t> generation;  // Of the modules that the lists describe.
+  std::atomic<uint64_t> generation;  // Of the binaries that the lists describe.
   // The runtimes' functions, tagged with their ParallelCall.
   List<128> entries;
-  // The slots through which modules call them, tagged with 1 if the loader makes them read-only.
+  // The slots through which binaries call them, tagged with 1 if the loader makes them read-only.
   List<256> imports;
   // The start and the end of each copy of OpenBLAS.
   List<16> openblas_bounds;

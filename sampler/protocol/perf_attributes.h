@@ -11,7 +11,7 @@
 
 namespace sprof {
 
-constexpr uint32_t kMaxKernelFrames = 48;
+constexpr uint32_t kMaxSystemFrames = 48;
 
 // From half to one and a half times `mean_ns`, but for very short ones: a period that is shorter
 // than a signal takes would leave the thread no time of its own.
@@ -27,26 +27,26 @@ constexpr uint32_t kMaxKernelFrames = 48;
   attributes.config = PERF_COUNT_SW_CPU_CLOCK;
   attributes.sample_period = period_ns;
   attributes.disabled = 1;
-  // A signal raised in the kernel would interrupt the system call.
+  // A signal raised in system mode would interrupt the system call.
   attributes.exclude_kernel = 1;
   attributes.exclude_hv = 1;
   return attributes;
 }
 
-// Raises no signal. Its ring keeps the newest call chains, each with the registers of its entry.
-[[nodiscard]] inline perf_event_attr kernel_chain_attributes(uint64_t period_ns) noexcept {
+// Raises no signal. Its buffer keeps the newest call chains, each with the registers of its entry.
+[[nodiscard]] inline perf_event_attr system_chain_attributes(uint64_t period_ns) noexcept {
   perf_event_attr attributes = cpu_time_attributes(period_ns);
   attributes.exclude_kernel = 0;
   attributes.exclude_user = 1;
   attributes.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
   attributes.sample_regs_user = Registers::kPerfMask;
-  attributes.sample_max_stack = kMaxKernelFrames;
+  attributes.sample_max_stack = kMaxSystemFrames;
   attributes.exclude_callchain_user = 1;
   attributes.write_backward = 1;
   return attributes;
 }
 
-// The kernel adapts the period to the event's rate. Each record holds the count so far.
+// Linux adapts the period to the event's rate. Each record holds the count so far.
 [[nodiscard]] inline perf_event_attr counted_event_attributes(const agent::EventCode& event,
                                                               uint64_t period_ns) noexcept {
   perf_event_attr attributes = cpu_time_attributes(0);

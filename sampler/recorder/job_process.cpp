@@ -43,10 +43,10 @@ JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts&
     record_.describe_from_outside();
     watcher_.list_threads();
   }
-  if (plan.event && plan.event->in_kernel) {
+  if (plan.event && plan.event->in_system_mode) {
     outside_events_.emplace(
         sink, record_,
-        RingSampler::Settings{plan.period_ns, true, plan.event->excludes_user, plan.event->code});
+        PerfSampler::Settings{plan.period_ns, true, plan.event->excludes_user, plan.event->code});
   }
 }
 
@@ -61,7 +61,7 @@ void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
   }
   record_.payments().name_remainder(marker::kRemainder);
   outside_cpu_.reset();
-  if (plan_.event && !plan_.event->in_kernel) outside_events_.reset();
+  if (plan_.event && !plan_.event->in_system_mode) outside_events_.reset();
   agentless_ = false;
   heard_ = true;
   image_.emplace(pid());
@@ -252,10 +252,10 @@ void JobProcess::begin_without_agent() {
   record_.payments().name_remainder(marker::kNoAgent);
   if (!plan_.perf_allowed) return;
   outside_cpu_.emplace(sink_, record_,
-                       RingSampler::Settings{plan_.period_ns, plan_.kernel_frames, false, {}});
+                       PerfSampler::Settings{plan_.period_ns, plan_.system_frames, false, {}});
   if (plan_.event && !outside_events_) {
     outside_events_.emplace(
-        sink_, record_, RingSampler::Settings{plan_.period_ns, false, false, plan_.event->code});
+        sink_, record_, PerfSampler::Settings{plan_.period_ns, false, false, plan_.event->code});
   }
 }
 

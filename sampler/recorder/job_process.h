@@ -2,7 +2,7 @@
 
 #include "sampler/procfs/resource_meter.h"
 #include "sampler/sources/agent/agent_feed.h"
-#include "sampler/sources/perf/ring_sampler.h"
+#include "sampler/sources/perf/perf_sampler.h"
 #include "sampler/sources/perf/sampling_plan.h"
 
 namespace sprof::sampler {
@@ -36,7 +36,7 @@ class JobProcess {
 
   // Recording starts only now, and what the process did so far does not count.
   void begin_late();
-  // Readable once it has exited; -1 where the kernel cannot say, and after note_exit().
+  // Readable once it has exited; -1 where Linux cannot say, and after note_exit().
   [[nodiscard]] int exit_fd() const { return exit_fd_.get(); }
   void note_exit();
   [[nodiscard]] bool has_exited() const { return has_exited_; }
@@ -68,8 +68,8 @@ class JobProcess {
   bool has_exited_ = false;
   std::optional<ProgramImage> image_;  // Always there; made anew after an exec.
   std::optional<AgentFeed> agent_;
-  std::optional<RingSampler> outside_cpu_;
-  std::optional<RingSampler> outside_events_;
+  std::optional<PerfSampler> outside_cpu_;
+  std::optional<PerfSampler> outside_events_;
   bool agentless_ = false;
   uint64_t next_listing_ns_ = 0;
   bool threads_may_have_changed_ = false;

@@ -39,7 +39,7 @@ class ProcessTree {
   void add_poll_targets(std::vector<pollfd>& targets) const;
   void note_exits(std::span<const pollfd> targets);
   [[nodiscard]] bool has_begun() const { return has_begun_; }
-  // Never for a job of our own, whose end is the kernel's to tell us.
+  // Never for a job of our own, whose end is Linux's to tell us.
   [[nodiscard]] bool root_has_exited() const {
     return plan_.was_running() && (root_is_gone_ || processes_.at(root_pid_).has_exited());
   }

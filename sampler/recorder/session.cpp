@@ -60,8 +60,8 @@ agent::Config configure_agent(const SamplingPlan& plan, const AgentListener& lis
   config.period_ns = plan.period_ns;
   config.recorder_uid = ::geteuid();
   config.source = plan.source;
-  config.kernel_frames = plan.kernel_frames ? 1 : 0;
-  if (plan.event && !plan.event->in_kernel) {
+  config.system_frames = plan.system_frames ? 1 : 0;
+  if (plan.event && !plan.event->in_system_mode) {
     config.counts_event = 1;
     config.event = plan.event->code;
   }

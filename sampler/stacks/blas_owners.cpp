@@ -20,19 +20,19 @@ uint64_t word_at(const StackCopy& stack, uint64_t address) {
 }
 
 bool is_in_openblas(const NativeFrame& frame) {
-  return frame.mapping != nullptr && is_openblas(*frame.mapping->module);
+  return frame.mapping != nullptr && is_openblas(*frame.mapping->binary);
 }
 
 bool is_return_address(const Mapping* mapping, uint64_t address) {
-  return mapping != nullptr && mapping->module->is_code(address - 1 - mapping->bias) &&
-         mapping->module->site(address - 1 - mapping->bias).call.kind !=
+  return mapping != nullptr && mapping->binary->is_code(address - 1 - mapping->bias) &&
+         mapping->binary->site(address - 1 - mapping->bias).call.kind !=
              symbolizer::Call::Kind::kNone;
 }
 
 // Where the unwind tables put the caller's stack pointer, if these two registers tell.
 std::optional<uint64_t> callers_sp(const Mapping& mapping, uint64_t address, uint64_t sp,
                                    std::optional<uint64_t> fp) {
-  const UnwindRule rule = mapping.module->site(address - mapping.bias).rule;
+  const UnwindRule rule = mapping.binary->site(address - mapping.bias).rule;
   const UnwindRule::Value& value = rule.frame_address;
   if (rule.kind != UnwindRule::Kind::kOrdinary || value.indirect) return std::nullopt;
   if (value.base == Registers::kSp) return sp + value.offset;
@@ -50,7 +50,7 @@ void BlasOwners::add_candidate(const Message& message, RawStack raw, std::string
   if ((message.flags & Message::kHasOwner) == 0 || callers.size() > kMaxCallers) callers.clear();
   const std::optional<Registers> call = find_open_call(raw.stack);
   if (!call) return;
-  const std::string library = frames_.front().mapping->module->path();
+  const std::string library = frames_.front().mapping->binary->path();
   std::vector<Job> jobs = find_jobs(raw.stack);
   raw.registers = *call;
   recording::HeldStack stack = sink_.hold(raw, image_);
@@ -65,12 +65,12 @@ std::optional<BlasOwners::Owner> BlasOwners::take(const Message& message, RawSta
   auto entry = by_worker_.extract(message.tid);
   if (!entry || (message.flags & Message::kHasOwner) == 0) return std::nullopt;
   uint64_t entry_address = 0;
-  // The loop that waits for work always unwinds. A kernel in assembly may not.
-  if (unwind(image_.modules, raw.registers, raw.stack, frames_)) {
+  // The loop that waits for work always unwinds. A routine in assembly may not.
+  if (unwind(image_.binaries, raw.registers, raw.stack, frames_)) {
     const auto loop = std::find_if(frames_.rbegin(), frames_.rend(), is_in_openblas);
     const auto is_work = [](const NativeFrame& frame) {
       return is_in_openblas(frame) &&
-             !frame.mapping->module->is_plt(frame.address - frame.mapping->bias);
+             !frame.mapping->binary->is_plt(frame.address - frame.mapping->bias);
     };
     if (loop == frames_.rend() || std::none_of(loop + 1, frames_.rend(), is_work)) {
       return std::nullopt;
@@ -130,8 +130,8 @@ std::optional<Registers> BlasOwners::find_open_call(const StackCopy& stack) {
   for (uint64_t slot = stack.address; slot + kWord <= stack.address + stack.bytes.size();
        slot += kWord) {
     const uint64_t address = word_at(stack, slot);
-    const Mapping* mapping = address != 0 ? image_.modules.find(address - 1) : nullptr;
-    if (mapping == nullptr || !is_openblas(*mapping->module) ||
+    const Mapping* mapping = address != 0 ? image_.binaries.find(address - 1) : nullptr;
+    if (mapping == nullptr || !is_openblas(*mapping->binary) ||
         !is_return_address(mapping, address)) {
       continue;
     }
@@ -151,12 +151,12 @@ std::optional<Registers> BlasOwners::find_open_call(const StackCopy& stack) {
 // Where a return address was overwritten the unwinder may guess a way past it, which proves
 // nothing.
 bool BlasOwners::leads_to_root(const Registers& registers, const StackCopy& stack) {
-  const auto next_sp = callers_sp(*image_.modules.find(registers.pc()), registers.pc(),
+  const auto next_sp = callers_sp(*image_.binaries.find(registers.pc()), registers.pc(),
                                   registers.sp(), registers.fp());
   if (!next_sp || *next_sp <= registers.sp()) return false;
   const uint64_t next = word_at(stack, *next_sp - kWord);
-  if (!is_return_address(image_.modules.find(next - 1), next) ||
-      !unwind(image_.modules, registers, stack, frames_)) {
+  if (!is_return_address(image_.binaries.find(next - 1), next) ||
+      !unwind(image_.binaries, registers, stack, frames_)) {
     return false;
   }
   const auto breaks_rule = [](const NativeFrame& frame, const NativeFrame& caller) {

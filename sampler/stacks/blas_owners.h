@@ -8,8 +8,8 @@
 namespace sprof::sampler {
 
 // Decides for which of the agent's candidates a worker of OpenBLAS works; see
-// agent/blas_callers.h. Its stack must show it to be inside OpenBLAS, and either it is the only
-// such thread, or the only one that holds the very job that the worker runs.
+// agent/capture/blas_callers.h. Its stack must show it to be inside OpenBLAS, and either it is the
+// only such thread, or the only one that holds the very job that the worker runs.
 class BlasOwners {
  public:
   struct Owner {

@@ -70,14 +70,14 @@ void FrameNames::add_native(const symbolizer::NativeFrame& frame, ProgramImage& 
     generated.wrapping = entry != nullptr && entry->is_wrapper ? 1 : 0;
     return append(generated, frames);
   }
-  symbolizer::Module& module = *frame.mapping->module;
+  symbolizer::Binary& binary = *frame.mapping->binary;
   const uint64_t address = frame.address - frame.mapping->bias;
-  Named& named = functions_[{module.serial(), frame.function}];
-  if (!named.symbol) named = name_function(module, frame.function);
+  Named& named = functions_[{binary.serial(), frame.function}];
+  if (!named.symbol) named = name_function(binary, frame.function);
   NamedNativeFrame result = named.traits;
   result.sp = frame.sp;
   if (named.cython != nullptr && frame.function != 0) {
-    const auto sources = named.cython->frames_at(module, frame.function, address);
+    const auto sources = named.cython->frames_at(binary, frame.function, address);
     for (const python::CythonFrame& source : sources) {
       result.frame = source.frame;
       result.wrapping = source.wrapping;
@@ -91,51 +91,51 @@ void FrameNames::add_native(const symbolizer::NativeFrame& frame, ProgramImage& 
   frames.push_back(result);
 }
 
-python::CythonModule* FrameNames::cython_of(symbolizer::Module& module,
-                                            const python::ModuleRoles& roles) {
+python::CythonBinary* FrameNames::cython_of(symbolizer::Binary& binary,
+                                            const python::BinaryRoles& roles) {
   if (!roles.is_extension()) return nullptr;
-  const auto [entry, added] = cython_.try_emplace(module.serial());
+  const auto [entry, added] = cython_.try_emplace(binary.serial());
   if (added) {
-    if (auto symbols = python::CythonSymbols::of(module)) {
+    if (auto symbols = python::CythonSymbols::of(binary)) {
       entry->second =
-          std::make_unique<python::CythonModule>(module, std::move(*symbols), line_budget_);
+          std::make_unique<python::CythonBinary>(binary, std::move(*symbols), line_budget_);
     }
   }
   return entry->second.get();
 }
 
-FrameNames::Named FrameNames::name_function(symbolizer::Module& module, uint64_t start) {
-  const python::ModuleRoles& roles = roles_.try_emplace(module.serial(), module).first->second;
+FrameNames::Named FrameNames::name_function(symbolizer::Binary& binary, uint64_t start) {
+  const python::BinaryRoles& roles = roles_.try_emplace(binary.serial(), binary).first->second;
   recording::Function function{
       roles.is_interpreter() ? FunctionKind::kInterpreter : FunctionKind::kNative,
-      start != 0 ? module.name_at(start) : "", module.path(), module.build_id(), start};
+      start != 0 ? binary.name_at(start) : "", binary.path(), binary.build_id(), start};
   NamedNativeFrame traits{.frame = {},
                           .in_interpreter = roles.is_interpreter(),
                           .is_eval = roles.is_eval(start, function.name),
                           .is_collector = roles.is_collector(start, function.name),
-                          .library = library_of(module.path()),
+                          .library = library_of(binary.path()),
                           .is_barrier = waits_for_team(function.name),
-                          .pool = pool_role(module, function.name),
+                          .pool = pool_role(binary, function.name),
                           .starts_autograd_thread = starts_autograd_thread(function.name),
-                          .greenlet = greenlet_role(module.path(), function.name)};
-  if (const std::string_view method = roles.method_name(module, start, function.name);
+                          .greenlet = greenlet_role(binary.path(), function.name)};
+  if (const std::string_view method = roles.method_name(binary, start, function.name);
       !method.empty()) {
     traits.greenlet = GreenletRole::kNone;
     function.kind = FunctionKind::kMethod;
     function.name = method;
-  } else if (function.name.empty() && module.is_plt(start)) {
+  } else if (function.name.empty() && binary.is_plt(start)) {
     function.name = "[PLT]";
-  } else if (const std::string unit = module.unit_of(start, function.name); !unit.empty()) {
+  } else if (const std::string unit = binary.unit_of(start, function.name); !unit.empty()) {
     function.name += symbolizer::kUnitSeparator + unit;
   }
   return {std::make_unique<recording::Symbol>(std::move(function)), traits,
-          cython_of(module, roles)};
+          cython_of(binary, roles)};
 }
 
-recording::StackFrame FrameNames::kernel(uint64_t address) {
-  if (!kernel_symbols_) kernel_symbols_.emplace();
-  const std::string_view name = kernel_symbols_->name_of(address);
-  // No address is kept: it would reveal where the kernel is loaded.
+recording::StackFrame FrameNames::system_frame(uint64_t address) {
+  if (!linux_symbols_) linux_symbols_.emplace();
+  const std::string_view name = linux_symbols_->name_of(address);
+  // No address is kept: it would reveal where Linux is loaded.
   return {name.empty() ? nullptr : symbol_for(FunctionKind::kKernel, name)};
 }
 

@@ -98,8 +98,8 @@ const JitLines::Trace* JitLines::load_trace(const ProgramImage& image, uint64_t 
   RemoteMemory memory(pid_);
   if (!memory.read<uint8_t>(address)) return nullptr;
   if (!stencils_) {
-    const symbolizer::Mapping* python = image.modules.find(image.interpreter.code_address);
-    const symbolizer::ElfFile* file = python != nullptr ? python->module->file() : nullptr;
+    const symbolizer::Mapping* python = image.binaries.find(image.interpreter.code_address);
+    const symbolizer::ElfFile* file = python != nullptr ? python->binary->file() : nullptr;
     if (file == nullptr) return nullptr;
     stencils_ = python::read_stencils(memory, *file, python->bias);
   }

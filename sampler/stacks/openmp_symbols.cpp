@@ -27,10 +27,10 @@ constexpr std::string_view kGnuWaits[] = {"GOMP_parallel_end", "GOMP_barrier", "
 constexpr size_t kLongestName = 96;
 
 std::optional<ParallelCall> call_of(std::string_view name) {
-  if (name == "__kmpc_fork_call") return ParallelCall::kLlvmRegion;
+  if (name == "__kmpc_fork_call") return ParallelCall::kLlvmTeam;
   if (name == "GOMP_parallel_start") return ParallelCall::kGnuStart;
   if (name == "omp_get_level") return ParallelCall::kLevel;
-  if (std::ranges::count(kGnuEntries, name) != 0) return ParallelCall::kGnuRegion;
+  if (std::ranges::count(kGnuEntries, name) != 0) return ParallelCall::kGnuTeam;
   if (std::ranges::count(kGnuWaits, name) != 0) return ParallelCall::kGnuWait;
   return pool_call_of(name);
 }
@@ -65,7 +65,7 @@ bool ends_read_only(const ElfFile& file, uint64_t address) {
 struct Callee {
   size_t symbol;
   ParallelCall call;
-  uint64_t address;  // Zero unless the module itself defines it.
+  uint64_t address;  // Zero unless the binary itself defines it.
   bool has_slot = false;
 };
 
@@ -100,13 +100,13 @@ bool is_openmp_runtime(std::string_view path) {
   return stem == "libgomp" || stem == "libomp" || stem == "libiomp5";
 }
 
-OpenMpSymbols::OpenMpSymbols(symbolizer::Module& module) {
-  const ElfFile* file = module.file();
+OpenMpSymbols::OpenMpSymbols(symbolizer::Binary& binary) {
+  const ElfFile* file = binary.file();
   const Elf64_Shdr* table = file != nullptr ? file->section(".dynsym") : nullptr;
   if (table == nullptr || table->sh_link >= file->sections().size()) return;
-  const bool is_runtime = is_openmp_runtime(module.path());
+  const bool is_runtime = is_openmp_runtime(binary.path());
   const Bytes names = file->contents(file->sections()[table->sh_link]);
-  const size_t count = is_runtime || has_wrapped_pool(module.path()) ? ~0U : count_unhashed(*file);
+  const size_t count = is_runtime || has_wrapped_pool(binary.path()) ? ~0U : count_unhashed(*file);
   std::vector<Callee> callees;
   for (size_t index = 0; index < count; ++index) {
     const auto symbol = try_load<Elf64_Sym>(file->contents(*table), index * sizeof(Elf64_Sym));
@@ -127,7 +127,7 @@ OpenMpSymbols::OpenMpSymbols(symbolizer::Module& module) {
     }
   }
   // libtorch exports dozens of loops that nothing calls, which would fill the agent's list.
-  const bool serves_itself = base_name(module.path()).starts_with("libtorch");
+  const bool serves_itself = base_name(binary.path()).starts_with("libtorch");
   for (const Callee& callee : callees) {
     if (callee.address != 0 && (callee.has_slot || !serves_itself)) {
       entries.push_back({callee.address, callee.call});

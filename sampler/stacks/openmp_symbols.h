@@ -1,14 +1,14 @@
 #pragma once
 
 #include "sampler/protocol/parallel_links.h"
-#include "symbolizer/module.h"
+#include "symbolizer/binary.h"
 
 namespace sprof::sampler {
 
 // GNU's, LLVM's or Intel's, also under the names that wheels give their copies.
 [[nodiscard]] bool is_openmp_runtime(std::string_view path);
 
-// Where a module defines or calls the functions that open and close parallel regions, or hand work
+// Where a binary defines or calls the functions that start and end OpenMP teams, or hand work
 // to a pool. Addresses are the file's own.
 struct OpenMpSymbols {
   struct Entry {
@@ -20,7 +20,7 @@ struct OpenMpSymbols {
     bool ends_read_only;
   };
 
-  explicit OpenMpSymbols(symbolizer::Module& module);
+  explicit OpenMpSymbols(symbolizer::Binary& binary);
 
   std::vector<Entry> entries;  // In the order of ParallelCall.
   std::vector<Import> imports;

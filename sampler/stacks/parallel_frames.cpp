@@ -39,8 +39,8 @@ void hide_wrappers(NativeFrames& frames) {
   }
 }
 
-void keep_above_region(NativeFrames& native, std::vector<NamedPythonFrame>& python,
-                       bool one_eval_per_frame) {
+void keep_above_team(NativeFrames& native, std::vector<NamedPythonFrame>& python,
+                     bool one_eval_per_frame) {
   if (native.empty()) return;
   auto first = python.begin();
   if (one_eval_per_frame) {

@@ -14,9 +14,9 @@ bool keep_share(NativeFrames& frames, uint64_t entry_address);
 // Removes the agent's frames from around those of OpenMP runtimes and thread pools.
 void hide_wrappers(NativeFrames& frames);
 
-// Removes the call in which an owner waits for its region, and what the owner runs inside that.
-void keep_above_region(NativeFrames& native, std::vector<NamedPythonFrame>& python,
-                       bool one_eval_per_frame);
+// Removes the call in which an owner waits for its team, and what the owner runs inside that.
+void keep_above_team(NativeFrames& native, std::vector<NamedPythonFrame>& python,
+                     bool one_eval_per_frame);
 
 // Whether a running thread only waits for others, or for work, inside an OpenMP runtime.
 [[nodiscard]] bool is_spinning(const NativeFrames& frames, bool reaches_root, bool waits_for_team);

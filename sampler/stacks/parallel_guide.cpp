@@ -10,11 +10,11 @@ namespace sprof::sampler {
 namespace {
 
 // Every worker process of a job loads the same hundreds of libraries.
-const OpenMpSymbols& symbols_of(symbolizer::Module& module) {
-  constexpr size_t kMaxModules = 4096;
+const OpenMpSymbols& symbols_of(symbolizer::Binary& binary) {
+  constexpr size_t kMaxBinaries = 4096;
   static std::map<uint64_t, OpenMpSymbols> by_serial;
-  if (by_serial.size() > kMaxModules) by_serial.clear();
-  return by_serial.try_emplace(module.serial(), module).first->second;
+  if (by_serial.size() > kMaxBinaries) by_serial.clear();
+  return by_serial.try_emplace(binary.serial(), binary).first->second;
 }
 
 template <typename List>
@@ -27,7 +27,7 @@ void append(List& list, uint64_t address, uint32_t tag) {
 
 }  // namespace
 
-void ParallelGuide::add_module(const symbolizer::Mapping& mapping) {
+void ParallelGuide::add_binary(const symbolizer::Mapping& mapping) {
   if (std::exchange(generation_, mapping.generation) != mapping.generation) {
     unread_.clear();
     has_runtime_ = false;
@@ -38,17 +38,17 @@ void ParallelGuide::add_module(const symbolizer::Mapping& mapping) {
   }
   unread_.push_back(mapping);
   has_runtime_ |=
-      is_openmp_runtime(mapping.module->path()) || has_wrapped_pool(mapping.module->path());
-  if (is_openblas(*mapping.module)) {
+      is_openmp_runtime(mapping.binary->path()) || has_wrapped_pool(mapping.binary->path());
+  if (is_openblas(*mapping.binary)) {
     append(links_.openblas_bounds, mapping.start, 0);
     append(links_.openblas_bounds, mapping.end, 0);
   }
 }
 
-void ParallelGuide::complete_modules(uint64_t generation) {
+void ParallelGuide::complete_binaries(uint64_t generation) {
   if (generation != generation_ || !has_runtime_) return;
   for (const symbolizer::Mapping& mapping : std::exchange(unread_, {})) {
-    const OpenMpSymbols& symbols = symbols_of(*mapping.module);
+    const OpenMpSymbols& symbols = symbols_of(*mapping.binary);
     for (const OpenMpSymbols::Entry& entry : symbols.entries) {
       append(links_.entries, mapping.bias + entry.address, static_cast<uint32_t>(entry.call));
     }

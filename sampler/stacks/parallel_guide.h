@@ -12,9 +12,9 @@ class ParallelGuide {
  public:
   explicit ParallelGuide(agent::ParallelLinks& links) : links_(links) {}
 
-  void add_module(const symbolizer::Mapping& mapping);
-  // Modules of other generations have been unloaded.
-  void complete_modules(uint64_t generation);
+  void add_binary(const symbolizer::Mapping& mapping);
+  // Binaries of other generations have been unloaded.
+  void complete_binaries(uint64_t generation);
 
   [[nodiscard]] bool is_autograd_thread(uint32_t tid) const;
   void add_autograd_thread(uint32_t tid);

@@ -69,7 +69,7 @@ void ProfileSink::restore(const recording::HeldStack& stack) {
 }
 
 bool ProfileSink::reaches_root(const RawStack& raw, const ProgramImage& image) {
-  return unwind(image.modules, raw.registers, raw.stack, unwound_);
+  return unwind(image.binaries, raw.registers, raw.stack, unwound_);
 }
 
 void ProfileSink::add_resources(recording::Resources resources) {
@@ -96,7 +96,7 @@ void ProfileSink::notice(const std::string& text) {
 
 void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image,
                               std::optional<uint64_t> running_at_ns) {
-  modules_.limit_memory();
+  binaries_.limit_memory();
   names_.limit_memory();
   serves_autograd_ = false;
   if (raw.paused) return stack_.assign(1, names_.marker(marker::kPaused));
@@ -106,7 +106,7 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image,
   serves_autograd_ = std::ranges::any_of(native_, &NamedNativeFrame::starts_autograd_thread);
   const std::string_view spin =
       running_at_ns ? spin_marker(native_, native_complete, raw.waits_for_team) : "";
-  if (raw.opens_region) keep_above_region(native_, python_, one_eval_per_frame && native_complete);
+  if (raw.opens_team) keep_above_team(native_, python_, one_eval_per_frame && native_complete);
   if (raw.owner != nullptr && keep_share(native_, raw.entry_address)) native_complete = true;
   hide_wrappers(native_);
 
@@ -114,7 +114,7 @@ void ProfileSink::build_stack(const RawStack& raw, ProgramImage& image,
   if (!spin.empty()) {
     stack_.push_back(names_.marker(spin));
   } else {
-    add_kernel_frames(raw);
+    add_system_frames(raw);
   }
   const bool whole = native_complete && raw.python_complete;
   merge_stacks({native_, python_, native_complete, raw.python_complete, one_eval_per_frame,
@@ -142,7 +142,7 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image,
   native_.clear();
   if (raw.python_only) return true;
   bool complete = reaches_root(raw, image);
-  if (image.look_for_unknown_code(modules_, running_at_ns)) complete = reaches_root(raw, image);
+  if (image.look_for_unknown_code(binaries_, running_at_ns)) complete = reaches_root(raw, image);
   // Nothing says what lay at the leaf's address, and generated code would be a guess.
   const symbolizer::NativeFrame& leaf = unwound_.front();
   if (leaf.mapping == nullptr && unwound_.size() == 1 &&
@@ -157,12 +157,12 @@ bool ProfileSink::name_halves(const RawStack& raw, ProgramImage& image,
   return complete;
 }
 
-void ProfileSink::add_kernel_frames(const RawStack& raw) {
-  for (size_t i = 0; i < raw.kernel_chain.size(); ++i) {
-    const recording::StackFrame frame = names_.kernel(raw.kernel_chain[i] - (i == 0 ? 0 : 1));
+void ProfileSink::add_system_frames(const RawStack& raw) {
+  for (size_t i = 0; i < raw.system_chain.size(); ++i) {
+    const recording::StackFrame frame = names_.system_frame(raw.system_chain[i] - (i == 0 ? 0 : 1));
     if (frame.symbol != nullptr) stack_.push_back(frame);
   }
-  if (raw.in_kernel) stack_.push_back(names_.marker(marker::kKernel));
+  if (raw.in_system_mode) stack_.push_back(names_.marker(marker::kKernel));
 }
 
 // The interpreter's flag says that some thread is collecting, and the collector's frame says which.

@@ -12,18 +12,18 @@ struct RawStack {
   Registers registers;
   symbolizer::StackCopy stack;
   std::span<const python::Frame> python_frames{};
-  std::span<const uint64_t> kernel_chain{};  // Leaf first.
+  std::span<const uint64_t> system_chain{};  // Leaf first.
   bool python_complete = true;
   bool holds_gil = false;
   bool collecting = false;
-  bool in_kernel = false;
+  bool in_system_mode = false;
   bool native_only = false;
   bool paused = false;  // Nothing was captured.
 
   // The stack that this thread works for, and where on its own the work begins, if that is known.
   const recording::HeldStack* owner = nullptr;
   uint64_t entry_address = 0;
-  bool opens_region = false;  // It is an owner, as it was when it opened a parallel region.
+  bool opens_team = false;  // It is an owner, as it was when it gave work to a team.
   bool waits_for_team = false;
   bool python_only = false;
 };
@@ -43,7 +43,7 @@ class ProfileSink {
 
   // For a stack that will get its weight later.
   [[nodiscard]] recording::HeldStack hold(const RawStack& raw, ProgramImage& image);
-  // For time that was not spent in the kernel, under a wait's leaf if one is given.
+  // For time that was not spent in system mode, under a wait's leaf if one is given.
   void add_held(recording::Sample sample, const recording::HeldStack& stack, std::string_view leaf);
   [[nodiscard]] bool reaches_root(const RawStack& raw, const ProgramImage& image);
   // Where the last stack's root frame lies; nothing if it was not reached.
@@ -69,7 +69,7 @@ class ProfileSink {
   [[nodiscard]] uint32_t new_thread_id() { return static_cast<uint32_t>(++statistics_.threads); }
 
   [[nodiscard]] recording::Writer& writer() { return writer_; }
-  [[nodiscard]] symbolizer::ModuleCache& modules() { return modules_; }
+  [[nodiscard]] symbolizer::BinaryCache& binaries() { return binaries_; }
   [[nodiscard]] recording::Statistics& statistics() { return statistics_; }
   // All CPU time that has a row so far, sampled or not.
   [[nodiscard]] uint64_t charged_cpu_ns() const { return charged_cpu_ns_; }
@@ -78,7 +78,7 @@ class ProfileSink {
   void build_stack(const RawStack& raw, ProgramImage& image, std::optional<uint64_t> running_at_ns);
   // Returns whether the native frames are complete.
   bool name_halves(const RawStack& raw, ProgramImage& image, std::optional<uint64_t> running_at_ns);
-  void add_kernel_frames(const RawStack& raw);
+  void add_system_frames(const RawStack& raw);
   [[nodiscard]] recording::HeldStack held_stack() const;
   void restore(const recording::HeldStack& stack);
   void mark_collection();
@@ -91,7 +91,7 @@ class ProfileSink {
   uint64_t charged_cpu_ns_ = 0;
   std::optional<uint64_t> root_sp_;
   bool serves_autograd_ = false;
-  symbolizer::ModuleCache modules_;
+  symbolizer::BinaryCache binaries_;
   FrameNames names_;
   // Kept between samples for their capacity.
   std::vector<symbolizer::NativeFrame> unwound_;

@@ -38,8 +38,8 @@ std::optional<uint64_t> load_bias(const symbolizer::ElfFile& file, const MapsEnt
 }
 
 // Some compilers write their code to a file that exists only in memory.
-bool holds_generated_code(const MapsEntry& entry, const symbolizer::Module& module) {
-  return !module.has_file() &&
+bool holds_generated_code(const MapsEntry& entry, const symbolizer::Binary& binary) {
+  return !binary.has_file() &&
          (entry.path.starts_with("/memfd:") || entry.path.starts_with("/dev/"));
 }
 
@@ -53,12 +53,12 @@ symbolizer::LiveCode::Read reader_of(int pid) {
 
 ProgramImage::ProgramImage(int pid)
     : jit_lines(pid), pid_(pid), perf_map_(perf_map_path(pid)), jit_registry_(reader_of(pid)) {
-  modules.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
-  modules.live_code = std::make_unique<symbolizer::LiveCode>(reader_of(pid));
+  binaries.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
+  binaries.live_code = std::make_unique<symbolizer::LiveCode>(reader_of(pid));
 }
 
-std::vector<symbolizer::Mapping> ProgramImage::read_modules(symbolizer::ModuleCache& cache,
-                                                            bool only_missing) {
+std::vector<symbolizer::Mapping> ProgramImage::read_binaries(symbolizer::BinaryCache& cache,
+                                                             bool only_missing) {
   maps_read_ns_ = monotonic_ns();
   const std::vector<MapsEntry> entries = read_maps(pid_);
   if (entries.empty()) return {};
@@ -68,28 +68,28 @@ std::vector<symbolizer::Mapping> ProgramImage::read_modules(symbolizer::ModuleCa
   executable_ranges_.clear();
   std::vector<symbolizer::Mapping> added;
   for (const MapsEntry& entry : entries) {
-    if (!entry.executable || (only_missing && modules.find(entry.start) != nullptr)) continue;
-    std::shared_ptr<symbolizer::Module> module;
-    if (entry.path == "[vdso]") module = cache.vdso();
-    if (entry.path.starts_with('/')) module = cache.get({entry.path, "", 0}, pid_);
-    if (!module || holds_generated_code(entry, *module)) {
+    if (!entry.executable || (only_missing && binaries.find(entry.start) != nullptr)) continue;
+    std::shared_ptr<symbolizer::Binary> binary;
+    if (entry.path == "[vdso]") binary = cache.vdso();
+    if (entry.path.starts_with('/')) binary = cache.get({entry.path, "", 0}, pid_);
+    if (!binary || holds_generated_code(entry, *binary)) {
       executable_ranges_.emplace_back(entry.start, entry.end);
       continue;
     }
-    const symbolizer::ElfFile* file = module->file();
+    const symbolizer::ElfFile* file = binary->file();
     const auto bias = file != nullptr ? load_bias(*file, entry) : std::nullopt;
     added.push_back({entry.start, entry.end, bias.value_or(entry.start - entry.offset),
-                     std::move(module), generation_});
-    modules.add(added.back());
+                     std::move(binary), generation_});
+    binaries.add(added.back());
   }
-  if (!only_missing) modules.keep_only(generation_);
+  if (!only_missing) binaries.keep_only(generation_);
   return added;
 }
 
-std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::ModuleCache& cache,
+std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::BinaryCache& cache,
                                                                    bool only_missing) {
-  const std::vector<symbolizer::Mapping> added = read_modules(cache, only_missing);
-  std::vector<symbolizer::Mapping> unexamined = std::exchange(new_modules_, {});
+  const std::vector<symbolizer::Mapping> added = read_binaries(cache, only_missing);
+  std::vector<symbolizer::Mapping> unexamined = std::exchange(new_binaries_, {});
   if (!only_missing) unexamined.clear();
   unexamined.insert(unexamined.end(), added.begin(), added.end());
   if (unexamined.empty()) return std::nullopt;
@@ -97,7 +97,7 @@ std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::M
   std::optional<python::Interpreter> found;
   RemoteMemory memory(pid_);
   for (const symbolizer::Mapping& mapping : unexamined) {
-    const symbolizer::ElfFile* file = mapping.module->file();
+    const symbolizer::ElfFile* file = mapping.binary->file();
     if (file == nullptr || (found && found->readable())) continue;
     const auto segments = file->segments();
     const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
@@ -111,9 +111,9 @@ std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::M
   return found;
 }
 
-bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
+bool ProgramImage::look_for_unknown_code(symbolizer::BinaryCache& cache,
                                          std::optional<uint64_t> sampled_ns) {
-  constexpr size_t kMaxNewModules = 1024;
+  constexpr size_t kMaxNewBinaries = 1024;
   uint64_t address = std::exchange(unknown_address_, 0);
   // A library may have taken the place of generated code. For a sample, its source says so.
   if (const uint64_t unread = std::exchange(unread_address_, 0); address == 0 && !sampled_ns) {
@@ -126,11 +126,11 @@ bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
     return false;
   }
 
-  const uint64_t version = modules.version();
-  for (symbolizer::Mapping& mapping : read_modules(cache, true)) {
-    if (new_modules_.size() < kMaxNewModules) new_modules_.push_back(std::move(mapping));
+  const uint64_t version = binaries.version();
+  for (symbolizer::Mapping& mapping : read_binaries(cache, true)) {
+    if (new_binaries_.size() < kMaxNewBinaries) new_binaries_.push_back(std::move(mapping));
   }
-  if (modules.find(address) != nullptr || is_in_executable_range(address)) return true;
+  if (binaries.find(address) != nullptr || is_in_executable_range(address)) return true;
   if (absent_pages_.empty()) absent_until_ns_ = start_ns + kAbsenceNs;
   absent_pages_.push_back(address / kPageSize);
   if (absent_pages_.size() >= kAbsencesBeforeRest) {
@@ -138,12 +138,12 @@ bool ProgramImage::look_for_unknown_code(symbolizer::ModuleCache& cache,
         start_ns + std::min(kRestPerLookTime * (monotonic_ns() - start_ns), kAbsenceNs);
   }
   // Unwound frames point at mappings, which have then moved.
-  return modules.version() != version;
+  return binaries.version() != version;
 }
 
 const symbolizer::CodeNames::Entry* ProgramImage::generated_function(uint64_t address) {
   if (const auto* published = find_in_perf_map(address)) return published;
-  jit_registry_.refresh(modules, [this](const auto& object) { jit_names_.add_object(object); });
+  jit_registry_.refresh(binaries, [this](const auto& object) { jit_names_.add_object(object); });
   return jit_names_.find(address);
 }
 
@@ -172,7 +172,7 @@ bool ProgramImage::is_generated_code(uint64_t address) {
     unknown_address_ = address;
     return false;
   }
-  if (modules.live_code->is_new(address)) unread_address_ = address;
+  if (binaries.live_code->is_new(address)) unread_address_ = address;
   return true;
 }
 

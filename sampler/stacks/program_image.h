@@ -5,7 +5,7 @@
 #include "sampler/stacks/names/code_table.h"
 #include "sampler/stacks/names/numba_names.h"
 #include "symbolizer/address_space.h"
-#include "symbolizer/module_cache.h"
+#include "symbolizer/binary_cache.h"
 #include "symbolizer/perf_map.h"
 
 namespace sprof::sampler {
@@ -17,23 +17,23 @@ class ProgramImage {
   ProgramImage(const ProgramImage&) = delete;
   ProgramImage& operator=(const ProgramImage&) = delete;
 
-  // Finds modules and Python through /proc. With `only_missing`, what an agent has announced
+  // Finds binaries and Python through /proc. With `only_missing`, what an agent has announced
   // stays. Returns the Python that it found, if any. Changes nothing if the process is gone.
-  std::optional<python::Interpreter> load_from_outside(symbolizer::ModuleCache& cache,
+  std::optional<python::Interpreter> load_from_outside(symbolizer::BinaryCache& cache,
                                                        bool only_missing);
 
   // Takes a fresh look at the process if the last unwinding met an address that nothing known
   // holds. A stack without a time is of this moment. Returns whether to unwind it again.
-  bool look_for_unknown_code(symbolizer::ModuleCache& cache, std::optional<uint64_t> sampled_ns);
-  // Whether such a look has found modules since the last load. They may hold a Python.
-  [[nodiscard]] bool has_new_modules() const { return !new_modules_.empty(); }
+  bool look_for_unknown_code(symbolizer::BinaryCache& cache, std::optional<uint64_t> sampled_ns);
+  // Whether such a look has found binaries since the last load. They may hold a Python.
+  [[nodiscard]] bool has_new_binaries() const { return !new_binaries_.empty(); }
   [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
 
   [[nodiscard]] bool has_generated_code_at(uint64_t address);
   // Null if the process has published no name for this generated code.
   [[nodiscard]] const symbolizer::CodeNames::Entry* generated_function(uint64_t address);
 
-  symbolizer::AddressSpace modules;
+  symbolizer::AddressSpace binaries;
   python::CodeTable code;
   python::Interpreter interpreter;
   JitLines jit_lines;
@@ -43,16 +43,16 @@ class ProgramImage {
   bool is_generated_code(uint64_t address);
   [[nodiscard]] bool is_in_executable_range(uint64_t address) const;
   // Returns the mappings that it added.
-  std::vector<symbolizer::Mapping> read_modules(symbolizer::ModuleCache& cache, bool only_missing);
+  std::vector<symbolizer::Mapping> read_binaries(symbolizer::BinaryCache& cache, bool only_missing);
 
   int pid_;
   bool is_32_bit_ = false;
   uint64_t generation_ = 0;
-  std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;  // In order, outside modules.
+  std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;  // In order, outside binaries.
   uint64_t maps_read_ns_ = 0;
   uint64_t unknown_address_ = 0;
   uint64_t unread_address_ = 0;
-  std::vector<symbolizer::Mapping> new_modules_;
+  std::vector<symbolizer::Mapping> new_binaries_;
   // Of the looks that found nothing at their address.
   std::vector<uint64_t> absent_pages_;
   uint64_t absent_until_ns_ = 0;

@@ -25,7 +25,7 @@ bool exports(const symbolizer::ElfFile& file, std::string_view name) {
   }
 }
 
-// These only call kernels, and between the calls spin until other threads have caught up.
+// These only call BLAS routines, and between the calls spin until other threads have caught up.
 bool waits_in_openblas(std::string_view name) {
   return starts_with_any(name, Texts{"exec_blas", "inner_thread", "inner_advanced_thread"}) ||
          contains(name, "getrf_parallel");
@@ -44,17 +44,17 @@ PoolRole role_in_pthreadpool(std::string_view name) {
 
 }  // namespace
 
-bool is_openblas(symbolizer::Module& module) {
-  const std::string_view name = base_name(module.path());
+bool is_openblas(symbolizer::Binary& binary) {
+  const std::string_view name = base_name(binary.path());
   if (!name.starts_with("lib")) return false;
   if (contains(name, "openblas")) return true;
   if (!starts_with_any(name, Texts{"libblas", "libcblas", "liblapack"})) return false;
 
-  constexpr size_t kMaxModules = 256;
+  constexpr size_t kMaxBinaries = 256;
   static std::map<uint64_t, bool> by_serial;
-  if (by_serial.size() > kMaxModules) by_serial.clear();
-  const auto [known, is_new] = by_serial.try_emplace(module.serial(), false);
-  if (const symbolizer::ElfFile* file = is_new ? module.file() : nullptr) {
+  if (by_serial.size() > kMaxBinaries) by_serial.clear();
+  const auto [known, is_new] = by_serial.try_emplace(binary.serial(), false);
+  if (const symbolizer::ElfFile* file = is_new ? binary.file() : nullptr) {
     known->second = exports(*file, "exec_blas_async");
     file->drop_resident_pages();
   }
@@ -71,14 +71,14 @@ std::optional<agent::ParallelCall> pool_call_of(std::string_view name) {
   return std::nullopt;
 }
 
-PoolRole pool_role(symbolizer::Module& module, std::string_view name) {
+PoolRole pool_role(symbolizer::Binary& binary, std::string_view name) {
   if (name == "sched_yield" || name == "__sched_yield") return PoolRole::kYields;
-  if (is_openblas(module)) return waits_in_openblas(name) ? PoolRole::kWaits : PoolRole::kMember;
-  if (!has_wrapped_pool(module.path())) return PoolRole::kNone;
+  if (is_openblas(binary)) return waits_in_openblas(name) ? PoolRole::kWaits : PoolRole::kMember;
+  if (!has_wrapped_pool(binary.path())) return PoolRole::kNone;
   if (name.starts_with("_ZN3c1010ThreadPool")) return PoolRole::kQueue;
   const PoolRole role = role_in_pthreadpool(name);
   // A stripped build has no names to go by.
-  return role == PoolRole::kNone && base_name(module.path()).starts_with("libpthreadpool")
+  return role == PoolRole::kNone && base_name(binary.path()).starts_with("libpthreadpool")
              ? PoolRole::kMember
              : role;
 }

@@ -3,12 +3,12 @@
 
 #include "sampler/protocol/parallel_links.h"
 #include "sampler/stacks/merge.h"
-#include "symbolizer/module.h"
+#include "symbolizer/binary.h"
 
 namespace sprof::sampler {
 
 // Also under the names that wheels, conda and Debian give it.
-[[nodiscard]] bool is_openblas(symbolizer::Module& module);
+[[nodiscard]] bool is_openblas(symbolizer::Binary& binary);
 
 // Whether a library of this name defines functions that pool_call_of() knows.
 [[nodiscard]] bool has_wrapped_pool(std::string_view path);
@@ -16,6 +16,6 @@ namespace sprof::sampler {
 // For the functions that hand work to pthreadpool or to c10's pool. Names are mangled.
 [[nodiscard]] std::optional<agent::ParallelCall> pool_call_of(std::string_view name);
 
-[[nodiscard]] PoolRole pool_role(symbolizer::Module& module, std::string_view name);
+[[nodiscard]] PoolRole pool_role(symbolizer::Binary& binary, std::string_view name);
 
 }  // namespace sprof::sampler

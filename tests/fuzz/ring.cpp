@@ -120,11 +120,11 @@ std::string describe_process() {
          send(MessageType::kThreadStart,
               agent::ThreadStartMessage{
                   kStartNs, kPeriodNs, 0, 1, 0x8000, 2, 7, 0, 0, 0, {"main"}}) +
-         send(MessageType::kModule, agent::ModuleMessage{1, 0x10000, 0x10000, 0x12000, 0, 0, {}},
+         send(MessageType::kBinary, agent::BinaryMessage{1, 0x10000, 0x10000, 0x12000, 0, 0, {}},
               "linux-vdso.so.1") +
-         send(MessageType::kModule, agent::ModuleMessage{1, 0x20000, 0x20000, 0x30000, 0, 4, {}},
+         send(MessageType::kBinary, agent::BinaryMessage{1, 0x20000, 0x20000, 0x30000, 0, 4, {}},
               "/job/libgomp.so.1") +
-         send(MessageType::kModulesComplete, agent::ModulesCompleteMessage{1}) +
+         send(MessageType::kBinariesComplete, agent::BinariesCompleteMessage{1}) +
          send(MessageType::kInterpreter, interpreter) +
          send(MessageType::kCode, agent::CodeMessage{11, 1, 1, 1, 4, 1, 2, {}}, "fa.py\4\1") +
          send(MessageType::kPythonName, agent::PythonNameMessage{7, 1}, "feeder") +

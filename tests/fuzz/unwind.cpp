@@ -13,7 +13,7 @@ using namespace symbolizer;
 
 constexpr uint64_t kStack = 0x7ff000000000;
 constexpr uint64_t kGenerated = 0x600000000000;
-constexpr uint64_t kModuleSize = 1ULL << 32;
+constexpr uint64_t kBinarySize = 1ULL << 32;
 
 struct Word {
   enum Kind : uint8_t { kReturn, kRoot, kSignal, kCode, kOnStack, kInGenerated, kNumber, kRun };
@@ -24,11 +24,11 @@ struct Word {
 class Libraries {
  public:
   Libraries() {
-    add(reinterpret_cast<const void*>(&::gnu_get_libc_version), kModuleSize);
-    add(reinterpret_cast<const void*>(&std::terminate), 2 * kModuleSize);
-    space.add({3 * kModuleSize, 4 * kModuleSize, 3 * kModuleSize,
-               std::make_shared<Module>("deleted.so", "", nullptr)});
-    space.is_generated_code = [](uint64_t address) { return address - kGenerated < kModuleSize; };
+    add(reinterpret_cast<const void*>(&::gnu_get_libc_version), kBinarySize);
+    add(reinterpret_cast<const void*>(&std::terminate), 2 * kBinarySize);
+    space.add({3 * kBinarySize, 4 * kBinarySize, 3 * kBinarySize,
+               std::make_shared<Binary>("deleted.so", "", nullptr)});
+    space.is_generated_code = [](uint64_t address) { return address - kGenerated < kBinarySize; };
     require(!returns_.empty() && !roots_.empty() && !signals_.empty(), "libc has unwind tables");
   }
 
@@ -40,7 +40,7 @@ class Libraries {
         pick(returns_),
         pick(roots_),
         pick(signals_),
-        kModuleSize * (1 + word.value % 3) + word.value / 3 % (2 * kMiB),
+        kBinarySize * (1 + word.value % 3) + word.value / 3 % (2 * kMiB),
         kStack + word.value % (64 * kKiB),
         kGenerated + word.value,
         -uint64_t{word.value},
@@ -48,10 +48,10 @@ class Libraries {
     return choices[word.kind];
   }
 
-  // In the recorder, ModuleCache sees to this.
+  // In the recorder, BinaryCache sees to this.
   void forget_sites() const {
-    for (const auto& module : modules_) {
-      if (module->cached_sites() > 100'000) module->forget_sites();
+    for (const auto& binary : binaries_) {
+      if (binary->cached_sites() > 100'000) binary->forget_sites();
     }
   }
 
@@ -61,22 +61,22 @@ class Libraries {
   void add(const void* function, uint64_t bias) {
     Dl_info library{};
     require(::dladdr(function, &library) != 0, "the library is loaded");
-    const auto module = modules_.emplace_back(
-        std::make_shared<Module>(library.dli_fname, "", ElfFile::open(library.dli_fname)));
-    space.add({bias, bias + kModuleSize, bias, module});
-    const Elf64_Shdr& text = *module->file()->section(".text");
-    const Bytes code = module->file()->contents(text);
+    const auto binary = binaries_.emplace_back(
+        std::make_shared<Binary>(library.dli_fname, "", ElfFile::open(library.dli_fname)));
+    space.add({bias, bias + kBinarySize, bias, binary});
+    const Elf64_Shdr& text = *binary->file()->section(".text");
+    const Bytes code = binary->file()->contents(text);
     for (uint64_t at = 8; at + 9 < code.size(); ++at) {
       const bool follows_call = code[at - 5] == std::byte{0xe8} || code[at - 2] == std::byte{0xff};
       const bool returns_from_signal = as_text(code.subspan(at)).starts_with("\x48\xc7\xc0\x0f");
       if (!follows_call && !returns_from_signal) continue;
-      const UnwindRule::Kind kind = module->site(text.sh_addr + at - 1).rule.kind;
+      const UnwindRule::Kind kind = binary->site(text.sh_addr + at - 1).rule.kind;
       auto& list = kind == UnwindRule::Kind::kSignalFrame ? signals_ : returns_;
       (kind == UnwindRule::Kind::kRoot ? roots_ : list).push_back(bias + text.sh_addr + at);
     }
   }
 
-  std::vector<std::shared_ptr<Module>> modules_;
+  std::vector<std::shared_ptr<Binary>> binaries_;
   std::vector<uint64_t> returns_, roots_, signals_;
 };
 
@@ -108,7 +108,7 @@ void run(Bytes input) {
   require(frames.size() <= 12'000, "the depth is bounded");
   const NativeFrame& last = frames.back();
   require(!is_whole || (last.mapping != nullptr &&
-                        last.mapping->module->site(last.address - last.mapping->bias).rule.kind ==
+                        last.mapping->binary->site(last.address - last.mapping->bias).rule.kind ==
                             UnwindRule::Kind::kRoot),
           "a whole stack ends in a root");
   libraries.forget_sites();

@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
     try {
       const sprof::sampler::Event event = sprof::sampler::resolve_event(argv[i]);
       std::printf("%lu %#lx %#lx %s\n", event.code.type, event.code.config, event.code.config1,
-                  event.in_kernel ? "kernel" : "user");
+                  event.in_system_mode ? "kernel" : "user");
     } catch (const std::exception& error) {
       std::puts(error.what());
     }

@@ -22,7 +22,7 @@ class BlasCallerFinder {
  public:
   struct Candidate {
     uint64_t pthread;
-    MemoryRange stack;  // The part that would hold the call. Only the kernel may read it.
+    MemoryRange stack;  // The part that would hold the call. Only Linux may read it.
   };
 
   struct Candidates {
@@ -38,7 +38,7 @@ class BlasCallerFinder {
                                 uint64_t now_ns) noexcept;
 
  private:
-  // The outermost frames hold the pointers. Further in lie only a kernel's buffers.
+  // The outermost frames hold the pointers. Further in lie only a BLAS routine's buffers.
   static constexpr size_t kStackWords = 384;
 
   std::array<uint64_t, kStackWords + Registers::kCount> words_;

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "sampler/agent/capture/module_watch.h"
+#include "sampler/agent/capture/binary_watch.h"
 #include "sampler/agent/capture/prefetch.h"
 #include "sampler/agent/capture/python_thread_name.h"
 #include "sampler/agent/core/channel.h"
@@ -127,19 +127,19 @@ std::byte* append(std::byte* out, Bytes bytes) {
 
 // False if the ring is full.
 bool send(Memory& memory, SampleMessage message, const python::Stack& python_stack,
-          std::span<const uint64_t> kernel_chain, MemoryRange stack) {
+          std::span<const uint64_t> system_chain, MemoryRange stack) {
   std::byte* const payload = g_channel.reserve(
       MessageType::kSample, sizeof(SampleMessage) + python_stack.frames.size_bytes() +
-                                kernel_chain.size_bytes() + stack.size);
+                                system_chain.size_bytes() + stack.size);
   if (payload == nullptr) return false;
   prefetch({address_of(payload), stack.size}, kPageSize);
   std::byte* next = append(payload + sizeof(SampleMessage), std::as_bytes(python_stack.frames));
-  next = append(next, std::as_bytes(kernel_chain));
+  next = append(next, std::as_bytes(system_chain));
   message.flags |= (python_stack.complete ? 0 : SampleMessage::kPythonCut) |
                    (python_stack.holds_gil ? SampleMessage::kHoldsGil : 0) |
                    (python_stack.collecting ? SampleMessage::kCollecting : 0);
   message.python_frame_count = static_cast<uint32_t>(python_stack.frames.size());
-  message.kernel_frame_count = static_cast<uint32_t>(kernel_chain.size());
+  message.system_frame_count = static_cast<uint32_t>(system_chain.size());
   message.stack_size = static_cast<uint32_t>(memory.gather({&stack, 1}, next));
   message.stack_address = stack.address;
   append(payload, bytes_of(message));
@@ -188,7 +188,7 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   ++samples_;
   prefetch(live_stack(thread, request.registers.sp()));
   replay_.begin(memory);
-  announce_modules(replay_, memory);
+  announce_binaries(replay_, memory);
 
   python::Stack python_stack;
   MemoryRange copied{};
@@ -208,10 +208,10 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   if (request.by_tick) message.flags |= SampleMessage::kByTick;
   message.region = own_region();
   message.registers = request.registers;
-  if (!send(memory, message, python_stack, request.kernel_chain, copied)) count_as_lost(request);
+  if (!send(memory, message, python_stack, request.system_chain, copied)) count_as_lost(request);
 }
 
-// Returns the live stack of a thread whose frames stand still, and has it read without the kernel.
+// Returns the live stack of a thread whose frames stand still, and has it read without Linux.
 MemoryRange Capturer::open_stack(OwnMemory& memory, const ThreadIdentity& thread,
                                  uint64_t sp) noexcept {
   memory.read_directly({});
@@ -237,13 +237,13 @@ python::ThreadStateFinder& Capturer::OwnerFinder::of(uint64_t owner) noexcept {
 }
 
 bool Capturer::send_owners(OwnMemory& memory, const ThreadIdentity& thread, Share share) noexcept {
-  std::array<const ParallelRegion*, kMaxNesting> regions{};
+  std::array<const TeamWork*, kMaxNesting> nest{};
   size_t count = 0;
   const ThreadIdentity* outermost = &thread;
-  for (; share.region != nullptr; share = share.region->owners_share) {
-    outermost = share.region->owner;
-    if (count == regions.size() || outermost == nullptr) return false;
-    regions[count++] = share.region;
+  for (; share.team_work != nullptr; share = share.team_work->owners_share) {
+    outermost = share.team_work->owner;
+    if (count == nest.size() || outermost == nullptr) return false;
+    nest[count++] = share.team_work;
   }
   bool sent = false;
   if (share.task != nullptr) {
@@ -252,25 +252,25 @@ bool Capturer::send_owners(OwnMemory& memory, const ThreadIdentity& thread, Shar
     sent = send_backward_caller(memory, thread.tid, outermost->pthread);
   }
   for (; count != 0; --count) {
-    sent = send_region_owner(memory, thread.tid, *regions[count - 1], count, sent);
+    sent = send_team_owner(memory, thread.tid, *nest[count - 1], count, sent);
   }
   return sent;
 }
 
-bool Capturer::send_region_owner(OwnMemory& memory, long tid, const ParallelRegion& region,
-                                 size_t depth, bool has_owner) noexcept {
-  const ThreadIdentity& owner = *region.owner;
-  const MemoryRange live = open_stack(memory, owner, region.registers.sp());
+bool Capturer::send_team_owner(OwnMemory& memory, long tid, const TeamWork& team_work, size_t depth,
+                               bool has_owner) noexcept {
+  const ThreadIdentity& owner = *team_work.owner;
+  const MemoryRange live = open_stack(memory, owner, team_work.registers.sp());
   if (live.size == 0) return false;
   const python::Stack stack =
       walk(memory, owner_finders_[depth].of(owner.pthread), owner.pthread, live);
   // The owner's own share may call Python code, whose frames then move while they are read.
   if (!stands_still(memory, stack)) return false;
-  SampleMessage message = message_for(tid, SampleCause::kRegionOwner, 0);
+  SampleMessage message = message_for(tid, SampleCause::kTeamOwner, 0);
   message.flags = has_owner ? SampleMessage::kHasOwner : 0;
-  message.region = region.named_region;
-  message.entry_address = region.owners_share.entry_address;
-  message.registers = region.registers;
+  message.region = team_work.region;
+  message.entry_address = team_work.owners_share.entry_address;
+  message.registers = team_work.registers;
   return send(memory, message, stack, {}, live);
 }
 
@@ -323,7 +323,7 @@ bool Capturer::send_blas_callers(OwnMemory& memory, const ThreadIdentity& thread
     const auto [pthread, live] = callers[i];
     const python::Stack stack = walk(memory, owner_finders_[i].of(pthread), pthread, live);
     if (!stands_still(memory, stack)) continue;  // It runs Python, so it is not in OpenBLAS.
-    SampleMessage message = message_for(thread.tid, SampleCause::kRegionOwner, 0);
+    SampleMessage message = message_for(thread.tid, SampleCause::kTeamOwner, 0);
     message.flags = SampleMessage::kMayCallBlas | (sent ? SampleMessage::kHasOwner : 0) |
                     (has_more ? SampleMessage::kMoreMayCallBlas : 0);
     message.region = replay_.read<RegionId>(region_address_of(pthread)).value_or(0);

@@ -22,7 +22,7 @@ struct CaptureRequest {
   SampleCause cause;
   uint64_t weight;
   const Registers& registers;
-  std::span<const uint64_t> kernel_chain{};
+  std::span<const uint64_t> system_chain{};
   uint64_t cpu_ns = 0;
   bool by_tick = false;
 };
@@ -53,8 +53,8 @@ class Capturer {
                      MemoryRange live) noexcept;
   // These return whether an owner was sent.
   bool send_owners(OwnMemory& memory, const ThreadIdentity& thread, Share share) noexcept;
-  bool send_region_owner(OwnMemory& memory, long tid, const ParallelRegion& region, size_t depth,
-                         bool has_owner) noexcept;
+  bool send_team_owner(OwnMemory& memory, long tid, const TeamWork& team_work, size_t depth,
+                       bool has_owner) noexcept;
   bool send_backward_caller(OwnMemory& memory, long tid, uint64_t worker) noexcept;
   bool send_task_origin(OwnMemory& memory, long tid, const TaskOrigin& origin) noexcept;
   bool send_blas_callers(OwnMemory& memory, const ThreadIdentity& thread,

@@ -49,7 +49,7 @@ size_t OwnMemory::gather(std::span<const MemoryRange> ranges, void* out) noexcep
   if (!g_direct_copy_refused.load(std::memory_order_relaxed)) {
     for (const MemoryRange& range : ranges) prefetch(range);
     prefetch(destination);
-    // A write, not a read: the kernel pins the pages of each "remote" range, but copies "local"
+    // A write, not a read: Linux pins the pages of each "remote" range, but copies "local"
     // ones directly. With the scattered side local, a batch costs little more than one range.
     const long copied = system_call(SYS_process_vm_writev, tid_, ranges.data(), ranges.size(),
                                     &destination, 1UL, 0UL);

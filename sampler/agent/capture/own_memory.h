@@ -4,7 +4,7 @@
 
 namespace sprof::agent {
 
-// Reads this process's memory. The kernel does the copying, so a bad pointer gives an error where
+// Reads this process's memory. Linux does the copying, so a bad pointer gives an error where
 // it would have raised SIGSEGV, whose handler belongs to the job.
 class OwnMemory final : public Memory {
  public:

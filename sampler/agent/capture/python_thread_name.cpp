@@ -1,6 +1,6 @@
 #include "sampler/agent/capture/python_thread_name.h"
 
-#include "sampler/agent/capture/module_watch.h"
+#include "sampler/agent/capture/binary_watch.h"
 #include "sampler/agent/capture/own_memory.h"
 #include "sampler/agent/core/channel.h"
 #include "sampler/agent/core/system.h"
@@ -26,7 +26,7 @@ void send_first_python_name(long tid, const void* argument) noexcept {
   OwnMemory memory(tid);
   // The process's first sample would find it, but may be yet to come.
   if (current_interpreter() == nullptr && !g_looked_for_python.exchange(true)) {
-    announce_modules(memory, memory);
+    announce_binaries(memory, memory);
   }
   const python::Interpreter* interpreter = current_interpreter();
   if (interpreter == nullptr) return;

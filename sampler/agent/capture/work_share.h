@@ -10,7 +10,7 @@
 namespace sprof::agent {
 
 struct ThreadIdentity;
-struct ParallelRegion;
+struct TeamWork;
 
 // Where a task was queued. That thread does not stand still for it, and may even have ended.
 struct TaskOrigin {
@@ -18,22 +18,22 @@ struct TaskOrigin {
   uint64_t python_frames_hash = 0;
 };
 
-// A worker's part in a region, or else its task.
+// A worker's part in a team's work, or else its task.
 struct Share {
-  const ParallelRegion* region = nullptr;
+  const TeamWork* team_work = nullptr;
   uint64_t entry_address = 0;  // On the worker's stack. The frames of the share lie below.
   const TaskOrigin* task = nullptr;
 };
 
-// A region cannot close while a worker is inside its share. Until then this stands still, and so
+// Team work cannot end while a worker is inside its share. Until then this stands still, and so
 // does the owner's stack from the frame that opened it to the root.
-struct ParallelRegion {
+struct TeamWork {
   uint64_t function;
   const void* arguments;
   size_t argument_count;
   const ThreadIdentity* owner;
   Share owners_share;  // If the owner is itself a worker.
-  RegionId named_region;
+  RegionId region;
   Registers registers;  // The owner's, in that frame.
 };
 
@@ -48,10 +48,10 @@ void set_own_task(const TaskOrigin* task, uint64_t entry_address) noexcept;
 // For a forked child, where the owner does not exist.
 void forget_share() noexcept;
 
-// Room for a thread's regions whose opening call has returned, by runtime and level of nesting.
-using StartedRegions = std::array<std::array<ParallelRegion, 2>, 4>;
+// Room for a thread's team work whose opening call has returned, by runtime and level of nesting.
+using StartedTeams = std::array<std::array<TeamWork, 2>, 4>;
 
-// Whether the calling thread has done its part of a region, or of a construct in one, and waits
+// Whether the calling thread has done its part of a team's work, or of a construct in it, and waits
 // for the others.
 inline SPROF_THREAD_LOCAL std::atomic<bool> t_waits_for_team = false;
 

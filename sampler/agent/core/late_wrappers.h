@@ -7,12 +7,12 @@
 
 namespace sprof::agent {
 
-// Does what preloading would have done: the slots in which loaded modules keep libc's functions
+// Does what preloading would have done: the slots in which loaded binaries keep libc's functions
 // now lead to our wrappers, and so do libc's own symbols, for whatever is bound later. It is for
 // good, as a wrapper only passes its call on while nothing is recorded.
 void install_wrappers() noexcept;
 
-// The same for functions of one other library, whose wrappers are all in one module.
+// The same for functions of one other library, whose wrappers are all in one binary.
 void wrap_functions(std::span<const Wrapped> functions) noexcept;
 
 // The function that this one wraps, if it is a wrapper that was installed so; otherwise itself.

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "sampler/agent/core/late_wrappers.h"
-#include "sampler/agent/core/loaded_module.h"
+#include "sampler/agent/core/loaded_binary.h"
 #include "sampler/agent/core/slots.h"
 #include "sampler/agent/core/system.h"
 
@@ -16,22 +16,22 @@ constinit std::atomic<size_t> g_wrapped_count = 0;
 std::span<const Wrapped> wrapped() { return std::span(g_wrapped).first(g_wrapped_count); }
 
 template <typename Visit>
-void for_each_module(Visit visit) {
+void for_each_binary(Visit visit) {
   ::dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* visitor) {
-        (*static_cast<Visit*>(visitor))(LoadedModule(*module));
+      [](dl_phdr_info* binary, size_t /*size*/, void* visitor) {
+        (*static_cast<Visit*>(visitor))(LoadedBinary(*binary));
         return 0;
       },
       &visit);
 }
 
-bool holds(const LoadedModule& module, uint64_t address) {
-  return module.segment_at(PT_LOAD, address) != nullptr;
+bool holds(const LoadedBinary& binary, uint64_t address) {
+  return binary.segment_at(PT_LOAD, address) != nullptr;
 }
 
-bool is_agent(const LoadedModule& module) { return holds(module, address_of(&g_wrapped)); }
+bool is_agent(const LoadedBinary& binary) { return holds(binary, address_of(&g_wrapped)); }
 
-void find_wrapped(const LoadedModule& agent, const LoadedModule& libc) {
+void find_wrapped(const LoadedBinary& agent, const LoadedBinary& libc) {
   const std::span<Elf64_Sym> wrappers = agent.symbols();
   for (const Elf64_Sym& symbol : libc.symbols()) {
     if (!libc.is_current_function(symbol)) continue;
@@ -46,7 +46,7 @@ void find_wrapped(const LoadedModule& agent, const LoadedModule& libc) {
   }
 }
 
-void rewrite_symbols(const LoadedModule& library, std::span<const Wrapped> all) {
+void rewrite_symbols(const LoadedBinary& library, std::span<const Wrapped> all) {
   const std::span<Elf64_Sym> symbols = library.symbols();
   const Elf64_Phdr* segment = library.segment_at(PT_LOAD, address_of(symbols.data()));
   if (segment == nullptr) return;
@@ -65,55 +65,55 @@ void rewrite_symbols(const LoadedModule& library, std::span<const Wrapped> all) 
   system_call(SYS_mprotect, start, size, protection);
 }
 
-void rewrite_slots(const LoadedModule& module, std::span<const Elf64_Rela> relocations,
+void rewrite_slots(const LoadedBinary& binary, std::span<const Elf64_Rela> relocations,
                    std::span<const Wrapped> all) {
   for (const Elf64_Rela& relocation : relocations) {
     const auto type = ELF64_R_TYPE(relocation.r_info);
     if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
-    const uint64_t slot = module.bias() + relocation.r_offset;
+    const uint64_t slot = binary.bias() + relocation.r_offset;
     const auto found = std::ranges::find(all, *to_pointer<uint64_t>(slot), &Wrapped::function);
     if (found == all.end()) continue;
     // The loader protects whole pages only.
-    const Elf64_Phdr* sealed = module.segment_at(PT_GNU_RELRO, slot);
+    const Elf64_Phdr* sealed = binary.segment_at(PT_GNU_RELRO, slot);
     const bool ends_read_only =
         sealed != nullptr &&
-        slot / kPageSize < (module.bias() + sealed->p_vaddr + sealed->p_memsz) / kPageSize;
+        slot / kPageSize < (binary.bias() + sealed->p_vaddr + sealed->p_memsz) / kPageSize;
     replace_in_slot(slot, ends_read_only, found->function, found->wrapper);
   }
 }
 
-void rewrite_slots(const LoadedModule& module, std::span<const Wrapped> all) {
-  rewrite_slots(module, module.relocations(DT_JMPREL, DT_PLTRELSZ), all);
+void rewrite_slots(const LoadedBinary& binary, std::span<const Wrapped> all) {
+  rewrite_slots(binary, binary.relocations(DT_JMPREL, DT_PLTRELSZ), all);
   // The relative ones come first, and are most of them.
-  const std::span<const Elf64_Rela> others = module.relocations(DT_RELA, DT_RELASZ);
-  rewrite_slots(module, others.subspan(std::min(module.value(DT_RELACOUNT), others.size())), all);
+  const std::span<const Elf64_Rela> others = binary.relocations(DT_RELA, DT_RELASZ);
+  rewrite_slots(binary, others.subspan(std::min(binary.value(DT_RELACOUNT), others.size())), all);
 }
 
 }  // namespace
 
 void install_wrappers() noexcept {
-  for_each_module([](const LoadedModule& agent) {
+  for_each_binary([](const LoadedBinary& agent) {
     if (!is_agent(agent)) return;
-    for_each_module([&](const LoadedModule& module) {
-      if (module.is_libc()) find_wrapped(agent, module);
+    for_each_binary([&](const LoadedBinary& binary) {
+      if (binary.is_libc()) find_wrapped(agent, binary);
     });
   });
-  for_each_module([](const LoadedModule& module) {
-    if (module.is_libc()) rewrite_symbols(module, wrapped());
+  for_each_binary([](const LoadedBinary& binary) {
+    if (binary.is_libc()) rewrite_symbols(binary, wrapped());
   });
-  for_each_module([](const LoadedModule& module) {
-    if (!module.is_libc() && !is_agent(module)) rewrite_slots(module, wrapped());
+  for_each_binary([](const LoadedBinary& binary) {
+    if (!binary.is_libc() && !is_agent(binary)) rewrite_slots(binary, wrapped());
   });
 }
 
 void wrap_functions(std::span<const Wrapped> functions) noexcept {
   const Wrapped any = functions.front();
-  for_each_module([&](const LoadedModule& module) {
-    if (holds(module, any.function)) rewrite_symbols(module, functions);
+  for_each_binary([&](const LoadedBinary& binary) {
+    if (holds(binary, any.function)) rewrite_symbols(binary, functions);
   });
-  for_each_module([&](const LoadedModule& module) {
-    if (!holds(module, any.function) && !holds(module, any.wrapper))
-      rewrite_slots(module, functions);
+  for_each_binary([&](const LoadedBinary& binary) {
+    if (!holds(binary, any.function) && !holds(binary, any.wrapper))
+      rewrite_slots(binary, functions);
   });
 }
 

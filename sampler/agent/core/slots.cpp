@@ -7,7 +7,7 @@
 namespace sprof::agent {
 namespace {
 
-// Has the kernel add zero to the word, atomically.
+// Has Linux add zero to the word, atomically.
 bool is_writable(uint64_t address) {
   uint32_t unused = 0;
   return system_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, address,

@@ -1,4 +1,4 @@
-// The agent's way to the kernel and to the functions that it wraps.
+// The agent's way to Linux and to the functions that it wraps.
 #pragma once
 
 #include <dlfcn.h>
@@ -50,7 +50,7 @@ long to_argument(T value) noexcept {
 // cancellation points, and any may be replaced by another preloaded library.
 template <typename... Args>
 long system_call(long number, Args... args) noexcept {
-  return enter_kernel(number, {to_argument(args)...});
+  return enter_linux(number, {to_argument(args)...});
 }
 
 inline int as_libc_result(long result) noexcept {

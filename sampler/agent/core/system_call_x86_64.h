@@ -5,7 +5,7 @@
 namespace sprof::agent {
 
 // Returns the result or minus errno.
-inline long enter_kernel(long number, const std::array<long, 6>& arguments) noexcept {
+inline long enter_linux(long number, const std::array<long, 6>& arguments) noexcept {
   register long fourth asm("r10") = arguments[3];
   register long fifth asm("r8") = arguments[4];
   register long sixth asm("r9") = arguments[5];

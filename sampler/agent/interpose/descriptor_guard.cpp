@@ -52,7 +52,7 @@ SPROF_EXPORT int close_range(unsigned first, unsigned last, int flags) noexcept 
   return guarded([&] { return as_libc_result(system_call(kCloseRangeCall, first, last, flags)); });
 }
 
-// libc's own is looked up only if the kernel needs it, as it too may be missing.
+// libc's own is looked up only if Linux needs it, as it too may be missing.
 SPROF_EXPORT void closefrom(int first) noexcept {
   guarded([&] {
     if (system_call(kCloseRangeCall, std::max(first, 0), ~0U, 0) == 0) return 0;

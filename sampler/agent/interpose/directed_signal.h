@@ -1,4 +1,4 @@
-// The kernel drops a signal to a thread that has the same one pending, so a sample could swallow
+// Linux drops a signal to a thread that has the same one pending, so a sample could swallow
 // a SIGURG that the job sends with pthread_kill. The sender therefore notes that the thread is owed
 // one, and sends a mere reminder. Whichever arrives, that or a sample, settles the debt once.
 #pragma once

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "sampler/agent/capture/module_watch.h"
+#include "sampler/agent/capture/binary_watch.h"
 #include "sampler/agent/core/system.h"
 #include "sampler/agent/interpose/directed_signal.h"
 #include "sampler/agent/interpose/relay_watch.h"
@@ -58,13 +58,13 @@ void deliver_to_job(siginfo_t* signal, ucontext_t* context) {
   }
 }
 
-// The kernel drops a signal to a thread that has the same one pending. Go stops its threads with
+// Linux drops a signal to a thread that has the same one pending. Go stops its threads with
 // this one and would wait for ever, but is built to pass over those that it did not send.
 void pass_on_to_go(siginfo_t& signal, ucontext_t& context) {
   const Action& action = *g_job_action.load();
   if ((action.sa_flags & SA_SIGINFO) == 0) return;
   const auto handler = action.sa_sigaction;
-  if (is_in_go_module(reinterpret_cast<uint64_t>(handler)) &&
+  if (is_in_go_binary(reinterpret_cast<uint64_t>(handler)) &&
       !job_blocks_sample_signal(load<uint64_t>(&context.uc_sigmask))) {
     handler(kSampleSignal, &signal, &context);
   }

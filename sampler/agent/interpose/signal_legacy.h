@@ -1,4 +1,4 @@
-// The signal interfaces of System V and BSD. Inside libc they reach the kernel without passing our
+// The signal interfaces of System V and BSD. Inside libc they reach Linux without passing our
 // wrappers, so where they concern the sampling signal they are put in terms of those.
 #pragma once
 

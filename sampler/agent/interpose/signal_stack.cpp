@@ -10,7 +10,7 @@ namespace {
 SPROF_THREAD_LOCAL stack_t t_own_stack{nullptr, SS_DISABLE, 0};
 SPROF_THREAD_LOCAL stack_t t_job_stack{nullptr, SS_DISABLE, 0};
 
-// Room for our handler on top of one of the job's, each with the kernel's register dump.
+// Room for our handler on top of one of the job's, each with Linux's register dump.
 bool is_large_enough(const stack_t& stack) {
   constexpr size_t kHandlerNeeds = 16 * kKiB;
   constexpr unsigned long kMinimumSignalStack = 51;  // AT_MINSIGSTKSZ

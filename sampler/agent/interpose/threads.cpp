@@ -30,7 +30,7 @@ struct ThreadBlock {
   ThreadFunction* function = nullptr;
   void* argument;
   size_t stack_size;
-  StartedRegions started_regions;
+  StartedTeams started_teams;
   ThreadSampler sampler;
 };
 
@@ -81,7 +81,7 @@ size_t stack_size_of(const pthread_attr_t* attributes) {
 }
 
 MemoryRange main_thread_stack() {
-  // The kernel keeps other mappings at least this far below the stack, unless the limit is lower.
+  // Linux keeps other mappings at least this far below the stack, unless the limit is lower.
   constexpr uint64_t kLargestAssumedSize = 120 * kMiB;
   rlimit limit{};
   system_call(SYS_getrlimit, RLIMIT_STACK, &limit);
@@ -202,8 +202,8 @@ void suspend_all_samplers() noexcept {
   }
 }
 
-StartedRegions* own_started_regions() noexcept {
-  return t_block != nullptr ? &t_block->started_regions : nullptr;
+StartedTeams* own_started_teams() noexcept {
+  return t_block != nullptr ? &t_block->started_teams : nullptr;
 }
 
 ThreadSampler* own_sampler() noexcept { return t_block != nullptr ? &t_block->sampler : nullptr; }

@@ -30,7 +30,7 @@ void restart_thread_after_fork() noexcept;
 void suspend_all_samplers() noexcept;
 
 // Both are null if the calling thread is not sampled. Async-signal-safe.
-[[nodiscard]] StartedRegions* own_started_regions() noexcept;
+[[nodiscard]] StartedTeams* own_started_teams() noexcept;
 [[nodiscard]] ThreadSampler* own_sampler() noexcept;
 
 }  // namespace sprof::agent

@@ -24,7 +24,7 @@ struct Outcome {
   bool may_be_cut;
 };
 
-// A call on a socket with a time-out is not restarted by the kernel.
+// A call on a socket with a time-out is not restarted by Linux.
 template <typename Call>
 Outcome attempt(Call call) {
   for (;;) {

@@ -12,7 +12,7 @@ using Untyped = void();
 constinit std::array<std::atomic<sighandler_t>, NSIG> g_counted_handlers{};
 constinit std::array<std::atomic<bool>, NSIG> g_has_details{};
 
-// The kernel passes all three arguments to either kind of handler.
+// Linux passes all three arguments to either kind of handler.
 void count_and_handle(int number, siginfo_t* signal, void* context) {
   if (g_has_details[number].load() && is_second_copy(*signal)) {
     return note_unseen_signal(*static_cast<ucontext_t*>(context));

@@ -1,4 +1,4 @@
-// Our handler makes the kernel interrupt a call for a SIGURG that the job ignores or blocks, and
+// Our handler makes Linux interrupt a call for a SIGURG that the job ignores or blocks, and
 // that would have left the call alone. This tells such an interruption from one that the job is
 // due.
 #pragma once
@@ -36,7 +36,7 @@ class CallWatch {
   CallWatch() noexcept : handled_(t_interruptions.handled) { t_interruptions.unseen_at = 0; }
 
   [[nodiscard]] bool saw_only_unseen_signal() const noexcept {
-    // Less than the kernel's frame for a signal, so a call that a handler makes is not ours.
+    // Less than Linux's frame for a signal, so a call that a handler makes is not ours.
     constexpr uint64_t kLibcFramesSize = 1000;
     return address_of(this) - t_interruptions.unseen_at < kLibcFramesSize &&
            t_interruptions.handled == handled_;

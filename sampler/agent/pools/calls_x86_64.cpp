@@ -73,7 +73,7 @@ sprof_start_stub:
   dec %rax
   mov %rax, 16*8(%rsp)
   mov %rsp, %r8
-  call sprof_start_region
+  call sprof_start_team
   add $17*8, %rsp
   .cfi_adjust_cfa_offset -17*8
   ret

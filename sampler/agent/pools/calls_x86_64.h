@@ -25,11 +25,11 @@ constexpr size_t padded_argument_count(size_t count) { return count < 4 ? 4 : co
 extern "C" void sprof_call_with(uint64_t function, void* first, void* second, const void* rest,
                                 size_t count);
 
-// Stubs of three arguments. Each passes them to sprof_start_region, with its own index and with
+// Stubs of three arguments. Each passes them to sprof_start_team, with its own index and with
 // its caller's registers as they were at the call.
 constexpr size_t kStartStubCount = 4;
 extern "C" const uint64_t sprof_start_stubs[kStartStubCount];
-extern "C" void sprof_start_region(uint64_t function, const void* data, long thread_count,
-                                   size_t index, const Registers& caller);
+extern "C" void sprof_start_team(uint64_t function, const void* data, long thread_count,
+                                 size_t index, const Registers& caller);
 
 }  // namespace sprof::agent

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sampler/agent/pools/parallel_region.h"
+#include "sampler/agent/pools/team_work.h"
 
 namespace sprof::agent {
 namespace {
@@ -16,10 +16,10 @@ using Task = void(const void*, long, long, long, long, long, long, long, long, l
 using Entry = void(void*, uint64_t, const void*, long, long, long, long, long, long, long, long,
                    long, long, long);
 
-void run_item(const ParallelRegion* region, long a, long b, long c, long d, long e, long f, long g,
+void run_item(const TeamWork* team_work, long a, long b, long c, long d, long e, long f, long g,
               long h, long i) {
-  run_share(*region, [&] {
-    as_function<Task>(region->function)(region->arguments, a, b, c, d, e, f, g, h, i);
+  run_share(*team_work, [&] {
+    as_function<Task>(team_work->function)(team_work->arguments, a, b, c, d, e, f, g, h, i);
   });
 }
 
@@ -28,8 +28,8 @@ void open_loop(void* pool, uint64_t task, const void* context, long a, long b, l
                long e, long f, long g, long h, long i, long j, long k) {
   Entry* const entry = as_function<Entry>(g_entries[kIndex]);
   if (pool == nullptr) return entry(pool, task, context, a, b, c, d, e, f, g, h, i, j, k);
-  open_region(task, context, 1, [&](const ParallelRegion& region) {
-    entry(pool, reinterpret_cast<uint64_t>(run_item), &region, a, b, c, d, e, f, g, h, i, j, k);
+  open_team_work(task, context, 1, [&](const TeamWork& team_work) {
+    entry(pool, reinterpret_cast<uint64_t>(run_item), &team_work, a, b, c, d, e, f, g, h, i, j, k);
   });
 }
 

@@ -4,7 +4,7 @@
 
 #include "sampler/agent/core/channel.h"
 #include "sampler/agent/interpose/threads.h"
-#include "sampler/agent/pools/parallel_region.h"
+#include "sampler/agent/pools/team_work.h"
 
 namespace sprof::agent {
 namespace {

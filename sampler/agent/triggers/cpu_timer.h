@@ -9,7 +9,7 @@ namespace sprof::agent {
 // The first two advance only at ticks. libc has no names for them.
 enum class ThreadClock : uint32_t { kTotal, kUser, kExact };
 
-// The kernel's id for a clock of a thread of this process; a tid of zero is the calling one.
+// Linux's id for a clock of a thread of this process; a tid of zero is the calling one.
 constexpr clockid_t thread_clock(uint32_t tid, ThreadClock clock) {
   constexpr uint32_t kPerThread = 4;
   return static_cast<clockid_t>(~tid << 3 | kPerThread | static_cast<uint32_t>(clock));

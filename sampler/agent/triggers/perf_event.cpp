@@ -17,13 +17,13 @@ long request_signals(const TransientFd& event, long tid) {
 
 }  // namespace
 
-int PerfEvent::open(const perf_event_attr& attributes, size_t ring_pages, long signalled_tid,
+int PerfEvent::open(const perf_event_attr& attributes, size_t buffer_pages, long signalled_tid,
                     std::byte* place) noexcept {
   const TransientFd event(
       system_call(SYS_perf_event_open, &attributes, 0L, -1L, -1L, PERF_FLAG_FD_CLOEXEC));
   if (!event) return static_cast<int>(-event.get());
-  const size_t size = (1 + ring_pages) * kPageSize;
-  // Read-only, which lets the kernel overwrite old records.
+  const size_t size = (1 + buffer_pages) * kPageSize;
+  // Read-only, which lets Linux overwrite old records.
   const long address =
       system_call(SYS_mmap, place, size, PROT_READ, MAP_SHARED | (place != nullptr ? MAP_FIXED : 0),
                   event.get(), 0L);
@@ -56,7 +56,7 @@ bool PerfEvent::raised(const siginfo_t& signal) noexcept {
   return signal.si_code == POLL_IN || signal.si_code == POLL_HUP;
 }
 
-// The ring is written backward from position zero, so the newest record is the one at the head.
+// The perf buffer is written backward from position zero, so the newest record is at the head.
 uint64_t PerfEvent::newest_position() const noexcept {
   const auto* page = reinterpret_cast<const perf_event_mmap_page*>(mapping_.data());
   return __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
@@ -79,11 +79,11 @@ uint64_t PerfEvent::newest_value() const noexcept {
   return 0;
 }
 
-size_t PerfEvent::find_kernel_chain(const Registers& registers,
+size_t PerfEvent::find_system_chain(const Registers& registers,
                                     std::span<uint64_t> out) const noexcept {
   if (!is_open()) return 0;
   const uint64_t head = newest_position();
-  // The oldest records are left alone, as the kernel may overwrite them while we read.
+  // The oldest records are left alone, as Linux may overwrite them while we read.
   const uint64_t safe_size = mapping_.size() - kPageSize - kPageSize / 4;
   for (uint64_t position = head; position != 0;) {
     const uint64_t word = word_at(position);
@@ -96,7 +96,7 @@ size_t PerfEvent::find_kernel_chain(const Registers& registers,
       std::array<uint64_t, Registers::kCount> sampled;
       for (size_t i = 0; i < sampled.size(); ++i)
         sampled[i] = word_at(end - 8 * (sampled.size() - i));
-      if (registers.enters_kernel_like(Registers::from_perf(sampled))) {
+      if (registers.enters_linux_like(Registers::from_perf(sampled))) {
         size_t count = 0;
         for (uint64_t i = 0; i < length && count < out.size(); ++i) {
           const uint64_t address = word_at(position + 16 + 8 * i);

@@ -16,7 +16,7 @@ class PerfEvent {
  public:
   // Returns zero or an errno. Each overflow signals `signalled_tid`, unless that is zero. Given a
   // `place`, it maps itself over that range, replacing any event there, and never gives it up.
-  [[nodiscard]] int open(const perf_event_attr& attributes, size_t ring_pages, long signalled_tid,
+  [[nodiscard]] int open(const perf_event_attr& attributes, size_t buffer_pages, long signalled_tid,
                          std::byte* place = nullptr) noexcept;
   void close() noexcept;
   [[nodiscard]] bool is_open() const noexcept { return !mapping_.empty(); }
@@ -24,9 +24,9 @@ class PerfEvent {
   // For an event whose samples hold one value: that of the last overflow.
   [[nodiscard]] uint64_t newest_value() const noexcept;
 
-  // For kernel_chain_attributes: copies the newest chain that entered the kernel like `registers`,
+  // For system_chain_attributes: copies the newest chain that entered Linux like `registers`,
   // leaf first. Returns its length.
-  size_t find_kernel_chain(const Registers& registers, std::span<uint64_t> out) const noexcept;
+  size_t find_system_chain(const Registers& registers, std::span<uint64_t> out) const noexcept;
 
   [[nodiscard]] static bool raised(const siginfo_t& signal) noexcept;
 

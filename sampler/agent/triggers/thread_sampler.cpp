@@ -17,8 +17,8 @@
 namespace sprof::agent {
 namespace {
 
-constexpr size_t kKernelChainPages = 4;
-// The first period repeats while the thread is in the kernel, so a tiny one would be a storm.
+constexpr size_t kSystemChainPages = 4;
+// The first period repeats while the thread is in system mode, so a tiny one would be a storm.
 constexpr uint64_t kShortestFirstPeriodNs = 50 * kNsPerUs;
 // A new period takes a new event, which costs as much as a sample.
 constexpr uint64_t kSamplesPerDraw = 12;
@@ -81,7 +81,7 @@ void ThreadSampler::start(MemoryRange stack, uint64_t function, std::byte* event
   if (may_open) g_fork_gate.leave();
   message.cpu_ns = clock_ns_ = thread_cpu_ns();
   next_draw_ns_ = 0;
-  may_open_kernel_chains_ = config.kernel_frames != 0;
+  may_open_system_chains_ = config.system_frames != 0;
   start_timer();
 
   message.time_ns = monotonic_ns();
@@ -96,7 +96,7 @@ void ThreadSampler::start(MemoryRange stack, uint64_t function, std::byte* event
 
 void ThreadSampler::restart_after_fork() noexcept {
   timer_ = {};
-  user_time_ = kernel_chains_ = counted_event_ = {};
+  user_time_ = system_chains_ = counted_event_ = {};
   deferred_weights_ = {};
   charged_events_ = 0;
   reserve_place({event_page_, kPageSize});
@@ -124,7 +124,7 @@ void ThreadSampler::start_timer() noexcept {
 void ThreadSampler::stop_sources() noexcept {
   timer_.destroy();
   user_time_.close();
-  kernel_chains_.close();
+  system_chains_.close();
   counted_event_.close();
 }
 
@@ -154,7 +154,7 @@ void ThreadSampler::on_tick(const Registers& registers, uint64_t now_ns) noexcep
   if (user_time_.is_open()) {
     charge = system_time_.on_signal(clocks);
     if (!system_time_.watches_every_tick()) timer_.arm(system_time_.next_signal_ns());
-    // The thread has not moved since our last signal, so the tick found the kernel busy with that.
+    // The thread has not moved since our last signal, so the tick found Linux busy with that.
     if (now_ns < handled_ns_ + kLongestReturnNs && !registers.after_system_call() &&
         registers.values == last_registers_.values) {
       charge.sample_ns = 0;
@@ -168,22 +168,24 @@ void ThreadSampler::on_tick(const Registers& registers, uint64_t now_ns) noexcep
     capture({SampleCause::kSignalBlocked, charge.blocked_ns, registers, {}, clocks.exact});
   }
   if (charge.sample_ns != 0) {
-    std::array<uint64_t, kMaxKernelFrames> chain;
-    const size_t length = charge.in_kernel ? kernel_chains_.find_kernel_chain(registers, chain) : 0;
-    const SampleCause cause = charge.in_kernel ? SampleCause::kSystemTime : SampleCause::kUserTime;
+    std::array<uint64_t, kMaxSystemFrames> chain;
+    const size_t length =
+        charge.in_system_mode ? system_chains_.find_system_chain(registers, chain) : 0;
+    const SampleCause cause =
+        charge.in_system_mode ? SampleCause::kSystemTime : SampleCause::kUserTime;
     capture({cause, charge.sample_ns, registers, {chain.data(), length}, clocks.exact, true});
   }
-  follow_kernel_share(user_time_.is_open() ? system_time_.progress() : all_time_.progress());
+  follow_system_share(user_time_.is_open() ? system_time_.progress() : all_time_.progress());
 }
 
 // The event interrupts the thread in user mode too, so it runs only while it has much to show.
-void ThreadSampler::follow_kernel_share(const TickProgress& progress) noexcept {
+void ThreadSampler::follow_system_share(const TickProgress& progress) noexcept {
   constexpr double kNegligibleShare = 0.005;
-  if (kernel_chains_.is_open()) {
-    if (progress.recent_system_share() < kNegligibleShare) kernel_chains_.close();
-  } else if (may_open_kernel_chains_ && progress.is_kernel_heavy() && g_fork_gate.try_enter()) {
-    const perf_event_attr attributes = kernel_chain_attributes(g_channel.config().period_ns);
-    may_open_kernel_chains_ = kernel_chains_.open(attributes, kKernelChainPages, 0) == 0;
+  if (system_chains_.is_open()) {
+    if (progress.recent_system_share() < kNegligibleShare) system_chains_.close();
+  } else if (may_open_system_chains_ && progress.is_system_heavy() && g_fork_gate.try_enter()) {
+    const perf_event_attr attributes = system_chain_attributes(g_channel.config().period_ns);
+    may_open_system_chains_ = system_chains_.open(attributes, kSystemChainPages, 0) == 0;
     g_fork_gate.leave();
   }
 }
@@ -197,7 +199,7 @@ void ThreadSampler::on_user_time(const Registers& registers, uint64_t now_ns) no
     const uint64_t before_ns = std::exchange(clock_ns_, thread_cpu_ns());
     clock_read_ns_ = now_ns;
     if (is_first_period_) {
-      // If this is a repeat, the first overflow fell in the kernel, which the timer accounts for.
+      // If this is a repeat, the first overflow fell in system mode, which the timer accounts for.
       const bool is_first = is_new_period && clock_ns_ - before_ns < period_ns_ + period_ns_ / 2;
       weight_ns = is_first ? g_channel.config().period_ns : 0;
     } else if (clock_ns_ - before_ns < period_ns_ / 4) {

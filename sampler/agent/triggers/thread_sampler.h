@@ -38,7 +38,7 @@ class ThreadSampler {
   void on_tick(const Registers& registers, uint64_t now_ns) noexcept;
   void on_user_time(const Registers& registers, uint64_t now_ns) noexcept;
   void draw_period() noexcept;
-  void follow_kernel_share(const TickProgress& progress) noexcept;
+  void follow_system_share(const TickProgress& progress) noexcept;
   void capture(CaptureRequest request) noexcept;
   void on_counted_event(const Registers& registers) noexcept;
 
@@ -49,7 +49,7 @@ class ThreadSampler {
   AllTimeTrigger all_time_;  // In use unless `user_time_` is open.
   SystemTimeTrigger system_time_;
   PerfEvent user_time_;
-  PerfEvent kernel_chains_;
+  PerfEvent system_chains_;
   PerfEvent counted_event_;
   uint64_t period_ns_ = 0;  // Of `user_time_`.
   bool is_first_period_ = false;
@@ -61,7 +61,7 @@ class ThreadSampler {
   Registers last_registers_;
   uint64_t handled_ns_ = 0;
   uint64_t charged_events_ = 0;
-  bool may_open_kernel_chains_ = false;
+  bool may_open_system_chains_ = false;
   HandlerMeter meter_;
   DutyLimit duty_limit_;
   std::array<uint64_t, kSampleCauseCount> deferred_weights_{};

@@ -1,7 +1,7 @@
 // Decide which scheduler ticks become samples, and how much time each stands for. They make no
 // system call.
 //
-// A CPU timer fires at a tick, and its signal arrives when the thread next leaves the kernel. That
+// A CPU timer fires at a tick, and its signal arrives when the thread next leaves system mode. That
 // tick was system time if the user clock stood still since the tick before, so telling takes a
 // signal one tick earlier: the tick is then "primed".
 #pragma once
@@ -28,7 +28,7 @@ struct TickSettings {
 
 struct TickCharge {
   uint64_t sample_ns = 0;  // A multiple of the period; zero for no sample.
-  bool in_kernel = false;
+  bool in_system_mode = false;
   uint64_t blocked_ns = 0;  // Passed while the signal was blocked, in code that is now unknown.
 };
 
@@ -55,8 +55,8 @@ class TickProgress {
 
   [[nodiscard]] uint64_t total_ns() const noexcept { return total_; }
   [[nodiscard]] double recent_system_share() const noexcept { return system_share_; }
-  // Whether the kernel's part is worth extra signals and events to look into.
-  [[nodiscard]] bool is_kernel_heavy() const noexcept { return system_share_ >= 0.03; }
+  // Whether system time is worth extra signals and events to look into.
+  [[nodiscard]] bool is_system_heavy() const noexcept { return system_share_ >= 0.03; }
 
   uint64_t elapsed_ns = 0;
   uint64_t user_ns = 0;
@@ -104,9 +104,9 @@ class AllTimeTrigger {
       const int64_t periods = std::max<int64_t>((credit_ns_ + tick_ns_ / 2) / period_ns_, 0);
       credit_ns_ -= periods * period_ns_;
       charge.sample_ns = static_cast<uint64_t>(periods * period_ns_);
-      // A signal that is late was held up in the kernel.
+      // A signal that is late was held up in system mode.
       const bool is_late = progress_.elapsed_ns > planned_ns + static_cast<uint64_t>(tick_ns_) / 2;
-      charge.in_kernel =
+      charge.in_system_mode =
           progress_.system_ns != 0 && (progress_.user_ns == 0 || after_system_call || is_late);
     }
     is_first_ = false;
@@ -118,7 +118,7 @@ class AllTimeTrigger {
   // Priming changes only whether a page fault is shown as such, not which line gets its time.
   void plan_next_signal() noexcept {
     const int64_t ticks = (period_ns_ - credit_ns_ + tick_ns_ / 2 - 1) / tick_ns_;
-    ticks_ahead_ = std::max<int64_t>(ticks - (progress_.is_kernel_heavy() ? 1 : 0), 1);
+    ticks_ahead_ = std::max<int64_t>(ticks - (progress_.is_system_heavy() ? 1 : 0), 1);
   }
 
   int64_t period_ns_ = 1;
@@ -166,18 +166,18 @@ class SystemTimeTrigger {
     }
 
     uint64_t system_ns = progress_.system_ns;
-    charge.in_kernel = system_ns != 0 && system_ns >= progress_.user_ns;
+    charge.in_system_mode = system_ns != 0 && system_ns >= progress_.user_ns;
     if (!watches_every_tick()) {
       if (now.total < due_ns_) return {};
       const uint64_t looks = 1 + (now.total - due_ns_) / stride_ns_;
       due_ns_ += looks * stride_ns_;
-      // Ticks after the one that raised the signal found the thread still in the kernel.
+      // Ticks after the one that raised the signal found the thread still in system mode.
       const uint64_t system_looks = was_primed && progress_.user_ns != 0 ? looks - 1 : looks;
       system_ns = system_ns != 0 ? system_looks * stride_ns_ : 0;
-      charge.in_kernel = system_ns != 0;
+      charge.in_system_mode = system_ns != 0;
     }
     credit_ns_ += system_ns;
-    if (!charge.in_kernel) return charge;
+    if (!charge.in_system_mode) return charge;
     charge.sample_ns = credit_ns_ - credit_ns_ % period_ns_;
     credit_ns_ %= period_ns_;
     return charge;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint32_t kLargest = ~0U;
 
-// A module's first instruction claims line zero.
+// A Python module's first instruction claims line zero.
 uint32_t real_line(int64_t line) {
   return static_cast<uint32_t>(std::clamp<int64_t>(line, 1, kLargest));
 }

@@ -12,7 +12,7 @@ constexpr size_t kMaxTasks = 65536;
 // Listing a task takes about a microsecond. Beyond a few, that is kept to 2% of the time.
 constexpr size_t kTasksListedForFree = 64;
 constexpr uint64_t kPausePerTaskNs = 50 * kNsPerUs;
-// The kernel takes no more than 1,024 ranges in a call.
+// Linux takes no more than 1,024 ranges in a call.
 constexpr size_t kBatchSize = 512;
 
 // As far as the fields that are needed.
@@ -51,10 +51,10 @@ uint64_t find_running_loop(Memory& memory, const Layout& layout, uint64_t thread
 uint64_t find_registry(Memory& memory, const Layout& layout, uint64_t thread_state) {
   constexpr uint64_t kThreadInterpreter = 16;
   const ObjectReader objects(memory, layout);
-  const uint64_t modules =
+  const uint64_t sys_modules =
       memory.word(memory.word(thread_state + kThreadInterpreter) + layout.interpreter_modules);
   const uint64_t weak_set =
-      objects.attribute(objects.item(modules, "asyncio.tasks"),
+      objects.attribute(objects.item(sys_modules, "asyncio.tasks"),
                         layout.minor <= 11 ? "_all_tasks" : "_scheduled_tasks");
   const uint64_t set = objects.attribute(weak_set, "data");
   return objects.is(set, "set") ? set : 0;
@@ -102,7 +102,7 @@ std::span<const uint64_t> TaskList::choose(size_t count, std::minstd_rand& rando
 }
 
 // The private part of a thread state has its loop, the running task, and soon after the head of a
-// ring of tasks. Their places change between patch releases.
+// circular list of tasks. Their places change between patch releases.
 size_t TaskList::list_linked(Memory& memory, const Layout& layout, uint64_t thread_state) {
   const uint64_t start = thread_state + layout.thread_size;
   const auto words = read_words<std::array<uint64_t, 32>>(memory, start);

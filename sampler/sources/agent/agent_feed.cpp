@@ -43,15 +43,15 @@ RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
   const auto has = [&](uint32_t flag) { return (message.flags & flag) != 0; };
   RawStack raw{message.registers, {}};
   raw.python_frames = take_array<python::Frame>(rest, message.python_frame_count);
-  raw.kernel_chain = take_array<uint64_t>(rest, message.kernel_frame_count);
+  raw.system_chain = take_array<uint64_t>(rest, message.system_frame_count);
   raw.stack = {message.stack_address, take(rest, message.stack_size)};
   raw.python_complete = !has(Message::kPythonCut);
   raw.collecting = has(Message::kCollecting);
-  raw.in_kernel = message.cause == SampleCause::kSystemTime;
+  raw.in_system_mode = message.cause == SampleCause::kSystemTime;
   raw.holds_gil = has(Message::kHoldsGil);
   raw.paused = has(Message::kPaused);
   raw.entry_address = message.entry_address;
-  raw.opens_region = message.cause == SampleCause::kRegionOwner;
+  raw.opens_team = message.cause == SampleCause::kTeamOwner;
   raw.waits_for_team = has(Message::kWaitsForTeam);
   raw.python_only = message.cause == SampleCause::kBackwardCaller;
   return raw;
@@ -143,7 +143,7 @@ void AgentFeed::repair(bool last) {
   sink_.statistics().lost_samples += damaged;
   // What was lost may have described code or a library, which is done only once.
   control_.code_epoch.fetch_add(1);
-  if (!last) std::ignore = image_.load_from_outside(sink_.modules(), true);
+  if (!last) std::ignore = image_.load_from_outside(sink_.binaries(), true);
 }
 
 bool AgentFeed::expect(bool condition) {
@@ -195,10 +195,10 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_thread_clock, payload);
     case MessageType::kExit:
       return dispatch(&AgentFeed::on_exit, payload);
-    case MessageType::kModule:
-      return dispatch(&AgentFeed::on_module, payload);
-    case MessageType::kModulesComplete:
-      return dispatch(&AgentFeed::on_modules_complete, payload);
+    case MessageType::kBinary:
+      return dispatch(&AgentFeed::on_binary, payload);
+    case MessageType::kBinariesComplete:
+      return dispatch(&AgentFeed::on_binaries_complete, payload);
     case MessageType::kInterpreter:
       return dispatch(&AgentFeed::on_interpreter, payload);
     case MessageType::kCode:
@@ -294,22 +294,23 @@ void AgentFeed::on_exit(const agent::ExitMessage& message, Bytes rest) {
   watcher_.finish_as_last_seen(std::min(message.caller.time_ns, monotonic_ns()));
 }
 
-void AgentFeed::on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes /*rest*/) {
-  image_.modules.keep_only(message.generation);
-  parallel_.complete_modules(message.generation);
+void AgentFeed::on_binaries_complete(const agent::BinariesCompleteMessage& message,
+                                     Bytes /*rest*/) {
+  image_.binaries.keep_only(message.generation);
+  parallel_.complete_binaries(message.generation);
 }
 
-void AgentFeed::on_module(const agent::ModuleMessage& message, Bytes rest) {
+void AgentFeed::on_binary(const agent::BinaryMessage& message, Bytes rest) {
   const std::string path(as_text(slice(rest, 0, PATH_MAX)));
   const std::string build_id = to_hex(slice(message.build_id, 0, message.build_id_size));
   const symbolizer::Mapping mapping{
       message.start, message.end, message.bias,
       path.starts_with("linux-vdso")
-          ? sink_.modules().vdso()
-          : sink_.modules().get({path, build_id, message.program_headers_hash}, process_.pid()),
+          ? sink_.binaries().vdso()
+          : sink_.binaries().get({path, build_id, message.program_headers_hash}, process_.pid()),
       message.generation};
-  image_.modules.add(mapping);
-  parallel_.add_module(mapping);
+  image_.binaries.add(mapping);
+  parallel_.add_binary(mapping);
 }
 
 void AgentFeed::on_interpreter(const python::Interpreter& interpreter, Bytes /*rest*/) {
@@ -374,7 +375,7 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     raw.owner = &owner->stack;
     region = owner->region + (owner->region.empty() || region.empty() ? "" : "/") + region;
   }
-  if (raw.opens_region || raw.python_only) {
+  if (raw.opens_team || raw.python_only) {
     owners_[message.tid] = {sink_.hold(raw, image_), std::move(region), raw.python_only};
     return;
   }
@@ -400,7 +401,7 @@ std::optional<AgentFeed::Owner> AgentFeed::take_owner(const agent::SampleMessage
   auto owner = owners_.extract(message.tid);
   if (!owner || (message.flags & agent::SampleMessage::kHasOwner) == 0) return std::nullopt;
   // The agent goes by a thread's name too, which the threads that it starts inherit.
-  if (owner.mapped().waits_in_backward && !raw.opens_region && raw.entry_address == 0 &&
+  if (owner.mapped().waits_in_backward && !raw.opens_team && raw.entry_address == 0 &&
       !parallel_.is_autograd_thread(message.tid)) {
     std::ignore = sink_.hold(raw, image_);
     if (!sink_.stack_serves_autograd()) return std::nullopt;

@@ -57,8 +57,8 @@ class AgentFeed {
   void on_thread_end(const agent::ThreadEndMessage& message, Bytes rest);
   void on_thread_clock(const agent::ThreadClockMessage& message, Bytes rest);
   void on_exit(const agent::ExitMessage& message, Bytes rest);
-  void on_modules_complete(const agent::ModulesCompleteMessage& message, Bytes rest);
-  void on_module(const agent::ModuleMessage& message, Bytes rest);
+  void on_binaries_complete(const agent::BinariesCompleteMessage& message, Bytes rest);
+  void on_binary(const agent::BinaryMessage& message, Bytes rest);
   void on_interpreter(const python::Interpreter& interpreter, Bytes rest);
   void on_code(const agent::CodeMessage& message, Bytes rest);
   void on_python_name(const agent::PythonNameMessage& message, Bytes rest);

@@ -24,7 +24,7 @@ uint64_t own_socket_id() {
   return id;
 }
 
-// Each process that waits for us has a descriptor in flight. The kernel counts those against the
+// Each process that waits for us has a descriptor in flight. Linux counts those against the
 // user's `ulimit -n`, and at that limit the job could pass none of its own.
 int backlog() {
   rlimit limit{};
@@ -42,7 +42,7 @@ MappedRange map_shared(const UniqueFd& file) {
   return MappedRange::map(file.get(), agent::kSharedSize, PROT_READ | PROT_WRITE, MAP_SHARED);
 }
 
-// What the kernel has attached to a message.
+// What Linux has attached to a message.
 struct Enclosures {
   std::vector<UniqueFd> files;
   int sender = 0;
@@ -118,13 +118,13 @@ std::vector<AgentArrival> AgentListener::take_arrivals() {
 bool AgentListener::receive(const UniqueFd& connection, std::vector<AgentArrival>& arrivals) const {
   uint64_t secret = 0;
   iovec body{&secret, sizeof(secret)};
-  // Room for the sender and exactly one descriptor: the kernel closes any more.
+  // Room for the sender and exactly one descriptor: Linux closes any more.
   constexpr size_t kSenderSize = CMSG_SPACE(sizeof(ucred));
   alignas(cmsghdr) std::array<char, kSenderSize + CMSG_SPACE(sizeof(int))> ancillary{};
   msghdr message{nullptr, 0, &body, 1, ancillary.data(), kSenderSize + CMSG_LEN(sizeof(int)), 0};
   const msghdr blank = message;
   ssize_t size = ::recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
-  // The kernel checks for a message and then for the end, and the agent may send both in between.
+  // Linux checks for a message and then for the end, and the agent may send both in between.
   if (size == 0) size = ::recvmsg(connection.get(), &(message = blank), MSG_CMSG_CLOEXEC);
   if (size < 0) return errno != EAGAIN;
   Enclosures enclosed = unpack(message);

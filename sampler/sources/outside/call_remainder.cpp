@@ -21,7 +21,7 @@ using Scratch = CallRemainder::Scratch;
 // Older headers lack these.
 constexpr long kIoUringEnterCall = 426;
 constexpr uint64_t kIoUringWaits = 1;
-// The kernel moves no more than this in one call.
+// Linux moves no more than this in one call.
 constexpr uint64_t kLargestTransfer = 0x7ffff000;
 constexpr uint64_t kCurrentOffset = ~0ULL;
 
@@ -201,7 +201,7 @@ class Planner {
     const uint64_t array = address_of(header->msg_iov);
     const std::optional<Split> parts = split(read_ranges(array, header->msg_iovlen));
     if (!parts || !is_short_of(kLargestTransfer)) return std::nullopt;
-    // The kernel has overwritten the room for ancillary data, so any that came later would be lost.
+    // Linux has overwritten the room for ancillary data, so any that came later would be lost.
     const bool goes_on = call_.number == SYS_sendmsg
                              ? keeps_sending(rest_[2])
                              : header->msg_control == nullptr && keeps_receiving(rest_[2]);

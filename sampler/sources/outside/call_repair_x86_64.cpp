@@ -15,7 +15,7 @@
 #include "sampler/sources/outside/call_remainder.h"
 
 // rbx holds the sum so far, and r12 the result after which a second call follows, or zero. The
-// offsets are Frame's. A recvmmsg that was cut leaves the kernel's code for a restart on its
+// offsets are Frame's. A recvmmsg that was cut leaves Linux's code for a restart on its
 // socket, for the next call to return.
 asm(R"(
   .pushsection .rodata
@@ -65,7 +65,7 @@ extern "C" const char sprof_routine_result, sprof_routine_last;
 
 namespace {
 
-// The kernel's own code for "restart, unless a signal handler runs".
+// Linux's own code for "restart, unless a signal handler runs".
 constexpr auto kRestartUnlessHandled = static_cast<uint64_t>(-514);
 constexpr uint64_t kRoutineOffset = kPageSize - kRoutineSize;
 
@@ -169,7 +169,7 @@ void repair_call(int tid, const user_regs_struct& state) {
   const auto result = static_cast<long>(state.rax);
   if (call < 0) return;
   if (result > 0 && Registers::from_ptrace(state).after_system_call()) continue_call(tid, state);
-  // The kernel restarts most calls after a stop, but not epoll_wait and a few others. A close has
+  // Linux restarts most calls after a stop, but not epoll_wait and a few others. A close has
   // taken effect whatever it returns.
   if (result == -EINTR && call != SYS_close) {
     user_regs_struct restarted = state;

@@ -13,7 +13,7 @@ class KnownWaits {
  public:
   struct Key {
     uint64_t python_path = 0;
-    uint64_t sp = 0;  // Both are zero if the thread has left the kernel's wait queue.
+    uint64_t sp = 0;  // Both are zero if the thread has left Linux's wait queue.
     uint64_t pc = 0;
 
     bool operator==(const Key&) const = default;

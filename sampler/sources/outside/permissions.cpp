@@ -20,7 +20,7 @@ std::string explain_refusal(int pid) {
         "the process belongs to user {}. Run sprof as that user, or with CAP_SYS_PTRACE",
         status.uid);
   }
-  // The kernel gives such a process's files in /proc to root.
+  // Linux gives such a process's files in /proc to root.
   if (struct stat file{}; ::geteuid() != 0 && ::stat(proc_path(pid, "mem").c_str(), &file) == 0 &&
                           file.st_uid != ::geteuid()) {
     return "the process is not dumpable, as after a change of user. That needs CAP_SYS_PTRACE";

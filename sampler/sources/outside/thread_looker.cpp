@@ -242,7 +242,7 @@ void ThreadLooker::sample(Visit& visit) {
   const std::optional<RawStack> raw = read_running(thread, kSamplePatienceNs, visit.image);
   if (!raw) return;
   ledger.add_own_stop(thread.stopped_ns - stopped_before_ns);
-  const SampleKind kind = raw->in_kernel ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
+  const SampleKind kind = raw->in_system_mode ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
   process_.add_cpu_sample(thread.handle.inner_tid, {}, {{look.time_ns, 0, kind, look.ns}}, *raw,
                           visit.image);
   learn_stack_top(thread.handle);
@@ -267,7 +267,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
     stack_reader().keep_code(image, process_.directory());
     process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
     place.stack = sink_.hold(raw, image);
-    if (!is_retry && (image.has_new_modules() ||
+    if (!is_retry && (image.has_new_binaries() ||
                       (!sink_.stack_root_sp() && monotonic_ns() >= next_refresh_ns_))) {
       refresh(image);
       continue;
@@ -285,7 +285,7 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
 
 std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64_t patience_ns,
                                                    ProgramImage& image) {
-  if (next_refresh_ns_ == 0 || image.has_new_modules()) refresh(image);
+  if (next_refresh_ns_ == 0 || image.has_new_binaries()) refresh(image);
   // Its stack could not be read, nor its call repaired.
   if (image.is_32_bit() && monotonic_ns() >= next_refresh_ns_) refresh(image);
   if (image.is_32_bit()) return std::nullopt;
@@ -300,7 +300,7 @@ std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64
     if (!stop.registers()) return std::nullopt;
     stopped_ns = monotonic_ns();
     raw = stack_reader().read(thread.handle, *stop.registers(), image);
-    raw.in_kernel = stop.in_system_call();
+    raw.in_system_mode = stop.in_system_call();
     stopped_ns = monotonic_ns() - stopped_ns;
   }
   ++thread.stops;
@@ -320,7 +320,7 @@ PlacePtr ThreadLooker::snapshot(WatchedThread& thread, ProgramImage& image) {
       const Wait wait = read_wait(thread, *at, counters->arrivals, image);
       if (wait.stood_still) return wait.place;
     } else if (const auto raw = read_running(thread, kSnapshotPatienceNs, image)) {
-      const SampleKind kind = raw->in_kernel ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
+      const SampleKind kind = raw->in_system_mode ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
       return std::make_shared<const Place>(
           Place{sink_.hold_sample(*raw, image, monotonic_ns()), {}, kind, {}, raw->holds_gil});
     }
@@ -367,7 +367,7 @@ void ThreadLooker::refresh(ProgramImage& image) {
   if (!RemoteMemory(process_.pid()).read<uint8_t>(0) && errno == EPERM) return;
   const uint64_t start_ns = monotonic_ns();
   const std::optional<python::Interpreter> found =
-      image.load_from_outside(sink_.modules(), has_agent_);
+      image.load_from_outside(sink_.binaries(), has_agent_);
   if (found) process_.set_interpreter(*found);
   if (!has_agent_) process_.describe_from_outside();
   next_refresh_ns_ =

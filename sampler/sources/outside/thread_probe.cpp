@@ -48,7 +48,7 @@ std::optional<SchedulerCounters> ThreadProbe::counters() const {
                            leading_number(take_word(line))};
 }
 
-// A kernel that was built without `sched` has the counts in the much dearer `status`.
+// A Linux that was built without `sched` has the counts in the much dearer `status`.
 Switches ThreadProbe::switches() {
   static const bool has_sched = ::access("/proc/self/sched", R_OK) == 0;
   Buffer buffer;

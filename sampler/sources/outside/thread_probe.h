@@ -14,7 +14,7 @@ namespace sprof::sampler {
 struct Switches {
   uint64_t sleeps = 0;
   uint64_t preemptions = 0;
-  uint64_t last_ran_ns = 0;  // On its core's own clock. Zero where the kernel does not say.
+  uint64_t last_ran_ns = 0;  // On its core's own clock. Zero where Linux does not say.
 
   [[nodiscard]] uint64_t total() const { return sleeps + preemptions; }
 };

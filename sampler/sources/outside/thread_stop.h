@@ -11,7 +11,7 @@ namespace sprof::sampler {
 // Holds one running thread of another process still, for as long as this object lives.
 //
 // The thread is traced only meanwhile, so its signals and children are never ours to pass on. If
-// we die, the kernel lets it go. A system call that the stop cuts short is made to go on.
+// we die, Linux lets it go. A system call that the stop cuts short is made to go on.
 class ThreadStop {
  public:
   // It ends this process, but is blocked from when a thread is told to stop until its call is safe.

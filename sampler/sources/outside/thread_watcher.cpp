@@ -112,7 +112,7 @@ WatchedThread& ThreadWatcher::watch(int tid, uint32_t inner_tid, std::optional<u
                                                      LookSchedule(process_.job().look_seed)})
           .first->second;
   if (!start_ns) {
-    // The kernel's own figure is coarse, but knows of a thread that has been blocked from the
+    // Linux's own figure is coarse, but knows of a thread that has been blocked from the
     // start.
     const SchedulerCounters counters = thread.probe.counters().value_or(SchedulerCounters{});
     start_ns = std::min(monotonic_ns() - counters.running_ns - counters.runnable_ns,

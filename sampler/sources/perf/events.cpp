@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "sampler/protocol/perf_attributes.h"
-#include "sampler/sources/perf/perf_ring.h"
+#include "sampler/sources/perf/perf_buffer.h"
 
 namespace sprof::sampler {
 namespace {
@@ -33,7 +33,7 @@ bool is_hardware(const agent::EventCode& code) {
   return code.type != PERF_TYPE_SOFTWARE && code.type != PERF_TYPE_TRACEPOINT;
 }
 
-bool happens_only_in_kernel(const agent::EventCode& code) {
+bool happens_only_in_system_mode(const agent::EventCode& code) {
   constexpr uint64_t kCgroupSwitches = 11;
   return code.type == PERF_TYPE_TRACEPOINT ||
          (code.type == PERF_TYPE_SOFTWARE &&
@@ -103,14 +103,14 @@ Event resolve_event(const std::string& name) {
                 pfm_strerror(result));
   }
   Event event{name, {attributes.type, attributes.config, attributes.config1, attributes.config2}};
-  event.in_kernel = attributes.exclude_kernel == 0 || happens_only_in_kernel(event.code);
+  event.in_system_mode = attributes.exclude_kernel == 0 || happens_only_in_system_mode(event.code);
   event.excludes_user = attributes.exclude_user != 0;
   return event;
 }
 
 int try_sampling(const Event& event) {
   perf_event_attr attributes = counted_event_attributes(event.code, kTrialPeriodNs);
-  attributes.exclude_kernel = event.in_kernel ? 0 : 1;
+  attributes.exclude_kernel = event.in_system_mode ? 0 : 1;
   attributes.exclude_user = event.excludes_user ? 1 : 0;
   return open_perf_event(attributes, 0) ? 0 : errno;
 }
@@ -124,7 +124,7 @@ void require_event(const Event& event) {
         "virtual machine. Leave out -e to sample CPU time, or pick an event from `sprof list`.",
         event.name);
   }
-  if (event.in_kernel && error == EACCES) {
+  if (event.in_system_mode && error == EACCES) {
     throw Error(
         "cannot count '{}': it is counted in the kernel, which needs root, CAP_PERFMON or "
         "kernel.perf_event_paranoid of at most 1 (it is {}).",

@@ -11,8 +11,8 @@ namespace sprof::sampler {
 struct Event {
   std::string name;
   agent::EventCode code;
-  // Counted in kernel mode, where no signal may be raised, so its stacks come from perf's ring.
-  bool in_kernel = false;
+  // Counted in system mode, where no signal may be raised, so its stacks come from a perf buffer.
+  bool in_system_mode = false;
   bool excludes_user = false;
 };
 

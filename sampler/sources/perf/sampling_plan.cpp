@@ -9,13 +9,13 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "sampler/protocol/perf_attributes.h"
-#include "sampler/sources/perf/perf_ring.h"
-#include "symbolizer/kernel_symbols.h"
+#include "sampler/sources/perf/perf_buffer.h"
+#include "symbolizer/linux_symbols.h"
 
 namespace sprof::sampler {
 namespace {
 
-// Earlier kernels raise a CPU timer's signal from the tick itself, even inside a system call.
+// Earlier versions raise a CPU timer's signal from the tick itself, even inside a system call.
 bool timers_spare_system_calls() {
   utsname system{};
   ::uname(&system);
@@ -66,8 +66,8 @@ SamplingPlan make_plan(double frequency_hz, SourceChoice source, const std::stri
   }
   if (plan.perf_allowed) {
     check_rate(frequency_hz);
-    plan.kernel_frames = try_event(kernel_chain_attributes(plan.period_ns)) == 0 &&
-                         symbolizer::KernelSymbols::readable();
+    plan.system_frames = try_event(system_chain_attributes(plan.period_ns)) == 0 &&
+                         symbolizer::LinuxSymbols::readable();
   }
   // Beside a counted event the timer takes CPU time, which spares each thread a second event.
   plan.source = plan.perf_allowed && !plan.event ? agent::Source::kPerf : agent::Source::kTimer;

@@ -19,7 +19,7 @@ struct SamplingPlan {
   // older children are attached to.
   bool invited = false;
   bool perf_allowed = false;
-  bool kernel_frames = false;
+  bool system_frames = false;
   std::optional<Event> event{};
   std::vector<std::string> notices{};
 

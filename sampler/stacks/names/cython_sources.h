@@ -1,4 +1,4 @@
-// What the files that a Cython module was built from say about its lines.
+// What the files that a Cython binary was built from say about its lines.
 #pragma once
 
 #include <map>
@@ -29,7 +29,7 @@ class GeneratedLines {
   std::vector<std::string> files_;
 };
 
-// The line on which each function of a .pyx file begins, by its name in the module.
+// The line on which each function of a .pyx file begins, by its name in the Python module.
 [[nodiscard]] std::map<std::string, uint32_t> find_cython_definitions(std::string_view text);
 
 }  // namespace sprof::python

@@ -10,8 +10,8 @@
 namespace sprof::python {
 namespace {
 
+using symbolizer::Binary;
 using symbolizer::ElfFile;
-using symbolizer::Module;
 
 constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kLongestName = 512;
@@ -55,26 +55,26 @@ std::string_view take_scope(std::string_view& mangled) {
 
 }  // namespace
 
-std::optional<CythonSymbols> CythonSymbols::of(Module& module) {
-  const ElfFile* file = module.file();
+std::optional<CythonSymbols> CythonSymbols::of(Binary& binary) {
+  const ElfFile* file = binary.file();
   const std::string_view strings = file != nullptr ? text_of(*file, ".rodata") : "";
   if (!contains(strings, "cython_runtime")) return std::nullopt;
-  std::string_view file_name = base_name(module.path());
+  std::string_view file_name = base_name(binary.path());
   const std::string own_name(take_until(file_name, '.'));
 
-  // This is what a traceback calls the module's own code.
+  // This is what a traceback calls the Python module's own code.
   CythonSymbols symbols;
   for (const std::string_view name : endings_after(strings, "init ")) {
     if (is_dotted_name(name) && name.substr(name.rfind('.') + 1) == own_name) {
-      symbols.module_name_ = name;
+      symbols.python_module_ = name;
     }
   }
-  if (symbols.module_name_.empty()) return std::nullopt;
-  for (std::string_view rest = symbols.module_name_; !rest.empty();) {
+  if (symbols.python_module_.empty()) return std::nullopt;
+  for (std::string_view rest = symbols.python_module_; !rest.empty();) {
     const std::string_view part = take_until(rest, '.');
-    symbols.mangled_module_.append(std::to_string(part.size())).append(part).append("_");
+    symbols.mangled_python_module_.append(std::to_string(part.size())).append(part).append("_");
   }
-  for (const std::string_view name : endings_after(strings, symbols.module_name_ + ".")) {
+  for (const std::string_view name : endings_after(strings, symbols.python_module_ + ".")) {
     if (is_dotted_name(name)) symbols.traceback_names_.emplace(name);
   }
   for (const char* extension : {".py", ".pyx"}) {
@@ -85,7 +85,7 @@ std::optional<CythonSymbols> CythonSymbols::of(Module& module) {
   return symbols;
 }
 
-std::optional<CythonFunction> CythonSymbols::by_symbol(Module& module,
+std::optional<CythonFunction> CythonSymbols::by_symbol(Binary& binary,
                                                        const std::string& symbol) const {
   struct Prefix {
     std::string_view text;
@@ -102,11 +102,12 @@ std::optional<CythonFunction> CythonSymbols::by_symbol(Module& module,
   if (plain.starts_with("__pyx_pymod_exec_")) return CythonFunction{"<module>"};
   for (const Prefix& prefix : kPrefixes) {
     // What comes before it tells the versions of a function with fused types apart.
-    const size_t at = plain.find(std::string(prefix.text) + mangled_module_);
+    const size_t at = plain.find(std::string(prefix.text) + mangled_python_module_);
     if (at == std::string::npos || (at != 0 && !plain.starts_with("__pyx_fuse_"))) continue;
-    const std::string mangled = plain.substr(at + prefix.text.size() + mangled_module_.size());
+    const std::string mangled =
+        plain.substr(at + prefix.text.size() + mangled_python_module_.size());
     std::string name =
-        prefix.kind == 'g' ? generator_name(module, mangled) : unmangle(mangled, prefix.kind);
+        prefix.kind == 'g' ? generator_name(binary, mangled) : unmangle(mangled, prefix.kind);
     if (!name.empty()) return CythonFunction{std::move(name), prefix.wrapping};
   }
   return std::nullopt;
@@ -143,15 +144,15 @@ std::string CythonSymbols::unmangle(std::string_view mangled, char kind) const {
 }
 
 // The body is called `generator`, and its number follows that of its function's wrapper.
-std::string CythonSymbols::generator_name(Module& module, std::string_view mangled) const {
+std::string CythonSymbols::generator_name(Binary& binary, std::string_view mangled) const {
   const size_t word = mangled.rfind("generator");
   if (word == std::string_view::npos || word == 0) return {};
   const size_t number = mangled.find_last_not_of(kDigits, word - 1) + 1;
   const std::string scopes(mangled.substr(0, number));
   const std::string wrapper = scopes + std::to_string(leading_number(mangled.substr(number)) - 1);
-  if (const ElfFile* file = module.file()) {
+  if (const ElfFile* file = binary.file()) {
     for (const std::string_view ending :
-         endings_after(text_of(*file, ".strtab"), "__pyx_pw_" + mangled_module_ + wrapper)) {
+         endings_after(text_of(*file, ".strtab"), "__pyx_pw_" + mangled_python_module_ + wrapper)) {
       // C++ adds the types of the parameters.
       const std::string own(ending.substr(0, std::min(ending.find('.'), ending.find("P7_object"))));
       if (own.empty() || without_number(own) != own) continue;
@@ -162,12 +163,12 @@ std::string CythonSymbols::generator_name(Module& module, std::string_view mangl
   return unmangle(scopes + "genexpr", 'c');
 }
 
-std::optional<CythonFunction> CythonSymbols::by_code(Module& module, uint64_t start) const {
-  const std::string name = traceback_name(module, start);
+std::optional<CythonFunction> CythonSymbols::by_code(Binary& binary, uint64_t start) const {
+  const std::string name = traceback_name(binary, start);
   if (name.empty()) return std::nullopt;
   const auto leads_to_namesake = [&](symbolizer::Branch branch) {
-    return std::ranges::any_of(module.targets(branch, start), [&](uint64_t target) {
-      return traceback_name(module, target) == name;
+    return std::ranges::any_of(binary.targets(branch, start), [&](uint64_t target) {
+      return traceback_name(binary, target) == name;
     });
   };
   const bool wraps = leads_to_namesake(symbolizer::Branch::kCall);
@@ -175,11 +176,11 @@ std::optional<CythonFunction> CythonSymbols::by_code(Module& module, uint64_t st
 }
 
 // Empty if there are several, as others were inlined.
-std::string CythonSymbols::traceback_name(Module& module, uint64_t start) const {
-  const uint64_t size = module.function_size(start);
-  const ElfFile* file = module.file();
+std::string CythonSymbols::traceback_name(Binary& binary, uint64_t start) const {
+  const uint64_t size = binary.function_size(start);
+  const ElfFile* file = binary.file();
   if (file == nullptr) return {};
-  const std::string prefix = module_name_ + ".";
+  const std::string prefix = python_module_ + ".";
   std::string_view found;
   for (const uint64_t address :
        symbolizer::possible_constants(slice(file->at(start), 0, size), start)) {

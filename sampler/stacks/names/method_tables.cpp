@@ -13,9 +13,9 @@ constexpr uint64_t kMaxDataSize = 8 * kMiB;
 
 // Distances that are the same in every supported version and build.
 constexpr uint64_t kMethodDefSize = 32;
-constexpr uint64_t kModuleNameToMethods = 24;  // In PyModuleDef.
-constexpr uint64_t kTypeNameToMethods = 208;   // In PyTypeObject.
-constexpr uint64_t kSpecNameToSlots = 24;      // In PyType_Spec.
+constexpr uint64_t kPythonModuleNameToMethods = 24;  // In PyModuleDef.
+constexpr uint64_t kTypeNameToMethods = 208;         // In PyTypeObject.
+constexpr uint64_t kSpecNameToSlots = 24;            // In PyType_Spec.
 constexpr uint64_t kSlotSize = 16;
 constexpr uint64_t kMethodsSlot = 64;  // Py_tp_methods
 constexpr uint64_t kLastSlot = 128;
@@ -23,7 +23,7 @@ constexpr uint64_t kLastSlot = 128;
 // A file's writable data as the loader would leave it at bias zero.
 class RelocatedData {
  public:
-  struct Region {
+  struct Section {
     uint64_t address;
     std::vector<uint64_t> words;
   };
@@ -32,9 +32,9 @@ class RelocatedData {
     for (const char* name : {".data", ".data.rel.ro"}) {
       const Elf64_Shdr* section = file.section(name);
       if (section == nullptr || section->sh_size > kMaxDataSize) continue;
-      Region& region = regions_.emplace_back(
-          Region{section->sh_addr, std::vector<uint64_t>(section->sh_size / kWord)});
-      file.read(section->sh_offset, std::as_writable_bytes(std::span(region.words)));
+      Section& data = sections_.emplace_back(
+          Section{section->sh_addr, std::vector<uint64_t>(section->sh_size / kWord)});
+      file.read(section->sh_offset, std::as_writable_bytes(std::span(data.words)));
     }
     const Elf64_Shdr* relocations = file.section(".rela.dyn");
     const Elf64_Shdr* symbols = file.section(".dynsym");
@@ -50,7 +50,7 @@ class RelocatedData {
     }
   }
 
-  [[nodiscard]] const std::vector<Region>& regions() const { return regions_; }
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] bool holds(uint64_t address) { return find(address) != nullptr; }
   [[nodiscard]] uint64_t word(uint64_t address) {
     const uint64_t* slot = find(address);
@@ -59,16 +59,16 @@ class RelocatedData {
 
  private:
   uint64_t* find(uint64_t address) {
-    for (Region& region : regions_) {
-      const uint64_t offset = address - region.address;
-      if (offset % kWord == 0 && offset / kWord < region.words.size()) {
-        return &region.words[offset / kWord];
+    for (Section& data : sections_) {
+      const uint64_t offset = address - data.address;
+      if (offset % kWord == 0 && offset / kWord < data.words.size()) {
+        return &data.words[offset / kWord];
       }
     }
     return nullptr;
   }
 
-  std::vector<Region> regions_;
+  std::vector<Section> sections_;
 };
 
 class TableFinder {
@@ -78,10 +78,10 @@ class TableFinder {
   std::vector<Method> find() {
     // Every word that points into the data: to a method table, or to a type's slots.
     std::vector<std::pair<uint64_t, uint64_t>> pointers;
-    for (const RelocatedData::Region& region : data_.regions()) {
-      for (size_t i = 0; i < region.words.size(); ++i) {
-        if (data_.holds(region.words[i])) {
-          pointers.emplace_back(region.address + i * kWord, region.words[i]);
+    for (const RelocatedData::Section& data : data_.sections()) {
+      for (size_t i = 0; i < data.words.size(); ++i) {
+        if (data_.holds(data.words[i])) {
+          pointers.emplace_back(data.address + i * kWord, data.words[i]);
         }
       }
     }
@@ -131,11 +131,12 @@ class TableFinder {
   std::string_view owner_of_field(uint64_t location) {
     constexpr uint64_t kLargestSize = 1 << 20;
     const uint64_t type_name = location - kTypeNameToMethods;
-    const uint64_t module_name = location - kModuleNameToMethods;
-    // A module's name follows three null fields, and its state's size may be -1.
-    if (!name_at(module_name).empty() && data_.word(location - kWord) + 1 < kLargestSize &&
-        data_.word(module_name - kWord) == 0 && data_.word(module_name - 2 * kWord) == 0) {
-      return name_at(module_name);
+    const uint64_t python_module_name = location - kPythonModuleNameToMethods;
+    // A Python module's name follows three null fields, and its state's size may be -1.
+    if (!name_at(python_module_name).empty() && data_.word(location - kWord) + 1 < kLargestSize &&
+        data_.word(python_module_name - kWord) == 0 &&
+        data_.word(python_module_name - 2 * kWord) == 0) {
+      return name_at(python_module_name);
     }
     // A type's name lies between its item count, which is zero, and its two sizes.
     if (data_.word(type_name - kWord) == 0 && data_.word(type_name + kWord) < kLargestSize &&

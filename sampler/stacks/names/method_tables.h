@@ -12,7 +12,7 @@ struct Method {
   std::string name;   // Such as `zlib.compress` or `_pickle.Pickler.dump`.
 };
 
-// The C functions that a file's PyMethodDef tables give to a module or a type. These tables
+// The C functions that a file's PyMethodDef tables give to a Python module or a type. These tables
 // survive stripping.
 [[nodiscard]] std::vector<Method> find_methods(const symbolizer::ElfFile& file);
 

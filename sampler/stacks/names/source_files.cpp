@@ -93,7 +93,7 @@ bool fits(std::string_view text, const SourceClues& clues) {
   std::vector<std::string_view> lines;
   while (!text.empty()) lines.push_back(trim(take_until(text, '\n')));
   const auto has_code = [&](const LineTable::Run& run) {
-    if (run.line == 1) return true;  // Where a module begins, whatever is there.
+    if (run.line == 1) return true;  // Where a Python module begins, whatever is there.
     const std::string_view line = run.line <= lines.size() ? lines[run.line - 1] : "";
     // What looks like a comment may be a line of an f-string.
     return !line.empty() && (!line.starts_with('#') || contains(line, "{"));

@@ -99,7 +99,7 @@ class SimulatedThread {
     queued_ns_ += queued_ns;
   }
 
-  // The kernel charges the thread for `ns` in which it looks blocked, and cannot be sampled.
+  // Linux charges the thread for `ns` in which it looks blocked, and cannot be sampled.
   void pay_for_waking(const std::string& name, uint64_t ns) {
     job_.truth[{Account::kRunning, name}] += to_seconds(ns);
     pass(ns, [&](const sampler::Look& look) {

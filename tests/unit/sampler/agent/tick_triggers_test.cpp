@@ -14,7 +14,7 @@ constexpr uint64_t kPeriodNs = 10'101'010;
 
 // What a thread is doing at a tick.
 struct Activity {
-  bool in_kernel = false;
+  bool in_system_mode = false;
   bool stays_until_next_tick = false;  // In one system call, so that no signal is delivered.
   bool blocks_signal = false;
 };
@@ -36,7 +36,7 @@ Totals simulate(const TickSettings& settings, uint64_t ticks,
   for (uint64_t tick = 0; tick < ticks; ++tick) {
     const Activity activity = activity_at(tick);
     clocks.exact = clocks.total += settings.tick_ns;
-    if (!activity.in_kernel) clocks.user += settings.tick_ns;
+    if (!activity.in_system_mode) clocks.user += settings.tick_ns;
     if (clocks.total < expiry || activity.stays_until_next_tick || activity.blocks_signal) continue;
     TickCharge charge;
     if constexpr (std::is_same_v<Trigger, AllTimeTrigger>) {
@@ -46,14 +46,15 @@ Totals simulate(const TickSettings& settings, uint64_t ticks,
     }
     expiry = clocks.total + trigger.next_signal_ns();
     ++totals.signals;
-    (charge.in_kernel ? totals.system_s : totals.user_s) += to_seconds(charge.sample_ns);
+    (charge.in_system_mode ? totals.system_s : totals.user_s) += to_seconds(charge.sample_ns);
     totals.blocked_s += to_seconds(charge.blocked_ns);
-    if (charge.sample_ns != 0 && charge.in_kernel && !activity.in_kernel) ++totals.misplaced;
+    if (charge.sample_ns != 0 && charge.in_system_mode && !activity.in_system_mode)
+      ++totals.misplaced;
   }
   return totals;
 }
 
-TEST_CASE("system time is sampled in full, and only in the kernel, at any tick rate", "[ticks]") {
+TEST_CASE("system time is sampled in full, and only in system mode, at any tick rate", "[ticks]") {
   for (const uint64_t tick_ns : {kNsPerMs, 4 * kNsPerMs, 10 * kNsPerMs}) {
     const uint64_t ticks = 400 * kNsPerSecond / tick_ns;
     std::mt19937 random(1);

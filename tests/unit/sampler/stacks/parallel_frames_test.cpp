@@ -49,7 +49,7 @@ TEST_CASE("a pool spins in its idle loop, in its waits and where it yields", "[p
   CHECK(is_spinning_in_pool(frames_of("wpu"), true));
   CHECK(is_spinning_in_pool(frames_of("yppu"), true));
 
-  CHECK_FALSE(is_spinning_in_pool(frames_of("p"), false));  // A kernel that does not unwind.
+  CHECK_FALSE(is_spinning_in_pool(frames_of("p"), false));  // A routine that does not unwind.
   CHECK_FALSE(is_spinning_in_pool(frames_of("pwpass"), true));
   CHECK_FALSE(is_spinning_in_pool(frames_of("swpu"), true));  // Allocating.
   CHECK_FALSE(is_spinning_in_pool(frames_of("yu"), true));
@@ -78,7 +78,7 @@ TEST_CASE("an owner loses the Python frames of its own share", "[parallel]") {
   NativeFrames native = frames_of("aues");
   std::vector<NamedPythonFrame> python = {{{nullptr, 2}, by_order ? 0U : 0x80U},
                                           {{nullptr, 1}, by_order ? 0U : 0x308U}};
-  keep_above_region(native, python, by_order);
+  keep_above_team(native, python, by_order);
 
   CHECK(letters_of(native) == "ues");
   REQUIRE(python.size() == 1);

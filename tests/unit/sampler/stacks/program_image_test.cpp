@@ -7,16 +7,16 @@
 namespace sprof::sampler {
 namespace {
 
-TEST_CASE("a look that finds other modules than the one sought asks for a new unwinding",
+TEST_CASE("a look that finds other binaries than the one sought asks for a new unwinding",
           "[image]") {
   constexpr uint64_t kUnmapped = 1 << 20;
-  symbolizer::ModuleCache cache;
+  symbolizer::BinaryCache cache;
   ProgramImage image(::getpid());
-  REQUIRE_FALSE(image.modules.is_generated_code(kUnmapped));
+  REQUIRE_FALSE(image.binaries.is_generated_code(kUnmapped));
 
   CHECK(image.look_for_unknown_code(cache, std::nullopt));
-  CHECK_FALSE(image.modules.mappings().empty());
-  CHECK(image.modules.find(kUnmapped) == nullptr);
+  CHECK_FALSE(image.binaries.mappings().empty());
+  CHECK(image.binaries.find(kUnmapped) == nullptr);
 }
 
 }  // namespace

@@ -15,16 +15,16 @@ namespace sprof::sampler {
 // On failure the result is empty and errno says why.
 [[nodiscard]] UniqueFd open_perf_event(const perf_event_attr& attributes, int tid);
 
-// A perf event on another process's thread, with the kernel's ring of its records.
-class PerfRing {
+// A perf event on another process's thread, with Linux's buffer of its records.
+class PerfBuffer {
  public:
   using Consumer = std::function<void(const perf_event_header& header, Bytes body)>;
 
-  // Halves the ring from `size` down to `least_size` where locked memory is short.
-  static std::optional<PerfRing> open(const perf_event_attr& attributes, int tid, size_t size,
-                                      size_t least_size);
+  // Halves the buffer from `size` down to `least_size` where locked memory is short.
+  static std::optional<PerfBuffer> open(const perf_event_attr& attributes, int tid, size_t size,
+                                        size_t least_size);
 
-  // Returns the share of the ring that was in use.
+  // Returns the share of the buffer that was in use.
   double drain(const Consumer& consume);
   // The current period starts over.
   void set_period(uint64_t period);

@@ -1,4 +1,4 @@
-#include "symbolizer/module_cache.h"
+#include "symbolizer/binary_cache.h"
 
 #include <sys/resource.h>
 
@@ -11,11 +11,11 @@
 namespace sprof::symbolizer {
 namespace {
 
-constexpr size_t kMaxUnusedModules = 256;
+constexpr size_t kMaxUnusedBinaries = 256;
 constexpr size_t kMaxCachedSites = 100'000;
 constexpr uint64_t kMaxResidentFileBytes = 24 * kMiB;
 
-bool matches(const ElfFile& file, const ModuleIdentity& identity) {
+bool matches(const ElfFile& file, const BinaryIdentity& identity) {
   return (identity.build_id.empty() || identity.build_id == file.build_id()) &&
          (identity.program_headers_hash == 0 ||
           identity.program_headers_hash == hash_bytes(std::as_bytes(file.segments())));
@@ -31,11 +31,11 @@ uint64_t resident_file_bytes() {
 
 }  // namespace
 
-std::shared_ptr<Module> ModuleCache::get(const ModuleIdentity& identity, int pid) {
-  std::shared_ptr<Module>& module = modules_[identity];
+std::shared_ptr<Binary> BinaryCache::get(const BinaryIdentity& identity, int pid) {
+  std::shared_ptr<Binary>& binary = binaries_[identity];
   // Without a build id, only the file itself tells a rebuilt library from the one we know.
-  const bool may_be_stale = identity.build_id.empty() || (module && module->file() == nullptr);
-  if (module && !may_be_stale) return module;
+  const bool may_be_stale = identity.build_id.empty() || (binary && binary->file() == nullptr);
+  if (binary && !may_be_stale) return binary;
 
   std::unique_ptr<ElfFile> file;
   for (const std::string& root : {"/proc/" + std::to_string(pid) + "/root", std::string()}) {
@@ -43,22 +43,22 @@ std::shared_ptr<Module> ModuleCache::get(const ModuleIdentity& identity, int pid
     if (file && matches(*file, identity)) break;
     file.reset();
   }
-  if (module && !file) return module;
+  if (binary && !file) return binary;
   // The agent and /proc/PID/maps describe one file in different ways.
-  for (const auto& [other_identity, other] : modules_) {
-    if (file && other && other->is_of(*file)) return module = other;
+  for (const auto& [other_identity, other] : binaries_) {
+    if (file && other && other->is_of(*file)) return binary = other;
   }
   std::string build_id = file ? file->build_id() : identity.build_id;
-  module = std::make_shared<Module>(identity.path, std::move(build_id), std::move(file));
-  return module;
+  binary = std::make_shared<Binary>(identity.path, std::move(build_id), std::move(file));
+  return binary;
 }
 
-std::shared_ptr<Module> ModuleCache::vdso() {
-  if (!vdso_) vdso_ = std::make_shared<Module>("[vdso]", "", ElfFile::own_vdso());
+std::shared_ptr<Binary> BinaryCache::vdso() {
+  if (!vdso_) vdso_ = std::make_shared<Binary>("[vdso]", "", ElfFile::own_vdso());
   return vdso_;
 }
 
-void ModuleCache::limit_memory() {
+void BinaryCache::limit_memory() {
   // Everything that grows here first causes page faults, and asking for their count is cheap.
   constexpr uint64_t kFaultsBetweenChecks = 16;
   rusage usage{};
@@ -68,22 +68,22 @@ void ModuleCache::limit_memory() {
   faults_at_last_check_ = faults;
 
   size_t sites = 0;
-  std::map<const Module*, long> own_references;
-  for (const auto& [identity, module] : modules_) {
-    if (++own_references[module.get()] == 1) sites += module->cached_sites();
+  std::map<const Binary*, long> own_references;
+  for (const auto& [identity, binary] : binaries_) {
+    if (++own_references[binary.get()] == 1) sites += binary->cached_sites();
   }
-  std::set<const Module*> unused;
-  for (const auto& [identity, module] : modules_) {
-    if (module.use_count() == own_references[module.get()]) unused.insert(module.get());
+  std::set<const Binary*> unused;
+  for (const auto& [identity, binary] : binaries_) {
+    if (binary.use_count() == own_references[binary.get()]) unused.insert(binary.get());
   }
-  if (unused.size() > kMaxUnusedModules) {
-    std::erase_if(modules_,
+  if (unused.size() > kMaxUnusedBinaries) {
+    std::erase_if(binaries_,
                   [&](const auto& entry) { return unused.count(entry.second.get()) != 0; });
   }
   const bool too_resident = resident_file_bytes() > resident_after_drop_ + kMaxResidentFileBytes;
-  for (const auto& [identity, module] : modules_) {
-    if (sites > kMaxCachedSites) module->forget_sites();
-    if (too_resident) module->drop_resident_pages();
+  for (const auto& [identity, binary] : binaries_) {
+    if (sites > kMaxCachedSites) binary->forget_sites();
+    if (too_resident) binary->drop_resident_pages();
   }
   if (too_resident) resident_after_drop_ = resident_file_bytes();
 }

@@ -1,4 +1,4 @@
-#include "sampler/sources/perf/ring_sampler.h"
+#include "sampler/sources/perf/perf_sampler.h"
 
 #include <algorithm>
 
@@ -12,20 +12,20 @@ namespace {
 
 // A record's size must fit 16 bits.
 constexpr uint32_t kStackCopySize = 60 * kKiB;
-constexpr size_t kRingSize = 1 * kMiB;
-constexpr size_t kLeastRingSize = 128 * kKiB;
-// The rings' memory counts as the recorder's.
-constexpr size_t kThreadsWithFullRings = 8;
+constexpr size_t kBufferSize = 1 * kMiB;
+constexpr size_t kLeastBufferSize = 128 * kKiB;
+// The buffers' memory counts as the recorder's.
+constexpr size_t kThreadsWithFullBuffers = 8;
 constexpr size_t kMaxThreads = 256;
 constexpr uint32_t kSamplesPerDraw = 12;
 
-perf_event_attr attributes_for(const RingSampler::Settings& settings) {
+perf_event_attr attributes_for(const PerfSampler::Settings& settings) {
   perf_event_attr attributes = settings.event
                                    ? counted_event_attributes(*settings.event, settings.period_ns)
                                    : cpu_time_attributes(settings.period_ns);
   attributes.disabled = 0;
   attributes.write_backward = 0;
-  attributes.exclude_kernel = settings.includes_kernel ? 0 : 1;
+  attributes.exclude_kernel = settings.includes_system ? 0 : 1;
   attributes.exclude_user = settings.excludes_user ? 1 : 0;
   attributes.mmap = 1;
   attributes.use_clockid = 1;
@@ -34,7 +34,7 @@ perf_event_attr attributes_for(const RingSampler::Settings& settings) {
                            PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.exclude_callchain_user = 1;
   attributes.exclude_callchain_kernel = attributes.exclude_kernel;
-  attributes.sample_max_stack = kMaxKernelFrames;
+  attributes.sample_max_stack = kMaxSystemFrames;
   attributes.sample_regs_user = Registers::kPerfMask;
   attributes.sample_stack_user = kStackCopySize;
   return attributes;
@@ -49,13 +49,13 @@ T take(Bytes& bytes) {
 
 }  // namespace
 
-RingSampler::RingSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings)
+PerfSampler::PerfSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings)
     : sink_(sink), process_(process), settings_(settings), image_(process.pid()) {
   update_threads();
-  image_.load_from_outside(sink_.modules(), false);
+  image_.load_from_outside(sink_.binaries(), false);
 }
 
-void RingSampler::update_threads() {
+void PerfSampler::update_threads() {
   const std::vector<int> tids = list_threads(process_.pid());
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     if (std::ranges::count(tids, entry->first) != 0) {
@@ -68,25 +68,26 @@ void RingSampler::update_threads() {
   for (const int tid : tids) {
     if (threads_.count(tid) != 0 || threads_.size() == kMaxThreads) continue;
     const auto status = read_status(tid);
-    auto ring = PerfRing::open(attributes_for(settings_), tid,
-                               threads_.size() < kThreadsWithFullRings ? kRingSize : kLeastRingSize,
-                               kLeastRingSize);
-    if (!status || !ring) continue;
+    auto buffer =
+        PerfBuffer::open(attributes_for(settings_), tid,
+                         threads_.size() < kThreadsWithFullBuffers ? kBufferSize : kLeastBufferSize,
+                         kLeastBufferSize);
+    if (!status || !buffer) continue;
     if (tid == process_.pid()) process_.set_inner_pid(static_cast<uint32_t>(status->inner_tid));
-    threads_.emplace(tid, Thread{std::move(*ring), static_cast<uint32_t>(status->inner_tid),
+    threads_.emplace(tid, Thread{std::move(*buffer), static_cast<uint32_t>(status->inner_tid),
                                  status->name, settings_.period_ns});
   }
 }
 
-double RingSampler::drain() {
+double PerfSampler::drain() {
   double fullest = 0;
   for (auto& [tid, thread] : threads_) fullest = std::max(fullest, drain(thread));
   return fullest;
 }
 
-double RingSampler::drain(Thread& thread) {
-  const double load = thread.ring.drain([&](const perf_event_header& header, Bytes body) {
-    if (header.type == PERF_RECORD_MMAP) modules_changed_ = true;
+double PerfSampler::drain(Thread& thread) {
+  const double load = thread.buffer.drain([&](const perf_event_header& header, Bytes body) {
+    if (header.type == PERF_RECORD_MMAP) binaries_changed_ = true;
     if (header.type == PERF_RECORD_LOST) {
       sink_.statistics().lost_samples += try_load<uint64_t>(body, sizeof(uint64_t)).value_or(0);
     }
@@ -96,36 +97,36 @@ double RingSampler::drain(Thread& thread) {
   if (thread.samples_in_period >= kSamplesPerDraw && !settings_.event) {
     const uint64_t now_ns = monotonic_ns();
     thread.period_ns = random_period(settings_.period_ns, hash_bytes(bytes_of(now_ns)));
-    thread.ring.set_period(thread.period_ns);
+    thread.buffer.set_period(thread.period_ns);
     thread.samples_in_period = 0;
   }
   return load;
 }
 
-void RingSampler::on_sample(Thread& thread, const perf_event_header& header, Bytes body) {
-  if (std::exchange(modules_changed_, false)) {
-    image_.load_from_outside(sink_.modules(), false);
+void PerfSampler::on_sample(Thread& thread, const perf_event_header& header, Bytes body) {
+  if (std::exchange(binaries_changed_, false)) {
+    image_.load_from_outside(sink_.binaries(), false);
     process_.describe_from_outside();
   }
   const auto time_ns = take<uint64_t>(body);
   const auto count = take<uint64_t>(body);
-  std::vector<uint64_t> kernel_chain;
+  std::vector<uint64_t> system_chain;
   for (auto length = take<uint64_t>(body); length > 0 && !body.empty(); --length) {
     const auto address = take<uint64_t>(body);
-    if (address < static_cast<uint64_t>(PERF_CONTEXT_MAX)) kernel_chain.push_back(address);
+    if (address < static_cast<uint64_t>(PERF_CONTEXT_MAX)) system_chain.push_back(address);
   }
   if (take<uint64_t>(body) == PERF_SAMPLE_REGS_ABI_NONE) return;  // The thread is exiting.
   RawStack raw{Registers::from_perf(take<std::array<uint64_t, Registers::kCount>>(body)), {}};
   const auto reserved = take<uint64_t>(body);
   const uint64_t used = try_load<uint64_t>(body, reserved).value_or(0);
   raw.stack = {raw.registers.sp(), slice(body, 0, std::min(used, reserved))};
-  raw.kernel_chain = kernel_chain;
-  raw.in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+  raw.system_chain = system_chain;
+  raw.in_system_mode = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   raw.native_only = true;
 
   recording::Sample sample{
       time_ns, 0,
-      raw.in_kernel ? recording::SampleKind::kSystemCpu : recording::SampleKind::kUserCpu,
+      raw.in_system_mode ? recording::SampleKind::kSystemCpu : recording::SampleKind::kUserCpu,
       thread.period_ns};
   if (settings_.event) {
     sample.kind = recording::SampleKind::kEvent;

@@ -1,4 +1,4 @@
-#include "sampler/sources/perf/perf_ring.h"
+#include "sampler/sources/perf/perf_buffer.h"
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -10,23 +10,23 @@ UniqueFd open_perf_event(const perf_event_attr& attributes, int tid) {
       ::syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
 }
 
-std::optional<PerfRing> PerfRing::open(const perf_event_attr& attributes, int tid, size_t size,
-                                       size_t least_size) {
-  PerfRing ring;
-  ring.event_ = open_perf_event(attributes, tid);
-  for (; ring.event_ && size >= least_size; size /= 2) {
-    ring.mapping_ =
-        MappedRange::map(ring.event_.get(), kPageSize + size, PROT_READ | PROT_WRITE, MAP_SHARED);
-    if (ring.mapping_) return ring;
+std::optional<PerfBuffer> PerfBuffer::open(const perf_event_attr& attributes, int tid, size_t size,
+                                           size_t least_size) {
+  PerfBuffer buffer;
+  buffer.event_ = open_perf_event(attributes, tid);
+  for (; buffer.event_ && size >= least_size; size /= 2) {
+    buffer.mapping_ =
+        MappedRange::map(buffer.event_.get(), kPageSize + size, PROT_READ | PROT_WRITE, MAP_SHARED);
+    if (buffer.mapping_) return buffer;
   }
   return std::nullopt;
 }
 
-void PerfRing::set_period(uint64_t period) {
+void PerfBuffer::set_period(uint64_t period) {
   ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period);
 }
 
-double PerfRing::drain(const Consumer& consume) {
+double PerfBuffer::drain(const Consumer& consume) {
   auto* page = reinterpret_cast<perf_event_mmap_page*>(mapping_.bytes().data());
   const Bytes data = mapping_.bytes().subspan(kPageSize);
   const uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);

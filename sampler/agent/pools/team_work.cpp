@@ -1,4 +1,4 @@
-#include "sampler/agent/pools/parallel_region.h"
+#include "sampler/agent/pools/team_work.h"
 
 #include "sampler/agent/interpose/threads.h"
 

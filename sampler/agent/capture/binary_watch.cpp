@@ -1,4 +1,4 @@
-#include "sampler/agent/capture/module_watch.h"
+#include "sampler/agent/capture/binary_watch.h"
 
 #include <elf.h>
 #include <link.h>
@@ -15,7 +15,7 @@
 namespace sprof::agent {
 namespace {
 
-constexpr int kMaxModules = 16384;
+constexpr int kMaxBinaries = 16384;
 
 // The public head of struct link_map.
 struct Link {
@@ -44,7 +44,7 @@ constinit std::atomic<int> g_closing = 0;  // Threads in dlclose.
 constinit Redirect* g_redirect = nullptr;
 constinit std::atomic<bool> g_redirecting = false;
 constinit std::atomic<const python::Interpreter*> g_interpreter = nullptr;
-// The newest module that holds a Go runtime. None is ever unloaded.
+// The newest binary that holds a Go runtime. None is ever unloaded.
 constinit std::atomic<uint64_t> g_go_start = 0;
 constinit std::atomic<uint64_t> g_go_end = 0;
 constinit NextFunction<int(void*)> g_next_dlclose("dlclose");
@@ -70,7 +70,7 @@ Bytes read_notes(Memory& memory, const Elf64_Phdr& segment, uint64_t bias) {
   return memory.read(bias + segment.p_vaddr, g_watch.notes.data(), notes.size()) ? notes : Bytes{};
 }
 
-void take_build_id(Bytes notes, ModuleMessage& message) {
+void take_build_id(Bytes notes, BinaryMessage& message) {
   const Bytes id = find_build_id(notes);
   if (id.empty() || id.size() > message.build_id.size()) return;
   std::memcpy(message.build_id.data(), id.data(), id.size());
@@ -111,7 +111,7 @@ std::string_view read_path(Memory& memory, const Link& link) {
 // False if the ring is full.
 bool announce(Memory& memory, const Link& link) {
   const std::span<const Elf64_Phdr> headers = read_program_headers(memory, link);
-  ModuleMessage message{
+  BinaryMessage message{
       g_watch.generation, link.bias, ~0ULL, 0, hash_bytes(std::as_bytes(headers)), 0, {}};
   bool is_go = false;
   for (const Elf64_Phdr& segment : headers) {
@@ -129,7 +129,7 @@ bool announce(Memory& memory, const Link& link) {
     g_go_end.store(message.end);
   }
   return message.end == 0 ||
-         g_channel.send(MessageType::kModule,
+         g_channel.send(MessageType::kBinary,
                         {bytes_of(message), text_bytes(read_path(memory, link))});
 }
 
@@ -169,7 +169,7 @@ uint64_t first_new_link(Memory& memory) {
 }
 
 void announce_from(Memory& memory, uint64_t address) {
-  for (int count = 0; address != 0 && count < kMaxModules; ++count) {
+  for (int count = 0; address != 0 && count < kMaxBinaries; ++count) {
     const auto link = memory.read<Link>(address);
     if (!link || !announce(memory, *link) ||
         (!g_watch.has_interpreter && !look_for_interpreter(memory, *link))) {
@@ -181,8 +181,8 @@ void announce_from(Memory& memory, uint64_t address) {
     address = link->next;
   }
   if (!g_watch.has_interpreter) g_interpreter.store(nullptr, std::memory_order_release);
-  g_channel.send(MessageType::kModulesComplete,
-                 {bytes_of(ModulesCompleteMessage{g_watch.generation})});
+  g_channel.send(MessageType::kBinariesComplete,
+                 {bytes_of(BinariesCompleteMessage{g_watch.generation})});
 }
 
 void redirect_while_loaded(Memory& memory) {
@@ -195,7 +195,7 @@ void redirect_while_loaded(Memory& memory) {
 
 }  // namespace
 
-void announce_modules(Memory& routine, Memory& memory) noexcept {
+void announce_binaries(Memory& routine, Memory& memory) noexcept {
   if (g_busy.exchange(true, std::memory_order_acquire)) return;  // Another thread is doing it.
   if (const uint64_t first = first_new_link(routine)) announce_from(memory, first);
   redirect_while_loaded(memory);
@@ -206,18 +206,18 @@ const python::Interpreter* current_interpreter() noexcept {
   return g_interpreter.load(std::memory_order_acquire);
 }
 
-bool is_in_go_module(uint64_t address) noexcept {
+bool is_in_go_binary(uint64_t address) noexcept {
   return address >= g_go_start.load() && address < g_go_end.load();
 }
 
-void forget_announced_modules() noexcept {
+void forget_announced_binaries() noexcept {
   g_watch.last_address = 0;
   g_busy.store(false);
   g_redirecting.store(false);
   g_closing.store(0);
 }
 
-void prepare_module_watch(Redirect* redirect) noexcept {
+void prepare_binary_watch(Redirect* redirect) noexcept {
   g_redirect = redirect;
   g_next_dlclose.get();
 }

@@ -2,15 +2,14 @@
 
 #include <map>
 
-#include "symbolizer/module.h"
+#include "symbolizer/binary.h"
 
 namespace sprof::python {
 
-// What the functions of one module are to Python. Empty for a module that has nothing to do with
-// it.
-class ModuleRoles {
+// What the functions of one binary are to Python. Empty if it has nothing to do with Python.
+class BinaryRoles {
  public:
-  explicit ModuleRoles(symbolizer::Module& module);
+  explicit BinaryRoles(symbolizer::Binary& binary);
 
   [[nodiscard]] bool is_interpreter() const { return is_interpreter_; }
   [[nodiscard]] bool is_extension() const { return is_extension_; }
@@ -23,11 +22,11 @@ class ModuleRoles {
 
   // The name that Python gives the function at `start`, or the one that it is a compiler's copy of;
   // empty if it is no method.
-  [[nodiscard]] std::string_view method_name(symbolizer::Module& module, uint64_t start,
+  [[nodiscard]] std::string_view method_name(symbolizer::Binary& binary, uint64_t start,
                                              const std::string& symbol) const;
 
  private:
-  void name_methods(symbolizer::Module& module);
+  void name_methods(symbolizer::Binary& binary);
 
   bool is_interpreter_ = false;
   bool is_extension_ = false;

@@ -1,4 +1,4 @@
-#include "symbolizer/module.h"
+#include "symbolizer/binary.h"
 
 #include <algorithm>
 #include <atomic>
@@ -16,19 +16,19 @@ uint64_t next_serial() {
 
 }  // namespace
 
-Module::Tables::Tables(const ElfFile& file, const std::string& path)
+Binary::Tables::Tables(const ElfFile& file, const std::string& path)
     : debug_file(file.section(".symtab") == nullptr ? find_debug_file(file, path) : nullptr),
       symbols(debug_file && debug_file->section(".symtab") != nullptr ? *debug_file : file),
       ranges(file),
       rules(file) {}
 
-Module::Module(std::string path, std::string build_id, std::unique_ptr<ElfFile> file)
+Binary::Binary(std::string path, std::string build_id, std::unique_ptr<ElfFile> file)
     : path_(std::move(path)),
       build_id_(std::move(build_id)),
       serial_(next_serial()),
       file_(std::move(file)) {}
 
-const ElfFile* Module::file() {
+const ElfFile* Binary::file() {
   if (file_ && !file_->unchanged()) {
     tables_.reset();
     file_.reset();
@@ -37,19 +37,19 @@ const ElfFile* Module::file() {
   return file_.get();
 }
 
-Module::Tables* Module::tables() {
+Binary::Tables* Binary::tables() {
   if (file() != nullptr && !tables_) tables_ = std::make_unique<Tables>(*file_, path_);
   return tables_.get();
 }
 
-Site Module::site(uint64_t address) {
+Site Binary::site(uint64_t address) {
   const auto [entry, added] =
       site_index_.try_emplace(address, static_cast<uint32_t>(sites_.size()));
   if (added) sites_.push_back(look_up(address));
   return sites_[entry->second];
 }
 
-Site Module::look_up(uint64_t address) {
+Site Binary::look_up(uint64_t address) {
   Tables* const found = tables();
   if (found == nullptr) return {};
   Site site{found->rules.at(address)};
@@ -75,7 +75,7 @@ Site Module::look_up(uint64_t address) {
   return site;
 }
 
-uint64_t Module::whole_function(uint64_t start) {
+uint64_t Binary::whole_function(uint64_t start) {
   const auto [entry, added] = wholes_.try_emplace(start, start);
   if (added && !is_plt(start)) {
     entry.value() =
@@ -86,7 +86,7 @@ uint64_t Module::whole_function(uint64_t start) {
 }
 
 // Hand-written assembly often opens a table and then does not say what it pushes.
-bool Module::tables_miss_frame(uint64_t start) {
+bool Binary::tables_miss_frame(uint64_t start) {
   std::array<std::byte, 96> buffer;
   Bytes code = file_->read_at_address(start, buffer);
   for (uint64_t address = start;;) {
@@ -101,12 +101,12 @@ bool Module::tables_miss_frame(uint64_t start) {
   }
 }
 
-CodeReader Module::code_reader() const {
+CodeReader Binary::code_reader() const {
   return
       [this](uint64_t address) { return file_->is_code(address) ? file_->at(address) : Bytes{}; };
 }
 
-UnwindRule Module::follow_code(uint64_t pc, bool after_call) {
+UnwindRule Binary::follow_code(uint64_t pc, bool after_call) {
   if (file() == nullptr) return {};
   const UnwindRule rule = follower_.rule_at(pc, after_call, code_reader());
   if (rule.kind != UnwindRule::Kind::kUnknown) return rule;
@@ -115,7 +115,7 @@ UnwindRule Module::follow_code(uint64_t pc, bool after_call) {
   return shape ? shape->rule() : rule;
 }
 
-std::optional<FrameShape> Module::frame_shape(uint64_t pc, bool after_call) {
+std::optional<FrameShape> Binary::frame_shape(uint64_t pc, bool after_call) {
   const uint64_t address = pc - (after_call ? 1 : 0);
   if (const auto known = shapes_.find(address); known != shapes_.end()) return known->second;
   const uint64_t start = site(address).function;
@@ -128,7 +128,7 @@ std::optional<FrameShape> Module::frame_shape(uint64_t pc, bool after_call) {
   return shapes_[address] = find_frame_shape(start, address, code_reader(), begins_code);
 }
 
-uint64_t Module::call_slot(uint64_t return_address) {
+uint64_t Binary::call_slot(uint64_t return_address) {
   constexpr uint64_t kCallThroughSlotLength = 6;
   const Call call = site(return_address - 1).call;
   const bool is_direct = call.kind == Call::Kind::kDirect;
@@ -144,29 +144,29 @@ uint64_t Module::call_slot(uint64_t return_address) {
   return instruction.slot;
 }
 
-bool Module::is_plt(uint64_t address) const {
+bool Binary::is_plt(uint64_t address) const {
   return file_ && std::ranges::any_of(std::array{".plt", ".plt.sec", ".plt.got"}, [&](auto name) {
            const Elf64_Shdr* section = file_->section(name);
            return section != nullptr && address - section->sh_addr < section->sh_size;
          });
 }
 
-std::string Module::name_at(uint64_t start) {
+std::string Binary::name_at(uint64_t start) {
   const Tables* const found = tables();
   return found != nullptr ? found->symbols.name_at(start) : std::string();
 }
 
-std::string Module::unit_of(uint64_t start, const std::string& name) {
+std::string Binary::unit_of(uint64_t start, const std::string& name) {
   Tables* const found = tables();
   return found != nullptr ? found->symbols.unit_of(start, name) : std::string();
 }
 
-uint64_t Module::function_size(uint64_t start) {
+uint64_t Binary::function_size(uint64_t start) {
   const Tables* const found = tables();
   return found != nullptr ? found->ranges.find(start).value_or(FunctionRange{}).size : 0;
 }
 
-std::vector<uint64_t> Module::targets(Branch branch, uint64_t start) {
+std::vector<uint64_t> Binary::targets(Branch branch, uint64_t start) {
   const Tables* const found = tables();
   const auto range = found != nullptr ? found->ranges.find(start) : std::nullopt;
   if (!range) return {};
@@ -182,13 +182,13 @@ std::vector<uint64_t> Module::targets(Branch branch, uint64_t start) {
   return targets;
 }
 
-bool Module::jumps_to(uint64_t start, uint64_t target) {
+bool Binary::jumps_to(uint64_t start, uint64_t target) {
   const auto [entry, added] = jumps_.try_emplace({start, target});
   if (added) entry.value() = std::ranges::count(targets(Branch::kJump, start), target) != 0;
   return entry->second;
 }
 
-bool Module::only_returns(uint64_t start) {
+bool Binary::only_returns(uint64_t start) {
   const auto [entry, added] = jumps_.try_emplace({start, 0}, true);
   if (!added) return !entry->second;
   const Tables* const found = tables();
@@ -209,7 +209,7 @@ bool Module::only_returns(uint64_t start) {
   return true;
 }
 
-void Module::forget_sites() {
+void Binary::forget_sites() {
   site_index_ = {};
   sites_ = std::vector<Site>();
   shapes_ = {};
@@ -218,7 +218,7 @@ void Module::forget_sites() {
   follower_ = {};
 }
 
-void Module::drop_resident_pages() {
+void Binary::drop_resident_pages() {
   if (std::exchange(touched_, false) && file_) file_->drop_resident_pages();
 }
 

@@ -14,14 +14,14 @@ namespace sprof::agent {
 // Of the calling thread; null if it is not sampled. Async-signal-safe.
 [[nodiscard]] const ThreadIdentity* own_identity() noexcept;
 
-// Returns whether the calling thread is the region's owner.
+// Returns whether the calling thread is the work's owner.
 template <typename Work>
-[[gnu::always_inline]] inline bool run_share(const ParallelRegion& region, Work work) {
-  if (region.owner == own_identity()) {
+[[gnu::always_inline]] inline bool run_share(const TeamWork& team_work, Work work) {
+  if (team_work.owner == own_identity()) {
     work();
     return true;
   }
-  const Share share{&region, address_of(&share)};
+  const Share share{&team_work, address_of(&share)};
   const Share* const outer = t_share.load(std::memory_order_relaxed);
   t_share.store(&share, std::memory_order_release);
   work();
@@ -30,12 +30,12 @@ template <typename Work>
 }
 
 template <typename Open>
-[[gnu::always_inline]] inline void open_region(uint64_t function, const void* arguments,
-                                               size_t argument_count, Open open) {
-  ParallelRegion region{function,     arguments, argument_count, own_identity(), own_share(),
-                        own_region(), {}};
-  store_own_registers(region.registers);
-  open(region);
+[[gnu::always_inline]] inline void open_team_work(uint64_t function, const void* arguments,
+                                                  size_t argument_count, Open open) {
+  TeamWork team_work{function,     arguments, argument_count, own_identity(), own_share(),
+                     own_region(), {}};
+  store_own_registers(team_work.registers);
+  open(team_work);
 }
 
 template <typename Signature>

@@ -1,4 +1,4 @@
-#include "sampler/stacks/names/module_roles.h"
+#include "sampler/stacks/names/binary_roles.h"
 
 #include <algorithm>
 #include <map>
@@ -18,7 +18,7 @@ constexpr std::string_view kEvalSymbol = "_PyEval_EvalFrameDefault";
 struct Exports {
   uint64_t eval = 0;
   uint64_t collect = 0;
-  bool initializes_module = false;
+  bool initializes_python_module = false;
 };
 
 Exports read_exports(const ElfFile& file) {
@@ -37,25 +37,26 @@ Exports read_exports(const ElfFile& file) {
     const std::string_view name = c_string(slice(names, symbol->st_name, kEvalSymbol.size() + 1));
     if (name == kEvalSymbol) exports.eval = symbol->st_value;
     if (name == "PyGC_Collect") exports.collect = symbol->st_value;
-    exports.initializes_module |= name.starts_with("PyInit_") || name.starts_with("PyModExport_");
+    exports.initializes_python_module |=
+        name.starts_with("PyInit_") || name.starts_with("PyModExport_");
   }
   return exports;
 }
 
 // The collector's main function is the first large one on the way down from PyGC_Collect.
-uint64_t find_collector(symbolizer::Module& module, uint64_t start) {
+uint64_t find_collector(symbolizer::Binary& binary, uint64_t start) {
   constexpr uint64_t kLeastCollectorSize = 1000;
   constexpr int kMaxWrappers = 3;
   for (int depth = 0; depth < kMaxWrappers && start != 0; ++depth) {
-    std::vector<uint64_t> callees = module.targets(Branch::kCall, start);
-    std::ranges::copy(module.targets(Branch::kJump, start), std::back_inserter(callees));
+    std::vector<uint64_t> callees = binary.targets(Branch::kCall, start);
+    std::ranges::copy(binary.targets(Branch::kJump, start), std::back_inserter(callees));
     std::erase_if(callees, [&](uint64_t callee) {
-      return module.is_plt(callee) || !module.name_at(callee).empty();
+      return binary.is_plt(callee) || !binary.name_at(callee).empty();
     });
     if (callees.empty()) break;
     start = std::ranges::max(callees, {},
-                             [&](uint64_t callee) { return module.function_size(callee); });
-    if (module.function_size(start) >= kLeastCollectorSize) return start;
+                             [&](uint64_t callee) { return binary.function_size(callee); });
+    if (binary.function_size(start) >= kLeastCollectorSize) return start;
   }
   return 0;
 }
@@ -78,20 +79,20 @@ bool may_be_body_of(std::string_view symbol, std::string_view method) {
 
 }  // namespace
 
-ModuleRoles::ModuleRoles(symbolizer::Module& module) {
-  const ElfFile* file = module.file();
+BinaryRoles::BinaryRoles(symbolizer::Binary& binary) {
+  const ElfFile* file = binary.file();
   const Exports exports = file != nullptr ? read_exports(*file) : Exports{};
   is_interpreter_ = exports.eval != 0;
-  is_extension_ = exports.initializes_module && !is_interpreter_;
+  is_extension_ = exports.initializes_python_module && !is_interpreter_;
   if (is_interpreter_) {
     eval_ = exports.eval;
-    unnamed_collector_ = find_collector(module, exports.collect);
+    unnamed_collector_ = find_collector(binary, exports.collect);
   }
-  if (is_interpreter_ || is_extension_) name_methods(module);
+  if (is_interpreter_ || is_extension_) name_methods(binary);
 }
 
-void ModuleRoles::name_methods(symbolizer::Module& module) {
-  const ElfFile* file = module.file();
+void BinaryRoles::name_methods(symbolizer::Binary& binary) {
+  const ElfFile* file = binary.file();
   if (file == nullptr) return;
   std::map<uint64_t, std::vector<std::string>> aliases;
   for (Method& method : find_methods(*file)) {
@@ -107,36 +108,36 @@ void ModuleRoles::name_methods(symbolizer::Module& module) {
     // A helper that several types share is better known by its own symbol.
     const bool shared = std::ranges::any_of(
         names, [&](const std::string& alias) { return owner_of(alias) != owner_of(name); });
-    if (shared && !module.name_at(function).empty()) continue;
+    if (shared && !binary.name_at(function).empty()) continue;
     method_names_[function] = shared ? name_shared_method(name, names) : name;
-    for (const uint64_t target : module.targets(Branch::kJump, function))
+    for (const uint64_t target : binary.targets(Branch::kJump, function))
       jumpers[target].push_back(function);
   }
   // A method that ends in a jump leaves no frame of its own, so its target takes its name.
   for (const auto& [target, methods] : jumpers) {
-    if (methods.size() != 1 || aliases.count(target) != 0 || module.is_plt(target)) continue;
+    if (methods.size() != 1 || aliases.count(target) != 0 || binary.is_plt(target)) continue;
     std::string name = method_names_.at(methods.front());
-    if (may_be_body_of(module.name_at(target), name)) method_names_[target] = std::move(name);
+    if (may_be_body_of(binary.name_at(target), name)) method_names_[target] = std::move(name);
   }
   for (const auto& [function, name] : method_names_) {
-    const std::string symbol = module.name_at(function);
+    const std::string symbol = binary.name_at(function);
     if (!symbol.empty()) by_symbol_[symbolizer::without_clone_suffix(symbol)].push_back(function);
   }
 }
 
-bool ModuleRoles::is_eval(uint64_t start, std::string_view symbol) const {
+bool BinaryRoles::is_eval(uint64_t start, std::string_view symbol) const {
   return is_interpreter_ &&
          (symbol.starts_with(kEvalSymbol) || symbol.starts_with("_TAIL_CALL_") || start == eval_);
 }
 
-bool ModuleRoles::is_collector(uint64_t start, std::string_view symbol) const {
+bool BinaryRoles::is_collector(uint64_t start, std::string_view symbol) const {
   const std::string_view name = symbol.substr(0, symbol.find('.'));
   return is_interpreter_ &&
          (name.starts_with("gc_collect") || name == "_PyGC_Collect" || name == "collect" ||
           name == "collect_with_callback" || (start != 0 && start == unnamed_collector_));
 }
 
-std::string_view ModuleRoles::method_name(symbolizer::Module& module, uint64_t start,
+std::string_view BinaryRoles::method_name(symbolizer::Binary& binary, uint64_t start,
                                           const std::string& symbol) const {
   if (const auto found = method_names_.find(start); found != method_names_.end()) {
     return found->second;
@@ -144,10 +145,10 @@ std::string_view ModuleRoles::method_name(symbolizer::Module& module, uint64_t s
   const auto namesakes = by_symbol_.find(symbolizer::without_clone_suffix(symbol));
   if (namesakes == by_symbol_.end()) return {};
   for (const uint64_t method : namesakes->second) {
-    const std::string its_symbol = module.name_at(method);
+    const std::string its_symbol = binary.name_at(method);
     // C++ overloads differ in their symbols, and static functions in their files.
     if (its_symbol != symbol &&
-        module.unit_of(method, its_symbol) == module.unit_of(start, symbol)) {
+        binary.unit_of(method, its_symbol) == binary.unit_of(start, symbol)) {
       return method_names_.at(method);
     }
   }

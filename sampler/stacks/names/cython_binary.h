@@ -14,22 +14,22 @@ struct CythonFrame {
 // Turns the native frames of a library that Cython made into those of its source. With debug
 // information and the generated C, a frame has the line that was running. With only the source, it
 // has the line of its definition. With neither, it is a method with a dotted name.
-class CythonModule {
+class CythonBinary {
  public:
   // `line_budget` is how many bytes of line tables may still be loaded. This takes its own from it.
-  CythonModule(symbolizer::Module& module, CythonSymbols symbols, uint64_t& line_budget);
+  CythonBinary(symbolizer::Binary& binary, CythonSymbols symbols, uint64_t& line_budget);
 
   // Leaf first, and several if calls were inlined. Empty for Cython's own helpers. The result lasts
   // until the next call, and its symbols as long as this object.
-  [[nodiscard]] std::span<const CythonFrame> frames_at(symbolizer::Module& module, uint64_t start,
+  [[nodiscard]] std::span<const CythonFrame> frames_at(symbolizer::Binary& binary, uint64_t start,
                                                        uint64_t address);
 
  private:
-  void load_lines(symbolizer::Module& module, uint64_t& line_budget);
+  void load_lines(symbolizer::Binary& binary, uint64_t& line_budget);
   void load_definitions();
-  std::vector<CythonFrame> frames_by_line(symbolizer::Module& module, uint64_t start,
+  std::vector<CythonFrame> frames_by_line(symbolizer::Binary& binary, uint64_t start,
                                           uint64_t address);
-  std::vector<CythonFrame> frames_by_name(symbolizer::Module& module, uint64_t start,
+  std::vector<CythonFrame> frames_by_name(symbolizer::Binary& binary, uint64_t start,
                                           uint64_t address);
   [[nodiscard]] std::optional<symbolizer::SourceLine> origin_of(
       const symbolizer::SourceLine& place) const;

@@ -19,10 +19,10 @@ struct Site {
 
 // A program or library, shared by the processes that load it. Its tables are read on first use.
 // Addresses are the file's own.
-class Module {
+class Binary {
  public:
   // `file` is null if the file is gone or is not the one that was loaded.
-  Module(std::string path, std::string build_id, std::unique_ptr<ElfFile> file);
+  Binary(std::string path, std::string build_id, std::unique_ptr<ElfFile> file);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
@@ -46,7 +46,7 @@ class Module {
   // The mangled name of the function that begins at `start`; empty if it has none.
   [[nodiscard]] std::string name_at(uint64_t start);
 
-  // What tells that function from others of its name in this module. See SymbolTable::unit_of.
+  // What tells that function from others of its name in this binary. See SymbolTable::unit_of.
   [[nodiscard]] std::string unit_of(uint64_t start, const std::string& name);
 
   // The starts of the other functions that the one at `start` branches to. Its jumps lead to its

@@ -12,13 +12,13 @@
 
 namespace sprof::agent {
 
-// A loaded module's tables for dynamic linking.
-class LoadedModule {
+// A loaded binary's tables for dynamic linking.
+class LoadedBinary {
  public:
-  explicit LoadedModule(const dl_phdr_info& module)
-      : bias_(module.dlpi_addr),
-        path_(module.dlpi_name),
-        segments_(module.dlpi_phdr, module.dlpi_phnum),
+  explicit LoadedBinary(const dl_phdr_info& binary)
+      : bias_(binary.dlpi_addr),
+        path_(binary.dlpi_name),
+        segments_(binary.dlpi_phdr, binary.dlpi_phnum),
         symbols_(table<Elf64_Sym>(DT_SYMTAB)),
         names_(table<const char>(DT_STRTAB)),
         versions_(table<const uint16_t>(DT_VERSYM)) {}

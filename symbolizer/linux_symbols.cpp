@@ -1,4 +1,4 @@
-#include "symbolizer/kernel_symbols.h"
+#include "symbolizer/linux_symbols.h"
 
 #include <algorithm>
 #include <fstream>
@@ -13,8 +13,8 @@ constexpr const char* kPath = "/proc/kallsyms";
 
 }  // namespace
 
-bool KernelSymbols::readable() {
-  // Older kernels begin with per-CPU offsets, of which the first few are truly zero.
+bool LinuxSymbols::readable() {
+  // Older versions begin with per-CPU offsets, of which the first few are truly zero.
   const std::string start = read_file(kPath, 2 * kKiB).value_or("");
   for (std::string_view lines = start; !lines.empty();) {
     if (leading_number(take_until(lines, '\n'), 16) != 0) return true;
@@ -22,7 +22,7 @@ bool KernelSymbols::readable() {
   return false;
 }
 
-KernelSymbols::KernelSymbols() {
+LinuxSymbols::LinuxSymbols() {
   if (!readable()) return;
   std::ifstream file(kPath);
   for (std::string line; std::getline(file, line);) {
@@ -39,7 +39,7 @@ KernelSymbols::KernelSymbols() {
   std::ranges::stable_sort(entries_, {}, &Entry::start);
 }
 
-std::string_view KernelSymbols::name_of(uint64_t address) const {
+std::string_view LinuxSymbols::name_of(uint64_t address) const {
   const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
   if (after == entries_.begin() || address - (after - 1)->start > kMiB) return {};
   return std::string_view(names_).substr((after - 1)->name_offset, (after - 1)->name_size);

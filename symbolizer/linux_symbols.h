@@ -6,10 +6,10 @@
 
 namespace sprof::symbolizer {
 
-// The running kernel's function names, from /proc/kallsyms.
-class KernelSymbols {
+// Linux's function names, from /proc/kallsyms.
+class LinuxSymbols {
  public:
-  KernelSymbols();
+  LinuxSymbols();
 
   // Whether this user may see the addresses, without which there are no names.
   [[nodiscard]] static bool readable();

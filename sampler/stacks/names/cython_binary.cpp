@@ -1,4 +1,4 @@
-#include "sampler/stacks/names/cython_module.h"
+#include "sampler/stacks/names/cython_binary.h"
 
 #include <sys/stat.h>
 
@@ -14,7 +14,7 @@ namespace sprof::python {
 namespace {
 
 using recording::FunctionKind;
-using symbolizer::Module;
+using symbolizer::Binary;
 using symbolizer::SourceLine;
 
 constexpr size_t kLargestCFile = 24 * kMiB;
@@ -23,21 +23,21 @@ constexpr size_t kMaxAddresses = 10'000;
 
 }  // namespace
 
-CythonModule::CythonModule(Module& module, CythonSymbols symbols, uint64_t& line_budget)
+CythonBinary::CythonBinary(Binary& binary, CythonSymbols symbols, uint64_t& line_budget)
     : symbols_(std::move(symbols)) {
-  if (const symbolizer::ElfFile* file = module.file()) built_ns_ = file->modified_ns();
-  load_lines(module, line_budget);
-  directories_.emplace_back(directory_name(module.path()));
+  if (const symbolizer::ElfFile* file = binary.file()) built_ns_ = file->modified_ns();
+  load_lines(binary, line_budget);
+  directories_.emplace_back(directory_name(binary.path()));
   load_definitions();
 }
 
-void CythonModule::load_lines(Module& module, uint64_t& line_budget) {
-  auto file = symbolizer::ElfFile::open(module.path());
-  const Elf64_Shdr* table = file && module.is_of(*file) ? file->section(".debug_line") : nullptr;
+void CythonBinary::load_lines(Binary& binary, uint64_t& line_budget) {
+  auto file = symbolizer::ElfFile::open(binary.path());
+  const Elf64_Shdr* table = file && binary.is_of(*file) ? file->section(".debug_line") : nullptr;
   if (table == nullptr || table->sh_size > line_budget) return;
   const uint64_t table_size = table->sh_size;
   auto debug_info = std::make_unique<symbolizer::DebugInfo>(std::move(file));
-  const std::string& dotted = symbols_.module_name();
+  const std::string& dotted = symbols_.python_module();
   const std::string own_name = dotted.substr(dotted.rfind('.') + 1);
   for (const symbolizer::CompiledFile& unit : debug_info->compiled_files()) {
     if (!base_name(unit.path).starts_with(own_name + ".")) continue;
@@ -53,7 +53,7 @@ void CythonModule::load_lines(Module& module, uint64_t& line_budget) {
   }
 }
 
-void CythonModule::load_definitions() {
+void CythonBinary::load_definitions() {
   const std::string& path = locate(symbols_.source_name());
   if (path.starts_with('/') && is_older_than_library(path)) {
     definitions_ = find_cython_definitions(read_file(path, kLargestSource).value_or(""));
@@ -61,14 +61,14 @@ void CythonModule::load_definitions() {
 }
 
 // A file that changed after the build has other lines.
-bool CythonModule::is_older_than_library(const std::string& path) const {
+bool CythonBinary::is_older_than_library(const std::string& path) const {
   // An installer unpacks a package's files in any order.
   constexpr uint64_t kUnpackingNs = 2 * kNsPerSecond;
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 && to_ns(status.st_mtim) <= built_ns_ + kUnpackingNs;
 }
 
-const std::string& CythonModule::locate(const std::string& name) {
+const std::string& CythonBinary::locate(const std::string& name) {
   namespace fs = std::filesystem;
   constexpr int kMaxLevelsUp = 4;
   const auto [entry, added] = located_.try_emplace(name, name);
@@ -89,32 +89,32 @@ const std::string& CythonModule::locate(const std::string& name) {
   return entry->second;
 }
 
-std::span<const CythonFrame> CythonModule::frames_at(Module& module, uint64_t start,
+std::span<const CythonFrame> CythonBinary::frames_at(Binary& binary, uint64_t start,
                                                      uint64_t address) {
   if (by_address_.size() > kMaxAddresses) by_address_.clear();
   const auto [entry, added] = by_address_.try_emplace(address);
   if (added) {
-    entry.value() = frames_by_line(module, start, address);
-    if (entry->second.empty()) entry.value() = frames_by_name(module, start, address);
+    entry.value() = frames_by_line(binary, start, address);
+    if (entry->second.empty()) entry.value() = frames_by_name(binary, start, address);
   }
   return entry->second;
 }
 
-std::optional<SourceLine> CythonModule::origin_of(const SourceLine& place) const {
+std::optional<SourceLine> CythonBinary::origin_of(const SourceLine& place) const {
   if (base_name(place.file) == base_name(c_file_)) return generated_lines_.origin_of(place.line);
   // With `--line-directives`, the compiler was told.
   return is_cython_source(place.file) ? std::optional(place) : std::nullopt;
 }
 
-std::vector<CythonFrame> CythonModule::frames_by_line(Module& module, uint64_t start,
+std::vector<CythonFrame> CythonBinary::frames_by_line(Binary& binary, uint64_t start,
                                                       uint64_t address) {
   // A file that was rewritten in place may fault.
-  if (!debug_info_ || module.file() == nullptr) return {};
+  if (!debug_info_ || binary.file() == nullptr) return {};
   std::vector<symbolizer::SourceCall> calls = debug_info_->find_calls(address);
-  if (!calls.empty()) calls.front().function = module.name_at(start);
+  if (!calls.empty()) calls.front().function = binary.name_at(start);
   std::vector<CythonFrame> frames;
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-    const auto function = symbols_.by_symbol(module, call->function);
+    const auto function = symbols_.by_symbol(binary, call->function);
     if (!function) continue;
     const std::optional<SourceLine> first = origin_of(call->definition);
     std::optional<SourceLine> place = origin_of(call->place);
@@ -129,16 +129,16 @@ std::vector<CythonFrame> CythonModule::frames_by_line(Module& module, uint64_t s
   return frames;
 }
 
-std::vector<CythonFrame> CythonModule::frames_by_name(Module& module, uint64_t start,
+std::vector<CythonFrame> CythonBinary::frames_by_name(Binary& binary, uint64_t start,
                                                       uint64_t address) {
   const auto [entry, added] = functions_.try_emplace(start);
   if (added) {
-    const std::string symbol = module.name_at(start);
+    const std::string symbol = binary.name_at(start);
     // A type's slot mostly has the function that it calls inlined.
     constexpr std::string_view kSlots[] = {"__pyx_tp_", "__pyx_getprop_", "__pyx_setprop_"};
     const auto function = symbol.empty() || starts_with_any(symbolizer::short_name(symbol), kSlots)
-                              ? symbols_.by_code(module, start)
-                              : symbols_.by_symbol(module, symbol);
+                              ? symbols_.by_code(binary, start)
+                              : symbols_.by_symbol(binary, symbol);
     if (!function) return {};
     recording::StackFrame frame;
     if (const auto known = definitions_.find(function->name); known != definitions_.end()) {
@@ -146,8 +146,8 @@ std::vector<CythonFrame> CythonModule::frames_by_name(Module& module, uint64_t s
                known->second};
     } else {
       const recording::Function method{FunctionKind::kMethod,
-                                       symbols_.module_name() + "." + function->name, module.path(),
-                                       module.build_id(), start};
+                                       symbols_.python_module() + "." + function->name,
+                                       binary.path(), binary.build_id(), start};
       frame.symbol = &methods_.try_emplace(start, method).first->second;
     }
     entry.value() = {frame, function->wrapping};
@@ -160,7 +160,7 @@ std::vector<CythonFrame> CythonModule::frames_by_name(Module& module, uint64_t s
   return {found};
 }
 
-const recording::Symbol* CythonModule::python_symbol(const std::string& name,
+const recording::Symbol* CythonBinary::python_symbol(const std::string& name,
                                                      const std::string& file, uint32_t first_line) {
   if (const auto known = python_symbols_.find({name, file}); known != python_symbols_.end()) {
     return &known->second;

@@ -4,33 +4,33 @@
 
 #include "sampler/process/process_record.h"
 #include "sampler/protocol/messages.h"
-#include "sampler/sources/perf/perf_ring.h"
+#include "sampler/sources/perf/perf_buffer.h"
 
 namespace sprof::sampler {
 
 // Samples a process from outside, through perf's own stack copies. It needs no agent, and gives
 // native frames only.
-class RingSampler {
+class PerfSampler {
  public:
   struct Settings {
     uint64_t period_ns = 0;
-    bool includes_kernel = false;
+    bool includes_system = false;
     bool excludes_user = false;
     std::optional<agent::EventCode> event;  // Otherwise CPU time.
   };
 
-  RingSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings);
+  PerfSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings);
 
   // Starts on the threads that are new, and lets go of those that have ended.
   void update_threads();
-  // Returns the share of the fullest ring that was in use.
+  // Returns the share of the fullest buffer that was in use.
   double drain();
 
   [[nodiscard]] bool works() const { return has_sampled_ || !threads_.empty(); }
 
  private:
   struct Thread {
-    PerfRing ring;
+    PerfBuffer buffer;
     uint32_t inner_tid;
     std::string name;
     uint64_t period_ns;
@@ -45,7 +45,7 @@ class RingSampler {
   ProcessRecord& process_;
   Settings settings_;
   ProgramImage image_;
-  bool modules_changed_ = false;
+  bool binaries_changed_ = false;
   std::map<int, Thread> threads_;
   bool has_sampled_ = false;
 };
