@@ -171,24 +171,27 @@ ThreadAccount* ProcessRecord::account_for(uint32_t tid, const CpuSample& taken) 
                        {excess(*taken.clock_ns, sample.weight)});
 }
 
-void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, const CpuSample& taken,
-                                   const RawStack& raw, ProgramImage& image) {
+std::optional<StackRoot> ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name,
+                                                       const CpuSample& taken, const RawStack& raw,
+                                                       ProgramImage& image) {
   recording::Sample sample = taken.sample;
-  if (sample.time_ns < sink_.start_ns()) return;
+  if (sample.time_ns < sink_.start_ns()) return std::nullopt;
   if (sample.kind == SampleKind::kEvent) {
     sample.thread = thread(tid, name);
-    return sink_.add_named(sample, sink_.hold_sample(raw, image, sample.time_ns));
+    const ResolvedStack stack = sink_.resolve_sample(raw, image, sample.time_ns);
+    sink_.add_named(sample, stack.frames);
+    return stack.root;
   }
   ThreadAccount* account = account_for(tid, taken);
-  if (account == nullptr) return;
+  if (account == nullptr) return std::nullopt;
   const uint32_t id = thread(tid, name);
-  const auto place =
-      std::make_shared<const Place>(Place{sink_.hold_sample(raw, image, sample.time_ns),
-                                          std::string(sample.region),
-                                          sample.kind,
-                                          {},
-                                          raw.holds_gil,
-                                          raw.paused});
+  ResolvedStack stack = sink_.resolve_sample(raw, image, sample.time_ns);
+  const auto place = std::make_shared<const Place>(Place{std::move(stack.frames),
+                                                         std::string(sample.region),
+                                                         sample.kind,
+                                                         {},
+                                                         raw.holds_gil,
+                                                         raw.paused});
   account->add_sample(
       {place, sample.time_ns, sample.weight}, taken.clock_ns,
       raw.python_complete ? PythonPath(raw.python_frames, taken.region_id) : PythonPath(),
@@ -196,6 +199,7 @@ void ProcessRecord::add_cpu_sample(uint32_t tid, std::string_view name, const Cp
   if (raw.holds_gil) blame_gil_holder(id, sample.time_ns, *place);
   if (account->ledger().wait_length_ns() >= kLongWaitNs) woken_.insert(tid);
   if (account->ledger().is_full()) settle(*account, sample.time_ns);
+  return stack.root;
 }
 
 void ProcessRecord::add_unsampled(uint32_t tid, const CpuSample& measured,

@@ -69,8 +69,10 @@ class ProcessRecord {
   void close_accounts(uint64_t end_ns);
   void settle(uint64_t now_ns);
 
-  void add_cpu_sample(uint32_t tid, std::string_view name, const CpuSample& taken,
-                      const RawStack& raw, ProgramImage& image);
+  // Returns nothing if the sample is not wanted.
+  std::optional<StackRoot> add_cpu_sample(uint32_t tid, std::string_view name,
+                                          const CpuSample& taken, const RawStack& raw,
+                                          ProgramImage& image);
   // For CPU time that a clock has measured, and that has a marker for its stack.
   void add_unsampled(uint32_t tid, const CpuSample& measured, std::string_view marker);
   // For each look that finds a thread in a wait, and stands for `ns`.

@@ -53,7 +53,7 @@ void BlasOwners::add_candidate(const Message& message, RawStack raw, std::string
   const std::string library = frames_.front().mapping->binary->path();
   std::vector<Job> jobs = find_jobs(raw.stack);
   raw.registers = *call;
-  recording::HeldStack stack = sink_.hold(raw, image_);
+  recording::HeldStack stack = resolver_.resolve(raw, image_).frames;
   // These may be left from another call that was made at the same depth.
   while (!stack.empty() && stack.back().first.function().file == library) stack.pop_back();
   callers.push_back({{std::move(stack), std::move(region)},

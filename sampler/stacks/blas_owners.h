@@ -3,7 +3,7 @@
 #include <map>
 
 #include "sampler/protocol/messages.h"
-#include "sampler/stacks/profile_sink.h"
+#include "sampler/stacks/stack_resolver.h"
 
 namespace sprof::sampler {
 
@@ -17,7 +17,7 @@ class BlasOwners {
     std::string region;
   };
 
-  BlasOwners(ProfileSink& sink, ProgramImage& image) : sink_(sink), image_(image) {}
+  BlasOwners(StackResolver& resolver, ProgramImage& image) : resolver_(resolver), image_(image) {}
 
   // A worker's candidates come just before its sample.
   void add_candidate(const agent::SampleMessage& message, RawStack raw, std::string region);
@@ -43,7 +43,7 @@ class BlasOwners {
   [[nodiscard]] std::optional<Registers> find_open_call(const symbolizer::StackCopy& stack);
   [[nodiscard]] bool leads_to_root(const Registers& registers, const symbolizer::StackCopy& stack);
 
-  ProfileSink& sink_;
+  StackResolver& resolver_;
   ProgramImage& image_;
   std::map<uint32_t, std::vector<Caller>> by_worker_;
   std::vector<symbolizer::NativeFrame> frames_;

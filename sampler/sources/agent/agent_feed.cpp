@@ -29,32 +29,11 @@ constexpr uint32_t kLargestTid = 1U << 22;
 constexpr uint64_t kCheapestSampleNs = kNsPerUs;
 constexpr uint64_t kCheapestStepNs = 10;
 
-std::string_view name_of(const agent::ThreadName& name) { return c_string(bytes_of(name)); }
-
 bool is_tid(uint32_t tid) { return tid != 0 && tid <= kLargestTid; }
 
 bool is_time(SampleCause cause) {
   return cause == SampleCause::kUserTime || cause == SampleCause::kSystemTime ||
          cause == SampleCause::kSignalBlocked;
-}
-
-RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
-  using Message = agent::SampleMessage;
-  const auto has = [&](uint32_t flag) { return (message.flags & flag) != 0; };
-  RawStack raw{message.registers, {}};
-  raw.python_frames = take_array<python::Frame>(rest, message.python_frame_count);
-  raw.system_chain = take_array<uint64_t>(rest, message.system_frame_count);
-  raw.stack = {message.stack_address, take(rest, message.stack_size)};
-  raw.python_complete = !has(Message::kPythonCut);
-  raw.collecting = has(Message::kCollecting);
-  raw.in_system_mode = message.cause == SampleCause::kSystemTime;
-  raw.holds_gil = has(Message::kHoldsGil);
-  raw.paused = has(Message::kPaused);
-  raw.entry_address = message.entry_address;
-  raw.opens_team = message.cause == SampleCause::kTeamOwner;
-  raw.waits_for_team = has(Message::kWaitsForTeam);
-  raw.python_only = message.cause == SampleCause::kBackwardCaller;
-  return raw;
 }
 
 }  // namespace
@@ -143,7 +122,7 @@ void AgentFeed::repair(bool last) {
   sink_.statistics().lost_samples += damaged;
   // What was lost may have described code or a library, which is done only once.
   control_.code_epoch.fetch_add(1);
-  if (!last) std::ignore = image_.load_from_outside(sink_.binaries(), true);
+  if (!last) std::ignore = image_.load_from_outside(sink_.resolver().binaries(), true);
 }
 
 bool AgentFeed::expect(bool condition) {
@@ -271,7 +250,7 @@ void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes 
 }
 
 void AgentFeed::on_thread_end(const agent::ThreadEndMessage& message, Bytes /*rest*/) {
-  owners_.erase(message.tid);
+  router_.end_thread(message.tid);
   parallel_.end_thread(message.tid);
   hear_at(message.time_ns);
   watcher_.end_thread(message.tid, std::min(message.time_ns, monotonic_ns()),
@@ -306,8 +285,9 @@ void AgentFeed::on_binary(const agent::BinaryMessage& message, Bytes rest) {
   const symbolizer::Mapping mapping{
       message.start, message.end, message.bias,
       path.starts_with("linux-vdso")
-          ? sink_.binaries().vdso()
-          : sink_.binaries().get({path, build_id, message.program_headers_hash}, process_.pid()),
+          ? sink_.resolver().binaries().vdso()
+          : sink_.resolver().binaries().get({path, build_id, message.program_headers_hash},
+                                            process_.pid()),
       message.generation};
   image_.binaries.add(mapping);
   parallel_.add_binary(mapping);
@@ -357,56 +337,7 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     ++sink_.statistics().lost_samples;
     return;
   }
-  recording::Sample sample{hear_at(message.time_ns), 0, SampleKind::kUserCpu, message.weight};
-  RawStack raw = raw_stack_of(message, rest);
-  if (message.cause == SampleCause::kSignalBlocked) {
-    return process_.add_unsampled(message.tid, {sample, clock_ns},
-                                  raw.paused ? marker::kPaused : marker::kSignalBlocked);
-  }
-  if (message.cause == SampleCause::kSystemTime) sample.kind = SampleKind::kSystemCpu;
-  if (message.cause == SampleCause::kEvent) sample.kind = SampleKind::kEvent;
-
-  std::string region = regions_.text_of(static_cast<agent::RegionId>(message.region));
-  if ((message.flags & agent::SampleMessage::kMayCallBlas) != 0) {
-    return blas_owners_.add_candidate(message, raw, std::move(region));
-  }
-  const std::optional<Owner> owner = take_owner(message, raw);
-  if (owner) {
-    raw.owner = &owner->stack;
-    region = owner->region + (owner->region.empty() || region.empty() ? "" : "/") + region;
-  }
-  if (raw.opens_team || raw.python_only) {
-    owners_[message.tid] = {sink_.hold(raw, image_), std::move(region), raw.python_only};
-    return;
-  }
-  sample.region = region;
-  if (message.cause == SampleCause::kLaunch) {
-    sample.thread = process_.thread(message.tid, name_of(message.name));
-    recording::HeldStack stack = sink_.hold(raw, image_);
-    gpu_.hold_launch(static_cast<uint32_t>(message.weight), sample, std::move(stack), message.tid,
-                     sink_.stack_serves_autograd());
-  } else {
-    const bool by_tick = (message.flags & agent::SampleMessage::kByTick) != 0;
-    process_.add_cpu_sample(message.tid, name_of(message.name),
-                            {sample, clock_ns, by_tick, message.region}, raw, image_);
-  }
-  if (sink_.stack_serves_autograd()) parallel_.add_autograd_thread(message.tid);
-}
-
-std::optional<AgentFeed::Owner> AgentFeed::take_owner(const agent::SampleMessage& message,
-                                                      RawStack& raw) {
-  if (auto caller = blas_owners_.take(message, raw)) {
-    return Owner{std::move(caller->stack), std::move(caller->region)};
-  }
-  auto owner = owners_.extract(message.tid);
-  if (!owner || (message.flags & agent::SampleMessage::kHasOwner) == 0) return std::nullopt;
-  // The agent goes by a thread's name too, which the threads that it starts inherit.
-  if (owner.mapped().waits_in_backward && !raw.opens_team && raw.entry_address == 0 &&
-      !parallel_.is_autograd_thread(message.tid)) {
-    std::ignore = sink_.hold(raw, image_);
-    if (!sink_.stack_serves_autograd()) return std::nullopt;
-  }
-  return std::move(owner.mapped());
+  router_.route(message, rest, hear_at(message.time_ns), clock_ns);
 }
 
 void AgentFeed::write_progress() {

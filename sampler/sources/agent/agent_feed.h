@@ -5,9 +5,8 @@
 #include "sampler/gpu/feed.h"
 #include "sampler/procfs/cpu_bound.h"
 #include "sampler/protocol/messages.h"
+#include "sampler/sources/agent/sample_router.h"
 #include "sampler/sources/outside/thread_watcher.h"
-#include "sampler/stacks/blas_owners.h"
-#include "sampler/stacks/parallel_guide.h"
 
 namespace sprof::sampler {
 
@@ -42,13 +41,6 @@ class AgentFeed {
   [[nodiscard]] std::optional<uint64_t> exit_cpu_ns() const { return exit_cpu_ns_; }
 
  private:
-  // The stack that a thread's next sample goes under.
-  struct Owner {
-    recording::HeldStack stack;
-    std::string region;
-    bool waits_in_backward = false;
-  };
-
   void handle(agent::MessageType type, Bytes payload);
   template <typename Message>
   void dispatch(void (AgentFeed::*handler)(const Message&, Bytes), Bytes payload);
@@ -64,7 +56,6 @@ class AgentFeed {
   void on_python_name(const agent::PythonNameMessage& message, Bytes rest);
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
-  std::optional<Owner> take_owner(const agent::SampleMessage& message, RawStack& raw);
   void finish_gpu();
   void repair(bool last);
   void read_counters();
@@ -95,8 +86,7 @@ class AgentFeed {
   GpuFeed gpu_;
   RegionReader regions_;
   ParallelGuide parallel_;
-  BlasOwners blas_owners_{sink_, image_};
-  std::map<uint32_t, Owner> owners_;  // By the worker's tid.
+  SampleRouter router_{sink_, process_, image_, gpu_, regions_, parallel_};
   uint64_t next_progress_ns_ = 0;
   std::optional<uint64_t> charged_before_ns_;
   uint64_t waiting_since_ns_ = 0;

@@ -3,7 +3,7 @@
 #include "sampler/cpython/inspect/task_list.h"
 #include "sampler/cpython/replay_memory.h"
 #include "sampler/cpython/thread_name.h"
-#include "sampler/stacks/profile_sink.h"
+#include "sampler/stacks/stack_resolver.h"
 
 namespace sprof::sampler {
 

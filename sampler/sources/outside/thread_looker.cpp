@@ -51,6 +51,13 @@ bool has_stopped_itself(const BlockedAt& at) {
   return at.system_call == SYS_kill || at.system_call == SYS_tgkill || at.system_call == SYS_tkill;
 }
 
+void learn_stack_top(ThreadHandle& thread, const StackRoot& root) {
+  constexpr uint64_t kRootFrameSize = 256;
+  if (thread.region_address != 0) return;  // The agent has told of this thread.
+  thread.stack_top = root.sp ? *root.sp + kRootFrameSize : 0;
+  if (!root.sp) thread.pthread = 0;
+}
+
 }  // namespace
 
 struct ThreadLooker::Visit {
@@ -243,9 +250,9 @@ void ThreadLooker::sample(Visit& visit) {
   if (!raw) return;
   ledger.add_own_stop(thread.stopped_ns - stopped_before_ns);
   const SampleKind kind = raw->in_system_mode ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
-  process_.add_cpu_sample(thread.handle.inner_tid, {}, {{look.time_ns, 0, kind, look.ns}}, *raw,
-                          visit.image);
-  learn_stack_top(thread.handle);
+  const std::optional<StackRoot> root = process_.add_cpu_sample(
+      thread.handle.inner_tid, {}, {{look.time_ns, 0, kind, look.ns}}, *raw, visit.image);
+  if (root) learn_stack_top(thread.handle, *root);
 }
 
 ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedAt& at,
@@ -266,13 +273,14 @@ ThreadLooker::Wait ThreadLooker::read_wait(WatchedThread& thread, const BlockedA
 
     stack_reader().keep_code(image, process_.directory());
     process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
-    place.stack = sink_.hold(raw, image);
-    if (!is_retry && (image.has_new_binaries() ||
-                      (!sink_.stack_root_sp() && monotonic_ns() >= next_refresh_ns_))) {
+    ResolvedStack stack = sink_.resolver().resolve(raw, image);
+    if (!is_retry &&
+        (image.has_new_binaries() || (!stack.root.sp && monotonic_ns() >= next_refresh_ns_))) {
       refresh(image);
       continue;
     }
-    learn_stack_top(thread.handle);
+    learn_stack_top(thread.handle, stack.root);
+    place.stack = std::move(stack.frames);
     place.reason = wait_reason(thread.handle.tid, at, thread.probe.state(), stack_reader().gil());
     place.holds_gil = raw.holds_gil;
     place.awaits = read_awaits(stack_reader(), thread.handle, place.stack, place.reason, image,
@@ -308,7 +316,8 @@ std::optional<RawStack> ThreadLooker::read_running(WatchedThread& thread, uint64
   sink_.statistics().agent_ns += stopped_ns;
   stack_reader().keep_code(image, process_.directory());
   process_.set_python_name(thread.handle.inner_tid, thread.handle.python_name);
-  if (monotonic_ns() >= next_refresh_ns_ && !sink_.reaches_root(raw, image)) refresh(image);
+  if (monotonic_ns() >= next_refresh_ns_ && !sink_.resolver().reaches_root(raw, image))
+    refresh(image);
   return raw;
 }
 
@@ -321,8 +330,8 @@ PlacePtr ThreadLooker::snapshot(WatchedThread& thread, ProgramImage& image) {
       if (wait.stood_still) return wait.place;
     } else if (const auto raw = read_running(thread, kSnapshotPatienceNs, image)) {
       const SampleKind kind = raw->in_system_mode ? SampleKind::kSystemCpu : SampleKind::kUserCpu;
-      return std::make_shared<const Place>(
-          Place{sink_.hold_sample(*raw, image, monotonic_ns()), {}, kind, {}, raw->holds_gil});
+      return std::make_shared<const Place>(Place{
+          sink_.resolve_sample(*raw, image, monotonic_ns()).frames, {}, kind, {}, raw->holds_gil});
     }
   }
   return nullptr;
@@ -330,7 +339,7 @@ PlacePtr ThreadLooker::snapshot(WatchedThread& thread, ProgramImage& image) {
 
 Place ThreadLooker::place_of(const ThreadHandle& thread, const RawStack& raw, ProgramImage& image) {
   stack_reader().keep_code(image, process_.directory());
-  Place place{sink_.hold(raw, image)};
+  Place place{sink_.resolver().resolve(raw, image).frames};
   place.holds_gil = raw.holds_gil;
   note_region_and_pause(thread, place);
   return place;
@@ -367,7 +376,7 @@ void ThreadLooker::refresh(ProgramImage& image) {
   if (!RemoteMemory(process_.pid()).read<uint8_t>(0) && errno == EPERM) return;
   const uint64_t start_ns = monotonic_ns();
   const std::optional<python::Interpreter> found =
-      image.load_from_outside(sink_.binaries(), has_agent_);
+      image.load_from_outside(sink_.resolver().binaries(), has_agent_);
   if (found) process_.set_interpreter(*found);
   if (!has_agent_) process_.describe_from_outside();
   next_refresh_ns_ =
@@ -379,14 +388,6 @@ void ThreadLooker::follow_exec(WatchedThread& thread, const ProgramImage& image)
       std::exchange(thread.runtime, image.interpreter.runtime) != image.interpreter.runtime) {
     thread.handle = {thread.handle.tid, thread.handle.inner_tid};
   }
-}
-
-void ThreadLooker::learn_stack_top(ThreadHandle& thread) const {
-  constexpr uint64_t kRootFrameSize = 256;
-  if (thread.region_address != 0) return;  // The agent has told of this thread.
-  const std::optional<uint64_t> root_sp = sink_.stack_root_sp();
-  thread.stack_top = root_sp ? *root_sp + kRootFrameSize : 0;
-  if (!root_sp) thread.pthread = 0;
 }
 
 }  // namespace sprof::sampler

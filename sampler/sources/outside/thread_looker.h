@@ -73,7 +73,6 @@ class ThreadLooker {
   void note_region_and_pause(const ThreadHandle& thread, Place& place) const;
   // Without an agent, nothing tells of an exec.
   void follow_exec(WatchedThread& thread, const ProgramImage& image) const;
-  void learn_stack_top(ThreadHandle& thread) const;
 
   ProfileSink& sink_;
   ProcessRecord& process_;

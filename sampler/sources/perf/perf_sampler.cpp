@@ -52,7 +52,7 @@ T take(Bytes& bytes) {
 PerfSampler::PerfSampler(ProfileSink& sink, ProcessRecord& process, const Settings& settings)
     : sink_(sink), process_(process), settings_(settings), image_(process.pid()) {
   update_threads();
-  image_.load_from_outside(sink_.binaries(), false);
+  image_.load_from_outside(sink_.resolver().binaries(), false);
 }
 
 void PerfSampler::update_threads() {
@@ -105,7 +105,7 @@ double PerfSampler::drain(Thread& thread) {
 
 void PerfSampler::on_sample(Thread& thread, const perf_event_header& header, Bytes body) {
   if (std::exchange(binaries_changed_, false)) {
-    image_.load_from_outside(sink_.binaries(), false);
+    image_.load_from_outside(sink_.resolver().binaries(), false);
     process_.describe_from_outside();
   }
   const auto time_ns = take<uint64_t>(body);
