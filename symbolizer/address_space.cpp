@@ -23,7 +23,7 @@ void AddressSpace::keep_only(uint64_t generation) {
   for (const Mapping& mapping : mappings_) starts_.push_back(mapping.start);
 }
 
-const Mapping* AddressSpace::find(uint64_t address) const {
+const Mapping* AddressSpace::find(RuntimeAddress address) const {
   const auto after =
       static_cast<size_t>(std::ranges::upper_bound(starts_, address) - starts_.begin());
   return after != 0 && address < mappings_[after - 1].end ? &mappings_[after - 1] : nullptr;

@@ -8,9 +8,9 @@
 namespace sprof::symbolizer {
 
 struct Mapping {
-  uint64_t start = 0;
-  uint64_t end = 0;
-  uint64_t bias = 0;  // Added to the file's addresses.
+  RuntimeAddress start;
+  RuntimeAddress end;
+  LoadBias bias;
   std::shared_ptr<Binary> binary;
   uint64_t generation = 0;
 };
@@ -23,18 +23,18 @@ class AddressSpace {
   void keep_only(uint64_t generation);
 
   // Null outside every binary. Valid until the next change.
-  [[nodiscard]] const Mapping* find(uint64_t address) const;
+  [[nodiscard]] const Mapping* find(RuntimeAddress address) const;
   [[nodiscard]] std::span<const Mapping> mappings() const { return mappings_; }
   // It changes whenever they do.
   [[nodiscard]] uint64_t version() const { return version_; }
 
   // Tells whether an address outside every binary is executable. Unset, none is.
-  std::function<bool(uint64_t)> is_generated_code;
+  std::function<bool(RuntimeAddress)> is_generated_code;
   // For code that no file holds. Without it, stacks end there.
   std::unique_ptr<LiveCode> live_code;
 
  private:
-  std::vector<uint64_t> starts_;  // Apart, so that a search touches few cache lines.
+  std::vector<RuntimeAddress> starts_;  // Apart, so that a search touches few cache lines.
   std::vector<Mapping> mappings_;
   uint64_t version_ = 0;
 };

@@ -42,14 +42,14 @@ Binary::Tables* Binary::tables() {
   return tables_.get();
 }
 
-Site Binary::site(uint64_t address) {
+Site Binary::site(ElfAddress address) {
   const auto [entry, added] =
-      site_index_.try_emplace(address, static_cast<uint32_t>(sites_.size()));
+      site_index_.try_emplace(address.value, static_cast<uint32_t>(sites_.size()));
   if (added) sites_.push_back(look_up(address));
   return sites_[entry->second];
 }
 
-Site Binary::look_up(uint64_t address) {
+Site Binary::look_up(ElfAddress address) {
   Tables* const found = tables();
   if (found == nullptr) return {};
   Site site{found->rules.at(address)};
@@ -58,10 +58,13 @@ Site Binary::look_up(uint64_t address) {
   } else if (const auto range = found->ranges.find(address)) {
     site.function = range->start;
   }
-  if (site.function != 0) site.function = whole_function(site.function);
+  if (site.function) site.function = whole_function(site.function);
   std::array<std::byte, kLongestCall> code;
-  site.call = call_ending_at(file_->read_at_address(address + 1 - code.size(), code), address + 1);
-  if (site.rule.has_empty_frame() && site.function != 0 && !is_plt(address) &&
+  const Call call =
+      call_ending_at(file_->read_at_address(address + 1 - code.size(), code), address.value + 1);
+  site.call = call.kind;
+  site.callee = ElfAddress(call.target);
+  if (site.rule.has_empty_frame() && site.function && !is_plt(address) &&
       tables_miss_frame(site.function)) {
     site.rule = {};
   }
@@ -75,8 +78,8 @@ Site Binary::look_up(uint64_t address) {
   return site;
 }
 
-uint64_t Binary::whole_function(uint64_t start) {
-  const auto [entry, added] = wholes_.try_emplace(start, start);
+ElfAddress Binary::whole_function(ElfAddress start) {
+  const auto [entry, added] = wholes_.try_emplace(start.value, start);
   if (added && !is_plt(start)) {
     entry.value() =
         owner_of_cold_part({*file_, tables_->symbols, tables_->ranges, tables_->rules}, start)
@@ -86,13 +89,13 @@ uint64_t Binary::whole_function(uint64_t start) {
 }
 
 // Hand-written assembly often opens a table and then does not say what it pushes.
-bool Binary::tables_miss_frame(uint64_t start) {
+bool Binary::tables_miss_frame(ElfAddress start) {
   std::array<std::byte, 96> buffer;
   Bytes code = file_->read_at_address(start, buffer);
-  for (uint64_t address = start;;) {
-    const Instruction instruction = decode(code, address);
+  for (ElfAddress address = start;;) {
+    const Instruction instruction = decode(code, address.value);
     if (instruction.flow != Instruction::Flow::kNext) return false;
-    address += take(code, instruction.length).size();
+    address = address + take(code, instruction.length).size();
     for (const Instruction::Move& move : instruction.moves) {
       if (move.kind == Instruction::Move::Kind::kCopy && move.reg == Registers::kSp) {
         return move.offset < 0 && tables_->rules.at(address).has_empty_frame();
@@ -102,77 +105,84 @@ bool Binary::tables_miss_frame(uint64_t start) {
 }
 
 CodeReader Binary::code_reader() const {
-  return
-      [this](uint64_t address) { return file_->is_code(address) ? file_->at(address) : Bytes{}; };
+  return [this](uint64_t number) {
+    const ElfAddress address(number);
+    return file_->is_code(address) ? file_->at(address) : Bytes{};
+  };
 }
 
-UnwindRule Binary::follow_code(uint64_t pc, bool after_call) {
+Instruction Binary::instruction_at(ElfAddress address) const {
+  return decode(file_->at(address), address.value);
+}
+
+UnwindRule Binary::follow_code(ElfAddress pc, bool after_call) {
   if (file() == nullptr) return {};
-  const UnwindRule rule = follower_.rule_at(pc, after_call, code_reader());
+  const UnwindRule rule = follower_.rule_at(pc.value, after_call, code_reader());
   if (rule.kind != UnwindRule::Kind::kUnknown) return rule;
   // A function that never returns can still be followed from its start.
   const std::optional<FrameShape> shape = frame_shape(pc, after_call);
   return shape ? shape->rule() : rule;
 }
 
-std::optional<FrameShape> Binary::frame_shape(uint64_t pc, bool after_call) {
-  const uint64_t address = pc - (after_call ? 1 : 0);
-  if (const auto known = shapes_.find(address); known != shapes_.end()) return known->second;
-  const uint64_t start = site(address).function;
+std::optional<FrameShape> Binary::frame_shape(ElfAddress pc, bool after_call) {
+  const ElfAddress address = pc - (after_call ? 1 : 0);
+  if (const auto known = shapes_.find(address.value); known != shapes_.end()) return known->second;
+  const ElfAddress start = site(address).function;
   Tables* const found = tables();
-  if (start == 0 || found == nullptr) return std::nullopt;
-  const auto begins_code = [&](uint64_t place) {
+  if (!start || found == nullptr) return std::nullopt;
+  const auto begins_code = [&](ElfAddress place) {
     return found->symbols.start_of(place) == place ||
            found->ranges.find(place).value_or(FunctionRange{}).start == place;
   };
-  return shapes_[address] = find_frame_shape(start, address, code_reader(), begins_code);
+  return shapes_[address.value] = find_frame_shape(start, address, code_reader(), begins_code);
 }
 
-uint64_t Binary::call_slot(uint64_t return_address) {
+ElfAddress Binary::call_slot(ElfAddress return_address) {
   constexpr uint64_t kCallThroughSlotLength = 6;
-  const Call call = site(return_address - 1).call;
-  const bool is_direct = call.kind == Call::Kind::kDirect;
-  if (call.kind == Call::Kind::kNone || (is_direct && !is_plt(call.target)) || file() == nullptr) {
-    return 0;
+  const Site caller = site(return_address - 1);
+  const bool is_direct = caller.call == Call::Kind::kDirect;
+  if (caller.call == Call::Kind::kNone || (is_direct && !is_plt(caller.callee)) ||
+      file() == nullptr) {
+    return {};
   }
-  uint64_t address = is_direct ? call.target : return_address - kCallThroughSlotLength;
-  Instruction instruction = decode(file_->at(address), address);
+  ElfAddress address = is_direct ? caller.callee : return_address - kCallThroughSlotLength;
+  Instruction instruction = instruction_at(address);
   if (is_direct && !instruction.has_effect()) {  // endbr64
-    address += instruction.length;
-    instruction = decode(file_->at(address), address);
+    address = address + instruction.length;
+    instruction = instruction_at(address);
   }
-  return instruction.slot;
+  return ElfAddress(instruction.slot);
 }
 
-bool Binary::is_plt(uint64_t address) const {
+bool Binary::is_plt(ElfAddress address) const {
   return file_ && std::ranges::any_of(std::array{".plt", ".plt.sec", ".plt.got"}, [&](auto name) {
            const Elf64_Shdr* section = file_->section(name);
-           return section != nullptr && address - section->sh_addr < section->sh_size;
+           return section != nullptr && address.value - section->sh_addr < section->sh_size;
          });
 }
 
-std::string Binary::name_at(uint64_t start) {
+std::string Binary::name_at(ElfAddress start) {
   const Tables* const found = tables();
   return found != nullptr ? found->symbols.name_at(start) : std::string();
 }
 
-std::string Binary::unit_of(uint64_t start, const std::string& name) {
+std::string Binary::unit_of(ElfAddress start, const std::string& name) {
   Tables* const found = tables();
   return found != nullptr ? found->symbols.unit_of(start, name) : std::string();
 }
 
-uint64_t Binary::function_size(uint64_t start) {
+uint64_t Binary::function_size(ElfAddress start) {
   const Tables* const found = tables();
   return found != nullptr ? found->ranges.find(start).value_or(FunctionRange{}).size : 0;
 }
 
-std::vector<uint64_t> Binary::targets(Branch branch, uint64_t start) {
+std::vector<ElfAddress> Binary::targets(Branch branch, ElfAddress start) {
   const Tables* const found = tables();
   const auto range = found != nullptr ? found->ranges.find(start) : std::nullopt;
   if (!range) return {};
-  std::vector<uint64_t> targets =
+  std::vector<ElfAddress> targets =
       possible_targets(branch, slice(file_->at(range->start), 0, range->size), range->start);
-  std::erase_if(targets, [&](uint64_t target) {
+  std::erase_if(targets, [&](ElfAddress target) {
     if (target - range->start < range->size || !file_->is_code(target)) return true;
     const auto other = found->ranges.find(target);
     return !other || other->start != target;
@@ -182,28 +192,28 @@ std::vector<uint64_t> Binary::targets(Branch branch, uint64_t start) {
   return targets;
 }
 
-bool Binary::jumps_to(uint64_t start, uint64_t target) {
-  const auto [entry, added] = jumps_.try_emplace({start, target});
+bool Binary::jumps_to(ElfAddress start, ElfAddress target) {
+  const auto [entry, added] = jumps_.try_emplace({start.value, target.value});
   if (added) entry.value() = std::ranges::count(targets(Branch::kJump, start), target) != 0;
   return entry->second;
 }
 
-bool Binary::only_returns(uint64_t start) {
-  const auto [entry, added] = jumps_.try_emplace({start, 0}, true);
+bool Binary::only_returns(ElfAddress start) {
+  const auto [entry, added] = jumps_.try_emplace({start.value, 0}, true);
   if (!added) return !entry->second;
   const Tables* const found = tables();
   const auto range = found != nullptr ? found->ranges.find(start) : std::nullopt;
   if (!range || range->start != start) return false;
-  for (uint64_t address = start; address - start < range->size;) {
+  for (ElfAddress address = start; address - start < range->size;) {
     using Flow = Instruction::Flow;
-    const Instruction instruction = decode(file_->at(address), address);
+    const Instruction instruction = instruction_at(address);
     const bool jumps = instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
     if (instruction.length == 0 || instruction.flow == Flow::kComputedJump ||
         (instruction.flow == Flow::kReturn && instruction.slot != 0) ||
-        (jumps && instruction.target - start >= range->size)) {
+        (jumps && instruction.target - start.value >= range->size)) {
       return false;
     }
-    address += instruction.length;
+    address = address + instruction.length;
   }
   entry.value() = false;
   return true;

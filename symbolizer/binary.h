@@ -13,12 +13,12 @@ namespace sprof::symbolizer {
 // What is known of one instruction.
 struct Site {
   UnwindRule rule;        // From the file's tables, unless they are plainly wrong.
-  uint64_t function = 0;  // Its function's start, for a cold part too; zero if unknown.
-  Call call{};            // The one whose last byte this is, if any.
+  ElfAddress function{};  // Its function's start, for a cold part too; zero if unknown.
+  Call::Kind call = Call::Kind::kNone;  // The one whose last byte this is, if any.
+  ElfAddress callee{};                  // If that is direct.
 };
 
 // A program or library, shared by the processes that load it. Its tables are read on first use.
-// Addresses are the file's own.
 class Binary {
  public:
   // `file` is null if the file is gone or is not the one that was loaded.
@@ -33,30 +33,30 @@ class Binary {
   [[nodiscard]] bool is_of(const ElfFile& other) const {
     return file_ && file_->same_file_as(other) && file_->unchanged();
   }
-  [[nodiscard]] bool is_code(uint64_t address) const { return !file_ || file_->is_code(address); }
-  [[nodiscard]] Site site(uint64_t address);
+  [[nodiscard]] bool is_code(ElfAddress address) const { return !file_ || file_->is_code(address); }
+  [[nodiscard]] Site site(ElfAddress address);
   [[nodiscard]] bool has_file() const { return file_ != nullptr; }
   // The rule that the code itself implies, for where the tables fail.
-  [[nodiscard]] UnwindRule follow_code(uint64_t pc, bool after_call);
-  [[nodiscard]] std::optional<FrameShape> frame_shape(uint64_t pc, bool after_call);
+  [[nodiscard]] UnwindRule follow_code(ElfAddress pc, bool after_call);
+  [[nodiscard]] std::optional<FrameShape> frame_shape(ElfAddress pc, bool after_call);
   // The GOT slot that the call before `return_address` goes through, itself or by the PLT, or zero.
-  [[nodiscard]] uint64_t call_slot(uint64_t return_address);
-  [[nodiscard]] bool is_plt(uint64_t address) const;
+  [[nodiscard]] ElfAddress call_slot(ElfAddress return_address);
+  [[nodiscard]] bool is_plt(ElfAddress address) const;
 
   // The mangled name of the function that begins at `start`; empty if it has none.
-  [[nodiscard]] std::string name_at(uint64_t start);
+  [[nodiscard]] std::string name_at(ElfAddress start);
 
   // What tells that function from others of its name in this binary. See SymbolTable::unit_of.
-  [[nodiscard]] std::string unit_of(uint64_t start, const std::string& name);
+  [[nodiscard]] std::string unit_of(ElfAddress start, const std::string& name);
 
   // The starts of the other functions that the one at `start` branches to. Its jumps lead to its
   // tail calls, and to the cold part that the compiler split off.
-  [[nodiscard]] std::vector<uint64_t> targets(Branch branch, uint64_t start);
-  [[nodiscard]] bool jumps_to(uint64_t start, uint64_t target);
+  [[nodiscard]] std::vector<ElfAddress> targets(Branch branch, ElfAddress start);
+  [[nodiscard]] bool jumps_to(ElfAddress start, ElfAddress target);
   // Whether the function at `start` is seen to leave only by returning, and never by a tail call.
-  [[nodiscard]] bool only_returns(uint64_t start);
+  [[nodiscard]] bool only_returns(ElfAddress start);
   // Zero if unknown.
-  [[nodiscard]] uint64_t function_size(uint64_t start);
+  [[nodiscard]] uint64_t function_size(ElfAddress start);
 
   [[nodiscard]] size_t cached_sites() const {
     return sites_.size() + wholes_.size() + shapes_.size() + jumps_.size() + follower_.size();
@@ -75,10 +75,11 @@ class Binary {
   };
 
   Tables* tables();
-  Site look_up(uint64_t address);
-  uint64_t whole_function(uint64_t start);
-  bool tables_miss_frame(uint64_t start);
+  Site look_up(ElfAddress address);
+  ElfAddress whole_function(ElfAddress start);
+  bool tables_miss_frame(ElfAddress start);
   [[nodiscard]] CodeReader code_reader() const;
+  [[nodiscard]] Instruction instruction_at(ElfAddress address) const;
 
   std::string path_;
   std::string build_id_;
@@ -89,7 +90,7 @@ class Binary {
   IntMap<uint32_t> site_index_;
   std::vector<Site> sites_;
   IntMap<std::optional<FrameShape>> shapes_;
-  IntMap<uint64_t> wholes_;
+  IntMap<ElfAddress> wholes_;
   IntPairMap<bool> jumps_;  // By start and target. A zero target stands for any.
   CodeFollower follower_;
 };

@@ -11,20 +11,20 @@ constexpr size_t kMaxEntries = 100'000;
 }  // namespace
 
 void CodeNames::add(Entry entry) {
-  const uint64_t start = entry.start;
-  const uint64_t end = start + entry.size;
+  const RuntimeAddress start = entry.start;
+  const RuntimeAddress end = start + entry.size;
   if (end <= start || entry.name.empty()) return;
   if (name_bytes_ > kMaxNameBytes || entries_.size() > kMaxEntries) {
     entries_.clear();
     name_bytes_ = 0;
   }
-  if (const Entry* before = find(start)) entries_.erase(uint64_t{before->start});
+  if (const Entry* before = find(start)) entries_.erase(RuntimeAddress{before->start});
   entries_.erase(entries_.lower_bound(start), entries_.lower_bound(end));
   name_bytes_ += entry.name.size();
   entries_[start] = std::move(entry);
 }
 
-const CodeNames::Entry* CodeNames::find(uint64_t address) const {
+const CodeNames::Entry* CodeNames::find(RuntimeAddress address) const {
   auto entry = entries_.upper_bound(address);
   if (entry == entries_.begin()) return nullptr;
   --entry;

@@ -4,13 +4,15 @@
 #include <map>
 #include <string>
 
+#include "symbolizer/addresses.h"
+
 namespace sprof::symbolizer {
 
 // The names of generated code, by address. It starts afresh when it grows too large.
 class CodeNames {
  public:
   struct Entry {
-    uint64_t start;
+    RuntimeAddress start;
     uint64_t size;
     std::string name;
     bool is_wrapper = false;  // It adapts calls to the function whose name it bears.
@@ -20,11 +22,11 @@ class CodeNames {
   void add(Entry entry);
 
   // Null if nothing covers `address`. Valid until the next change.
-  [[nodiscard]] const Entry* find(uint64_t address) const;
+  [[nodiscard]] const Entry* find(RuntimeAddress address) const;
 
  private:
   size_t name_bytes_ = 0;
-  std::map<uint64_t, Entry> entries_;
+  std::map<RuntimeAddress, Entry> entries_;
 };
 
 }  // namespace sprof::symbolizer

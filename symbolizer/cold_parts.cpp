@@ -9,14 +9,14 @@
 namespace sprof::symbolizer {
 namespace {
 
-std::vector<uint64_t> possible_jumps(const ElfFile& file, const FunctionRange& range) {
+std::vector<ElfAddress> possible_jumps(const ElfFile& file, const FunctionRange& range) {
   return possible_targets(Branch::kJump, slice(file.at(range.start), 0, range.size), range.start);
 }
 
 // A tail call goes to a function's start, so one that goes past it shows that the two are one.
 bool jumps_into(const ElfFile& file, const FunctionRange& from, const FunctionRange& to,
                 bool past_its_start) {
-  return std::ranges::any_of(possible_jumps(file, from), [&](uint64_t target) {
+  return std::ranges::any_of(possible_jumps(file, from), [&](ElfAddress target) {
     return target - to.start < to.size && !(past_its_start && target == to.start);
   });
 }
@@ -28,7 +28,7 @@ std::vector<FunctionRange> possible_owners(const CodeTables& tables, const Funct
   std::vector<FunctionRange> owners;
   if (const auto before = tables.ranges.described_before(part.start)) owners.push_back(*before);
   if (!is_surely_part) return owners;
-  for (const uint64_t target : possible_jumps(tables.file, part)) {
+  for (const ElfAddress target : possible_jumps(tables.file, part)) {
     const auto other = tables.ranges.find(target);
     if (other && other->start != target && other->start != part.start &&
         owners.size() < kMaxOwners) {
@@ -40,7 +40,7 @@ std::vector<FunctionRange> possible_owners(const CodeTables& tables, const Funct
 
 }  // namespace
 
-std::optional<uint64_t> owner_of_cold_part(const CodeTables& tables, uint64_t start) {
+std::optional<ElfAddress> owner_of_cold_part(const CodeTables& tables, ElfAddress start) {
   const std::string name = tables.symbols.name_at(start);
   if (!name.empty() && !contains(name, ".cold") && !contains(name, ".warm")) return std::nullopt;
   const std::optional<FunctionRange> part = tables.ranges.find(start);

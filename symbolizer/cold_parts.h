@@ -15,6 +15,7 @@ struct CodeTables {
 
 // Compilers move a function's unlikely paths away, under a symbol and an unwind table of their own.
 // If the code at `start` is such a part, this is where its function starts. It needs no symbols.
-[[nodiscard]] std::optional<uint64_t> owner_of_cold_part(const CodeTables& tables, uint64_t start);
+[[nodiscard]] std::optional<ElfAddress> owner_of_cold_part(const CodeTables& tables,
+                                                           ElfAddress start);
 
 }  // namespace sprof::symbolizer

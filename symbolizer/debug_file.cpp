@@ -15,7 +15,7 @@ uint32_t crc_of(const ElfFile& file) {
   std::vector<std::byte> block(256 * kKiB);
   uLong crc = 0;
   for (size_t offset = 0; offset < file.bytes().size(); offset += block.size()) {
-    const size_t size = file.read(offset, block);
+    const size_t size = file.read(FileOffset(offset), block);
     crc = crc32_z(crc, reinterpret_cast<const Bytef*>(block.data()), size);
   }
   return static_cast<uint32_t>(crc);

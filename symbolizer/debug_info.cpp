@@ -14,7 +14,7 @@ void add_ranges(Dwarf_Die& die, std::vector<Range>& ranges) {
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
   for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
-    ranges.push_back({start, end, dwarf_dieoffset(&die)});
+    ranges.push_back({ElfAddress(start), ElfAddress(end), dwarf_dieoffset(&die)});
   }
 }
 
@@ -28,16 +28,16 @@ void add_functions(Dwarf_Die& scope, std::vector<Range>& ranges) {
 }
 
 template <typename Range>
-const Range* range_at(const std::vector<Range>& ranges, uint64_t address) {
+const Range* range_at(const std::vector<Range>& ranges, ElfAddress address) {
   auto range = std::ranges::upper_bound(ranges, address, {}, &Range::start);
   return range == ranges.begin() || address >= (--range)->end ? nullptr : &*range;
 }
 
 // Appends the inlined calls below `scope` that hold the address, outermost first.
-void find_inlined(Dwarf_Die& scope, uint64_t address, std::vector<Dwarf_Die>& calls) {
+void find_inlined(Dwarf_Die& scope, ElfAddress address, std::vector<Dwarf_Die>& calls) {
   Dwarf_Die child;
   for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
-    if (dwarf_haspc(&child, address) != 1) continue;
+    if (dwarf_haspc(&child, address.value) != 1) continue;
     if (dwarf_tag(&child) == DW_TAG_inlined_subroutine) calls.push_back(child);
     return find_inlined(child, address, calls);
   }
@@ -93,20 +93,20 @@ DebugInfo::DebugInfo(std::unique_ptr<ElfFile> file)
   std::ranges::sort(units_, {}, &Range::start);
 }
 
-std::optional<SourceLine> DebugInfo::find(uint64_t address) const {
+std::optional<SourceLine> DebugInfo::find(ElfAddress address) const {
   const Range* range = range_at(units_, address);
   Dwarf_Die unit;
   if (range == nullptr || dwarf_offdie(dwarf_.get(), range->offset, &unit) == nullptr) {
     return std::nullopt;
   }
-  Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
+  Dwarf_Line* row = dwarf_getsrc_die(&unit, address.value);
   const char* file = dwarf_linesrc(row, nullptr, nullptr);
   int line = 0;
   if (file == nullptr || dwarf_lineno(row, &line) != 0 || line <= 0) return std::nullopt;
   return SourceLine{full_path(unit, file), static_cast<uint32_t>(line)};
 }
 
-std::vector<SourceCall> DebugInfo::find_calls(uint64_t address) {
+std::vector<SourceCall> DebugInfo::find_calls(ElfAddress address) {
   const std::optional<SourceLine> innermost = find(address);
   if (!innermost) return {};
   const Range& its_unit = *range_at(units_, address);

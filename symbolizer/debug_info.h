@@ -31,19 +31,19 @@ class DebugInfo {
   // `file` may be null, or have no DWARF. Nothing is found then.
   explicit DebugInfo(std::unique_ptr<ElfFile> file);
 
-  [[nodiscard]] std::optional<SourceLine> find(uint64_t address) const;
+  [[nodiscard]] std::optional<SourceLine> find(ElfAddress address) const;
 
   // The line in the function that holds the address, whose name is left empty, and then the line
   // in each function that was inlined there.
-  [[nodiscard]] std::vector<SourceCall> find_calls(uint64_t address);
+  [[nodiscard]] std::vector<SourceCall> find_calls(ElfAddress address);
 
   [[nodiscard]] std::vector<CompiledFile> compiled_files() const;
 
  private:
   // Code that a unit or a function covers.
   struct Range {
-    uint64_t start;
-    uint64_t end;
+    ElfAddress start;
+    ElfAddress end;
     uint64_t offset;  // Of its DIE.
   };
 

@@ -60,7 +60,7 @@ bool ElfFile::parse() {
   const char* image = elf_rawfile(elf_, &size);
   if (image == nullptr) return false;
   bytes_ = text_bytes({image, size});
-  entry_ = header.e_entry;
+  entry_ = ElfAddress(header.e_entry);
   GElf_Phdr segment;
   for (int i = 0; i < header.e_phnum && gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
     segments_.push_back(segment);
@@ -94,38 +94,39 @@ Bytes ElfFile::contents(const Elf64_Shdr& section) const {
   return slice(bytes_, section.sh_offset, section.sh_size);
 }
 
-Bytes ElfFile::at(uint64_t address) const {
+Bytes ElfFile::at(ElfAddress address) const {
   for (const Elf64_Phdr& segment : segments_) {
-    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
-      return slice(slice(bytes_, segment.p_offset, segment.p_filesz), address - segment.p_vaddr);
+    if (segment.p_type == PT_LOAD && address.value - segment.p_vaddr < segment.p_filesz) {
+      return slice(slice(bytes_, segment.p_offset, segment.p_filesz),
+                   address.value - segment.p_vaddr);
     }
   }
   return {};
 }
 
-bool ElfFile::is_code(uint64_t address) const {
+bool ElfFile::is_code(ElfAddress address) const {
   return std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
     return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
-           address - segment.p_vaddr < segment.p_filesz;
+           address.value - segment.p_vaddr < segment.p_filesz;
   });
 }
 
-size_t ElfFile::read(uint64_t offset, std::span<std::byte> out) const {
-  if (fd_) return read_at(fd_.get(), offset, out);
-  if (const UniqueFd file = reopen()) return read_at(file.get(), offset, out);
-  const Bytes source = slice(bytes_, offset, out.size());
+size_t ElfFile::read(FileOffset offset, std::span<std::byte> out) const {
+  if (fd_) return read_at(fd_.get(), offset.value, out);
+  if (const UniqueFd file = reopen()) return read_at(file.get(), offset.value, out);
+  const Bytes source = slice(bytes_, offset.value, out.size());
   std::ranges::copy(source, out.begin());
   return source.size();
 }
 
-Bytes ElfFile::read_at_address(uint64_t address, std::span<std::byte> buffer) const {
+Bytes ElfFile::read_at_address(ElfAddress address, std::span<std::byte> buffer) const {
   const Bytes mapped = slice(at(address), 0, buffer.size());
   if (mapped.empty()) return {};
-  const auto offset = static_cast<uint64_t>(mapped.data() - bytes_.data());
+  const FileOffset offset(mapped.data() - bytes_.data());
   return buffer.first(read(offset, buffer.first(mapped.size())));
 }
 
-std::string ElfFile::read_string(uint64_t offset) const {
+std::string ElfFile::read_string(FileOffset offset) const {
   constexpr size_t kLimit = 16 * kKiB;
   std::string text;
   std::array<std::byte, 512> block;

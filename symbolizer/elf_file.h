@@ -8,12 +8,13 @@
 
 #include "base/bytes.h"
 #include "base/unique_fd.h"
+#include "symbolizer/addresses.h"
 
 struct Elf;
 
 namespace sprof::symbolizer {
 
-// A 64-bit ELF file. Addresses are the file's own, before a load bias is added.
+// A 64-bit ELF file.
 class ElfFile {
  public:
   // Null if it cannot be read or is no such file.
@@ -28,7 +29,7 @@ class ElfFile {
 
   [[nodiscard]] Elf* handle() const { return elf_; }
   [[nodiscard]] Bytes bytes() const { return bytes_; }
-  [[nodiscard]] uint64_t entry() const { return entry_; }
+  [[nodiscard]] ElfAddress entry() const { return entry_; }
   [[nodiscard]] uint64_t modified_ns() const { return modified_ns_; }
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
   [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
@@ -38,13 +39,13 @@ class ElfFile {
   [[nodiscard]] Bytes contents(const Elf64_Shdr& section) const;
 
   // From `address` to the end of its segment; empty if the file does not hold it.
-  [[nodiscard]] Bytes at(uint64_t address) const;
-  [[nodiscard]] bool is_code(uint64_t address) const;
+  [[nodiscard]] Bytes at(ElfAddress address) const;
+  [[nodiscard]] bool is_code(ElfAddress address) const;
 
   // Copies without touching the mapping, which keeps large tables out of the resident set.
-  size_t read(uint64_t offset, std::span<std::byte> out) const;
-  [[nodiscard]] Bytes read_at_address(uint64_t address, std::span<std::byte> buffer) const;
-  [[nodiscard]] std::string read_string(uint64_t offset) const;
+  size_t read(FileOffset offset, std::span<std::byte> out) const;
+  [[nodiscard]] Bytes read_at_address(ElfAddress address, std::span<std::byte> buffer) const;
+  [[nodiscard]] std::string read_string(FileOffset offset) const;
 
   // False once the file was rewritten in place. Its mapping may then fault, or mislead.
   [[nodiscard]] bool unchanged() const;
@@ -64,7 +65,7 @@ class ElfFile {
   uint64_t modified_ns_ = 0;
   std::pair<uint64_t, uint64_t> inode_;
   Elf* elf_ = nullptr;
-  uint64_t entry_ = 0;
+  ElfAddress entry_;
   std::string build_id_;
   std::vector<Elf64_Phdr> segments_;
   std::vector<Elf64_Shdr> sections_;

@@ -59,14 +59,15 @@ UnwindRule FrameShape::rule() const {
   return rule;
 }
 
-std::optional<FrameShape> find_frame_shape(uint64_t start, uint64_t address, const CodeReader& code,
-                                           const std::function<bool(uint64_t)>& begins_code) {
+std::optional<FrameShape> find_frame_shape(ElfAddress start, ElfAddress address,
+                                           const CodeReader& code,
+                                           const std::function<bool(ElfAddress)>& begins_code) {
   std::optional<FrameShape> found;
   std::optional<FrameShape> at_switch;
   // All of the function is read, since a path that is not the first may allocate.
   bool is_unbounded = false;
   IntMap<int64_t> depths;
-  std::deque<std::pair<uint64_t, FrameShape>> pending = {{start, {}}};
+  std::deque<std::pair<uint64_t, FrameShape>> pending = {{start.value, {}}};
   while (!pending.empty()) {
     if (depths.size() == kMaxInstructions) return std::nullopt;
     auto [here, shape] = pending.front();
@@ -74,7 +75,7 @@ std::optional<FrameShape> find_frame_shape(uint64_t start, uint64_t address, con
     if (!depths.try_emplace(here, shape.sp_depth).second) continue;
     const Instruction instruction = decode(code(here), here);
     const uint64_t next = here + instruction.length;
-    if (here <= address && address < next) found = shape;
+    if (here <= address.value && address.value < next) found = shape;
     apply(instruction, shape);
     is_unbounded |= shape.is_unbounded;
 
@@ -86,10 +87,10 @@ std::optional<FrameShape> find_frame_shape(uint64_t start, uint64_t address, con
       const auto earlier = depths.find(instruction.target);
       is_unbounded |=
           instruction.target <= here && earlier != depths.end() && earlier->second < shape.sp_depth;
-      const bool is_tail_call = is_empty && begins_code(instruction.target);
+      const bool is_tail_call = is_empty && begins_code(ElfAddress(instruction.target));
       if (!is_tail_call) pending.emplace_front(instruction.target, shape);
     }
-    if (begins_code(next)) continue;
+    if (begins_code(ElfAddress(next))) continue;
     if (flow == Flow::kNext || flow == Flow::kBranch) pending.emplace_front(next, shape);
     // A call may never return, so paths with fewer calls come first.
     if (flow == Flow::kCall) pending.emplace_back(next, shape);

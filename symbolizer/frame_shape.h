@@ -21,7 +21,7 @@ struct FrameShape {
 // Follows the function at `start` to the instruction that holds `address`. `begins_code` tells
 // where a function or a cold part begins, as no other code runs on into one.
 [[nodiscard]] std::optional<FrameShape> find_frame_shape(
-    uint64_t start, uint64_t address, const CodeReader& code,
-    const std::function<bool(uint64_t)>& begins_code);
+    ElfAddress start, ElfAddress address, const CodeReader& code,
+    const std::function<bool(ElfAddress)>& begins_code);
 
 }  // namespace sprof::symbolizer

@@ -31,7 +31,7 @@ bool FunctionRanges::use_search_table() {
   const auto segments = file_.segments();
   const auto segment = std::ranges::find(segments, PT_GNU_EH_FRAME, &Elf64_Phdr::p_type);
   if (segment == segments.end()) return false;
-  const Bytes bytes = file_.at(segment->p_vaddr);
+  const Bytes bytes = file_.at(ElfAddress(segment->p_vaddr));
   const auto header = try_load<Header>(bytes);
   if (!header || header->version != 1 || header->count_encoding != DW_EH_PE_udata4 ||
       header->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
@@ -39,7 +39,7 @@ bool FunctionRanges::use_search_table() {
       address_of(bytes.data()) % alignof(Entry) != 0) {
     return false;
   }
-  base_ = segment->p_vaddr;
+  base_ = ElfAddress(segment->p_vaddr);
   entries_ = {reinterpret_cast<const Entry*>(bytes.data() + sizeof(Header)), header->count};
   return true;
 }
@@ -48,7 +48,7 @@ bool FunctionRanges::use_search_table() {
 void FunctionRanges::index_descriptions() {
   const Elf64_Shdr* section = file_.section(".eh_frame");
   if (section == nullptr) return;
-  base_ = section->sh_addr;
+  base_ = ElfAddress(section->sh_addr);
   const Bytes bytes = file_.contents(*section);
   for (uint64_t offset = 0; const auto entry = try_load<Description>(bytes, offset);
        offset += uint64_t{entry->length} + sizeof(entry->length)) {
@@ -60,36 +60,37 @@ void FunctionRanges::index_descriptions() {
   entries_ = indexed_;
 }
 
-const FunctionRanges::Entry* FunctionRanges::last_entry_up_to(uint64_t address) const {
+const FunctionRanges::Entry* FunctionRanges::last_entry_up_to(ElfAddress address) const {
   const auto after = std::ranges::upper_bound(entries_, static_cast<int64_t>(address - base_), {},
                                               [](Entry entry) { return int64_t{entry.start}; });
   return after != entries_.begin() ? &after[-1] : nullptr;
 }
 
 // Descriptions are linked forward only, so this looks for a length that leads to the known one.
-std::optional<FunctionRange> FunctionRanges::described_before(uint64_t start) const {
+std::optional<FunctionRange> FunctionRanges::described_before(ElfAddress start) const {
   constexpr uint64_t kLongestDescription = 64 * kKiB;
   const Entry* const entry = last_entry_up_to(start);
   if (entry == nullptr) return std::nullopt;
-  const uint64_t known = base_ + entry->description;
-  uint64_t end = known;
-  for (uint64_t location = end - 4; known - location < kLongestDescription; location -= 4) {
+  const ElfAddress known = base_ + entry->description;
+  ElfAddress end = known;
+  for (ElfAddress location = end - 4; known - location < kLongestDescription;
+       location = location - 4) {
     const auto description = try_load<Description>(file_.at(location));
     if (!description) break;
     if (location + sizeof(description->length) + description->length != end) continue;
     if (description->common_entry == 0) end = location;
-    const uint64_t other = location + offsetof(Description, start) + description->start;
+    const ElfAddress other = location + offsetof(Description, start) + description->start;
     const Entry* const listed = last_entry_up_to(other);
     if (listed != nullptr && base_ + listed->description == location) return find(other);
   }
   return std::nullopt;
 }
 
-std::optional<FunctionRange> FunctionRanges::find(uint64_t address) const {
+std::optional<FunctionRange> FunctionRanges::find(ElfAddress address) const {
   const Entry* const entry = last_entry_up_to(address);
   if (entry == nullptr) return std::nullopt;
-  const uint64_t start = base_ + entry->start;
-  const uint64_t location = base_ + entry->description;
+  const ElfAddress start = base_ + entry->start;
+  const ElfAddress location = base_ + entry->description;
   const auto description = try_load<Description>(file_.at(location));
   if (!description || location + offsetof(Description, start) + description->start != start ||
       address - start >= description->size) {

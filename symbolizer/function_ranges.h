@@ -7,7 +7,7 @@
 namespace sprof::symbolizer {
 
 struct FunctionRange {
-  uint64_t start = 0;
+  ElfAddress start;
   uint64_t size = 0;
 };
 
@@ -17,9 +17,9 @@ class FunctionRanges {
   // `file` outlives this object.
   explicit FunctionRanges(const ElfFile& file);
 
-  [[nodiscard]] std::optional<FunctionRange> find(uint64_t address) const;
+  [[nodiscard]] std::optional<FunctionRange> find(ElfAddress address) const;
   // The function whose description comes just before that of the one at `start`.
-  [[nodiscard]] std::optional<FunctionRange> described_before(uint64_t start) const;
+  [[nodiscard]] std::optional<FunctionRange> described_before(ElfAddress start) const;
 
  private:
   // As in .eh_frame_hdr: both are relative to `base_`.
@@ -28,12 +28,12 @@ class FunctionRanges {
     int32_t description;
   };
 
-  [[nodiscard]] const Entry* last_entry_up_to(uint64_t address) const;
+  [[nodiscard]] const Entry* last_entry_up_to(ElfAddress address) const;
   bool use_search_table();
   void index_descriptions();
 
   const ElfFile& file_;
-  uint64_t base_ = 0;
+  ElfAddress base_;
   std::span<const Entry> entries_;
   std::vector<Entry> indexed_;
 };

@@ -1,4 +1,5 @@
-// What sprof needs to know of machine code.
+// What sprof needs to know of machine code. It may lie in a binary or in a process, so where either
+// will do, addresses are plain numbers. Binary and LiveCode give them their types.
 #pragma once
 
 #include <array>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "symbolizer/addresses.h"
 
 namespace sprof::symbolizer {
 
@@ -95,9 +97,9 @@ enum class Branch { kJump, kCall };
 
 // Where the branches in `code`, which starts at `address`, may lead. Instruction boundaries
 // are not known, so the caller must check each target.
-[[nodiscard]] inline std::vector<uint64_t> possible_targets(Branch branch, Bytes code,
-                                                            uint64_t address) {
-  std::vector<uint64_t> targets;
+[[nodiscard]] inline std::vector<ElfAddress> possible_targets(Branch branch, Bytes code,
+                                                              ElfAddress address) {
+  std::vector<ElfAddress> targets;
   for (size_t at = 0; at + 5 <= code.size(); ++at) {
     const auto opcode = std::to_integer<uint8_t>(code[at]);
     const bool conditional = at != 0 && code[at - 1] == std::byte{0x0f} && (opcode & 0xf0) == 0x80;
@@ -115,8 +117,8 @@ enum class Branch { kJump, kCall };
 
 // The addresses that `code` may load with `lea`, as it does those of strings. The caller must check
 // each.
-[[nodiscard]] inline std::vector<uint64_t> possible_constants(Bytes code, uint64_t address) {
-  std::vector<uint64_t> constants;
+[[nodiscard]] inline std::vector<ElfAddress> possible_constants(Bytes code, ElfAddress address) {
+  std::vector<ElfAddress> constants;
   for (size_t at = 0; at + 7 <= code.size(); ++at) {
     if ((load<uint32_t>(code.data(), at) & 0xc7fffb) != 0x058d48) continue;
     constants.push_back(address + at + 7 + load<int32_t>(code.data(), at + 3));

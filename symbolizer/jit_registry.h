@@ -7,7 +7,7 @@
 namespace sprof::symbolizer {
 
 struct JitFunction {
-  uint64_t start = 0;
+  RuntimeAddress start;
   uint64_t size = 0;
   std::string symbol;
   bool is_global = false;  // A copy that was linked in from another object is not.
@@ -28,19 +28,20 @@ class JitRegistry {
  private:
   // struct jit_code_entry
   struct Link {
-    uint64_t next, previous, image, size;
+    RuntimeAddress next, previous, image;
+    uint64_t size;
   };
 
   struct List {
-    uint64_t descriptor = 0;  // Zero if the library has none.
+    RuntimeAddress descriptor{};  // Zero if the library has none.
     // Of the objects that were reported: the address of each one's link, and of its image.
-    std::unordered_map<uint64_t, uint64_t> seen{};
+    std::unordered_map<uint64_t, RuntimeAddress> seen{};
   };
 
   void find_lists(const AddressSpace& space);
   void follow(List& list, const OnObject& on_object);
   template <typename T>
-  [[nodiscard]] std::optional<T> read(uint64_t address) const;
+  [[nodiscard]] std::optional<T> read(RuntimeAddress address) const;
 
   LiveCode::Read read_;
   uint64_t space_version_ = 0;

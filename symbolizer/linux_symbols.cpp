@@ -27,11 +27,11 @@ LinuxSymbols::LinuxSymbols() {
   std::ifstream file(kPath);
   for (std::string line; std::getline(file, line);) {
     std::string_view rest = line;
-    const uint64_t start = leading_number(take_word(rest), 16);
+    const RuntimeAddress start(leading_number(take_word(rest), 16));
     const std::string_view type = take_word(rest);
     const std::string_view name = take_until(rest, '\t');
     const bool is_code = type == "t" || type == "T" || type == "w" || type == "W";
-    if (start == 0 || !is_code || name.starts_with("__pfx_")) continue;
+    if (!start || !is_code || name.starts_with("__pfx_")) continue;
     entries_.push_back(
         {start, static_cast<uint32_t>(names_.size()), static_cast<uint32_t>(name.size())});
     names_ += name;
@@ -39,7 +39,7 @@ LinuxSymbols::LinuxSymbols() {
   std::ranges::stable_sort(entries_, {}, &Entry::start);
 }
 
-std::string_view LinuxSymbols::name_of(uint64_t address) const {
+std::string_view LinuxSymbols::name_of(RuntimeAddress address) const {
   const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
   if (after == entries_.begin() || address - (after - 1)->start > kMiB) return {};
   return std::string_view(names_).substr((after - 1)->name_offset, (after - 1)->name_size);

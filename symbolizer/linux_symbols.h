@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "symbolizer/addresses.h"
+
 namespace sprof::symbolizer {
 
 // Linux's function names, from /proc/kallsyms.
@@ -15,11 +17,11 @@ class LinuxSymbols {
   [[nodiscard]] static bool readable();
 
   // Empty if unknown. The view's address is the same for every address of one function.
-  [[nodiscard]] std::string_view name_of(uint64_t address) const;
+  [[nodiscard]] std::string_view name_of(RuntimeAddress address) const;
 
  private:
   struct Entry {
-    uint64_t start;
+    RuntimeAddress start;
     uint32_t name_offset;
     uint32_t name_size;
   };

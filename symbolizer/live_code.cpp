@@ -22,27 +22,27 @@ void LiveCode::look_afresh() {
   if (follower_.size() > kMaxRulesPerPage * (pages_.size() + kPagesAlwaysAllowed)) follower_ = {};
 }
 
-UnwindRule LiveCode::rule_at(uint64_t pc, bool after_call) {
+UnwindRule LiveCode::rule_at(RuntimeAddress pc, bool after_call) {
   const CodeReader code = [this](uint64_t address) { return code_at(address); };
-  code_at(pc);
+  code_at(pc.value);
   // A search, too, may come upon a page that has changed. Each is found out only once a look.
   for (;;) {
     if (std::exchange(has_changed_, false)) follower_ = {};
-    const UnwindRule rule = follower_.rule_at(pc, after_call, code);
+    const UnwindRule rule = follower_.rule_at(pc.value, after_call, code);
     if (!has_changed_) return rule;
   }
 }
 
-Call LiveCode::call_before(uint64_t return_address) {
+Call::Kind LiveCode::call_before(RuntimeAddress return_address) {
   for (size_t length = kLongestCall; length != 0; --length) {
     // The call may be the first instruction of a mapping.
-    const Bytes code = slice(code_at(return_address - length), 0, length);
-    if (code.size() == length) return call_ending_at(code, return_address);
+    const Bytes code = slice(code_at(return_address.value - length), 0, length);
+    if (code.size() == length) return call_ending_at(code, return_address.value).kind;
   }
-  return {};
+  return Call::Kind::kNone;
 }
 
-uint64_t LiveCode::word(uint64_t address) const {
+uint64_t LiveCode::word(RuntimeAddress address) const {
   uint64_t value = 0;
   return read_(address, std::as_writable_bytes(std::span(&value, 1))) == sizeof(value) ? value : 0;
 }
@@ -51,7 +51,7 @@ Bytes LiveCode::code_at(uint64_t address) {
   auto page = pages_.find(address / kPageSize);
   if (page == pages_.end() || page->second.look != look_) {
     std::array<std::byte, kPageSize + kLongestInstruction> buffer;
-    const Bytes now(buffer.data(), read_(address - address % kPageSize, buffer));
+    const Bytes now(buffer.data(), read_(RuntimeAddress(address - address % kPageSize), buffer));
     if (page == pages_.end()) {
       if (pages_.size() >= 2 * kMaxPagesInAll) return {};
       page = pages_.try_emplace(address / kPageSize, Page{{now.begin(), now.end()}}).first;

@@ -10,7 +10,7 @@ namespace sprof::symbolizer {
 class LiveCode {
  public:
   // Returns how many bytes it could read.
-  using Read = std::function<size_t(uint64_t address, std::span<std::byte> out)>;
+  using Read = std::function<size_t(RuntimeAddress address, std::span<std::byte> out)>;
 
   explicit LiveCode(Read read) : read_(std::move(read)) {}
   LiveCode(const LiveCode&) = delete;
@@ -18,14 +18,14 @@ class LiveCode {
   ~LiveCode();
 
   // As CodeFollower::rule_at, for the code that is there now.
-  [[nodiscard]] UnwindRule rule_at(uint64_t pc, bool after_call);
-  [[nodiscard]] Call call_before(uint64_t return_address);
+  [[nodiscard]] UnwindRule rule_at(RuntimeAddress pc, bool after_call);
+  [[nodiscard]] Call::Kind call_before(RuntimeAddress return_address);
   // Whether it has never looked at this address.
-  [[nodiscard]] bool is_new(uint64_t address) const {
-    return pages_.count(address / kPageSize) == 0;
+  [[nodiscard]] bool is_new(RuntimeAddress address) const {
+    return pages_.count(address.value / kPageSize) == 0;
   }
   // Zero if unreadable.
-  [[nodiscard]] uint64_t word(uint64_t address) const;
+  [[nodiscard]] uint64_t word(RuntimeAddress address) const;
 
   // From now on each page is compared with the process again, once. Call it for each stack.
   void look_afresh();

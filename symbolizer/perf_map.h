@@ -13,7 +13,7 @@ class PerfMap {
   void refresh();
 
   // Null if no line covers `address`. Valid until the next refresh.
-  [[nodiscard]] const CodeNames::Entry* find(uint64_t address) const {
+  [[nodiscard]] const CodeNames::Entry* find(RuntimeAddress address) const {
     return names_.find(address);
   }
 
@@ -21,7 +21,7 @@ class PerfMap {
   void add_line(std::string_view line);
 
   std::string path_;
-  uint64_t offset_ = 0;
+  FileOffset offset_;
   CodeNames names_;
 };
 

@@ -14,13 +14,13 @@ std::unique_ptr<ElfFile> open_with_lines(const std::string& path, const std::str
 }  // namespace
 
 std::optional<SourceLine> SourceLines::find(const std::string& path, const std::string& build_id,
-                                            uint64_t address) {
+                                            ElfAddress address) {
   if (build_id.empty()) return std::nullopt;
   return debug_info(path, build_id).find(address);
 }
 
 std::vector<SourceCall> SourceLines::find_calls(const std::string& path,
-                                                const std::string& build_id, uint64_t address) {
+                                                const std::string& build_id, ElfAddress address) {
   if (build_id.empty()) return {};
   return debug_info(path, build_id).find_calls(address);
 }

@@ -10,11 +10,11 @@ namespace sprof::symbolizer {
 class SourceLines {
  public:
   [[nodiscard]] std::optional<SourceLine> find(const std::string& path, const std::string& build_id,
-                                               uint64_t address);
+                                               ElfAddress address);
 
   // As DebugInfo::find_calls.
   [[nodiscard]] std::vector<SourceCall> find_calls(const std::string& path,
-                                                   const std::string& build_id, uint64_t address);
+                                                   const std::string& build_id, ElfAddress address);
 
  private:
   DebugInfo& debug_info(const std::string& path, const std::string& build_id);

@@ -11,7 +11,7 @@
 namespace sprof::symbolizer {
 namespace {
 
-constexpr auto kStart = [](const auto& entry) { return uint64_t{entry.start}; };
+constexpr auto kStart = [](const auto& entry) { return ElfAddress(entry.start); };
 
 uint64_t key_of(std::string_view name, uint32_t unit) {
   return std::hash<std::string_view>()(name) + unit;
@@ -26,16 +26,16 @@ const Elf64_Shdr* best_table(const ElfFile& file) {
 }  // namespace
 
 void for_each_symbol(const ElfFile& file,
-                     const std::function<void(const Elf64_Sym&, uint64_t names_offset)>& visit) {
+                     const std::function<void(const Elf64_Sym&, FileOffset names_offset)>& visit) {
   const Elf64_Shdr* table = best_table(file);
   if (table == nullptr) return;
-  const uint64_t names_offset = file.sections()[table->sh_link].sh_offset;
+  const FileOffset names_offset(file.sections()[table->sh_link].sh_offset);
   const size_t count = file.contents(*table).size() / sizeof(Elf64_Sym);
   std::vector<Elf64_Sym> block(std::min<size_t>(count, 4096));
   for (size_t done = 0; done < count; done += block.size()) {
     const std::span wanted(block.data(), std::min(block.size(), count - done));
-    const size_t size =
-        file.read(table->sh_offset + done * sizeof(Elf64_Sym), std::as_writable_bytes(wanted));
+    const size_t size = file.read(FileOffset(table->sh_offset) + done * sizeof(Elf64_Sym),
+                                  std::as_writable_bytes(wanted));
     for (const Elf64_Sym& symbol : wanted.first(size / sizeof(Elf64_Sym))) {
       visit(symbol, names_offset);
     }
@@ -48,7 +48,7 @@ SymbolTable::SymbolTable(const ElfFile& file) : file_(file) {
   // Growing would need twice the memory; the unused part stays untouched.
   entries_.reserve(file.contents(*table).size() / sizeof(Elf64_Sym));
   uint32_t unit = 0;
-  for_each_symbol(file, [&](const Elf64_Sym& symbol, uint64_t names_offset) {
+  for_each_symbol(file, [&](const Elf64_Sym& symbol, FileOffset names_offset) {
     names_offset_ = names_offset;
     const int type = ELF64_ST_TYPE(symbol.st_info);
     // A file's local symbols follow its name. The linker's own follow an empty one.
@@ -59,7 +59,7 @@ SymbolTable::SymbolTable(const ElfFile& file) : file_(file) {
     }
     // Hand-written assembly often leaves its functions without a type.
     const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC ||
-                             (type == STT_NOTYPE && file.is_code(symbol.st_value));
+                             (type == STT_NOTYPE && file.is_code(ElfAddress(symbol.st_value)));
     if (!is_function || symbol.st_shndx == SHN_UNDEF || symbol.st_name == 0) return;
     const bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
     entries_.push_back({symbol.st_value, is_local ? unit : 0,
@@ -69,18 +69,18 @@ SymbolTable::SymbolTable(const ElfFile& file) : file_(file) {
   std::ranges::sort(entries_, {}, kStart);
 }
 
-std::optional<uint64_t> SymbolTable::start_of(uint64_t address) const {
+std::optional<ElfAddress> SymbolTable::start_of(ElfAddress address) const {
   // Labels and aliases may lie between a function's start and the address.
   constexpr int kMaxNested = 16;
   auto entry = std::ranges::upper_bound(entries_, address, {}, kStart);
   for (int tried = 0; tried < kMaxNested && entry != entries_.begin(); ++tried) {
     --entry;
-    if (address - entry->start < entry->size) return kStart(*entry);
+    if (address - kStart(*entry) < entry->size) return kStart(*entry);
   }
   return std::nullopt;
 }
 
-std::string SymbolTable::name_at(uint64_t start) const {
+std::string SymbolTable::name_at(ElfAddress start) const {
   constexpr size_t kMaxAliases = 64;
   const std::span aliases(std::ranges::lower_bound(entries_, start, {}, kStart),
                           std::ranges::upper_bound(entries_, start, {}, kStart));
@@ -95,7 +95,7 @@ std::string SymbolTable::name_at(uint64_t start) const {
   return best ? std::get<std::string>(*best) : std::string();
 }
 
-std::string SymbolTable::unit_of(uint64_t start, const std::string& name) {
+std::string SymbolTable::unit_of(ElfAddress start, const std::string& name) {
   const std::string plain = without_clone_suffix(name);
   const bool is_mangled = plain.starts_with("_Z") || plain.starts_with("_R");
   if (name.empty() || (is_mangled && !is_private_to_its_file(plain))) return {};

@@ -15,7 +15,7 @@ using Value = UnwindRule::Value;
 // the instruction is known, which settles the arithmetic in a PLT's rules.
 class Reducer {
  public:
-  explicit Reducer(uint64_t address) : address_(address) {}
+  explicit Reducer(ElfAddress address) : address_(address) {}
 
   // Nothing if the result has no form that a Value can hold.
   std::optional<Value> reduce(std::span<const Dwarf_Op> operations) {
@@ -71,7 +71,8 @@ class Reducer {
   }
 
   bool push_register(uint64_t number, int64_t offset) {
-    if (number == Registers::kPc) return push({kConstant, static_cast<int64_t>(address_) + offset});
+    if (number == Registers::kPc)
+      return push({kConstant, static_cast<int64_t>(address_.value) + offset});
     return number < Registers::kCount && push({static_cast<uint8_t>(number), offset});
   }
 
@@ -97,11 +98,11 @@ class Reducer {
     return true;
   }
 
-  uint64_t address_;
+  ElfAddress address_;
   std::vector<Term> terms_;
 };
 
-UnwindRule reduce_frame(Dwarf_Frame* frame, uint64_t address) {
+UnwindRule reduce_frame(Dwarf_Frame* frame, ElfAddress address) {
   bool is_signal_frame = false;
   dwarf_frame_info(frame, nullptr, nullptr, &is_signal_frame);
   UnwindRule rule;
@@ -141,9 +142,9 @@ UnwindRule reduce_frame(Dwarf_Frame* frame, uint64_t address) {
   return rule;
 }
 
-UnwindRule look_up(Dwarf_CFI* table, uint64_t address) {
+UnwindRule look_up(Dwarf_CFI* table, ElfAddress address) {
   Dwarf_Frame* frame = nullptr;
-  if (table == nullptr || dwarf_cfi_addrframe(table, address, &frame) != 0) return {};
+  if (table == nullptr || dwarf_cfi_addrframe(table, address.value, &frame) != 0) return {};
   const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner(frame, std::free);
   return reduce_frame(frame, address);
 }
@@ -158,7 +159,7 @@ UnwindRules::~UnwindRules() {
   dwarf_end(dwarf_);
 }
 
-UnwindRule UnwindRules::at(uint64_t address) {
+UnwindRule UnwindRules::at(ElfAddress address) {
   const UnwindRule rule = look_up(eh_frame_, address);
   if (rule.kind != UnwindRule::Kind::kUnknown) return rule;
   // libdw would inflate all compressed debug sections, whatever their size.

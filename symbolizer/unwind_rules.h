@@ -48,7 +48,7 @@ class UnwindRules {
   UnwindRules& operator=(const UnwindRules&) = delete;
   ~UnwindRules();
 
-  [[nodiscard]] UnwindRule at(uint64_t address);
+  [[nodiscard]] UnwindRule at(ElfAddress address);
 
  private:
   const ElfFile& file_;

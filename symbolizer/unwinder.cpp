@@ -15,6 +15,8 @@ constexpr uint64_t kWord = sizeof(uint64_t);
 struct Cursor {
   Registers registers;
   bool interrupted = false;  // The pc is the next instruction to run, not a return address.
+
+  [[nodiscard]] RuntimeAddress pc() const { return RuntimeAddress(registers.pc()); }
 };
 
 // A frame, and what is known of the code that it is in.
@@ -26,7 +28,7 @@ struct Place {
 
   [[nodiscard]] bool has_file() const { return frame.mapping != nullptr && binary().has_file(); }
   [[nodiscard]] Binary& binary() const { return *frame.mapping->binary; }
-  [[nodiscard]] uint64_t pc_in_file() const { return cursor.registers.pc() - frame.mapping->bias; }
+  [[nodiscard]] ElfAddress elf_pc() const { return frame.mapping->bias.to_elf(cursor.pc()); }
 };
 
 // Goes from frame to frame by rules: those of the tables, or else those that the code implies. A
@@ -62,20 +64,19 @@ class Walk {
   }
 
   [[nodiscard]] Place locate(const Cursor& cursor) const {
-    const uint64_t pc = cursor.registers.pc();
-    const uint64_t address = pc - (cursor.interrupted ? 0 : 1);
+    const RuntimeAddress address = cursor.pc() - (cursor.interrupted ? 0 : 1);
     const Mapping* mapping = space_.find(address);
     Place place{cursor, {address, cursor.registers.sp(), mapping}};
     if (mapping != nullptr) {
-      place.is_code = mapping->binary->is_code(address - mapping->bias);
-      if (place.is_code) place.site = mapping->binary->site(address - mapping->bias);
+      place.is_code = mapping->binary->is_code(place.frame.elf_address());
+      if (place.is_code) place.site = mapping->binary->site(place.frame.elf_address());
       place.frame.function = place.site.function;
     } else {
-      place.is_code = address - stack_.address >= stack_.bytes.size() && space_.is_generated_code &&
-                      space_.is_generated_code(address);
+      place.is_code = address.value - stack_.address >= stack_.bytes.size() &&
+                      space_.is_generated_code && space_.is_generated_code(address);
     }
     if (place.is_code && !place.has_file() && !cursor.interrupted && space_.live_code) {
-      place.site.call = space_.live_code->call_before(pc);
+      place.site.call = space_.live_code->call_before(cursor.pc());
     }
     return place;
   }
@@ -87,8 +88,8 @@ class Walk {
 
   [[nodiscard]] UnwindRule follow_code(const Place& place) const {
     const bool after_call = !place.cursor.interrupted;
-    if (place.has_file()) return place.binary().follow_code(place.pc_in_file(), after_call);
-    return space_.live_code ? space_.live_code->rule_at(place.cursor.registers.pc(), after_call)
+    if (place.has_file()) return place.binary().follow_code(place.elf_pc(), after_call);
+    return space_.live_code ? space_.live_code->rule_at(place.cursor.pc(), after_call)
                             : UnwindRule{};
   }
 
@@ -98,7 +99,7 @@ class Walk {
         rule.kind == UnwindRule::Kind::kSignalFrame ? leave_signal(cursor) : step(cursor, rule);
     if (!next) return std::nullopt;
     const Place caller = locate(*next);
-    const bool was_calling = next->interrupted || caller.site.call.kind != Call::Kind::kNone ||
+    const bool was_calling = next->interrupted || caller.site.call != Call::Kind::kNone ||
                              caller.site.rule.kind == UnwindRule::Kind::kSignalFrame;
     return caller.is_code && was_calling ? std::optional(caller) : std::nullopt;
   }
@@ -144,7 +145,7 @@ class Walk {
   // Nothing unless the function's own code has pointed rbp into its frame.
   [[nodiscard]] static std::optional<FrameShape> shape_of(const Place& place) {
     if (!place.has_file()) return std::nullopt;
-    const auto shape = place.binary().frame_shape(place.pc_in_file(), !place.cursor.interrupted);
+    const auto shape = place.binary().frame_shape(place.elf_pc(), !place.cursor.interrupted);
     return shape && shape->fp_depth != 0 ? shape : std::nullopt;
   }
 
@@ -153,22 +154,23 @@ class Walk {
     return place.frame.sp + (shape ? std::max<int64_t>(shape->sp_depth - shape->fp_depth, 0) : 0);
   }
 
-  // The runtime address that the call before `caller` goes to; zero if a register decides it.
-  [[nodiscard]] uint64_t called_by(const Place& caller) const {
-    if (!caller.has_file()) return 0;
-    const uint64_t bias = caller.frame.mapping->bias;
-    if (const uint64_t slot = caller.binary().call_slot(caller.pc_in_file())) {
-      return space_.live_code ? space_.live_code->word(slot + bias) : 0;
+  // Where the call before `caller` goes; zero if a register decides it.
+  [[nodiscard]] RuntimeAddress called_by(const Place& caller) const {
+    if (!caller.has_file()) return {};
+    const LoadBias bias = caller.frame.mapping->bias;
+    if (const ElfAddress slot = caller.binary().call_slot(caller.elf_pc())) {
+      return RuntimeAddress(space_.live_code ? space_.live_code->word(bias.to_runtime(slot)) : 0);
     }
-    return caller.site.call.kind == Call::Kind::kDirect ? caller.site.call.target + bias : 0;
+    return caller.site.call == Call::Kind::kDirect ? bias.to_runtime(caller.site.callee)
+                                                   : RuntimeAddress();
   }
 
   // Whether the code at `target` is the callee's function, or one that ends by jumping to it.
-  [[nodiscard]] bool leads_to(uint64_t target, const NativeFrame& callee) const {
-    if (callee.mapping == nullptr || callee.function == 0) return false;
-    if (target == callee.function + callee.mapping->bias) return true;
+  [[nodiscard]] bool leads_to(RuntimeAddress target, const NativeFrame& callee) const {
+    if (callee.mapping == nullptr || !callee.function) return false;
+    if (target == callee.mapping->bias.to_runtime(callee.function)) return true;
     return space_.find(target) == callee.mapping &&
-           callee.mapping->binary->jumps_to(target - callee.mapping->bias, callee.function);
+           callee.mapping->binary->jumps_to(callee.mapping->bias.to_elf(target), callee.function);
   }
 
   // A blocked thread's rbp is not known, and this frame's size is not fixed. Where the code leaves
@@ -190,7 +192,7 @@ class Walk {
       cursor.registers.values[Registers::kFp] = fp;
       const std::optional<Cursor> next = step(cursor, rule);
       // Any other word would set off a look at the process's binaries.
-      if (!next || (!is_bounded && space_.find(next->registers.pc()) == nullptr)) continue;
+      if (!next || (!is_bounded && space_.find(next->pc()) == nullptr)) continue;
       const std::optional<Place> caller = caller_of(cursor, rule);
       if (!caller) continue;
       if (is_bounded ? is_refuted(*caller, place.frame) : !is_proved(*caller, place.frame))
@@ -210,17 +212,17 @@ class Walk {
 
   // Whether the call goes to another function, which cannot have passed it on.
   [[nodiscard]] bool is_refuted(const Place& caller, const NativeFrame& callee) const {
-    const uint64_t target = called_by(caller);
+    const RuntimeAddress target = called_by(caller);
     const Mapping* mapping = space_.find(target);
     return mapping != nullptr && !leads_to(target, callee) &&
-           mapping->binary->only_returns(target - mapping->bias);
+           mapping->binary->only_returns(mapping->bias.to_elf(target));
   }
 
   [[nodiscard]] bool is_proved(const Place& caller, const NativeFrame& callee) const {
     if (!leads_to(called_by(caller), callee)) return false;
     const std::optional<Place> outer = caller_of(caller.cursor, caller.site.rule);
-    const uint64_t target = outer ? called_by(*outer) : 0;
-    return target == 0 || leads_to(target, caller.frame);
+    const RuntimeAddress target = outer ? called_by(*outer) : RuntimeAddress();
+    return !target || leads_to(target, caller.frame);
   }
 
   const AddressSpace& space_;

@@ -4,16 +4,20 @@
 
 namespace sprof::symbolizer {
 
+// Stack addresses are plain numbers, as in the registers that they are computed from.
 struct StackCopy {
   uint64_t address = 0;
   Bytes bytes;
 };
 
 struct NativeFrame {
-  uint64_t address = 0;  // In the instruction being run: a return address is moved into its call.
+  RuntimeAddress address;  // In the instruction being run: a return address is moved into its call.
   uint64_t sp = 0;
   const Mapping* mapping = nullptr;  // Null for generated code.
-  uint64_t function = 0;             // Its start in the binary's file; zero if unknown.
+  ElfAddress function{};             // Its start; zero if unknown.
+
+  // Only with a mapping.
+  [[nodiscard]] ElfAddress elf_address() const { return mapping->bias.to_elf(address); }
 };
 
 // Unwinds a copied stack into `frames`, leaf first. Returns whether it reached the thread's root.

@@ -280,7 +280,7 @@ class Builder final : public ProfileBuilder {
     const uint32_t plain = map_frame(id, segment);
     const recording::Function& holder = segment.functions[segment.frames[id].function];
     if (holder.kind == FunctionKind::kNative || holder.kind == FunctionKind::kMethod) {
-      const uint64_t address = holder.start + segment.frames[id].position;
+      const symbolizer::ElfAddress address(holder.start + segment.frames[id].position);
       for (const auto& [name, place, definition] :
            source_lines_.find_calls(holder.file, holder.build_id, address)) {
         const uint32_t function =
@@ -322,8 +322,8 @@ class Builder final : public ProfileBuilder {
   uint32_t frame_with_line(uint32_t id, const Segment& segment) {
     const uint32_t plain = map_frame(id, segment);
     const recording::Function& function = segment.functions[segment.frames[id].function];
-    const auto line = source_lines_.find(function.file, function.build_id,
-                                         function.start + segment.frames[id].position);
+    const symbolizer::ElfAddress address(function.start + segment.frames[id].position);
+    const auto line = source_lines_.find(function.file, function.build_id, address);
     if (!line) return plain;
     return tables_.frame({profile_.frames[plain].function, line->line, tables_.source(line->file)});
   }

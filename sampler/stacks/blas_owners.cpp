@@ -7,6 +7,7 @@
 namespace sprof::sampler {
 namespace {
 
+using symbolizer::RuntimeAddress;
 using Message = agent::SampleMessage;
 using symbolizer::Mapping;
 using symbolizer::NativeFrame;
@@ -23,16 +24,17 @@ bool is_in_openblas(const NativeFrame& frame) {
   return frame.mapping != nullptr && is_openblas(*frame.mapping->binary);
 }
 
-bool is_return_address(const Mapping* mapping, uint64_t address) {
-  return mapping != nullptr && mapping->binary->is_code(address - 1 - mapping->bias) &&
-         mapping->binary->site(address - 1 - mapping->bias).call.kind !=
-             symbolizer::Call::Kind::kNone;
+bool is_return_address(const Mapping* mapping, RuntimeAddress address) {
+  if (mapping == nullptr) return false;
+  const symbolizer::ElfAddress call = mapping->bias.to_elf(address - 1);
+  return mapping->binary->is_code(call) &&
+         mapping->binary->site(call).call != symbolizer::Call::Kind::kNone;
 }
 
 // Where the unwind tables put the caller's stack pointer, if these two registers tell.
-std::optional<uint64_t> callers_sp(const Mapping& mapping, uint64_t address, uint64_t sp,
+std::optional<uint64_t> callers_sp(const Mapping& mapping, RuntimeAddress address, uint64_t sp,
                                    std::optional<uint64_t> fp) {
-  const UnwindRule rule = mapping.binary->site(address - mapping.bias).rule;
+  const UnwindRule rule = mapping.binary->site(mapping.bias.to_elf(address)).rule;
   const UnwindRule::Value& value = rule.frame_address;
   if (rule.kind != UnwindRule::Kind::kOrdinary || value.indirect) return std::nullopt;
   if (value.base == Registers::kSp) return sp + value.offset;
@@ -69,8 +71,7 @@ std::optional<BlasOwners::Owner> BlasOwners::take(const Message& message, RawSta
   if (unwind(image_.binaries, raw.registers, raw.stack, frames_)) {
     const auto loop = std::find_if(frames_.rbegin(), frames_.rend(), is_in_openblas);
     const auto is_work = [](const NativeFrame& frame) {
-      return is_in_openblas(frame) &&
-             !frame.mapping->binary->is_plt(frame.address - frame.mapping->bias);
+      return is_in_openblas(frame) && !frame.mapping->binary->is_plt(frame.elf_address());
     };
     if (loop == frames_.rend() || std::none_of(loop + 1, frames_.rend(), is_work)) {
       return std::nullopt;
@@ -96,7 +97,8 @@ std::vector<BlasOwners::Job> BlasOwners::find_jobs(const StackCopy& stack) const
   const uint64_t end = outside != frames_.end() ? outside->sp : start;
   std::vector<Job> jobs;
   for (uint64_t address = start; address < end && jobs.size() < kMaxJobs; address += kWord) {
-    const Job job{address, word_at(stack, address), word_at(stack, address + kArguments)};
+    const Job job{address, RuntimeAddress(word_at(stack, address)),
+                  word_at(stack, address + kArguments)};
     if (library.start <= job.routine && job.routine < library.end && start <= job.arguments &&
         job.arguments < end) {
       jobs.push_back(job);
@@ -118,7 +120,7 @@ bool BlasOwners::runs_job_of(const Caller& caller, const RawStack& worker) const
   };
   return std::ranges::any_of(frames_, [&](const NativeFrame& frame) {
     return frame.mapping != nullptr && std::ranges::any_of(caller.jobs, [&](const Job& job) {
-             return job.routine == frame.mapping->bias + frame.function &&
+             return job.routine == frame.mapping->bias.to_runtime(frame.function) &&
                     (holds(job.arguments, frame) || holds(job.address, frame));
            });
   });
@@ -129,14 +131,14 @@ bool BlasOwners::runs_job_of(const Caller& caller, const RawStack& worker) const
 std::optional<Registers> BlasOwners::find_open_call(const StackCopy& stack) {
   for (uint64_t slot = stack.address; slot + kWord <= stack.address + stack.bytes.size();
        slot += kWord) {
-    const uint64_t address = word_at(stack, slot);
-    const Mapping* mapping = address != 0 ? image_.binaries.find(address - 1) : nullptr;
+    const RuntimeAddress address(word_at(stack, slot));
+    const Mapping* mapping = address ? image_.binaries.find(address - 1) : nullptr;
     if (mapping == nullptr || !is_openblas(*mapping->binary) ||
         !is_return_address(mapping, address)) {
       continue;
     }
     Registers registers;
-    registers.values[Registers::kPc] = address - 1;
+    registers.values[Registers::kPc] = address.value - 1;
     registers.values[Registers::kSp] = slot + kWord;
     // If the frame needs rbp, that is among the first words that its callee pushed.
     const bool needs_fp = !callers_sp(*mapping, address - 1, slot + kWord, std::nullopt);
@@ -151,10 +153,10 @@ std::optional<Registers> BlasOwners::find_open_call(const StackCopy& stack) {
 // Where a return address was overwritten the unwinder may guess a way past it, which proves
 // nothing.
 bool BlasOwners::leads_to_root(const Registers& registers, const StackCopy& stack) {
-  const auto next_sp = callers_sp(*image_.binaries.find(registers.pc()), registers.pc(),
-                                  registers.sp(), registers.fp());
+  const RuntimeAddress pc(registers.pc());
+  const auto next_sp = callers_sp(*image_.binaries.find(pc), pc, registers.sp(), registers.fp());
   if (!next_sp || *next_sp <= registers.sp()) return false;
-  const uint64_t next = word_at(stack, *next_sp - kWord);
+  const RuntimeAddress next(word_at(stack, *next_sp - kWord));
   if (!is_return_address(image_.binaries.find(next - 1), next) ||
       !unwind(image_.binaries, registers, stack, frames_)) {
     return false;

@@ -28,7 +28,7 @@ class BlasOwners {
   // An entry of a queue on a caller's stack.
   struct Job {
     uint64_t address;
-    uint64_t routine;
+    symbolizer::RuntimeAddress routine;
     uint64_t arguments;
   };
   struct Caller {

@@ -71,12 +71,12 @@ void FrameNames::add_native(const symbolizer::NativeFrame& frame, ProgramImage& 
     return append(generated, frames);
   }
   symbolizer::Binary& binary = *frame.mapping->binary;
-  const uint64_t address = frame.address - frame.mapping->bias;
-  Named& named = functions_[{binary.serial(), frame.function}];
+  const symbolizer::ElfAddress address = frame.elf_address();
+  Named& named = functions_[{binary.serial(), frame.function.value}];
   if (!named.symbol) named = name_function(binary, frame.function);
   NamedNativeFrame result = named.traits;
   result.sp = frame.sp;
-  if (named.cython != nullptr && frame.function != 0) {
+  if (named.cython != nullptr && frame.function) {
     const auto sources = named.cython->frames_at(binary, frame.function, address);
     for (const python::CythonFrame& source : sources) {
       result.frame = source.frame;
@@ -104,11 +104,12 @@ python::CythonBinary* FrameNames::cython_of(symbolizer::Binary& binary,
   return entry->second.get();
 }
 
-FrameNames::Named FrameNames::name_function(symbolizer::Binary& binary, uint64_t start) {
+FrameNames::Named FrameNames::name_function(symbolizer::Binary& binary,
+                                            symbolizer::ElfAddress start) {
   const python::BinaryRoles& roles = roles_.try_emplace(binary.serial(), binary).first->second;
   recording::Function function{
       roles.is_interpreter() ? FunctionKind::kInterpreter : FunctionKind::kNative,
-      start != 0 ? binary.name_at(start) : "", binary.path(), binary.build_id(), start};
+      start ? binary.name_at(start) : "", binary.path(), binary.build_id(), start.value};
   NamedNativeFrame traits{.frame = {},
                           .in_interpreter = roles.is_interpreter(),
                           .is_eval = roles.is_eval(start, function.name),
@@ -132,7 +133,7 @@ FrameNames::Named FrameNames::name_function(symbolizer::Binary& binary, uint64_t
           cython_of(binary, roles)};
 }
 
-recording::StackFrame FrameNames::system_frame(uint64_t address) {
+recording::StackFrame FrameNames::system_frame(symbolizer::RuntimeAddress address) {
   if (!linux_symbols_) linux_symbols_.emplace();
   const std::string_view name = linux_symbols_->name_of(address);
   // No address is kept: it would reveal where Linux is loaded.

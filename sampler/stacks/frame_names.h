@@ -18,7 +18,7 @@ class FrameNames {
   void add_native(const symbolizer::NativeFrame& frame, ProgramImage& image,
                   std::vector<NamedNativeFrame>& frames);
   // The symbol is null for an address without a name.
-  [[nodiscard]] recording::StackFrame system_frame(uint64_t address);
+  [[nodiscard]] recording::StackFrame system_frame(symbolizer::RuntimeAddress address);
   [[nodiscard]] recording::StackFrame marker(std::string_view name);
   [[nodiscard]] recording::StackFrame wait(std::string_view reason);
 
@@ -34,7 +34,7 @@ class FrameNames {
     python::CythonBinary* cython = nullptr;  // If its library is one.
   };
 
-  Named name_function(symbolizer::Binary& binary, uint64_t start);
+  Named name_function(symbolizer::Binary& binary, symbolizer::ElfAddress start);
   python::CythonBinary* cython_of(symbolizer::Binary& binary, const python::BinaryRoles& roles);
   const recording::Symbol* symbol_for(recording::FunctionKind kind, std::string_view name);
 

@@ -49,7 +49,7 @@ void JitLines::correct(ProgramImage& image, const python::Frame& frame,
   const bool is_cut = caller == unwound.size();
   if (!is_cut && (named_at(caller) == native.end() || !named_at(caller)->in_interpreter)) return;
 
-  const uint64_t address = unwound[index].address;
+  const uint64_t address = unwound[index].address.value;
   const Trace* trace = trace_at(image, address);
   // The code may be gone, with its process. Then a call straight from the eval loop is the only
   // sign.
@@ -98,7 +98,8 @@ const JitLines::Trace* JitLines::load_trace(const ProgramImage& image, uint64_t 
   RemoteMemory memory(pid_);
   if (!memory.read<uint8_t>(address)) return nullptr;
   if (!stencils_) {
-    const symbolizer::Mapping* python = image.binaries.find(image.interpreter.code_address);
+    const symbolizer::Mapping* python =
+        image.binaries.find(symbolizer::RuntimeAddress(image.interpreter.code_address));
     const symbolizer::ElfFile* file = python != nullptr ? python->binary->file() : nullptr;
     if (file == nullptr) return nullptr;
     stencils_ = python::read_stencils(memory, *file, python->bias);

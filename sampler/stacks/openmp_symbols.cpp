@@ -9,6 +9,7 @@ namespace sprof::sampler {
 namespace {
 
 using agent::ParallelCall;
+using symbolizer::ElfAddress;
 using symbolizer::ElfFile;
 
 // GOMP_parallel_reductions looks into the argument that a wrapper would replace.
@@ -65,7 +66,7 @@ bool ends_read_only(const ElfFile& file, uint64_t address) {
 struct Callee {
   size_t symbol;
   ParallelCall call;
-  uint64_t address;  // Zero unless the binary itself defines it.
+  ElfAddress address;  // Zero unless the binary itself defines it.
   bool has_slot = false;
 };
 
@@ -75,7 +76,7 @@ void find_slots(const ElfFile& file, const Elf64_Shdr& table, std::span<Callee> 
   std::vector<Elf64_Rela> piece(2048);
   const auto buffer = std::as_writable_bytes(std::span(piece));
   for (uint64_t done = 0; done < table.sh_size; done += buffer.size()) {
-    const size_t size = file.read(table.sh_offset + done,
+    const size_t size = file.read(symbolizer::FileOffset(table.sh_offset) + done,
                                   buffer.first(std::min(buffer.size(), table.sh_size - done)));
     if (size == 0) return;
     for (const Elf64_Rela& entry : std::span(piece).first(size / sizeof(Elf64_Rela))) {
@@ -85,7 +86,7 @@ void find_slots(const ElfFile& file, const Elf64_Shdr& table, std::span<Callee> 
       const uint64_t type = ELF64_R_TYPE(entry.r_info);
       const bool is_virtual = type == R_X86_64_64 && callee->call == ParallelCall::kPoolTask;
       if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || is_virtual) {
-        imports.push_back({entry.r_offset, ends_read_only(file, entry.r_offset)});
+        imports.push_back({ElfAddress(entry.r_offset), ends_read_only(file, entry.r_offset)});
         callee->has_slot = true;
       }
     }
@@ -115,9 +116,9 @@ OpenMpSymbols::OpenMpSymbols(symbolizer::Binary& binary) {
     if (!call) continue;
     const bool is_defined = symbol->st_shndx != SHN_UNDEF;
     if (is_runtime) {
-      if (is_defined) entries.push_back({symbol->st_value, *call});
+      if (is_defined) entries.push_back({ElfAddress(symbol->st_value), *call});
     } else if (is_defined ? is_of_pool(*call) : call != ParallelCall::kLevel) {
-      callees.push_back({index, *call, is_defined ? symbol->st_value : 0});
+      callees.push_back({index, *call, ElfAddress(is_defined ? symbol->st_value : 0)});
     }
   }
   file->drop_resident_pages();
@@ -129,7 +130,7 @@ OpenMpSymbols::OpenMpSymbols(symbolizer::Binary& binary) {
   // libtorch exports dozens of loops that nothing calls, which would fill the agent's list.
   const bool serves_itself = base_name(binary.path()).starts_with("libtorch");
   for (const Callee& callee : callees) {
-    if (callee.address != 0 && (callee.has_slot || !serves_itself)) {
+    if (callee.address && (callee.has_slot || !serves_itself)) {
       entries.push_back({callee.address, callee.call});
     }
   }

@@ -9,14 +9,14 @@ namespace sprof::sampler {
 [[nodiscard]] bool is_openmp_runtime(std::string_view path);
 
 // Where a binary defines or calls the functions that start and end OpenMP teams, or hand work
-// to a pool. Addresses are the file's own.
+// to a pool.
 struct OpenMpSymbols {
   struct Entry {
-    uint64_t address;
+    symbolizer::ElfAddress address;
     agent::ParallelCall call;
   };
   struct Import {
-    uint64_t slot;
+    symbolizer::ElfAddress slot;
     bool ends_read_only;
   };
 

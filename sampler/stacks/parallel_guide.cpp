@@ -18,10 +18,10 @@ const OpenMpSymbols& symbols_of(symbolizer::Binary& binary) {
 }
 
 template <typename List>
-void append(List& list, uint64_t address, uint32_t tag) {
+void append(List& list, symbolizer::RuntimeAddress address, uint32_t tag) {
   const uint32_t count = list.count.load();
   if (count >= List::kMax) return;
-  list.items[count].store(agent::ParallelLinks::item(address, tag));
+  list.items[count].store(agent::ParallelLinks::item(address.value, tag));
   list.count.store(count + 1);
 }
 
@@ -50,10 +50,11 @@ void ParallelGuide::complete_binaries(uint64_t generation) {
   for (const symbolizer::Mapping& mapping : std::exchange(unread_, {})) {
     const OpenMpSymbols& symbols = symbols_of(*mapping.binary);
     for (const OpenMpSymbols::Entry& entry : symbols.entries) {
-      append(links_.entries, mapping.bias + entry.address, static_cast<uint32_t>(entry.call));
+      append(links_.entries, mapping.bias.to_runtime(entry.address),
+             static_cast<uint32_t>(entry.call));
     }
     for (const OpenMpSymbols::Import& call : symbols.imports) {
-      append(links_.imports, mapping.bias + call.slot, call.ends_read_only ? 1 : 0);
+      append(links_.imports, mapping.bias.to_runtime(call.slot), call.ends_read_only ? 1 : 0);
     }
   }
   links_.generation.store(generation);

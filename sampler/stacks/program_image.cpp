@@ -8,6 +8,8 @@
 namespace sprof::sampler {
 namespace {
 
+using symbolizer::RuntimeAddress;
+
 // Reading a large process's maps takes milliseconds, and contends with its own mmap calls. So an
 // address that they lack is not asked for again at once, and many such earn a rest.
 constexpr uint64_t kAbsenceNs = kNsPerSecond;
@@ -26,12 +28,13 @@ std::string perf_map_path(int pid) {
   return inner_pid == pid ? path : proc_path(pid, "root") + path;
 }
 
-std::optional<uint64_t> load_bias(const symbolizer::ElfFile& file, const MapsEntry& entry) {
+std::optional<symbolizer::LoadBias> load_bias(const symbolizer::ElfFile& file,
+                                              const MapsEntry& entry) {
   for (const Elf64_Phdr& segment : file.segments()) {
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
         entry.offset + kPageSize > segment.p_offset &&
         entry.offset < segment.p_offset + segment.p_filesz) {
-      return entry.start - entry.offset + segment.p_offset - segment.p_vaddr;
+      return symbolizer::LoadBias{entry.start - entry.offset + segment.p_offset - segment.p_vaddr};
     }
   }
   return std::nullopt;
@@ -44,8 +47,8 @@ bool holds_generated_code(const MapsEntry& entry, const symbolizer::Binary& bina
 }
 
 symbolizer::LiveCode::Read reader_of(int pid) {
-  return [pid](uint64_t address, std::span<std::byte> out) {
-    return RemoteMemory(pid).read_some(address, out.data(), out.size());
+  return [pid](RuntimeAddress address, std::span<std::byte> out) {
+    return RemoteMemory(pid).read_some(address.value, out.data(), out.size());
   };
 }
 
@@ -53,7 +56,9 @@ symbolizer::LiveCode::Read reader_of(int pid) {
 
 ProgramImage::ProgramImage(int pid)
     : jit_lines(pid), pid_(pid), perf_map_(perf_map_path(pid)), jit_registry_(reader_of(pid)) {
-  binaries.is_generated_code = [this](uint64_t address) { return is_generated_code(address); };
+  binaries.is_generated_code = [this](RuntimeAddress address) {
+    return is_generated_code(address);
+  };
   binaries.live_code = std::make_unique<symbolizer::LiveCode>(reader_of(pid));
 }
 
@@ -68,7 +73,9 @@ std::vector<symbolizer::Mapping> ProgramImage::read_binaries(symbolizer::BinaryC
   executable_ranges_.clear();
   std::vector<symbolizer::Mapping> added;
   for (const MapsEntry& entry : entries) {
-    if (!entry.executable || (only_missing && binaries.find(entry.start) != nullptr)) continue;
+    if (!entry.executable ||
+        (only_missing && binaries.find(RuntimeAddress(entry.start)) != nullptr))
+      continue;
     std::shared_ptr<symbolizer::Binary> binary;
     if (entry.path == "[vdso]") binary = cache.vdso();
     if (entry.path.starts_with('/')) binary = cache.get({entry.path, "", 0}, pid_);
@@ -78,7 +85,8 @@ std::vector<symbolizer::Mapping> ProgramImage::read_binaries(symbolizer::BinaryC
     }
     const symbolizer::ElfFile* file = binary->file();
     const auto bias = file != nullptr ? load_bias(*file, entry) : std::nullopt;
-    added.push_back({entry.start, entry.end, bias.value_or(entry.start - entry.offset),
+    added.push_back({RuntimeAddress(entry.start), RuntimeAddress(entry.end),
+                     bias.value_or(symbolizer::LoadBias{entry.start - entry.offset}),
                      std::move(binary), generation_});
     binaries.add(added.back());
   }
@@ -102,8 +110,8 @@ std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::B
     const auto segments = file->segments();
     const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
     if (dynamic == segments.end()) continue;
-    if (const auto python =
-            python::detect_interpreter(memory, mapping.bias, mapping.bias + dynamic->p_vaddr)) {
+    const RuntimeAddress table = mapping.bias.to_runtime(symbolizer::ElfAddress(dynamic->p_vaddr));
+    if (const auto python = python::detect_interpreter(memory, mapping.bias.bytes, table.value)) {
       found = python;
     }
   }
@@ -114,15 +122,16 @@ std::optional<python::Interpreter> ProgramImage::load_from_outside(symbolizer::B
 bool ProgramImage::look_for_unknown_code(symbolizer::BinaryCache& cache,
                                          std::optional<uint64_t> sampled_ns) {
   constexpr size_t kMaxNewBinaries = 1024;
-  uint64_t address = std::exchange(unknown_address_, 0);
+  RuntimeAddress address = std::exchange(unknown_address_, {});
   // A library may have taken the place of generated code. For a sample, its source says so.
-  if (const uint64_t unread = std::exchange(unread_address_, 0); address == 0 && !sampled_ns) {
+  if (const RuntimeAddress unread = std::exchange(unread_address_, {}); !address && !sampled_ns) {
     address = unread;
   }
-  if (address == 0 || (sampled_ns && maps_read_ns_ > *sampled_ns)) return false;
+  if (!address || (sampled_ns && maps_read_ns_ > *sampled_ns)) return false;
   const uint64_t start_ns = monotonic_ns();
   if (start_ns >= absent_until_ns_) absent_pages_.clear();
-  if (start_ns < rest_until_ns_ || std::ranges::count(absent_pages_, address / kPageSize) != 0) {
+  if (start_ns < rest_until_ns_ ||
+      std::ranges::count(absent_pages_, address.value / kPageSize) != 0) {
     return false;
   }
 
@@ -132,7 +141,7 @@ bool ProgramImage::look_for_unknown_code(symbolizer::BinaryCache& cache,
   }
   if (binaries.find(address) != nullptr || is_in_executable_range(address)) return true;
   if (absent_pages_.empty()) absent_until_ns_ = start_ns + kAbsenceNs;
-  absent_pages_.push_back(address / kPageSize);
+  absent_pages_.push_back(address.value / kPageSize);
   if (absent_pages_.size() >= kAbsencesBeforeRest) {
     rest_until_ns_ =
         start_ns + std::min(kRestPerLookTime * (monotonic_ns() - start_ns), kAbsenceNs);
@@ -141,13 +150,13 @@ bool ProgramImage::look_for_unknown_code(symbolizer::BinaryCache& cache,
   return binaries.version() != version;
 }
 
-const symbolizer::CodeNames::Entry* ProgramImage::generated_function(uint64_t address) {
+const symbolizer::CodeNames::Entry* ProgramImage::generated_function(RuntimeAddress address) {
   if (const auto* published = find_in_perf_map(address)) return published;
   jit_registry_.refresh(binaries, [this](const auto& object) { jit_names_.add_object(object); });
   return jit_names_.find(address);
 }
 
-const symbolizer::CodeNames::Entry* ProgramImage::find_in_perf_map(uint64_t address) {
+const symbolizer::CodeNames::Entry* ProgramImage::find_in_perf_map(RuntimeAddress address) {
   if (const uint64_t now = monotonic_ns(); now >= next_perf_map_read_ns_) {
     perf_map_.refresh();
     next_perf_map_read_ns_ = now + kPerfMapIntervalNs;
@@ -155,18 +164,19 @@ const symbolizer::CodeNames::Entry* ProgramImage::find_in_perf_map(uint64_t addr
   return perf_map_.find(address);
 }
 
-bool ProgramImage::is_in_executable_range(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(executable_ranges_, std::pair(address, UINT64_MAX));
-  return after != executable_ranges_.begin() && address < after[-1].second;
+bool ProgramImage::is_in_executable_range(RuntimeAddress address) const {
+  const auto after =
+      std::ranges::upper_bound(executable_ranges_, std::pair(address.value, UINT64_MAX));
+  return after != executable_ranges_.begin() && address.value < after[-1].second;
 }
 
-bool ProgramImage::has_generated_code_at(uint64_t address) {
+bool ProgramImage::has_generated_code_at(RuntimeAddress address) {
   return is_in_executable_range(address) || find_in_perf_map(address) != nullptr;
 }
 
-bool ProgramImage::is_generated_code(uint64_t address) {
-  constexpr uint64_t kLowestMapping = 64 * kKiB;
-  constexpr uint64_t kUserSpaceEnd = 1ULL << 47;
+bool ProgramImage::is_generated_code(RuntimeAddress address) {
+  constexpr RuntimeAddress kLowestMapping(64 * kKiB);
+  constexpr RuntimeAddress kUserSpaceEnd(1ULL << 47);
   if (address < kLowestMapping || address >= kUserSpaceEnd) return false;
   if (!has_generated_code_at(address)) {
     unknown_address_ = address;

@@ -29,9 +29,10 @@ class ProgramImage {
   [[nodiscard]] bool has_new_binaries() const { return !new_binaries_.empty(); }
   [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
 
-  [[nodiscard]] bool has_generated_code_at(uint64_t address);
+  [[nodiscard]] bool has_generated_code_at(symbolizer::RuntimeAddress address);
   // Null if the process has published no name for this generated code.
-  [[nodiscard]] const symbolizer::CodeNames::Entry* generated_function(uint64_t address);
+  [[nodiscard]] const symbolizer::CodeNames::Entry* generated_function(
+      symbolizer::RuntimeAddress address);
 
   symbolizer::AddressSpace binaries;
   python::CodeTable code;
@@ -39,9 +40,9 @@ class ProgramImage {
   JitLines jit_lines;
 
  private:
-  const symbolizer::CodeNames::Entry* find_in_perf_map(uint64_t address);
-  bool is_generated_code(uint64_t address);
-  [[nodiscard]] bool is_in_executable_range(uint64_t address) const;
+  const symbolizer::CodeNames::Entry* find_in_perf_map(symbolizer::RuntimeAddress address);
+  bool is_generated_code(symbolizer::RuntimeAddress address);
+  [[nodiscard]] bool is_in_executable_range(symbolizer::RuntimeAddress address) const;
   // Returns the mappings that it added.
   std::vector<symbolizer::Mapping> read_binaries(symbolizer::BinaryCache& cache, bool only_missing);
 
@@ -50,8 +51,8 @@ class ProgramImage {
   uint64_t generation_ = 0;
   std::vector<std::pair<uint64_t, uint64_t>> executable_ranges_;  // In order, outside binaries.
   uint64_t maps_read_ns_ = 0;
-  uint64_t unknown_address_ = 0;
-  uint64_t unread_address_ = 0;
+  symbolizer::RuntimeAddress unknown_address_;
+  symbolizer::RuntimeAddress unread_address_;
   std::vector<symbolizer::Mapping> new_binaries_;
   // Of the looks that found nothing at their address.
   std::vector<uint64_t> absent_pages_;

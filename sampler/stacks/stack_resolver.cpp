@@ -83,7 +83,8 @@ StackRoot StackResolver::name_halves(const RawStack& raw, ProgramImage& image,
 
 void StackResolver::add_system_frames(const RawStack& raw) {
   for (size_t i = 0; i < raw.system_chain.size(); ++i) {
-    const recording::StackFrame frame = names_.system_frame(raw.system_chain[i] - (i == 0 ? 0 : 1));
+    const symbolizer::RuntimeAddress address(raw.system_chain[i]);
+    const recording::StackFrame frame = names_.system_frame(address - (i == 0 ? 0 : 1));
     if (frame.symbol != nullptr) stack_.push_back(frame);
   }
   if (raw.in_system_mode) stack_.push_back(names_.marker(marker::kKernel));

@@ -26,9 +26,13 @@ class Libraries {
   Libraries() {
     add(reinterpret_cast<const void*>(&::gnu_get_libc_version), kBinarySize);
     add(reinterpret_cast<const void*>(&std::terminate), 2 * kBinarySize);
-    space.add({3 * kBinarySize, 4 * kBinarySize, 3 * kBinarySize,
+    space.add({RuntimeAddress(3 * kBinarySize),
+               RuntimeAddress(4 * kBinarySize),
+               {3 * kBinarySize},
                std::make_shared<Binary>("deleted.so", "", nullptr)});
-    space.is_generated_code = [](uint64_t address) { return address - kGenerated < kBinarySize; };
+    space.is_generated_code = [](RuntimeAddress address) {
+      return address.value - kGenerated < kBinarySize;
+    };
     require(!returns_.empty() && !roots_.empty() && !signals_.empty(), "libc has unwind tables");
   }
 
@@ -63,14 +67,14 @@ class Libraries {
     require(::dladdr(function, &library) != 0, "the library is loaded");
     const auto binary = binaries_.emplace_back(
         std::make_shared<Binary>(library.dli_fname, "", ElfFile::open(library.dli_fname)));
-    space.add({bias, bias + kBinarySize, bias, binary});
+    space.add({RuntimeAddress(bias), RuntimeAddress(bias + kBinarySize), {bias}, binary});
     const Elf64_Shdr& text = *binary->file()->section(".text");
     const Bytes code = binary->file()->contents(text);
     for (uint64_t at = 8; at + 9 < code.size(); ++at) {
       const bool follows_call = code[at - 5] == std::byte{0xe8} || code[at - 2] == std::byte{0xff};
       const bool returns_from_signal = as_text(code.subspan(at)).starts_with("\x48\xc7\xc0\x0f");
       if (!follows_call && !returns_from_signal) continue;
-      const UnwindRule::Kind kind = binary->site(text.sh_addr + at - 1).rule.kind;
+      const UnwindRule::Kind kind = binary->site(ElfAddress(text.sh_addr + at - 1)).rule.kind;
       auto& list = kind == UnwindRule::Kind::kSignalFrame ? signals_ : returns_;
       (kind == UnwindRule::Kind::kRoot ? roots_ : list).push_back(bias + text.sh_addr + at);
     }
@@ -104,12 +108,12 @@ void run(Bytes input) {
   std::vector<NativeFrame> frames;
   const bool is_whole =
       unwind(libraries.space, registers, {kStack, std::as_bytes(std::span(stack))}, frames);
-  require(!frames.empty() && frames.front().address == registers.pc(), "the leaf is the pc");
+  require(!frames.empty() && frames.front().address.value == registers.pc(), "the leaf is the pc");
   require(frames.size() <= 12'000, "the depth is bounded");
   const NativeFrame& last = frames.back();
-  require(!is_whole || (last.mapping != nullptr &&
-                        last.mapping->binary->site(last.address - last.mapping->bias).rule.kind ==
-                            UnwindRule::Kind::kRoot),
+  require(!is_whole ||
+              (last.mapping != nullptr &&
+               last.mapping->binary->site(last.elf_address()).rule.kind == UnwindRule::Kind::kRoot),
           "a whole stack ends in a root");
   libraries.forget_sites();
 }

@@ -31,8 +31,13 @@ struct Operation {
   uint64_t operand = 0;
 };
 
-// The address and size of a variable, local or not.
-MemoryRange find_variable(const symbolizer::ElfFile& file, std::string_view name) {
+struct Variable {
+  symbolizer::ElfAddress address;
+  uint64_t size = 0;
+};
+
+// Local or not.
+Variable find_variable(const symbolizer::ElfFile& file, std::string_view name) {
   const Elf64_Shdr* table = file.section(".symtab");
   if (table == nullptr || table->sh_link >= file.sections().size()) return {};
   const Bytes names = file.contents(file.sections()[table->sh_link]);
@@ -41,7 +46,8 @@ MemoryRange find_variable(const symbolizer::ElfFile& file, std::string_view name
     if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT) continue;
     // Link-time optimisation may add a suffix.
     std::string_view found = c_string(slice(names, symbol->st_name));
-    if (take_until(found, '.') == name) return {symbol->st_value, symbol->st_size};
+    if (take_until(found, '.') == name)
+      return {symbolizer::ElfAddress(symbol->st_value), symbol->st_size};
   }
   return {};
 }
@@ -147,11 +153,12 @@ uint64_t identify_code(Memory& memory, const Layout& layout, std::span<const Ope
 
 }  // namespace
 
-std::vector<Stencil> read_stencils(Memory& memory, const symbolizer::ElfFile& file, uint64_t bias) {
+std::vector<Stencil> read_stencils(Memory& memory, const symbolizer::ElfFile& file,
+                                   symbolizer::LoadBias bias) {
   constexpr uint64_t kMaxTableSize = 4 * kMiB;
   constexpr uint64_t kStencilCodeSize = 8;
-  const MemoryRange groups = find_variable(file, "stencil_groups");
-  const MemoryRange names = find_variable(file, "_PyOpcode_uop_name");
+  const Variable groups = find_variable(file, "stencil_groups");
+  const Variable names = find_variable(file, "_PyOpcode_uop_name");
   file.drop_resident_pages();
   const uint64_t count = names.size / 8;
   if (count == 0 || groups.size % count != 0 || groups.size / count < 16 ||
@@ -159,15 +166,15 @@ std::vector<Stencil> read_stencils(Memory& memory, const symbolizer::ElfFile& fi
     return {};
   }
   std::vector<std::byte> table(groups.size);
-  std::vector<uint64_t> pointers(count);
-  if (!memory.read(bias + groups.address, table.data(), table.size()) ||
-      !memory.read(bias + names.address, pointers.data(), 8 * count)) {
+  std::vector<symbolizer::RuntimeAddress> pointers(count);
+  if (!memory.read(bias.to_runtime(groups.address).value, table.data(), table.size()) ||
+      !memory.read(bias.to_runtime(names.address).value, pointers.data(), 8 * count)) {
     return {};
   }
   std::vector<Stencil> stencils(count);
   for (size_t i = 0; i < count; ++i) {
     stencils[i].size = load<uint32_t>(table.data(), i * (groups.size / count) + kStencilCodeSize);
-    if (pointers[i] != 0) stencils[i].name = c_string(slice(file.at(pointers[i] - bias), 0, 64));
+    if (pointers[i]) stencils[i].name = c_string(slice(file.at(bias.to_elf(pointers[i])), 0, 64));
   }
   return stencils;
 }

@@ -19,7 +19,7 @@ struct Stencil {
 
 // Empty if `file`, the interpreter's, has no JIT or has lost its symbols.
 [[nodiscard]] std::vector<Stencil> read_stencils(Memory& memory, const symbolizer::ElfFile& file,
-                                                 uint64_t bias);
+                                                 symbolizer::LoadBias bias);
 
 // The object that owns a trace and its machine code.
 struct Executor {

@@ -283,7 +283,9 @@ void AgentFeed::on_binary(const agent::BinaryMessage& message, Bytes rest) {
   const std::string path(as_text(slice(rest, 0, PATH_MAX)));
   const std::string build_id = to_hex(slice(message.build_id, 0, message.build_id_size));
   const symbolizer::Mapping mapping{
-      message.start, message.end, message.bias,
+      symbolizer::RuntimeAddress(message.start),
+      symbolizer::RuntimeAddress(message.end),
+      {message.bias},
       path.starts_with("linux-vdso")
           ? sink_.resolver().binaries().vdso()
           : sink_.resolver().binaries().get({path, build_id, message.program_headers_hash},

@@ -15,14 +15,15 @@ class BinaryRoles {
   [[nodiscard]] bool is_extension() const { return is_extension_; }
 
   // Whether the function at `start`, with that symbol, is the bytecode loop or a part of it.
-  [[nodiscard]] bool is_eval(uint64_t start, std::string_view symbol) const;
+  [[nodiscard]] bool is_eval(symbolizer::ElfAddress start, std::string_view symbol) const;
 
   // Whether it runs a garbage collection.
-  [[nodiscard]] bool is_collector(uint64_t start, std::string_view symbol) const;
+  [[nodiscard]] bool is_collector(symbolizer::ElfAddress start, std::string_view symbol) const;
 
   // The name that Python gives the function at `start`, or the one that it is a compiler's copy of;
   // empty if it is no method.
-  [[nodiscard]] std::string_view method_name(symbolizer::Binary& binary, uint64_t start,
+  [[nodiscard]] std::string_view method_name(symbolizer::Binary& binary,
+                                             symbolizer::ElfAddress start,
                                              const std::string& symbol) const;
 
  private:
@@ -30,10 +31,11 @@ class BinaryRoles {
 
   bool is_interpreter_ = false;
   bool is_extension_ = false;
-  uint64_t eval_ = 0;
-  uint64_t unnamed_collector_ = 0;
+  symbolizer::ElfAddress eval_;
+  symbolizer::ElfAddress unnamed_collector_;
   IntMap<std::string> method_names_;
-  std::map<std::string, std::vector<uint64_t>> by_symbol_;  // The methods, without clone suffixes.
+  std::map<std::string, std::vector<symbolizer::ElfAddress>>
+      by_symbol_;  // The methods, without clone suffixes.
 };
 
 }  // namespace sprof::python

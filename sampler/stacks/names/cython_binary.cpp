@@ -15,6 +15,7 @@ namespace {
 
 using recording::FunctionKind;
 using symbolizer::Binary;
+using symbolizer::ElfAddress;
 using symbolizer::SourceLine;
 
 constexpr size_t kLargestCFile = 24 * kMiB;
@@ -89,10 +90,10 @@ const std::string& CythonBinary::locate(const std::string& name) {
   return entry->second;
 }
 
-std::span<const CythonFrame> CythonBinary::frames_at(Binary& binary, uint64_t start,
-                                                     uint64_t address) {
+std::span<const CythonFrame> CythonBinary::frames_at(Binary& binary, ElfAddress start,
+                                                     ElfAddress address) {
   if (by_address_.size() > kMaxAddresses) by_address_.clear();
-  const auto [entry, added] = by_address_.try_emplace(address);
+  const auto [entry, added] = by_address_.try_emplace(address.value);
   if (added) {
     entry.value() = frames_by_line(binary, start, address);
     if (entry->second.empty()) entry.value() = frames_by_name(binary, start, address);
@@ -106,8 +107,8 @@ std::optional<SourceLine> CythonBinary::origin_of(const SourceLine& place) const
   return is_cython_source(place.file) ? std::optional(place) : std::nullopt;
 }
 
-std::vector<CythonFrame> CythonBinary::frames_by_line(Binary& binary, uint64_t start,
-                                                      uint64_t address) {
+std::vector<CythonFrame> CythonBinary::frames_by_line(Binary& binary, ElfAddress start,
+                                                      ElfAddress address) {
   // A file that was rewritten in place may fault.
   if (!debug_info_ || binary.file() == nullptr) return {};
   std::vector<symbolizer::SourceCall> calls = debug_info_->find_calls(address);
@@ -129,9 +130,9 @@ std::vector<CythonFrame> CythonBinary::frames_by_line(Binary& binary, uint64_t s
   return frames;
 }
 
-std::vector<CythonFrame> CythonBinary::frames_by_name(Binary& binary, uint64_t start,
-                                                      uint64_t address) {
-  const auto [entry, added] = functions_.try_emplace(start);
+std::vector<CythonFrame> CythonBinary::frames_by_name(Binary& binary, ElfAddress start,
+                                                      ElfAddress address) {
+  const auto [entry, added] = functions_.try_emplace(start.value);
   if (added) {
     const std::string symbol = binary.name_at(start);
     // A type's slot mostly has the function that it calls inlined.
@@ -147,7 +148,7 @@ std::vector<CythonFrame> CythonBinary::frames_by_name(Binary& binary, uint64_t s
     } else {
       const recording::Function method{FunctionKind::kMethod,
                                        symbols_.python_module() + "." + function->name,
-                                       binary.path(), binary.build_id(), start};
+                                       binary.path(), binary.build_id(), start.value};
       frame.symbol = &methods_.try_emplace(start, method).first->second;
     }
     entry.value() = {frame, function->wrapping};

@@ -21,16 +21,17 @@ class CythonBinary {
 
   // Leaf first, and several if calls were inlined. Empty for Cython's own helpers. The result lasts
   // until the next call, and its symbols as long as this object.
-  [[nodiscard]] std::span<const CythonFrame> frames_at(symbolizer::Binary& binary, uint64_t start,
-                                                       uint64_t address);
+  [[nodiscard]] std::span<const CythonFrame> frames_at(symbolizer::Binary& binary,
+                                                       symbolizer::ElfAddress start,
+                                                       symbolizer::ElfAddress address);
 
  private:
   void load_lines(symbolizer::Binary& binary, uint64_t& line_budget);
   void load_definitions();
-  std::vector<CythonFrame> frames_by_line(symbolizer::Binary& binary, uint64_t start,
-                                          uint64_t address);
-  std::vector<CythonFrame> frames_by_name(symbolizer::Binary& binary, uint64_t start,
-                                          uint64_t address);
+  std::vector<CythonFrame> frames_by_line(symbolizer::Binary& binary, symbolizer::ElfAddress start,
+                                          symbolizer::ElfAddress address);
+  std::vector<CythonFrame> frames_by_name(symbolizer::Binary& binary, symbolizer::ElfAddress start,
+                                          symbolizer::ElfAddress address);
   [[nodiscard]] std::optional<symbolizer::SourceLine> origin_of(
       const symbolizer::SourceLine& place) const;
   // Where a file that Cython was given lies on this machine; the name itself if nowhere.
@@ -52,7 +53,7 @@ class CythonBinary {
   std::map<std::pair<std::string, std::string>, recording::Symbol> python_symbols_;
   // By start. A null symbol stands for a helper.
   IntMap<CythonFrame> functions_;
-  std::map<uint64_t, recording::Symbol> methods_;
+  std::map<symbolizer::ElfAddress, recording::Symbol> methods_;
   IntMap<std::vector<CythonFrame>> by_address_;
 };
 

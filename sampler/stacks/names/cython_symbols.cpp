@@ -11,6 +11,7 @@ namespace sprof::python {
 namespace {
 
 using symbolizer::Binary;
+using symbolizer::ElfAddress;
 using symbolizer::ElfFile;
 
 constexpr std::string_view kDigits = "0123456789";
@@ -163,11 +164,11 @@ std::string CythonSymbols::generator_name(Binary& binary, std::string_view mangl
   return unmangle(scopes + "genexpr", 'c');
 }
 
-std::optional<CythonFunction> CythonSymbols::by_code(Binary& binary, uint64_t start) const {
+std::optional<CythonFunction> CythonSymbols::by_code(Binary& binary, ElfAddress start) const {
   const std::string name = traceback_name(binary, start);
   if (name.empty()) return std::nullopt;
   const auto leads_to_namesake = [&](symbolizer::Branch branch) {
-    return std::ranges::any_of(binary.targets(branch, start), [&](uint64_t target) {
+    return std::ranges::any_of(binary.targets(branch, start), [&](ElfAddress target) {
       return traceback_name(binary, target) == name;
     });
   };
@@ -176,13 +177,13 @@ std::optional<CythonFunction> CythonSymbols::by_code(Binary& binary, uint64_t st
 }
 
 // Empty if there are several, as others were inlined.
-std::string CythonSymbols::traceback_name(Binary& binary, uint64_t start) const {
+std::string CythonSymbols::traceback_name(Binary& binary, ElfAddress start) const {
   const uint64_t size = binary.function_size(start);
   const ElfFile* file = binary.file();
   if (file == nullptr) return {};
   const std::string prefix = python_module_ + ".";
   std::string_view found;
-  for (const uint64_t address :
+  for (const ElfAddress address :
        symbolizer::possible_constants(slice(file->at(start), 0, size), start)) {
     std::string_view name = c_string(slice(file->at(address), 0, kLongestName));
     if (!name.starts_with(prefix) || name == base_name(source_name_)) continue;

@@ -28,14 +28,15 @@ class CythonSymbols {
                                                         const std::string& symbol) const;
   // For a stripped library: a function passes its name to the tracebacks that it makes.
   [[nodiscard]] std::optional<CythonFunction> by_code(symbolizer::Binary& binary,
-                                                      uint64_t start) const;
+                                                      symbolizer::ElfAddress start) const;
 
  private:
   CythonSymbols() = default;
   [[nodiscard]] std::string unmangle(std::string_view mangled, char kind) const;
   [[nodiscard]] std::string generator_name(symbolizer::Binary& binary,
                                            std::string_view mangled) const;
-  [[nodiscard]] std::string traceback_name(symbolizer::Binary& binary, uint64_t start) const;
+  [[nodiscard]] std::string traceback_name(symbolizer::Binary& binary,
+                                           symbolizer::ElfAddress start) const;
 
   std::string python_module_;
   std::string source_name_;

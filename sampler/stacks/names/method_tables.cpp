@@ -6,6 +6,7 @@
 namespace sprof::python {
 namespace {
 
+using symbolizer::ElfAddress;
 using symbolizer::ElfFile;
 
 constexpr uint64_t kWord = 8;
@@ -34,7 +35,8 @@ class RelocatedData {
       if (section == nullptr || section->sh_size > kMaxDataSize) continue;
       Section& data = sections_.emplace_back(
           Section{section->sh_addr, std::vector<uint64_t>(section->sh_size / kWord)});
-      file.read(section->sh_offset, std::as_writable_bytes(std::span(data.words)));
+      file.read(symbolizer::FileOffset(section->sh_offset),
+                std::as_writable_bytes(std::span(data.words)));
     }
     const Elf64_Shdr* relocations = file.section(".rela.dyn");
     const Elf64_Shdr* symbols = file.section(".dynsym");
@@ -101,7 +103,7 @@ class TableFinder {
     constexpr size_t kLongestName = 128;
     const uint64_t address = data_.word(location);
     if (address < kPageSize / 8) return {};
-    const std::string_view name = c_string(slice(file_.at(address), 0, kLongestName));
+    const std::string_view name = c_string(slice(file_.at(ElfAddress(address)), 0, kLongestName));
     const bool valid = std::ranges::all_of(name, [](unsigned char letter) {
       return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
     });
@@ -112,7 +114,7 @@ class TableFinder {
     const uint64_t flags = data_.word(entry + 2 * kWord);
     const uint64_t function = data_.word(entry + kWord);
     // The function is null if another library defines it.
-    return flags != 0 && flags < 0x400 && (function == 0 || file_.is_code(function)) &&
+    return flags != 0 && flags < 0x400 && (function == 0 || file_.is_code(ElfAddress(function))) &&
            !name_at(entry).empty();
   }
 
@@ -149,7 +151,8 @@ class TableFinder {
   void add_table(uint64_t entry, std::string_view owner) {
     for (; !owner.empty() && is_method(entry); entry += kMethodDefSize) {
       if (const uint64_t function = data_.word(entry + kWord)) {
-        methods_.push_back({function, std::string(owner).append(".").append(name_at(entry))});
+        methods_.push_back(
+            {ElfAddress(function), std::string(owner).append(".").append(name_at(entry))});
       }
     }
   }

@@ -8,8 +8,8 @@
 namespace sprof::python {
 
 struct Method {
-  uint64_t function;  // Its address in the file.
-  std::string name;   // Such as `zlib.compress` or `_pickle.Pickler.dump`.
+  symbolizer::ElfAddress function;
+  std::string name;  // Such as `zlib.compress` or `_pickle.Pickler.dump`.
 };
 
 // The C functions that a file's PyMethodDef tables give to a Python module or a type. These tables

@@ -15,7 +15,7 @@ class NumbaNames {
   void add_object(const std::vector<symbolizer::JitFunction>& functions);
 
   // Null if nothing covers `address`. Valid until the next change.
-  [[nodiscard]] const symbolizer::CodeNames::Entry* find(uint64_t address) const {
+  [[nodiscard]] const symbolizer::CodeNames::Entry* find(symbolizer::RuntimeAddress address) const {
     return names_.find(address);
   }
 

@@ -8,6 +8,15 @@ namespace {
 
 using namespace std::string_view_literals;
 
+template <typename One, typename Other>
+constexpr bool kMix = std::is_constructible_v<One, Other> || requires(One one, Other other) {
+  one - other;
+}
+|| requires(One one, Other other) { one == other; };
+static_assert(kMix<ElfAddress, ElfAddress> && !kMix<ElfAddress, RuntimeAddress> &&
+              !kMix<ElfAddress, FileOffset> && !kMix<uint64_t, RuntimeAddress>);
+static_assert(!std::is_convertible_v<uint64_t, ElfAddress>);
+
 TEST_CASE("short names drop templates, parameters and clone suffixes", "[symbolizer]") {
   CHECK(short_name("_ZNSt6vectorIiSaIiEE9push_backERKi") == "std::vector::push_back");
   CHECK(short_name("_ZN2at6native12_GLOBAL__N_13addIfEEvPT_.cold") == "at::native::add");
@@ -51,21 +60,21 @@ TEST_CASE("calls are recognised from their last byte", "[symbolizer]") {
 }
 
 TEST_CASE("short jumps are followed as well as long ones", "[symbolizer]") {
-  CHECK(possible_targets(Branch::kJump, text_bytes("\xe9\x10\0\0\0\xeb\xf0"sv), 100) ==
-        std::vector<uint64_t>{121, 91});
+  CHECK(possible_targets(Branch::kJump, text_bytes("\xe9\x10\0\0\0\xeb\xf0"sv), ElfAddress(100)) ==
+        std::vector{ElfAddress(121), ElfAddress(91)});
 }
 
 TEST_CASE("a new mapping replaces those it overlaps", "[symbolizer]") {
   AddressSpace space;
-  space.add({100, 200, 1, nullptr, 1});
-  space.add({300, 400, 2, nullptr, 1});
-  space.add({150, 300, 3, nullptr, 2});
+  space.add({RuntimeAddress(100), RuntimeAddress(200), {1}, nullptr, 1});
+  space.add({RuntimeAddress(300), RuntimeAddress(400), {2}, nullptr, 1});
+  space.add({RuntimeAddress(150), RuntimeAddress(300), {3}, nullptr, 2});
 
-  CHECK(space.find(120) == nullptr);
-  CHECK(space.find(299)->bias == 3);
-  CHECK(space.find(300)->bias == 2);
+  CHECK(space.find(RuntimeAddress(120)) == nullptr);
+  CHECK(space.find(RuntimeAddress(299))->bias.bytes == 3);
+  CHECK(space.find(RuntimeAddress(300))->bias.bytes == 2);
   space.keep_only(2);
-  CHECK(space.find(300) == nullptr);
+  CHECK(space.find(RuntimeAddress(300)) == nullptr);
 }
 
 TEST_CASE("a perf map is followed as it grows", "[symbolizer]") {
@@ -73,13 +82,13 @@ TEST_CASE("a perf map is followed as it grows", "[symbolizer]") {
   PerfMap map(file.path());
 
   map.refresh();
-  CHECK(map.find(0x100f)->name == "first one");
-  CHECK(map.find(0x1010) == nullptr);
-  CHECK(map.find(0x2000) == nullptr);
+  CHECK(map.find(RuntimeAddress(0x100f))->name == "first one");
+  CHECK(map.find(RuntimeAddress(0x1010)) == nullptr);
+  CHECK(map.find(RuntimeAddress(0x2000)) == nullptr);
   REQUIRE(write_all(file.open_to_append().get(), "nd\n1008 4 newer\n") == 0);
   map.refresh();
-  CHECK(map.find(0x2000)->name == "second");
-  CHECK(map.find(0x1000) == nullptr);
+  CHECK(map.find(RuntimeAddress(0x2000))->name == "second");
+  CHECK(map.find(RuntimeAddress(0x1000)) == nullptr);
 }
 
 }  // namespace

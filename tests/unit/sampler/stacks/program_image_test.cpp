@@ -9,7 +9,7 @@ namespace {
 
 TEST_CASE("a look that finds other binaries than the one sought asks for a new unwinding",
           "[image]") {
-  constexpr uint64_t kUnmapped = 1 << 20;
+  constexpr symbolizer::RuntimeAddress kUnmapped(1 << 20);
   symbolizer::BinaryCache cache;
   ProgramImage image(::getpid());
   REQUIRE_FALSE(image.binaries.is_generated_code(kUnmapped));

@@ -5,10 +5,12 @@
 namespace sprof::python {
 namespace {
 
+using symbolizer::RuntimeAddress;
+
 std::string name_of_symbol(const std::string& symbol) {
   NumbaNames names;
-  names.add_object({{0x1000, 16, symbol, true}});
-  return names.find(0x100f)->name;
+  names.add_object({{RuntimeAddress(0x1000), 16, symbol, true}});
+  return names.find(RuntimeAddress(0x100f))->name;
 }
 
 TEST_CASE("Numba's symbols become Python's names", "[compiled]") {
@@ -24,13 +26,16 @@ TEST_CASE("a parallel loop goes by the function that was compiled with it first"
   const std::string loop = "_ZN13_3cdynamic_3e26__numba_parfor_gufunc_0x7fB2v2Ex";
   NumbaNames names;
 
-  names.add_object({{0x1000, 16, loop, true}});
-  names.add_object({{0x2000, 16, "_ZN1m6calleeB2v0Ex", false},
-                    {0x2010, 16, "_ZN1m5ownerB2v1Ex", true},
-                    {0x2020, 16, loop, false}});
-  names.add_object({{0x3000, 16, "_ZN1m6callerB2v3Ex", true}, {0x3010, 16, loop, false}});
+  names.add_object({{RuntimeAddress(0x1000), 16, loop, true}});
+  names.add_object({{RuntimeAddress(0x2000), 16, "_ZN1m6calleeB2v0Ex", false},
+                    {RuntimeAddress(0x2010), 16, "_ZN1m5ownerB2v1Ex", true},
+                    {RuntimeAddress(0x2020), 16, loop, false}});
+  names.add_object({{RuntimeAddress(0x3000), 16, "_ZN1m6callerB2v3Ex", true},
+                    {RuntimeAddress(0x3010), 16, loop, false}});
 
-  for (const uint64_t copy : {0x1000, 0x2020, 0x3010}) CHECK(names.find(copy)->name == "m.owner");
+  for (const uint64_t copy : {0x1000, 0x2020, 0x3010}) {
+    CHECK(names.find(RuntimeAddress(copy))->name == "m.owner");
+  }
 }
 
 TEST_CASE("a line of generated C comes from the last place named before it", "[compiled]") {
