@@ -1,10 +1,13 @@
 #include "symbolizer/debug_file.h"
 
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
 #include <zlib.h>
 
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/text.h"
 
 namespace sprof::symbolizer {
 namespace {
@@ -30,13 +33,12 @@ std::unique_ptr<ElfFile> find_debug_file(const std::string& build_id) {
   return file && file->build_id() == build_id ? std::move(file) : nullptr;
 }
 
+// libdwfl has such a search, but it goes on to ask a server, for which the recorder cannot wait.
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& path) {
   if (auto found = find_debug_file(file.build_id())) return found;
-  const Elf64_Shdr* section = file.section(".gnu_debuglink");
-  if (section == nullptr) return nullptr;
-  const Bytes link = file.contents(*section);
-  const std::string_view name = c_string(link);
-  const auto crc = try_load<uint32_t>(link, round_up(name.size() + 1, 4));
+  GElf_Word crc = 0;
+  const char* name = dwelf_elf_gnu_debuglink(file.handle(), &crc);
+  if (name == nullptr) return nullptr;
 
   std::error_code error;
   const std::string real_path = std::filesystem::canonical(path, error);
@@ -49,6 +51,28 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string&
     }
   }
   return nullptr;
+}
+
+// libdwfl loads libdebuginfod only now. Linking it would add curl and TLS to every start.
+std::unique_ptr<ElfFile> download_debug_file(const std::string& build_id) {
+  const char* servers = std::getenv("DEBUGINFOD_URLS");
+  if (servers == nullptr || *servers == '\0') return nullptr;
+  std::vector<unsigned char> id;
+  for (size_t at = 0; at < build_id.size(); at += 2)
+    id.push_back(leading_number(build_id.substr(at, 2), 16));
+
+  std::string no_folders;
+  char* search_path = no_folders.data();
+  const Dwfl_Callbacks callbacks{nullptr, nullptr, nullptr, &search_path};
+  const std::unique_ptr<Dwfl, void (*)(Dwfl*)> session(dwfl_begin(&callbacks), dwfl_end);
+  Dwfl_Module* binary = session ? dwfl_report_module(session.get(), "", 0, 0) : nullptr;
+  if (dwfl_module_report_build_id(binary, id.data(), id.size(), 0) != 0) return nullptr;
+  char* local_path = nullptr;
+  errno = 0;  // It takes any other value for a failure of the local search.
+  const UniqueFd cached(
+      dwfl_standard_find_debuginfo(binary, nullptr, "", 0, nullptr, nullptr, 0, &local_path));
+  auto file = cached ? ElfFile::open("/proc/self/fd/" + std::to_string(cached.get())) : nullptr;
+  return file && file->build_id() == build_id ? std::move(file) : nullptr;
 }
 
 }  // namespace sprof::symbolizer

@@ -11,4 +11,7 @@ namespace sprof::symbolizer {
 
 [[nodiscard]] std::unique_ptr<ElfFile> find_debug_file(const std::string& build_id);
 
+// From the servers in DEBUGINFOD_URLS; null without any. It waits for them, so it is for reports.
+[[nodiscard]] std::unique_ptr<ElfFile> download_debug_file(const std::string& build_id);
+
 }  // namespace sprof::symbolizer

@@ -48,7 +48,7 @@ std::string demangle(const std::string& symbol, int options) {
   return expand(symbol.c_str(), options, expansion) ? expansion.text : symbol;
 }
 
-// std::regex takes stack for each character that it matches.
+// Nobody reads further, and reports keep and search every name.
 std::string cut_to_length(std::string name) {
   return name.size() <= kLongestName ? std::move(name) : name.substr(0, kLongestName) + "...";
 }

@@ -1,5 +1,6 @@
 #include "symbolizer/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -8,7 +9,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/build_id.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/files.h"
@@ -64,9 +64,6 @@ bool ElfFile::parse() {
   GElf_Phdr segment;
   for (int i = 0; i < header.e_phnum && gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
     segments_.push_back(segment);
-    if (segment.p_type == PT_NOTE && build_id_.empty()) {
-      build_id_ = to_hex(find_build_id(slice(bytes_, segment.p_offset, segment.p_filesz)));
-    }
   }
   size_t names = 0;
   elf_getshdrstrndx(elf_, &names);
@@ -76,9 +73,9 @@ bool ElfFile::parse() {
     sections_.push_back(entry);
     section_names_.emplace_back(name != nullptr ? name : "");
   }
-  // The program headers of a debug file no longer describe its contents.
-  if (const Elf64_Shdr* note = section(".note.gnu.build-id")) {
-    build_id_ = to_hex(find_build_id(contents(*note)));
+  const void* id = nullptr;
+  if (const ssize_t id_size = dwelf_elf_gnu_build_id(elf_, &id); id_size > 0) {
+    build_id_ = to_hex({static_cast<const std::byte*>(id), static_cast<size_t>(id_size)});
   }
   return true;
 }

@@ -17,24 +17,53 @@ constexpr uint16_t kLostInCall = 0b0000'1111'0011'0111;
 
 // Ubuntu 22.04 has Zydis 3, which keeps the operands inside the instruction.
 #ifdef ZYDIS_MAX_OPERAND_COUNT_VISIBLE
+constexpr auto kWidth = ZYDIS_STACK_WIDTH_64;
+
+bool read(const ZydisDecoder& decoder, Bytes code, ZydisDecodedInstruction& out) {
+  return ZYAN_SUCCESS(
+      ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(), &out));
+}
+
 struct Decoded : ZydisDecodedInstruction {
   ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
 
-  bool read(Bytes code) {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), this, operands));
-  }
-};
+bool read(const ZydisDecoder& decoder, Bytes code, Decoded& out) {
+  return ZYAN_SUCCESS(
+      ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &out, out.operands));
+}
 #else
-struct Decoded : ZydisDecodedInstruction {
-  bool read(Bytes code) {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_ADDRESS_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeBuffer(&decoder, code.data(), code.size(), this));
-  }
-};
+constexpr auto kWidth = ZYDIS_ADDRESS_WIDTH_64;
+using Decoded = ZydisDecodedInstruction;
+
+bool read(const ZydisDecoder& decoder, Bytes code, Decoded& out) {
+  return ZYAN_SUCCESS(ZydisDecoderDecodeBuffer(&decoder, code.data(), code.size(), &out));
+}
 #endif
+
+// A minimal one is quicker, and gives only the mnemonic, the length and the raw fields.
+ZydisDecoder make_decoder(bool is_minimal) {
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, kWidth);
+  ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, is_minimal ? ZYAN_TRUE : ZYAN_FALSE);
+  return decoder;
+}
+
+// The addresses that instructions refer to, given each one's distance from its own end.
+template <typename Distance>
+std::vector<ElfAddress> list_references(Bytes code, ElfAddress start, Distance distance_of) {
+  const ZydisDecoder decoder = make_decoder(true);
+  std::vector<ElfAddress> found;
+  for (size_t at = 0; at < code.size();) {
+    ZydisDecodedInstruction instruction;
+    const bool is_valid = read(decoder, code.subspan(at), instruction);
+    at += is_valid ? instruction.length : 1;
+    if (!is_valid) continue;
+    if (const std::optional<int64_t> distance = distance_of(instruction))
+      found.push_back(start + at + *distance);
+  }
+  return found;
+}
 
 std::optional<uint8_t> dwarf_number(ZydisRegister reg) {
   constexpr std::array<uint8_t, 16> kNumbers = {0, 2, 1,  3,  7,  6,  4,  5,
@@ -138,7 +167,7 @@ bool is_trap(ZydisMnemonic mnemonic) {
 Instruction decode(Bytes code, uint64_t address) {
   Decoded decoded;
   // Zeros make an instruction, but what they mean is that the code has ended.
-  if (code.empty() || try_load<uint16_t>(code) == 0 || !decoded.read(code) ||
+  if (code.empty() || try_load<uint16_t>(code) == 0 || !read(make_decoder(false), code, decoded) ||
       is_trap(decoded.mnemonic)) {
     return {};
   }
@@ -172,6 +201,42 @@ Instruction decode(Bytes code, uint64_t address) {
       }
   }
   return instruction;
+}
+
+Call call_ending_at(Bytes code, uint64_t return_address) {
+  constexpr uint8_t kNearCall = 2;  // In the ModRM byte of an indirect one.
+  const ZydisDecoder decoder = make_decoder(true);
+  // A direct call comes first, as its distance may end in the bytes of a shorter one.
+  for (const size_t length : {5, 2, 3, 4, 6, 7}) {
+    ZydisDecodedInstruction call;
+    if (length > code.size() || !read(decoder, code.last(length), call) || call.length != length ||
+        call.mnemonic != ZYDIS_MNEMONIC_CALL) {
+      continue;
+    }
+    if (call.raw.imm[0].is_relative)
+      return {Call::Kind::kDirect, return_address + call.raw.imm[0].value.u};
+    if (call.raw.modrm.reg == kNearCall) return {Call::Kind::kIndirect};
+  }
+  return {};
+}
+
+std::vector<ElfAddress> possible_targets(Branch branch, Bytes code, ElfAddress start) {
+  return list_references(code, start, [&](const ZydisDecodedInstruction& each) {
+    const auto& distance = each.raw.imm[0];
+    const bool is_wanted = distance.is_relative &&
+                           (each.mnemonic == ZYDIS_MNEMONIC_CALL) == (branch == Branch::kCall) &&
+                           (distance.size == 32 || each.mnemonic == ZYDIS_MNEMONIC_JMP);
+    return is_wanted ? std::optional<int64_t>(distance.value.s) : std::nullopt;
+  });
+}
+
+std::vector<ElfAddress> possible_constants(Bytes code, ElfAddress start) {
+  return list_references(code, start, [](const ZydisDecodedInstruction& each) {
+    const bool is_from_pc = each.raw.modrm.mod == 0 && each.raw.modrm.rm == 5;
+    return each.mnemonic == ZYDIS_MNEMONIC_LEA && is_from_pc
+               ? std::optional<int64_t>(each.raw.disp.value)
+               : std::nullopt;
+  });
 }
 
 }  // namespace sprof::symbolizer

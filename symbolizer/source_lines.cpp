@@ -27,7 +27,10 @@ std::vector<SourceCall> SourceLines::find_calls(const std::string& path,
 
 DebugInfo& SourceLines::debug_info(const std::string& path, const std::string& build_id) {
   std::unique_ptr<DebugInfo>& info = by_build_id_[build_id];
-  if (!info) info = std::make_unique<DebugInfo>(open_with_lines(path, build_id));
+  if (!info) {
+    std::unique_ptr<ElfFile> file = open_with_lines(path, build_id);
+    info = std::make_unique<DebugInfo>(file ? std::move(file) : download_debug_file(build_id));
+  }
   return *info;
 }
 

@@ -6,7 +6,8 @@
 
 namespace sprof::symbolizer {
 
-// Finds the source lines of native code, in files on this machine that have the right build id.
+// Finds the source lines of native code, in files that have the right build id: those on this
+// machine, or else those of a debuginfod server.
 class SourceLines {
  public:
   [[nodiscard]] std::optional<SourceLine> find(const std::string& path, const std::string& build_id,

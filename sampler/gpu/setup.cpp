@@ -1,10 +1,10 @@
 #include "sampler/gpu/setup.h"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <random>
-#include <regex>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -32,7 +32,7 @@ std::string find_obstacle(const std::string& library) {
 void check_tuning() {
   const auto check = [](const char* name, const char* pattern, const char* expected) {
     const char* value = std::getenv(name);
-    if (value == nullptr || *value == '\0' || std::regex_match(value, std::regex(pattern))) return;
+    if (value == nullptr || *value == '\0' || RE2::FullMatch(value, pattern)) return;
     throw Error("{}={} is not valid. Give {}, or unset it.", name, value, expected);
   };
   check("SPROF_GPU_PC_PERIOD", "[5-9]|[12][0-9]|3[01]", "a number from 5 to 31");

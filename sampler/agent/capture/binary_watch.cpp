@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/build_id.h"
 #include "base/hash.h"
+#include "sampler/agent/capture/build_id.h"
 #include "sampler/agent/core/channel.h"
 #include "sampler/agent/core/system.h"
 

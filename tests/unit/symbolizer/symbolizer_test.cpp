@@ -64,6 +64,14 @@ TEST_CASE("short jumps are followed as well as long ones", "[symbolizer]") {
         std::vector{ElfAddress(121), ElfAddress(91)});
 }
 
+TEST_CASE("the bytes of an operand are not taken for an instruction", "[symbolizer]") {
+  // mov $0xe8, %eax; call .+0x15; lea 0x20(%rip), %rdi
+  const Bytes code = text_bytes("\xb8\xe8\0\0\0\xe8\x10\0\0\0\x48\x8d\x3d\x20\0\0\0"sv);
+
+  CHECK(possible_targets(Branch::kCall, code, ElfAddress(100)) == std::vector{ElfAddress(126)});
+  CHECK(possible_constants(code, ElfAddress(100)) == std::vector{ElfAddress(149)});
+}
+
 TEST_CASE("a new mapping replaces those it overlaps", "[symbolizer]") {
   AddressSpace space;
   space.add({RuntimeAddress(100), RuntimeAddress(200), {1}, nullptr, 1});
