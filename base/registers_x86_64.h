@@ -11,8 +11,8 @@ namespace sprof {
 
 // The general registers of a thread, indexed by their DWARF numbers.
 struct Registers {
-  static constexpr size_t kAx = 0, kDx = 1, kCx = 2, kBx = 3, kSi = 4, kDi = 5, kFp = 6, kSp = 7;
-  static constexpr size_t kR8 = 8, kR9 = 9, kR10 = 10, kR12 = 12, kR13 = 13, kR14 = 14, kR15 = 15;
+  static constexpr size_t kCx = 2, kBx = 3, kDi = 5, kFp = 6, kSp = 7;
+  static constexpr size_t kR12 = 12, kR13 = 13, kR14 = 14, kR15 = 15;
   static constexpr size_t kPc = 16;
   static constexpr size_t kCount = 17;
   // What a caller gets back from its callee, besides the stack pointer.

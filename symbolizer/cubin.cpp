@@ -65,17 +65,13 @@ class Cubin::Reader {
   }
 
   void read_functions(const ElfFile& file) {
-    const Elf64_Shdr* table = file.section(".symtab");
-    if (table == nullptr) return;
-    const Bytes symbols = file.contents(*table);
-    const Bytes names = linked_contents(file, *table);
-    for (size_t at = 0; const auto symbol = try_load<Elf64_Sym>(symbols, at);
-         at += sizeof(Elf64_Sym)) {
+    const MappedSymbols symbols = file.symbols(".symtab");
+    for (size_t i = 0; const auto symbol = symbols.at(i); ++i) {
       if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
           symbol->st_shndx >= SHN_LORESERVE) {
         continue;
       }
-      const std::string_view name = c_string(slice(names, symbol->st_name));
+      const std::string_view name = symbols.name_of(*symbol);
       if (!afford(name)) break;
       const Range range{symbol_address(*symbol), static_cast<uint32_t>(symbol->st_size)};
       cubin_.functions_.emplace(name, range);

@@ -91,6 +91,12 @@ Bytes ElfFile::contents(const Elf64_Shdr& section) const {
   return slice(bytes_, section.sh_offset, section.sh_size);
 }
 
+MappedSymbols ElfFile::symbols(std::string_view section_name) const {
+  const Elf64_Shdr* table = section(section_name);
+  if (table == nullptr || table->sh_link >= sections_.size()) return {};
+  return {contents(*table), contents(sections_[table->sh_link])};
+}
+
 Bytes ElfFile::at(ElfAddress address) const {
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type == PT_LOAD && address.value - segment.p_vaddr < segment.p_filesz) {

@@ -14,6 +14,21 @@ struct Elf;
 
 namespace sprof::symbolizer {
 
+// A symbol table as it lies in its file's mapping. Reading it makes it resident.
+struct MappedSymbols {
+  Bytes entries;
+  Bytes names;
+
+  [[nodiscard]] size_t size() const { return entries.size() / sizeof(Elf64_Sym); }
+  // Nothing past the end.
+  [[nodiscard]] std::optional<Elf64_Sym> at(size_t index) const {
+    return try_load<Elf64_Sym>(entries, index * sizeof(Elf64_Sym));
+  }
+  [[nodiscard]] std::string_view name_of(const Elf64_Sym& symbol, size_t limit = ~0UL) const {
+    return c_string(slice(names, symbol.st_name, limit));
+  }
+};
+
 // A 64-bit ELF file.
 class ElfFile {
  public:
@@ -37,6 +52,8 @@ class ElfFile {
   // Null if there is none, or it has no contents in this file.
   [[nodiscard]] const Elf64_Shdr* section(std::string_view name) const;
   [[nodiscard]] Bytes contents(const Elf64_Shdr& section) const;
+  // Empty if there is no such table.
+  [[nodiscard]] MappedSymbols symbols(std::string_view section_name) const;
 
   // From `address` to the end of its segment; empty if the file does not hold it.
   [[nodiscard]] Bytes at(ElfAddress address) const;

@@ -186,9 +186,7 @@ std::string first_uuid() {
   driver.call("cuInit", 0U);
   driver.call("cuDeviceGet", &device, 0);
   driver.call("cuDeviceGetUuid_v2", uuid.data(), device);
-  std::string text = to_hex(bytes_of(uuid));
-  for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
-  return "GPU-" + text;
+  return sampler::uuid_text(uuid);
 }
 
 std::string list_readings(const sampler::nvml::Reply& reply) {

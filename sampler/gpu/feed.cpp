@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "recording/markers.h"
+#include "sampler/gpu/nvml_link.h"
 
 namespace sprof::sampler {
 namespace {
@@ -16,12 +16,6 @@ using recording::FunctionKind;
 constexpr uint64_t kLongestWaitNs = 2 * kNsPerSecond;
 
 // As nvidia-smi writes it.
-std::string uuid_text(const std::array<uint8_t, 16>& uuid) {
-  std::string text = to_hex(bytes_of(uuid));
-  for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
-  return "GPU-" + text;
-}
-
 }  // namespace
 
 GpuFeed::~GpuFeed() { leave_devices(); }

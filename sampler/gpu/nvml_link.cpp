@@ -63,6 +63,12 @@ NvmlTrouble explain(const nvml::Reply& reply) {
 
 }  // namespace
 
+std::string uuid_text(const std::array<uint8_t, 16>& uuid) {
+  std::string text = to_hex(bytes_of(uuid));
+  for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
+  return "GPU-" + text;
+}
+
 bool nvml_is_turned_off() { return environment_variable(nvml::kLibraryVariable) == "off"; }
 
 NvmlLink::NvmlLink(uint64_t patience_ns) : patience_ns_(patience_ns), checked_ns_(monotonic_ns()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "base/unique_fd.h"
@@ -15,6 +16,9 @@ struct NvmlTrouble {
 };
 
 [[nodiscard]] bool nvml_is_turned_off();
+
+// CUDA's UUID of a device, as NVML writes it.
+[[nodiscard]] std::string uuid_text(const std::array<uint8_t, 16>& uuid);
 
 // Runs the process that reads NVML. Nothing here waits for NVML.
 class NvmlLink {

@@ -25,23 +25,29 @@ std::vector<int> list_numbers(const std::string& directory) {
   return numbers;
 }
 
-// Fields have the numbers that proc(5) gives them, from 3 on.
-class StatFile {
- public:
-  explicit StatFile(int pid) : text_(read_file(proc_path(pid, "stat")).value_or("")) {}
+std::string read_stat(int pid) { return read_file(proc_path(pid, "stat")).value_or(""); }
 
-  [[nodiscard]] std::string_view field(int place) const {
-    std::string_view fields = std::string_view(text_).substr(text_.rfind(')') + 1);
-    for (int i = 3; i < place; ++i) take_word(fields);
-    return take_word(fields);
-  }
-  [[nodiscard]] uint64_t number(int place) const { return leading_number(field(place)); }
-
- private:
-  std::string text_;
-};
+uint64_t ticks_to_ns(uint64_t ticks) {
+  return ticks * (kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK)));
+}
 
 }  // namespace
+
+std::string_view stat_field(std::string_view stat, StatField field) {
+  stat.remove_prefix(stat.rfind(')') + 1);  // The name may hold anything.
+  for (int i = static_cast<int>(StatField::kState); i < static_cast<int>(field); ++i)
+    take_word(stat);
+  return take_word(stat);
+}
+
+uint64_t stat_number(std::string_view stat, StatField field) {
+  return leading_number(stat_field(stat, field));
+}
+
+uint64_t start_time_ns(std::string_view stat, clockid_t clock) {
+  return ticks_to_ns(stat_number(stat, StatField::kStartTime) + 1) + read_clock_ns(clock) -
+         read_clock_ns(CLOCK_BOOTTIME);
+}
 
 bool proc_shows_our_pids() {
   static const bool ours = read_link("/proc/self") == std::to_string(::getpid());
@@ -76,11 +82,11 @@ std::optional<TaskStatus> read_status(int tid) {
 }
 
 StopState read_stop_state(int pid) {
-  enum : uint8_t { kState = 3, kGroup = 5, kIgnoredSignals = 33, kExitCode = 52 };
-  const StatFile stat(pid);
-  return {static_cast<int>(stat.number(kGroup)), stat.field(kState) == "T",
-          static_cast<int>(stat.number(kExitCode)),
-          (stat.number(kIgnoredSignals) >> (SIGTTIN - 1) & 1) != 0};
+  const std::string stat = read_stat(pid);
+  return {static_cast<int>(stat_number(stat, StatField::kGroup)),
+          stat_field(stat, StatField::kState) == "T",
+          static_cast<int>(stat_number(stat, StatField::kExitCode)),
+          (stat_number(stat, StatField::kIgnoredSignals) >> (SIGTTIN - 1) & 1) != 0};
 }
 
 std::vector<MapsEntry> read_maps(int pid) {
@@ -140,10 +146,9 @@ std::optional<uint64_t> process_cpu_ns(int pid) {
 }
 
 uint64_t reaped_cpu_ns(int pid) {
-  enum : uint8_t { kChildUserTime = 16, kChildSystemTime = 17 };
-  const StatFile stat(pid);
-  return (stat.number(kChildUserTime) + stat.number(kChildSystemTime)) * kNsPerSecond /
-         static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
+  const std::string stat = read_stat(pid);
+  return ticks_to_ns(stat_number(stat, StatField::kChildUserTime) +
+                     stat_number(stat, StatField::kChildSystemTime));
 }
 
 uint64_t stolen_ns() {
@@ -151,8 +156,7 @@ uint64_t stolen_ns() {
   const std::string text = read_file("/proc/stat", 256).value_or("");
   std::string_view fields = text;
   for (int i = 0; i < kFieldsBeforeSteal; ++i) take_word(fields);
-  return leading_number(take_word(fields)) *
-         (kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK)));
+  return ticks_to_ns(leading_number(take_word(fields)));
 }
 
 int last_pid() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,24 @@ struct MapsEntry {
   bool executable = false;
   std::string path;
 };
+
+// By their numbers in proc(5).
+enum class StatField : uint8_t {
+  kState = 3,
+  kGroup = 5,
+  kChildUserTime = 16,
+  kChildSystemTime = 17,
+  kStartTime = 22,
+  kIgnoredSignals = 33,
+  kCore = 39,
+  kExitCode = 52
+};
+
+// Of the text of a task's `stat` file. Empty or zero if it has no such field.
+[[nodiscard]] std::string_view stat_field(std::string_view stat, StatField field);
+[[nodiscard]] uint64_t stat_number(std::string_view stat, StatField field);
+// When the task started, on `clock`, rounded up to 10 ms.
+[[nodiscard]] uint64_t start_time_ns(std::string_view stat, clockid_t clock);
 
 // False if /proc belongs to another pid namespace, where our numbers name other processes. Every
 // process then seems gone.

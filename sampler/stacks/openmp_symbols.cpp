@@ -103,16 +103,15 @@ bool is_openmp_runtime(std::string_view path) {
 
 OpenMpSymbols::OpenMpSymbols(symbolizer::Binary& binary) {
   const ElfFile* file = binary.file();
-  const Elf64_Shdr* table = file != nullptr ? file->section(".dynsym") : nullptr;
-  if (table == nullptr || table->sh_link >= file->sections().size()) return;
+  if (file == nullptr) return;
+  const symbolizer::MappedSymbols symbols = file->symbols(".dynsym");
   const bool is_runtime = is_openmp_runtime(binary.path());
-  const Bytes names = file->contents(file->sections()[table->sh_link]);
   const size_t count = is_runtime || has_wrapped_pool(binary.path()) ? ~0U : count_unhashed(*file);
   std::vector<Callee> callees;
   for (size_t index = 0; index < count; ++index) {
-    const auto symbol = try_load<Elf64_Sym>(file->contents(*table), index * sizeof(Elf64_Sym));
+    const auto symbol = symbols.at(index);
     if (!symbol) break;
-    const auto call = call_of(c_string(slice(names, symbol->st_name, kLongestName)));
+    const auto call = call_of(symbols.name_of(*symbol, kLongestName));
     if (!call) continue;
     const bool is_defined = symbol->st_shndx != SHN_UNDEF;
     if (is_runtime) {

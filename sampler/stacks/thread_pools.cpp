@@ -12,17 +12,12 @@ namespace {
 using Texts = std::initializer_list<std::string_view>;
 
 bool exports(const symbolizer::ElfFile& file, std::string_view name) {
-  const Elf64_Shdr* table = file.section(".dynsym");
-  if (table == nullptr || table->sh_link >= file.sections().size()) return false;
-  const Bytes names = file.contents(file.sections()[table->sh_link]);
-  for (size_t offset = 0;; offset += sizeof(Elf64_Sym)) {
-    const auto symbol = try_load<Elf64_Sym>(file.contents(*table), offset);
-    if (!symbol) return false;
-    if (symbol->st_shndx != SHN_UNDEF &&
-        c_string(slice(names, symbol->st_name, name.size() + 1)) == name) {
+  const symbolizer::MappedSymbols symbols = file.symbols(".dynsym");
+  for (size_t i = 0; const auto symbol = symbols.at(i); ++i) {
+    if (symbol->st_shndx != SHN_UNDEF && symbols.name_of(*symbol, name.size() + 1) == name)
       return true;
-    }
   }
+  return false;
 }
 
 // These only call BLAS routines, and between the calls spin until other threads have caught up.

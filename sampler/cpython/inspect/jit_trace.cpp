@@ -38,14 +38,11 @@ struct Variable {
 
 // Local or not.
 Variable find_variable(const symbolizer::ElfFile& file, std::string_view name) {
-  const Elf64_Shdr* table = file.section(".symtab");
-  if (table == nullptr || table->sh_link >= file.sections().size()) return {};
-  const Bytes names = file.contents(file.sections()[table->sh_link]);
-  Bytes symbols = file.contents(*table);
-  while (const auto symbol = try_load<Elf64_Sym>(take(symbols, sizeof(Elf64_Sym)))) {
+  const symbolizer::MappedSymbols symbols = file.symbols(".symtab");
+  for (size_t i = 0; const auto symbol = symbols.at(i); ++i) {
     if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT) continue;
     // Link-time optimisation may add a suffix.
-    std::string_view found = c_string(slice(names, symbol->st_name));
+    std::string_view found = symbols.name_of(*symbol);
     if (take_until(found, '.') == name)
       return {symbolizer::ElfAddress(symbol->st_value), symbol->st_size};
   }

@@ -34,6 +34,10 @@ std::string_view read_line(UniqueFd& kept, const std::string& directory, const c
   return line;
 }
 
+std::string_view read_stat(const std::string& directory, Buffer& buffer) {
+  return read_line(open_file(directory + "stat"), buffer);
+}
+
 }  // namespace
 
 ThreadProbe::ThreadProbe(int pid, int tid)
@@ -87,25 +91,20 @@ std::optional<BlockedAt> ThreadProbe::blocked_at() {
 }
 
 std::optional<uint64_t> ThreadProbe::started_by_ns() const {
-  const std::string start = stat_field(22);
-  if (start.empty()) return std::nullopt;
-  const uint64_t step_ns = kNsPerSecond / static_cast<uint64_t>(::sysconf(_SC_CLK_TCK));
-  return (leading_number(start) + 1) * step_ns + monotonic_ns() - read_clock_ns(CLOCK_BOOTTIME);
+  Buffer buffer;
+  const std::string_view stat = read_stat(directory_, buffer);
+  return stat.empty() ? std::nullopt : std::optional(start_time_ns(stat, CLOCK_MONOTONIC));
 }
 
 char ThreadProbe::state() const {
-  const std::string state = stat_field(3);
+  Buffer buffer;
+  const std::string_view state = stat_field(read_stat(directory_, buffer), StatField::kState);
   return state.empty() ? 'X' : state.front();
 }
 
-int ThreadProbe::core() const { return static_cast<int>(leading_number(stat_field(39))); }
-
-std::string ThreadProbe::stat_field(int number) const {
+int ThreadProbe::core() const {
   Buffer buffer;
-  std::string_view fields = read_line(open_file(directory_ + "stat"), buffer);
-  fields.remove_prefix(fields.rfind(')') + 1);
-  for (int field = 3; field < number; ++field) take_word(fields);
-  return std::string(take_word(fields));
+  return static_cast<int>(stat_number(read_stat(directory_, buffer), StatField::kCore));
 }
 
 }  // namespace sprof::sampler

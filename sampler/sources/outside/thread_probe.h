@@ -47,9 +47,6 @@ class ThreadProbe {
   [[nodiscard]] bool refused() const { return refused_; }
 
  private:
-  // By its number in proc(5).
-  [[nodiscard]] std::string stat_field(int number) const;
-
   std::string directory_;
   mutable UniqueFd counters_;
   UniqueFd switches_;

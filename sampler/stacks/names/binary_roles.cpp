@@ -26,16 +26,11 @@ Exports read_exports(const ElfFile& file) {
   // No Python or extension has this many; libtorch does, and is spared the search.
   constexpr size_t kMaxSymbols = 40'000;
   Exports exports;
-  const Elf64_Shdr* table = file.section(".dynsym");
-  if (table == nullptr || table->sh_link >= file.sections().size() ||
-      table->sh_size > kMaxSymbols * sizeof(Elf64_Sym)) {
-    return exports;
-  }
-  const Bytes names = file.contents(file.sections()[table->sh_link]);
-  for (size_t at = 0; const auto symbol = try_load<Elf64_Sym>(file.contents(*table), at);
-       at += sizeof(Elf64_Sym)) {
+  const symbolizer::MappedSymbols symbols = file.symbols(".dynsym");
+  if (symbols.size() > kMaxSymbols) return exports;
+  for (size_t i = 0; const auto symbol = symbols.at(i); ++i) {
     if (symbol->st_shndx == SHN_UNDEF) continue;
-    const std::string_view name = c_string(slice(names, symbol->st_name, kEvalSymbol.size() + 1));
+    const std::string_view name = symbols.name_of(*symbol, kEvalSymbol.size() + 1);
     if (name == kEvalSymbol) exports.eval = ElfAddress(symbol->st_value);
     if (name == "PyGC_Collect") exports.collect = ElfAddress(symbol->st_value);
     exports.initializes_python_module |=

@@ -39,13 +39,12 @@ class RelocatedData {
                 std::as_writable_bytes(std::span(data.words)));
     }
     const Elf64_Shdr* relocations = file.section(".rela.dyn");
-    const Elf64_Shdr* symbols = file.section(".dynsym");
-    if (relocations == nullptr || symbols == nullptr) return;
+    if (relocations == nullptr) return;
+    const symbolizer::MappedSymbols symbols = file.symbols(".dynsym");
     const Bytes entries = file.contents(*relocations);
     for (size_t at = 0; const auto entry = try_load<Elf64_Rela>(entries, at);
          at += sizeof(Elf64_Rela)) {
-      const auto symbol = try_load<Elf64_Sym>(file.contents(*symbols),
-                                              ELF64_R_SYM(entry->r_info) * sizeof(Elf64_Sym));
+      const auto symbol = symbols.at(ELF64_R_SYM(entry->r_info));
       if (uint64_t* slot = find(entry->r_offset); slot != nullptr && symbol) {
         *slot = symbol->st_value + entry->r_addend;
       }

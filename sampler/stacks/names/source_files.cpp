@@ -62,13 +62,9 @@ Text* text_of(const std::string& path, int pid) {
 // Rounded up to a tick, which is less than Python takes to start. A process that is gone already is
 // taken to be as old as the recorder.
 uint64_t start_unix_ns(int pid) {
-  constexpr int kFieldsBeforeStart = 19;  // After the name.
   std::string stat = read_file(sampler::proc_path(pid, "stat")).value_or("");
   if (stat.empty()) stat = read_file("/proc/self/stat").value_or("");
-  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
-  for (int i = 0; i < kFieldsBeforeStart; ++i) take_word(fields);
-  return read_clock_ns(CLOCK_REALTIME) - read_clock_ns(CLOCK_BOOTTIME) +
-         (leading_number(take_word(fields)) + 1) * (kNsPerSecond / ::sysconf(_SC_CLK_TCK));
+  return sampler::start_time_ns(stat, CLOCK_REALTIME);
 }
 
 bool has_heading(std::span<const std::string_view> lines, const SourceClues& clues) {
