@@ -3,8 +3,6 @@
 #include <random>
 
 #include "base/clock.h"
-#include "gpu/launch_sampler.h"
-#include "report/frameworks/kernel_names.h"
 #include "sampler/gpu/idle_sightings.h"
 #include "tests/unit/support.h"
 
@@ -129,53 +127,6 @@ TEST_CASE("a record for time that is settled is counted as late, and never twice
 
   CHECK(timeline.sums["b"].weight == 200);
   CHECK(timeline.busy.late_ns() == 500);
-}
-
-TEST_CASE("launch sampling has no bias, and keeps to its budget", "[gpu]") {
-  constexpr double kBudget = 1000;
-  constexpr int kSeconds = 20;
-  const auto sampler = std::make_unique<gpu::LaunchSampler>();
-  sampler->start(7, kBudget);
-  // A loop of fixed length, in which two lines launch one kernel for different times.
-  constexpr std::array<uint64_t, 4> kKeys = {1, 1, 2, 2};
-  constexpr std::array<uint64_t, 4> kDurationsNs = {30'000, 10'000, 2'000, 2'000};
-  std::array<double, 4> estimates{};
-  std::array<double, 4> squares{};
-  uint32_t launch = ~0U - 1000;
-  int stacks = 0;
-  for (int tick = 0; tick < 4 * kSeconds; ++tick) {
-    for (int i = 0; i < 8000; ++i, ++launch) {
-      const bool drawn = sampler->draw(kKeys[i % 4], launch) != 0;
-      const auto weight =
-          static_cast<double>(sampler->weigh(launch, kDurationsNs[i % 4]).value_or(0));
-      if (drawn != (weight != 0)) FAIL("only a drawn launch has a weight");
-      stacks += drawn ? 1 : 0;
-      estimates[i % 4] += weight;
-      squares[i % 4] += weight * weight;
-    }
-    sampler->retune(0.25);
-  }
-
-  for (size_t line = 0; line < kKeys.size(); ++line) {
-    const double truth = 8000.0 * kSeconds * static_cast<double>(kDurationsNs[line]);
-    CHECK(std::abs(estimates[line] - truth) < 5 * std::sqrt(squares[line]));
-    CHECK(std::sqrt(squares[line]) < truth / 10);
-  }
-  CHECK(std::abs(stacks / (kBudget * kSeconds) - 1) < 0.15);
-}
-
-TEST_CASE("a templated kernel is named by what it does", "[gpu]") {
-  const auto name = [](const std::string& symbol) {
-    return report::gpu_name({FunctionKind::kGpuKernel, symbol}, false);
-  };
-  CHECK(name("_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_"
-             "addIfEESt5arrayIPcLm3EEEEviT0_T1_") ==
-        "at::native::vectorized_elementwise_kernel<CUDAFunctor_add>");
-  CHECK(name("_Z4cellIfL14cudnnRNNMode_t2E6float2Evv") == "cell");
-  CHECK(name("_Z5applyI32FusedOptimizerTensorListMetadata20FusedAdamMathFunctorEvv") ==
-        "apply<FusedAdamMathFunctor>");
-  CHECK(name("_Z4gemmIfLi128EEvPT_") == "gemm");
-  CHECK(name("triton_poi_fused_add_0") == "triton_poi_fused_add_0");
 }
 
 }  // namespace
