@@ -14,20 +14,23 @@ std::unique_ptr<ElfFile> open_with_lines(const std::string& path, const std::str
 }  // namespace
 
 std::optional<SourceLine> SourceLines::find(const std::string& path, const std::string& build_id,
-                                            uint64_t address) {
+                                            ElfAddress address) {
   if (build_id.empty()) return std::nullopt;
   return debug_info(path, build_id).find(address);
 }
 
 std::vector<SourceCall> SourceLines::find_calls(const std::string& path,
-                                                const std::string& build_id, uint64_t address) {
+                                                const std::string& build_id, ElfAddress address) {
   if (build_id.empty()) return {};
   return debug_info(path, build_id).find_calls(address);
 }
 
 DebugInfo& SourceLines::debug_info(const std::string& path, const std::string& build_id) {
   std::unique_ptr<DebugInfo>& info = by_build_id_[build_id];
-  if (!info) info = std::make_unique<DebugInfo>(open_with_lines(path, build_id));
+  if (!info) {
+    std::unique_ptr<ElfFile> file = open_with_lines(path, build_id);
+    info = std::make_unique<DebugInfo>(file ? std::move(file) : download_debug_file(build_id));
+  }
   return *info;
 }
 

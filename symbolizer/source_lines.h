@@ -6,15 +6,16 @@
 
 namespace sprof::symbolizer {
 
-// Finds the source lines of native code, in files on this machine that have the right build id.
+// Finds the source lines of native code, in files that have the right build id: those on this
+// machine, or else those of a debuginfod server.
 class SourceLines {
  public:
   [[nodiscard]] std::optional<SourceLine> find(const std::string& path, const std::string& build_id,
-                                               uint64_t address);
+                                               ElfAddress address);
 
   // As DebugInfo::find_calls.
   [[nodiscard]] std::vector<SourceCall> find_calls(const std::string& path,
-                                                   const std::string& build_id, uint64_t address);
+                                                   const std::string& build_id, ElfAddress address);
 
  private:
   DebugInfo& debug_info(const std::string& path, const std::string& build_id);

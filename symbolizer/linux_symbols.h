@@ -4,22 +4,24 @@
 #include <string>
 #include <vector>
 
+#include "symbolizer/addresses.h"
+
 namespace sprof::symbolizer {
 
-// The running kernel's function names, from /proc/kallsyms.
-class KernelSymbols {
+// Linux's function names, from /proc/kallsyms.
+class LinuxSymbols {
  public:
-  KernelSymbols();
+  LinuxSymbols();
 
   // Whether this user may see the addresses, without which there are no names.
   [[nodiscard]] static bool readable();
 
   // Empty if unknown. The view's address is the same for every address of one function.
-  [[nodiscard]] std::string_view name_of(uint64_t address) const;
+  [[nodiscard]] std::string_view name_of(RuntimeAddress address) const;
 
  private:
   struct Entry {
-    uint64_t start;
+    RuntimeAddress start;
     uint32_t name_offset;
     uint32_t name_size;
   };
