@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import lacks
 
+pytestmark = pytest.mark.full
+
 
 class Server(http.server.HTTPServer):
     def __init__(self):
