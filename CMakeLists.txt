@@ -24,8 +24,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${SPROF_WERROR}>:-Werror>)
-# GCC 12 sees overlaps that are not there in std::string.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# GCC 12 sees faults that are not there in std::string. Its header silences most of them, but a
+# precompiled header loses those pragmas.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-array-bounds -Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 # Libraries from outside the loader's path, such as conda's, are still found after installing.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
