@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -56,7 +57,14 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string&
 // libdwfl loads libdebuginfod only now. Linking it would add curl and TLS to every start.
 std::unique_ptr<ElfFile> download_debug_file(const std::string& build_id) {
   const char* servers = std::getenv("DEBUGINFOD_URLS");
-  if (servers == nullptr || *servers == '\0') return nullptr;
+  static bool is_unreachable = false;
+  if (servers == nullptr || *servers == '\0' || is_unreachable) return nullptr;
+  // Distributions name a server by default, which a cluster's firewall may leave unanswered. The
+  // library would then wait 90 s, three times, for each binary.
+  ::setenv("DEBUGINFOD_TIMEOUT", "5", 0);
+  ::setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
+  const uint64_t patience_ns = leading_number(std::getenv("DEBUGINFOD_TIMEOUT")) * kNsPerSecond;
+  const uint64_t start_ns = monotonic_ns();
   std::vector<unsigned char> id;
   for (size_t at = 0; at < build_id.size(); at += 2)
     id.push_back(leading_number(build_id.substr(at, 2), 16));
@@ -71,6 +79,7 @@ std::unique_ptr<ElfFile> download_debug_file(const std::string& build_id) {
   errno = 0;  // It takes any other value for a failure of the local search.
   const UniqueFd cached(
       dwfl_standard_find_debuginfo(binary, nullptr, "", 0, nullptr, nullptr, 0, &local_path));
+  is_unreachable = !cached && patience_ns != 0 && monotonic_ns() - start_ns >= patience_ns;
   auto file = cached ? ElfFile::open("/proc/self/fd/" + std::to_string(cached.get())) : nullptr;
   return file && file->build_id() == build_id ? std::move(file) : nullptr;
 }

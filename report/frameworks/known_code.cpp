@@ -152,13 +152,15 @@ constexpr KnownCode kKnownCode[] = {
 // Each goes by something other than the row above that it checks, so one renaming spares it.
 constexpr KnownCode kTelltaleCode[] = {
     python(kAny, R"(^Module\._call_impl$)", {Phase::kForward}),
-    python("/torch/nn/modules/", R"(\.forward$)", {Phase::kForward}),
     native("^torch::autograd::Engine::evaluate_function", {Phase::kBackward}),
     python(kAny, R"(^_(single|multi)_tensor_(sgd|adamw?|rmsprop)$|^_fused_(sgd|adamw?)$)",
            {Phase::kOptimizer}),
     python(kAny, R"(^_(Single|Multi)Process(ing)?DataLoaderIter\._next_data$)",
            {Phase::kDataLoading}),
     native("^at::native::", {}),
+    // These call operators without their usual entry points, so what they call tells nothing.
+    python("/torch/_ops.py$", kAny, {Phase::kUnknown}),
+    native("^torch::jit::", {Phase::kUnknown}),
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// All that reports know of frameworks and libraries by name, as rows.
+// What reports know of frameworks and libraries by name, as rows.
 #pragma once
 
 #include <span>

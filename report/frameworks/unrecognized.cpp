@@ -27,33 +27,27 @@ struct Signs {
   Parts ran = 0;
   Parts recognized = 0;
   bool is_exempt = false;  // It runs PyTorch's code in a way of its own.
-  // Of the innermost Python frame.
   bool is_python = false;
-  bool is_users = false;
 };
 
 Signs signs_of(const Function& function) {
   static const CodeMatcher kTelltales(telltale_code());
-  Signs signs{.is_python = function.kind == FunctionKind::kPython, .is_users = function.is_users};
+  Signs signs{.is_python = function.kind == FunctionKind::kPython};
   for (const KnownCode* row : kTelltales.rows_for(function)) signs.ran |= bit_for(row->role.phase);
   const CodeRole role = role_of(function);
   if (role.phase) signs.recognized = bit_for(role.phase);
   if (function.kind == FunctionKind::kOperator) signs.recognized = bit_for(std::nullopt);
   signs.is_exempt = role.phase == Phase::kImport || role.phase == Phase::kCompiling ||
-                    role.phase == Phase::kShutdown || (role.tags & tag::kParallelWorker) != 0;
+                    role.phase == Phase::kShutdown || (role.tags & tag::kParallelWorker) != 0 ||
+                    (signs.ran & bit_for(Phase::kUnknown)) != 0;
   return signs;
 }
 
 Signs called_from(const Signs& caller, const Signs& callee) {
-  Signs signs = callee.is_python ? callee : caller;
-  // The user may go around PyTorch's entry points, as with `layer.forward(x)`. Without Python, a
-  // thread may be a worker that does not know whom it works for.
-  const bool counts =
-      caller.is_python && !(caller.is_users && callee.is_python && !callee.is_users);
-  signs.ran = caller.ran | (counts ? callee.ran : 0);
-  signs.recognized = caller.recognized | callee.recognized;
-  signs.is_exempt = caller.is_exempt || callee.is_exempt;
-  return signs;
+  // Without Python, a thread may be a worker that does not know whom it works for.
+  return {static_cast<Parts>(caller.ran | (caller.is_python ? callee.ran : 0)),
+          static_cast<Parts>(caller.recognized | callee.recognized),
+          caller.is_exempt || callee.is_exempt, caller.is_python || callee.is_python};
 }
 
 bool is_pytorch(const Function& function) {

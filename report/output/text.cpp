@@ -94,7 +94,7 @@ std::vector<Column> choose_columns(const Table& table, const Selection& selectio
                        true});
   };
   if (metric == Metric::kCpu && !has_leaf_rows && usable_width(style) >= 90)
-    add_time("KERNEL", &Weights::system_ns);
+    add_time("SYSTEM", &Weights::system_ns);
   const MetricRow& beside = row_of(measured.beside);
   if (table.view != "by-kernel") add_time(beside.heading, beside.amount);
   for (const MetricRow& other : kMetricRows) {

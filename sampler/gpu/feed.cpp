@@ -15,7 +15,6 @@ using recording::FunctionKind;
 
 constexpr uint64_t kLongestWaitNs = 2 * kNsPerSecond;
 
-// As nvidia-smi writes it.
 }  // namespace
 
 GpuFeed::~GpuFeed() { leave_devices(); }

@@ -3,6 +3,7 @@
 import ctypes.util
 import http.server
 import re
+import socket
 import subprocess
 import threading
 from pathlib import Path
@@ -58,3 +59,19 @@ def test_a_report_takes_lines_from_a_server_if_the_build_is_the_same(sprof, serv
     report = sprof.run("report", "--by-line", env=server.env).stdout
     assert request in server.requests
     assert bool(re.search(r"\.[ch]:\d+", report)) == (served == "spin")
+
+
+def test_a_server_that_never_answers_is_asked_once(sprof):
+    program = sprof.directory / "stripped"
+    subprocess.run(["objcopy", "--strip-all", sprof.program("spin"), program], check=True)
+    sprof.record("sh", "-c", f"{program}; head -c 30M /dev/urandom | gzip >/dev/null")
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        report = sprof.run("report", "--by-line", env={"DEBUGINFOD_URLS": address}).stdout
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert "stripped" in report
+    assert "gzip" in report

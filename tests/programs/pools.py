@@ -145,6 +145,8 @@ def aten():
     failing()
     repeat(forked, 0.4)
     repeat(moved_on, 0.2)
+    # The pool's thread needs the GIL to let go of `matrix`, and aborts if Python is ending by then.
+    time.sleep(0.5)
 
 
 globals()[sys.argv[1]]()

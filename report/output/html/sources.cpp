@@ -16,8 +16,11 @@ constexpr size_t kMostBytes = 1'500'000;
 constexpr size_t kLongestLine = 300;
 
 double largest_share(const Weights& part, const Weights& whole) {
-  return std::max({ratio(part.cpu_ns, whole.cpu_ns), ratio(part.wall_ns, whole.wall_ns),
-                   ratio(part.gpu_ns, whole.gpu_ns), ratio(part.events, whole.events)});
+  double share = 0;
+  for (const MetricRow& row : kMetricRows) {
+    if (row.is_offered) share = std::max(share, ratio(part.*row.amount, whole.*row.amount));
+  }
+  return share;
 }
 
 // Pairs of a line's number and its text.

@@ -25,8 +25,6 @@ const std::string kLinear = ";Linear.forward@torch/nn/modules/linear.py" + kMatm
 TEST_CASE("a part of PyTorch that was renamed is reported", "[frameworks]") {
   CHECK(warnings_for(";Module.__call__@torch/nn/_base.py;Module._call_impl@torch/nn/_base.py") ==
         missing("forward code"));
-  CHECK(warnings_for(";Module._invoke@torch/nn/modules/module.py" + kLinear) ==
-        missing("forward code"));
   CHECK(warnings_for(";Tensor.backward@torch/tensor.py;"
                      "torch::autograd::Engine::evaluate_function") == missing("backward code"));
   CHECK(warnings_for(";Adam.step@torch/_optim/adam.py;_single_tensor_adam@torch/_optim/adam.py") ==
@@ -42,6 +40,8 @@ TEST_CASE("a job that merely does without a part is not", "[frameworks]") {
   CHECK(warnings_for(kImport + ";<module>@torch/__init__.py;at::native::init").empty());
   CHECK(warnings_for(";at::_ops::mm::call;at::native::mm").empty());
   CHECK(warnings_for(kLinear).empty());
+  CHECK(warnings_for(";decorate_context@torch/utils/_contextlib.py" + kLinear).empty());
+  CHECK(warnings_for(";OpOverload.__call__@torch/_ops.py;at::native::mm").empty());
   CHECK(warnings_for(";Module.__call__@flax/module.py;Module._call_impl@flax/module.py").empty());
 }
 
