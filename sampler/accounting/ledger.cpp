@@ -134,7 +134,8 @@ uint64_t Ledger::read(const Look& look, State state) {
                               excess(counters_.runnable_ns, base_.runnable_ns) +
                               (state == State::kOnCpu ? settings_.tick_ns : 0);
   const uint64_t growth_ns = excess(seen_ns_, start_ns_ + counted_ns + absent_ns_);
-  if (state != State::kQueued) absent_ns_ += growth_ns;
+  // An expected absence is paid in full at the next division, so the total must have it by then.
+  if (state != State::kQueued || absence_) absent_ns_ += growth_ns;
 
   // Random looks stand for the time around them. A longer interval is known only at its two ends.
   const PlacePtr ended = std::exchange(wait_, nullptr);

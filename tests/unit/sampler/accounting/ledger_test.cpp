@@ -230,5 +230,18 @@ TEST_CASE("looks come once in each slot, evenly spread", "[ledger]") {
   }
 }
 
+TEST_CASE("a stop is paid in full though the thread is found queueing after it", "[ledger]") {
+  const auto stopped = std::make_shared<const sampler::Place>();
+  uint64_t paid_ns = 0;
+  sampler::Ledger ledger({.period_ns = 10 * kNsPerMs}, 0, {},
+                         [&](Account /*account*/, const sampler::Sighting& share) {
+                           if (share.place == stopped) paid_ns += share.ns;
+                         });
+  ledger.expect_absence(stopped);
+  ledger.see_preempted({.time_ns = kNsPerSecond}, nullptr);
+  ledger.settle(kNsPerSecond, 0);
+  CHECK(paid_ns == kNsPerSecond);
+}
+
 }  // namespace
 }  // namespace sprof::test
