@@ -14,7 +14,8 @@ static int newest_thread(int pid) {
   DIR* threads = opendir(path);
   if (threads == NULL) return 0;
   int tid = 0;
-  for (const struct dirent* entry; (entry = readdir(threads)) != NULL;) tid = atoi(entry->d_name);
+  for (const struct dirent* entry; (entry = readdir(threads)) != NULL;)
+    tid = (int)strtol(entry->d_name, NULL, 10);
   closedir(threads);
   return tid;
 }
