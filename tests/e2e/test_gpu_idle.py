@@ -227,7 +227,7 @@ def test_a_process_that_no_longer_feeds_the_gpu_is_not_blamed(sprof):
 
     rows = idle_rows(sprof)
     assert rows[0]["line"] == marked_lines(HALF_IDLE)["gap"] + 2
-    assert rows[0]["self_s"] > 3 * rows[1]["self_s"]
+    assert rows[0]["self_s"] > 3 * sum(row["self_s"] for row in rows[1:])
 
 
 def test_runs_one_after_another_add_up(sprof):

@@ -110,7 +110,7 @@ def test_a_low_descriptor_limit_costs_no_samples(user, torch_python):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (96, 96))
 
-    user.record(*lives(user, "restarting_workers", torch_python), 4, preexec_fn=limit)
+    user.record(*lives(user, "restarting_workers", torch_python), 16, preexec_fn=limit)
     stacks = user.stacks()
     info = user.info()
 
