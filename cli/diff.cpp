@@ -81,7 +81,9 @@ int run(Arguments& arguments) {
   if (holds_stacks && shared.callers) shared.filters.focus.push_back(*shared.callers);
   // The exit status must not depend on the format.
   shared.filters.skip_idle_helpers = skips_idle_helpers(shared, "text");
-  std::array options = {load_options(shared, format), load_options(shared, format)};
+  shared.filters.phase_may_be_absent = true;
+  std::array options = {load_options(shared, {shared.files[0]}, format, false),
+                        load_options(shared, {shared.files[1]}, format, false)};
   options[0].with_arguments = options[1].with_arguments = true;  // Processes are matched by them.
   if (arguments.per.empty() && shared.filters.regions.empty()) keep_to_steps(shared, options);
   if (!arguments.per.empty()) shared.filters.per = arguments.per.front();

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "base/error.h"
 #include "cli/export.h"
 #include "cli/numbers.h"
 #include "cli/report_arguments.h"
@@ -7,13 +8,14 @@
 #include "cli/source.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
+#include "report/analysis/per_step.h"
 #include "report/analysis/quality.h"
-#include "report/analysis/steps.h"
 #include "report/loading/loader.h"
 #include "report/output/data.h"
 #include "report/output/folded.h"
 #include "report/output/overview.h"
 #include "report/output/resources.h"
+#include "report/views/step_view.h"
 
 namespace sprof::cli {
 namespace {
@@ -49,6 +51,33 @@ int run_overview(const ReportRequest& request) {
   return 0;
 }
 
+int run_by_step(const ReportRequest& request) {
+  const Arguments& arguments = request.arguments;
+  const report::TimedProfile timed(arguments.files, request.options);
+  const report::Metric metric =
+      arguments.metric.empty() ? report::Metric::kWall : request.choose_metric(timed.profile());
+  if (row_of(metric).origin != report::Origin::kThreadTime) {
+    throw Error("--by-step shows wall and CPU time. For {} in some steps, use --steps with a view.",
+                arguments.metric);
+  }
+  const report::Selection selection(timed.profile(), arguments.filters, metric);
+  const report::TextStyle style = text_style(arguments);
+  const report::Table table =
+      by_step(timed, selection, request.options, request.format == "text" ? style.row_limit : 0);
+  for (const std::string& warning : list_warnings(selection)) say(warning);
+  write_output(arguments.output, [&](std::ostream& out) {
+    if (request.format == "json") return write_json(out, {&table, 1}, selection);
+    if (request.format == "csv") return write_csv(out, table, selection);
+    write_title(out, timed.profile(), style);
+    write_wrapped(out,
+                  "Times are measured, or with a ~ estimated, and leave out evaluation. Lines and "
+                  "phases come from the few samples in each step.",
+                  style);
+    write_text_table(out, table, selection, style);
+  });
+  return 0;
+}
+
 void write_resources(std::ostream& out, const Arguments& arguments, const std::string& format,
                      const report::Selection& selection) {
   if (format == "json") return write_resources_json(out, selection);
@@ -66,12 +95,18 @@ int run(Arguments& arguments) {
   for (const auto& pattern : {arguments.callers, arguments.source}) {
     if (holds_stacks && pattern) arguments.filters.focus.push_back(*pattern);
   }
-  const ReportRequest request{arguments, format, load_options(arguments, format),
+  const bool has_view = arguments.view != nullptr || arguments.callers || arguments.resources ||
+                        arguments.source || arguments.by_step;
+  const bool is_overview = !has_view && (format == "text" || format == "json");
+  const bool shows_steps =
+      is_overview || arguments.by_step || format == "html" || format == "chrome";
+  const ReportRequest request{arguments, format,
+                              load_options(arguments, arguments.files, format, shows_steps),
                               [&](const auto& loaded) { return choose_metric(arguments, loaded); }};
   if (is_export(format)) return run_export(request);
-  const bool has_view =
-      arguments.view != nullptr || arguments.callers || arguments.resources || arguments.source;
-  if (!has_view && (format == "text" || format == "json")) return run_overview(request);
+  if (is_overview) return run_overview(request);
+  if (arguments.by_step && !holds_stacks) return run_by_step(request);
+
   arguments.filters.skip_idle_helpers = skips_idle_helpers(arguments, format);
   if (arguments.source && !holds_stacks) return run_source(request);
   const report::Profile profile = holds_stacks || arguments.resources
@@ -123,13 +158,15 @@ Command add_report_command(CLI::App& app) {
                             ->type_name("REGEX");
   CLI::Option* resources = parser->add_flag("--resources", arguments->resources,
                                             "Memory, CPU, I/O and throttling over time");
-  add_views(*parser, *arguments, {source, resources});
+  CLI::Option* by_step = parser->add_flag("--by-step", arguments->by_step,
+                                          "Each step: its time, slowest line and phases");
+  add_views(*parser, *arguments, {by_step, source, resources});
   add_filters(*parser, *arguments);
   parser->footer(
       "Without a view, it gives an overview with findings.\n\n"
       "Examples:\n"
       "  sprof report --by-op --per 100\n"
-      "  sprof report --by-line --from 10s\n"
+      "  sprof report --by-line --steps 100:200 --phase backward\n"
       "  sprof report --by-line --metric wall --thread main\n"
       "  sprof report --callers pickle\n"
       "  sprof report --source train_step\n"

@@ -18,9 +18,12 @@ struct ReportArguments {
   std::optional<std::string> callers;
   std::optional<std::string> source;
   bool resources = false;
+  bool by_step = false;
   report::Filters filters;
   std::string from;
   std::string to;
+  std::string steps;
+  bool steady = false;
   std::string metric;
   std::string format;
   std::string unit = "samples";

@@ -10,6 +10,7 @@
 #include "cli/numbers.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
+#include "report/analysis/step_choice.h"
 #include "report/views/gpu_idle_view.h"
 #include "report/views/gpu_views.h"
 #include "report/views/pytorch_views.h"
@@ -28,7 +29,7 @@ constexpr View kViews[] = {
     {"--by-process", "Processes", report::by_process},
     {"--by-op", "PyTorch operators and autograd nodes, and what the CPU was doing", report::by_op},
     {"--by-module", "nn.Modules as a tree, and the backward pass", report::by_module},
-    {"--by-region", "The regions marked with sprof.region()", report::by_region},
+    {"--by-region", "The regions of sprof.region() and record_function", report::by_region},
     {"--by-rank", "The ranks of a distributed job: compute, collectives, the straggler",
      report::by_rank},
     {"--by-kernel", "GPU kernels and copies, and how busy each device was", report::by_kernel},
@@ -91,7 +92,15 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
   add("--rank", filters.ranks, "RANK", "Only this rank of a distributed job")
       ->transform(whole_number(0, UINT32_MAX, "a rank. Give whole numbers, such as 0 or 0,3"))
       ->delimiter(',');
-  add("--region", filters.regions, "NAME", "Only inside this sprof.region()");
+  add("--region", filters.regions, "NAME", "Only inside this sprof.region() or record_function");
+  add("--phase", filters.phases, "NAME", "Only this phase, such as backward or evaluation")
+      ->check(has_value())
+      ->delimiter(',');
+  add("--steps", arguments.steps, "A:B", "Only these steps, from 0 and with both ends")
+      ->check(has_value());
+  parser
+      .add_flag("--steady", arguments.steady, "Only the steady state: no start-up, warm-up or exit")
+      ->group("Filters");
   add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s")
       ->check(has_value());
   add("--to", arguments.to, "TIME", "Stop at this time, such as 2m")->check(has_value());
@@ -152,7 +161,8 @@ report::Metric choose_metric(const Arguments& arguments, const report::Profile& 
   return event.empty() ? report::Metric::kCpu : report::Metric::kEvent;
 }
 
-report::LoadOptions load_options(const Arguments& arguments, const std::string& format) {
+report::LoadOptions load_options(const Arguments& arguments, const std::vector<std::string>& files,
+                                 const std::string& format, bool shows_steps) {
   report::LoadOptions options;
   if (!arguments.from.empty()) options.from_ns = parse_duration_ns(arguments.from, "--from");
   if (!arguments.to.empty()) options.to_ns = parse_duration_ns(arguments.to, "--to");
@@ -165,6 +175,9 @@ report::LoadOptions load_options(const Arguments& arguments, const std::string& 
   options.gpu_lines = arguments.metric == "gpu";
   options.all_frames = arguments.filters.all_frames;
   options.native_lines = format != "folded" && shows(arguments, report::by_line);
+  report::StepChoice choice{.steady_only = arguments.steady, .shows_numbers = shows_steps};
+  if (!arguments.steps.empty()) choice.range = report::parse_step_range(arguments.steps);
+  choose_steps(files, arguments.filters, choice, options);
   return options;
 }
 

@@ -21,8 +21,10 @@ void add_output_options(CLI::App& parser, ReportArguments& arguments,
 // These throw Error for arguments that make no sense.
 [[nodiscard]] report::Metric choose_metric(const ReportArguments& arguments,
                                            const report::Profile& profile);
+// It reads the steps of `files`. `shows_steps` says that their numbers will be shown.
 [[nodiscard]] report::LoadOptions load_options(const ReportArguments& arguments,
-                                               const std::string& format);
+                                               const std::vector<std::string>& files,
+                                               const std::string& format, bool shows_steps);
 
 // People read text, and are told what is left out. Programs get everything.
 [[nodiscard]] bool skips_idle_helpers(const ReportArguments& arguments, const std::string& format);

@@ -43,13 +43,14 @@ constexpr uint64_t kMaxAmount = 1ULL << 58;
 constexpr uint32_t kMaxCommandSize = 1 * kMiB;  // With kArgumentCost for each argument.
 constexpr uint32_t kArgumentCost = 32;
 constexpr uint32_t kMaxNotices = 64;
+constexpr uint32_t kMaxMarks = 4096;  // Times in one record.
 
 // Field numbers: a chunk is a Protocol Buffers message in which each field is a record.
 namespace field {
 // clang-format off
 namespace record { enum : uint32_t {
   kSession = 1, kProcess, kThread, kString, kFunction, kFrame, kStack, kSample, kStatistics,
-  kNotice, kEnding, kResources, kDevice, kProgress, kDeviceState }; }
+  kNotice, kEnding, kResources, kDevice, kProgress, kDeviceState, kMarks }; }
 namespace session { enum : uint32_t {
   kCommand = 1, kHost, kKernel, kSprofVersion, kSource, kEvent, kStartUnixNs, kPeriodNs }; }
 namespace process { enum : uint32_t {
@@ -70,6 +71,8 @@ namespace device_state { enum : uint32_t {
   kSmActivity, kTensorActivity, kOwnProcesses, kOtherProcesses, kOthersMemoryBytes,
   kOthersUtilization }; }
 namespace progress { enum : uint32_t { kTimeNs = 1, kProcess, kRegion, kCount }; }
+namespace marks { enum : uint32_t { kProcess = 1, kSource, kKind, kWithoutGradients,
+  kOffMainThread, kFirst, kGapsUs, kCounts }; }
 namespace statistics { enum : uint32_t {
   kDurationNs = 1, kSamples, kLostSamples, kCutNativeStacks, kCutPythonStacks, kSampledCpuNs,
   kActualCpuNs, kAgentNs, kRecorderCpuNs, kRecorderPeakBytes, kProcesses, kThreads,

@@ -8,6 +8,9 @@
 namespace sprof::recording {
 namespace {
 
+template <typename Value>
+constexpr bool kIsNumber = std::is_integral_v<Value> || std::is_enum_v<Value>;
+
 // Each record lists its fields once, for both directions. `Record` may be const.
 template <typename Record, typename Visit>
 void for_each_field(Record& record, Visit visit) {
@@ -92,6 +95,15 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::progress::kProcess, record.process);
     visit(field::progress::kRegion, record.region);
     visit(field::progress::kCount, record.count);
+  } else if constexpr (std::is_same_v<Type, Marks>) {
+    visit(field::marks::kProcess, record.process);
+    visit(field::marks::kSource, record.source);
+    visit(field::marks::kKind, record.kind);
+    visit(field::marks::kWithoutGradients, record.without_gradients);
+    visit(field::marks::kOffMainThread, record.off_main_thread);
+    visit(field::marks::kFirst, record.first);
+    visit(field::marks::kGapsUs, record.gaps_us);
+    visit(field::marks::kCounts, record.counts);
   } else {
     visit(field::ending::kExitCode, record.exit_code);
     visit(field::ending::kSignal, record.signal);
@@ -117,8 +129,10 @@ void encode_record(std::string& chunk, uint32_t record_type, const Record& recor
   std::string body;
   protozero::pbf_writer fields(body);
   for_each_field(record, [&]<typename Value>(uint32_t number, const Value& value) {
-    if constexpr (std::is_integral_v<Value>) {
-      fields.add_uint64(number, value);
+    if constexpr (kIsNumber<Value>) {
+      fields.add_uint64(number, static_cast<uint64_t>(value));
+    } else if constexpr (std::is_same_v<Value, std::vector<uint64_t>>) {
+      fields.add_packed_uint64(number, value.begin(), value.end());
     } else if constexpr (std::is_same_v<Value, DeviceState::Value>) {
       if (value) fields.add_uint64(number, *value);
     } else if constexpr (std::is_same_v<Value, std::string>) {
@@ -143,11 +157,16 @@ Record decode_record(protozero::pbf_reader fields) {
     for_each_field(record, [&]<typename Value>(uint32_t number, Value& value) {
       constexpr bool kIsOptional = std::is_same_v<Value, DeviceState::Value>;
       const uint32_t wanted =
-          std::is_integral_v<Value> || kIsOptional ? number_field(number) : bytes_field(number);
+          kIsNumber<Value> || kIsOptional ? number_field(number) : bytes_field(number);
       if (known || fields.tag_and_type() != wanted) return;
       known = true;
-      if constexpr (std::is_integral_v<Value>) {
+      if constexpr (kIsNumber<Value>) {
         value = static_cast<Value>(fields.get_uint64());
+      } else if constexpr (std::is_same_v<Value, std::vector<uint64_t>>) {
+        for (const uint64_t item : fields.get_packed_uint64()) {
+          if (value.size() == kMaxMarks) throw protozero::invalid_length_exception();
+          value.push_back(item);
+        }
       } else if constexpr (kIsOptional) {
         value = fields.get_uint64();
       } else if constexpr (std::is_same_v<Value, std::string>) {
@@ -191,6 +210,11 @@ void encode(std::string& chunk, const Progress& progress) {
   encode_record(chunk, field::record::kProgress, progress);
 }
 
+void encode(std::string& chunk, const Marks& marks) {
+  encode_record(chunk, field::record::kMarks, marks);
+}
+
+Marks decode_marks(protozero::pbf_reader record) { return decode_record<Marks>(record); }
 Resources decode_resources(protozero::pbf_reader record) {
   return decode_record<Resources>(record);
 }

@@ -21,6 +21,18 @@ void check_amounts(std::initializer_list<uint64_t> amounts) {
   if (std::max(amounts) > kMaxAmount) throw protozero::invalid_length_exception();
 }
 
+void check_marks(const Marks& marks) {
+  uint64_t time_us = 0;
+  for (const uint64_t gap_us : marks.gaps_us) {
+    time_us += std::min(gap_us, kMaxAmount / kNsPerUs + 1);
+    check_amounts({time_us * kNsPerUs});
+  }
+  for (const uint64_t count : marks.counts) check_amounts({count});
+  check_amounts({marks.first});
+  if (!marks.counts.empty() && marks.counts.size() != marks.gaps_us.size())
+    throw protozero::invalid_length_exception();
+}
+
 // The numeric fields of a record, indexed by field number. Absent ones are zero.
 template <size_t kLastField>
 std::array<uint64_t, kLastField + 1> read_numbers(protozero::pbf_reader record) {
@@ -77,8 +89,9 @@ void Reader::begin_segment(uint32_t number) {
 
 void Reader::read_records(const std::string& records, Visitor& visitor) {
   protozero::pbf_reader chunk(records);
+  const bool wants_samples = visitor.wants_samples();
   while (chunk.next()) {
-    switch (chunk.tag_and_type()) {
+    switch (wants_samples ? chunk.tag_and_type() : 0) {
       case bytes_field(field::record::kSample):
         read_sample(chunk.get_message(), visitor);
         break;
@@ -125,7 +138,17 @@ void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
     case bytes_field(field::record::kProgress): {
       const Progress progress = masker_.masked(decode_progress(chunk.get_message()));
       check_amounts({progress.time_ns, progress.count});
-      return visitor.on_progress(progress);
+      if (!progress.region.empty()) return visitor.on_progress(progress);
+      // The first release counted steps in this way.
+      return visitor.on_marks({.process = progress.process,
+                               .gaps_us = {progress.time_ns / kNsPerUs},
+                               .counts = {progress.count}});
+    }
+    case bytes_field(field::record::kMarks): {
+      const Marks marks = decode_marks(chunk.get_message());
+      check_marks(marks);
+      if (static_cast<size_t>(marks.kind) < kMarkKindCount) visitor.on_marks(marks);
+      break;
     }
     case bytes_field(field::record::kSession): {
       Session session = decode_session(chunk.get_message());

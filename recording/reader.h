@@ -37,6 +37,8 @@ struct Segment {
 class Visitor {
  public:
   virtual ~Visitor() = default;
+  // Without them, and the tables behind them, reading is several times faster.
+  [[nodiscard]] virtual bool wants_samples() const { return true; }
   // Ids of stacks, frames and functions start over.
   virtual void on_segment() {}
   // These three may repeat, and the last description holds.
@@ -45,6 +47,8 @@ class Visitor {
   virtual void on_device(const Device& /*device*/) {}
   virtual void on_device_state(const DeviceState& /*state*/) {}
   virtual void on_progress(const Progress& /*progress*/) {}
+  // Its kind is known, and it has a count for each time or for none.
+  virtual void on_marks(const Marks& /*marks*/) {}
   virtual void on_resources(const Resources& /*resources*/) {}
   // Every id that can be reached from `stack` is within the segment's tables.
   virtual void on_sample(const Sample& /*sample*/, uint32_t /*stack*/, const Segment& /*segment*/) {

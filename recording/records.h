@@ -141,12 +141,37 @@ struct Device {
 
 struct DeviceState;  // See device_state.h.
 
-// How often a process entered a region, or finished a step, since its last such record.
+// How often a process entered a region since its last such record.
 struct Progress {
   uint64_t time_ns = 0;
   uint32_t process = 0;
-  std::string region;  // As in a sample. Empty for steps.
+  std::string region;  // As in a sample.
   uint64_t count = 0;
+};
+
+// What a job does once in each step, or might. The better evidence comes first.
+enum class MarkKind : uint32_t {
+  kStep = 0,       // A call of sprof.step().
+  kOptimizer = 1,  // The end of an optimizer's step.
+  kBatch = 2,      // The start of a DataLoader's fetch that gave a batch.
+  kLabel = 3,      // The start of a record_function that is inside no other.
+  kModule = 4,     // The start of a call of an nn.Module that is inside no other.
+};
+
+constexpr size_t kMarkKindCount = 5;
+
+// Consecutive marks of one source: an optimizer, a loader's iterator, a label or a module.
+struct Marks {
+  uint32_t process = 0;
+  uint32_t source = 0;  // Unique in the process.
+  MarkKind kind = MarkKind::kStep;
+  bool without_gradients = false;
+  bool off_main_thread = false;
+  uint64_t first = 0;  // How many the source had made before, whether recorded or not.
+  // Each time counts from the one before, and the first from the start of the recording.
+  std::vector<uint64_t> gaps_us{};
+  // How many marks end at each of those times. Empty if that is always one.
+  std::vector<uint64_t> counts{};
 };
 
 // Of one process at one time. All but the resident size are running totals.

@@ -85,6 +85,12 @@ void Writer::add(const Progress& progress) {
   encode(chunk_, masker_->masked(progress));
 }
 
+void Writer::add(const Marks& marks) {
+  make_room();
+  mention_process(marks.process);
+  encode(chunk_, marks);
+}
+
 void Writer::add(const Resources& resources) {
   make_room();
   mention_process(resources.process);

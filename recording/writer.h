@@ -38,6 +38,7 @@ class Writer {
   void add(const Sample& sample, std::span<const StackFrame> stack);
   void add(const Resources& resources);
   void add(const Progress& progress);
+  void add(const Marks& marks);
   void add(const DeviceState& state);
 
   // Something the reader of the profile should know. Returns false for a repeat.

@@ -1,3 +1,5 @@
 sprof_folder(
-  USES recording report/filters report/frameworks report/loading report/model report/naming)
+  USES recording report/facts report/filters report/frameworks report/loading
+    report/model report/naming report/steps
+  LIBRARIES re2)
 add_subdirectory(findings)

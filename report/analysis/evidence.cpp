@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "report/analysis/leads.h"
 #include "report/naming/naming.h"
 #include "report/naming/source_text.h"
 
@@ -16,10 +17,12 @@ std::optional<uint32_t> Amount::top_line() const {
 }
 
 Evidence::Evidence(const Selection& selected, const StackFacts& stack_facts,
-                   std::vector<uint32_t> lead_threads, uint64_t from_ns, uint64_t to_ns)
+                   const Source& loaded_from, uint64_t from_ns, uint64_t to_ns)
     : selection(selected),
       facts(stack_facts),
-      leads(std::move(lead_threads)),
+      source(loaded_from),
+      leads(find_lead_threads(selected, stack_facts)),
+      steps(find_lead_steps(selected.profile(), leads)),
       steady_from_ns(from_ns),
       steady_to_ns(to_ns),
       is_lead_(selected.profile().threads.size()) {

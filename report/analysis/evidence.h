@@ -3,8 +3,9 @@
 #include <map>
 
 #include "report/analysis/finding.h"
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/filters/selection.h"
+#include "report/loading/loader.h"
 
 namespace sprof::report {
 
@@ -24,13 +25,24 @@ class Evidence {
   // The weight of an entry that matters to a rule, or zero.
   using Weigh = std::function<uint64_t(const Entry& entry, const StackFact& fact)>;
 
-  Evidence(const Selection& selected, const StackFacts& stack_facts,
-           std::vector<uint32_t> lead_threads, uint64_t from_ns, uint64_t to_ns);
+  // What the profile was loaded from, for a rule that must see the order of its samples.
+  struct Source {
+    const std::vector<std::string>& paths;
+    const LoadOptions& options;
+    const Filters& filters;
+  };
+
+  Evidence(const Selection& selected, const StackFacts& stack_facts, const Source& loaded_from,
+           uint64_t from_ns, uint64_t to_ns);
 
   [[nodiscard]] const Profile& profile() const { return selection.profile(); }
   [[nodiscard]] bool is_lead(const Entry& entry) const { return is_lead_[entry.thread]; }
   [[nodiscard]] Selection steady_selection() const;
   [[nodiscard]] uint64_t steady_ns() const { return steady_to_ns - steady_from_ns; }
+  // Of the steps that were loaded.
+  [[nodiscard]] Pace pace_of(const StepSeries& series) const {
+    return series.pace(source.options.span_of(series));
+  }
   // In what was seen of the steady state, on the devices that ran anything. Nothing if none did.
   [[nodiscard]] std::optional<double> gpu_busy_share() const;
 
@@ -49,7 +61,10 @@ class Evidence {
 
   const Selection& selection;
   const StackFacts& facts;
+  const Source source;
   const std::vector<uint32_t> leads;
+  // Those of the lead threads' processes. The first speaks for the job.
+  const std::vector<const StepSeries*> steps;
   const uint64_t steady_from_ns;
   const uint64_t steady_to_ns;
 

@@ -82,7 +82,11 @@ IdleTime divide_idle_time(const Selection& selection, const StackFacts& facts,
     size_t accepted = 0;
     for (const auto& [place, ns] : sighted_ns) {
       part.from_ns = std::exchange(part.to_ns, part.to_ns + ns);
-      if (!selection.accepts({place.stack, place.thread, {}, place.region, slice.value_or(0)}))
+      if (!selection.accepts({place.stack,
+                              place.thread,
+                              {},
+                              place.region,
+                              static_cast<uint16_t>(slice.value_or(0))}))
         continue;
       ++accepted;
       if (ns == 0) continue;

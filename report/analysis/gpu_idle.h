@@ -1,7 +1,7 @@
 // Why the GPUs had nothing to do.
 #pragma once
 
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/filters/selection.h"
 
 namespace sprof::report {

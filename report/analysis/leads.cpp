@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
+
 namespace sprof::report {
 namespace {
 
@@ -13,6 +15,14 @@ struct Candidate {
   bool runs_users_code = false;
   bool loads_data = false;
 };
+
+// A process that has steps sets the pace, however little of it a sample has seen.
+void prefer_stepping(const Profile& profile, std::vector<Candidate>& candidates) {
+  const auto lacks_steps = [&](const Candidate& candidate) {
+    return profile.steps_of(profile.threads[candidate.thread].process) == nullptr;
+  };
+  if (!std::ranges::all_of(candidates, lacks_steps)) std::erase_if(candidates, lacks_steps);
+}
 
 std::vector<uint32_t> choose_in_rank(const Profile& profile, std::vector<Candidate>& candidates,
                                      uint64_t period_ns) {
@@ -60,6 +70,7 @@ std::vector<uint32_t> find_lead_threads(const Selection& selection, const StackF
   }
   std::vector<uint32_t> leads;
   for (auto& [rank, candidates] : ranks) {
+    prefer_stepping(profile, candidates);
     for (const uint32_t thread : choose_in_rank(profile, candidates, sampling_period_ns(profile))) {
       leads.push_back(thread);
     }
@@ -71,6 +82,19 @@ std::vector<uint32_t> find_lead_threads(const Selection& selection, const StackF
   if (!std::ranges::all_of(leads, is_launcher)) std::erase_if(leads, is_launcher);
   std::ranges::sort(leads);
   return leads;
+}
+
+std::vector<const StepSeries*> find_lead_steps(const Profile& profile,
+                                               const std::vector<uint32_t>& leads) {
+  std::vector<const StepSeries*> found;
+  for (const uint32_t thread : leads) {
+    const StepSeries* series = profile.steps_of(profile.threads[thread].process);
+    if (series != nullptr && std::ranges::count(found, series) == 0) found.push_back(series);
+  }
+  std::ranges::stable_sort(found, {}, [](const StepSeries* series) {
+    return std::pair(leading_number(series->process.rank), ~series->runs.back().last());
+  });
+  return found;
 }
 
 }  // namespace sprof::report

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/filters/selection.h"
 
 namespace sprof::report {
@@ -10,5 +10,9 @@ namespace sprof::report {
 // order; empty only if nothing is selected.
 [[nodiscard]] std::vector<uint32_t> find_lead_threads(const Selection& selection,
                                                       const StackFacts& facts);
+
+// The steps of those threads' processes, by rank. Without ranks, the process with most comes first.
+[[nodiscard]] std::vector<const StepSeries*> find_lead_steps(const Profile& profile,
+                                                             const std::vector<uint32_t>& leads);
 
 }  // namespace sprof::report

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/filters/selection.h"
 
 namespace sprof::report {

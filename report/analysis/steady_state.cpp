@@ -93,21 +93,40 @@ Selection select_processes(const Profile& profile, const Filters& filters) {
 
 }  // namespace
 
-std::optional<SteadyState> span_of_steps(const Profile& profile, const Filters& filters) {
-  if (profile.progress.empty()) return std::nullopt;
-  const Selection selection = select_processes(profile, filters);
-  SteadyState span{.basis = SteadyState::Basis::kFirstStep};
-  for (const ProgressCount& steps : profile.progress) {
-    if (steps.region != 0 || steps.count < 2 || !selection.has_process(steps.process)) continue;
-    span.from_ns = std::max(span.from_ns, steps.first_ns + 1);
-    span.to_ns = std::max(span.to_ns, steps.last_ns + 1);
+bool is_selected(const StepSeries& series, const Filters& filters) {
+  const auto is_its_rank = [&](uint32_t rank) {
+    return std::to_string(rank) == series.process.rank;
+  };
+  return (filters.pids.empty() || std::ranges::count(filters.pids, series.process.pid) != 0) &&
+         (filters.ranks.empty() || std::ranges::any_of(filters.ranks, is_its_rank));
+}
+
+std::optional<SteadyState> span_of_steps(const LoadOptions& options, const Filters& filters) {
+  if (!options.steps) return std::nullopt;
+  SteadyState steady{.basis = SteadyState::Basis::kFirstStep};
+  for (const StepSeries& series : options.steps->series) {
+    const TimeSpan loaded = options.span_of(series);
+    // Whoever asks for the first steps means them.
+    const TimeSpan span = options.span_by_series.empty() ? series.steady.within(loaded) : loaded;
+    if (!series.is_main_loop || !is_selected(series, filters) || series.count_in(span) == 0)
+      continue;
+    TimeSpan& all = steady.by_recording.try_emplace(series.recording, span).first->second;
+    // Processes that take turns, as in a sweep, have no time in common.
+    all = {all.within(span).length_ns() != 0 ? std::max(all.from_ns, span.from_ns)
+                                             : std::min(all.from_ns, span.from_ns),
+           std::max(all.to_ns, span.to_ns)};
   }
-  return span.from_ns < span.to_ns ? std::optional(span) : std::nullopt;
+  for (const auto& [recording, span] : steady.by_recording) {
+    if (span.length_ns() > steady.length_ns())
+      std::tie(steady.from_ns, steady.to_ns) = std::pair(span.from_ns, span.to_ns);
+  }
+  return steady.length_ns() != 0 ? std::optional(steady) : std::nullopt;
 }
 
 SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadOptions& options,
                               const Filters& filters) {
   using Basis = SteadyState::Basis;
+  if (const auto steps = span_of_steps(options, filters)) return *steps;
   Profile profile;
   const StackFacts facts(profile);
   VisitLog log(profile, facts);
@@ -121,7 +140,6 @@ SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadO
 
   const uint64_t end_ns = std::clamp(std::ranges::max(visits, {}, &Visits::last_ns).last_ns + 1,
                                      whole.from_ns, whole.to_ns);
-  if (const auto steps = span_of_steps(profile, filters)) return *steps;
   for (const Basis basis : {Basis::kRepeatedCode, Basis::kLastingCode}) {
     uint64_t start_ns = end_ns;
     for (const Visits& each : visits) {

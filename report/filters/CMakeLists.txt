@@ -1,1 +1,1 @@
-sprof_folder(USES recording report/model report/naming LIBRARIES re2)
+sprof_folder(USES recording report/facts report/model report/naming LIBRARIES re2)

@@ -113,6 +113,8 @@ Selection::Selection(const Profile& profile, const Filters& filters, Metric metr
   }
   threads_ = select_threads(filters);
   regions_ = select_regions(filters.regions);
+  if (!filters.phases.empty())
+    phases_.emplace(profile, filters.phases, filters.phase_may_be_absent);
   processes_.resize(profile.processes.size());
   for (size_t id = 0; id < threads_.size(); ++id) {
     if (threads_[id]) processes_[profile.threads[id].process] = true;
@@ -245,7 +247,8 @@ bool Selection::accepts(const Entry& entry) const {
     return id < set.size() && set[id];
   };
   return holds(stacks_, entry.stack) && holds(threads_, entry.thread) &&
-         holds(regions_, entry.region) && slice_.value_or(entry.slice) == entry.slice;
+         holds(regions_, entry.region) && slice_.value_or(entry.slice) == entry.slice &&
+         (!phases_ || phases_->accepts(entry));
 }
 
 void Selection::expand(uint32_t stack_id, std::vector<uint32_t>& stack) const {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "report/filters/phase_filter.h"
 #include "report/filters/plumbing.h"
 #include "report/model/profile.h"
 
@@ -18,11 +19,13 @@ struct Filters {
   std::vector<uint32_t> pids{};
   std::vector<uint32_t> ranks{};
   std::vector<std::string> regions{};
+  std::vector<std::string> phases{};
   // The number of steps of each rank, if it is not to be taken from the recording.
   uint64_t per = 0;
   bool python_only = false;
   bool all_frames = false;
   bool skip_idle_helpers = false;  // See IdleHelpers.
+  bool phase_may_be_absent = false;
 };
 
 // For each frame, whether a pattern is found in its name, its label or its library. Throws Error,
@@ -103,6 +106,7 @@ class Selection {
   std::vector<bool> stacks_;
   std::vector<bool> threads_;
   std::vector<bool> regions_;
+  std::optional<PhaseFilter> phases_;
   std::optional<uint32_t> slice_;
   std::vector<bool> processes_;
   std::vector<std::string> region_names_;

@@ -23,8 +23,9 @@ void describe_marker(CodeRole& role, std::string_view name) {
 
 std::string_view name_of(Phase phase) {
   constexpr std::string_view kNames[kPhaseCount] = {
-      "other",     "import",        "compiling",     "data loading", "forward",    "backward",
-      "optimizer", "communication", "checkpointing", "shutdown",     "not sampled"};
+      "other",    "import",     "compiling",     "data loading",  "forward",
+      "backward", "optimizer",  "communication", "checkpointing", "copying to device",
+      "logging",  "evaluation", "shutdown",      "not sampled"};
   return kNames[static_cast<size_t>(phase)];
 }
 

@@ -17,6 +17,9 @@ enum class Phase : uint8_t {
   kOptimizer,
   kCommunication,
   kCheckpointing,
+  kCopying,
+  kLogging,
+  kEvaluation,  // Told by when a stack ran, and not by its frames: see phase_of().
   kShutdown,
   kUnknown,  // No stack was seen.
 };

@@ -76,7 +76,7 @@ void GpuJoin::add(const recording::Sample& sample, const SlicePart& part, const 
   const uint64_t weight = part.of(sample.weight);
   if (sample.kind == SampleKind::kGpuLaunch) {
     if (weight != 0)
-      kernel.callers[part.slice][{place.stack, place.thread, place.region}] += weight;
+      kernel.callers[part.slice][{place.stack, place.thread, place.region, place.part}] += weight;
     return;
   }
   kernel.thread = place.thread;
@@ -168,17 +168,17 @@ void GpuJoin::emit_kernel(const Kernel& kernel, uint64_t end_ns, const OnEntry& 
   }
   if (usual.empty()) {
     const uint32_t root = tables_.child_of(0, tables_.marker_frame(marker::kGpuUnattributed));
-    usual[{tables_.child_of(root, kernel.frame), kernel.thread, 0}] = 1;
+    usual[{tables_.child_of(root, kernel.frame), kernel.thread, 0, StepPart::kOutside}] = 1;
   }
   const Paths paths = options_.gpu_lines ? paths_of(kernel) : Paths();
   for (const auto& busy : kernel.busy_ns) {
-    const uint32_t slice = busy.first;
+    const auto slice = static_cast<uint16_t>(busy.first);
     const uint64_t time_ns = slice < options_.cuts_ns.size() ? options_.cuts_ns[slice] : end_ns;
     const auto own = kernel.callers.find(slice);
     divide(busy.second, own != kernel.callers.end() ? own->second : usual,
            [&](const Caller& caller, uint64_t ns) {
-             const auto [stack, thread, region] = caller;
-             emit_lines({stack, thread, {.gpu_ns = ns}, region, slice}, paths,
+             const auto [stack, thread, region, part] = caller;
+             emit_lines({stack, thread, {.gpu_ns = ns}, region, slice, part}, paths,
                         [&](const Entry& entry) { on_entry(time_ns, entry); });
            });
   }

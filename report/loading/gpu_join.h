@@ -29,7 +29,7 @@ class GpuJoin {
   void forget_stacks();
 
  private:
-  using Caller = std::tuple<uint32_t, uint32_t, uint32_t>;  // Stack, thread and region.
+  using Caller = std::tuple<uint32_t, uint32_t, uint32_t, StepPart>;  // Stack, thread and region.
   using Callers = std::map<Caller, uint64_t>;
   // Frames below the kernel, with their samples.
   using Paths = std::vector<std::pair<std::vector<uint32_t>, uint64_t>>;

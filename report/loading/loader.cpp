@@ -18,10 +18,11 @@ class EntrySums {
   explicit EntrySums(std::vector<Entry>& entries) : entries_(entries) { entries_.clear(); }
 
   void add(const Entry& entry) {
+    const uint32_t time = uint32_t{entry.slice} << 8U | static_cast<uint8_t>(entry.part);
     const auto [found, added] =
-        index_.try_emplace({pack(entry.stack, entry.thread), pack(entry.region, entry.slice)},
+        index_.try_emplace({pack(entry.stack, entry.thread), pack(entry.region, time)},
                            static_cast<uint32_t>(entries_.size()));
-    if (added) entries_.push_back({entry.stack, entry.thread, {}, entry.region, entry.slice});
+    if (added) entries_.emplace_back(entry).weights = {};
     entries_[found->second].weights += entry.weights;
   }
 
@@ -46,7 +47,7 @@ Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& o
   EntrySums sums(profile.entries);
   stream_profile(profile, paths, options, [&](uint64_t time_ns, const Entry& entry) {
     on_entry(time_ns, entry);
-    sums.add({entry.stack, entry.thread, entry.weights, entry.region});
+    sums.add({entry.stack, entry.thread, entry.weights, entry.region, 0, entry.part});
   });
   return profile;
 }

@@ -14,6 +14,12 @@ struct LoadOptions {
   uint64_t to_ns = ~0ULL;
   // Ascending times that divide the span into slices, whose entries are kept apart.
   std::vector<uint64_t> cuts_ns{};
+  // Without these there are no counts of steps, and every entry's part is kOutside.
+  std::shared_ptr<const Steps> steps{};
+  // Hosts start at different times, so steps give each its own. Where set, they narrow the span
+  // for the processes that follow each series, and replace the cuts of each recording.
+  std::vector<TimeSpan> span_by_series{};
+  std::map<uint32_t, std::vector<uint64_t>> cuts_by_recording{};
   bool full_names = false;
   // Otherwise a command is only its program and script.
   bool with_arguments = true;
@@ -31,6 +37,13 @@ struct LoadOptions {
   size_t most_entries = SIZE_MAX;
   // Told now and then what share of the files has been read.
   std::function<void(double share)> on_read{};
+
+  // What is loaded of the processes that follow that series.
+  [[nodiscard]] TimeSpan span_of(const StepSeries& series) const {
+    const TimeSpan span{from_ns, to_ns};
+    return span_by_series.empty() ? span
+                                  : span.within(span_by_series[&series - steps->series.data()]);
+  }
 };
 
 // The entry stands for the time up to `time_ns`. Entries of GPU time come last in each recording,

@@ -81,12 +81,14 @@ class Builder final : public ProfileBuilder {
  public:
   Builder(Profile& profile, const LoadOptions& options, OnEntry on_entry)
       : profile_(profile),
+        given_(options),
         options_(options),
         on_entry_(std::move(on_entry)),
         tables_(profile, {options.full_names, options.full_names || options.all_frames}),
         host_calls_(tables_, options.all_frames),
         gpu_(tables_, profile.gpu, options_) {
     profile_.from_ns = profile_.to_ns = options.from_ns;
+    profile_.steps = options.steps;
   }
 
   void begin_recording() override {
@@ -94,6 +96,7 @@ class Builder final : public ProfileBuilder {
     processes_.clear();
     threads_.clear();
     before_main_thread_.clear();
+    choose_times();
     on_segment();
   }
 
@@ -101,6 +104,7 @@ class Builder final : public ProfileBuilder {
     const uint64_t end_ns =
         std::min(options_.to_ns, profile_.recordings.back().statistics.duration_ns);
     profile_.to_ns = std::max(profile_.to_ns, end_ns);
+    count_steps();
     gpu_.finish_recording(end_ns, profile_.recordings.back(), on_entry_);
   }
 
@@ -161,17 +165,19 @@ class Builder final : public ProfileBuilder {
     if (profile_.entries.size() > options_.most_entries)
       throw Error("there are too many different stacks");
     if (sample.kind == SampleKind::kGpuTime) gpu_.note_times();
-    for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& part) {
-      const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));
-      if (!weights && !GpuJoin::takes(sample.kind)) return;
-      if (sample.kind == SampleKind::kGpuUnseen) return gpu_.add(sample, part, {});
-      const Entry entry{map_stack(stack, segment), thread_index(sample.thread, 0),
-                        weights.value_or(Weights{}), tables_.region(sample.region), part.slice};
-      Thread& thread = profile_.threads[entry.thread];
-      thread.first_ns =
-          std::min(thread.first_ns, part.end_ns - std::min(part.end_ns, entry.weights.blocked_ns));
-      thread.last_ns = std::max(thread.last_ns, part.end_ns);
-      weights ? on_entry_(part.end_ns, entry) : gpu_.add(sample, part, entry);
+    for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& whole) {
+      const auto add = [&](const SlicePart& part, StepPart step_part) {
+        const std::optional<Weights> weights = weights_of(sample, part.of(sample.weight));
+        if (!weights && !GpuJoin::takes(sample.kind)) return;
+        add_entry(
+            sample, part,
+            {map_stack(stack, segment), thread_index(sample.thread, 0), weights.value_or(Weights{}),
+             tables_.region(sample.region), part.slice, step_part});
+      };
+      if (sample.kind == SampleKind::kGpuUnseen) return gpu_.add(sample, whole, {});
+      const StepSeries* series = steps_followed_by(sample.thread);
+      if (series == nullptr) return add(whole, StepPart::kOutside);
+      for_each_step_part(*series, options_.span_of(*series), whole, add);
     });
   }
 
@@ -182,27 +188,78 @@ class Builder final : public ProfileBuilder {
   }
 
   void on_progress(const recording::Progress& progress) override {
+    const uint32_t process = process_index(progress.process);
+    const StepSeries* series = followed_[process];
+    if (series != nullptr && !options_.span_of(*series).has(progress.time_ns)) return;
     for_each_slice_part(options_, progress.time_ns, 0, [&](const SlicePart& part) {
-      const ProgressCount key{process_index(progress.process), tables_.region(progress.region),
-                              part.slice};
-      const auto [entry, added] = progress_.try_emplace({pack(key.process, key.region), key.slice},
-                                                        next_index(profile_.progress));
-      if (added) profile_.progress.push_back(key);
-      ProgressCount& count = profile_.progress[entry->second];
-      count.count += progress.count;
-      count.first_ns = std::min(count.first_ns, progress.time_ns);
-      count.last_ns = std::max(count.last_ns, progress.time_ns);
+      add_count({process, tables_.region(progress.region), part.slice, progress.count});
     });
   }
 
  private:
+  [[nodiscard]] std::span<const StepSeries> own_series() const {
+    if (!given_.steps) return {};
+    const auto own =
+        std::ranges::equal_range(given_.steps->series, recording_, {}, &StepSeries::recording);
+    return {own.begin(), own.end()};
+  }
+
+  void choose_times() {
+    options_ = given_;
+    if (const auto cuts = given_.cuts_by_recording.find(recording_);
+        cuts != given_.cuts_by_recording.end()) {
+      options_.cuts_ns = cuts->second;
+    }
+    if (own_series().empty()) return;
+    std::swap(options_.from_ns, options_.to_ns);
+    for (const StepSeries& series : own_series()) {
+      const TimeSpan span = given_.span_of(series);
+      if (span.length_ns() == 0) continue;
+      options_.from_ns = std::min(options_.from_ns, span.from_ns);
+      options_.to_ns = std::max(options_.to_ns, span.to_ns);
+    }
+  }
+
+  void count_steps() {
+    for (const StepSeries& series : own_series()) {
+      const std::vector<uint64_t>& cuts = options_.cuts_ns;
+      for (size_t slice = 0; slice <= cuts.size() && series.is_main_loop; ++slice) {
+        const TimeSpan span{slice != 0 ? cuts[slice - 1] : 0,
+                            slice < cuts.size() ? cuts[slice] : ~0ULL};
+        if (const uint64_t count = series.count_in(span.within(options_.span_of(series))))
+          add_count({process_index(series.process.id), 0, static_cast<uint32_t>(slice), count});
+      }
+    }
+  }
+
+  void add_count(const ProgressCount& more) {
+    const auto [entry, added] = progress_.try_emplace({pack(more.process, more.region), more.slice},
+                                                      next_index(profile_.progress));
+    if (added) return profile_.progress.push_back(more);
+    profile_.progress[entry->second].count += more.count;
+  }
+
+  void add_entry(const recording::Sample& sample, const SlicePart& part, const Entry& entry) {
+    Thread& thread = profile_.threads[entry.thread];
+    thread.first_ns =
+        std::min(thread.first_ns, part.end_ns - std::min(part.end_ns, entry.weights.blocked_ns));
+    thread.last_ns = std::max(thread.last_ns, part.end_ns);
+    GpuJoin::takes(sample.kind) ? gpu_.add(sample, part, entry) : on_entry_(part.end_ns, entry);
+  }
+
+  [[nodiscard]] const StepSeries* steps_followed_by(uint32_t thread_id) const {
+    const auto thread = threads_.find(thread_id);
+    return thread != threads_.end() ? followed_[profile_.threads[thread->second].process] : nullptr;
+  }
+
   // A process or thread whose description was in a damaged chunk stays nameless.
   uint32_t process_index(uint32_t id) {
     const auto [entry, added] = processes_.try_emplace(id, next_index(profile_.processes));
     if (added) {
-      profile_.processes.emplace_back();
+      profile_.processes.emplace_back().id = id;
       profile_.resources.emplace_back();
       profile_.recording_of.push_back(recording_);
+      followed_.push_back(profile_.steps_followed_by(entry->second));
     }
     return entry->second;
   }
@@ -329,7 +386,8 @@ class Builder final : public ProfileBuilder {
   }
 
   Profile& profile_;
-  LoadOptions options_;
+  const LoadOptions given_;
+  LoadOptions options_;  // For the current recording.
   OnEntry on_entry_;
   ProfileTables tables_;
   GpuHostCalls host_calls_;
@@ -337,7 +395,8 @@ class Builder final : public ProfileBuilder {
   symbolizer::SourceLines source_lines_;
   std::vector<bool> under_python_ = {false};  // By stack.
   IntPairMap<uint32_t> progress_;
-  IntMap<std::string> main_thread_names_;  // By process.
+  std::vector<const StepSeries*> followed_;  // By process.
+  IntMap<std::string> main_thread_names_;    // By process.
   std::map<uint32_t, std::map<uint32_t, recording::Thread>> before_main_thread_;
 
   // From the ids of the current recording and segment.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "report/model/gpu_profile.h"
 #include "report/model/metrics.h"
 #include "report/model/resource_history.h"
+#include "report/model/steps.h"
 #include "report/model/traits.h"
 
 namespace sprof::report {
@@ -87,7 +89,8 @@ struct Entry {
   uint32_t thread = 0;
   Weights weights;
   uint32_t region = 0;  // An index into Profile::regions.
-  uint32_t slice = 0;   // How many of LoadOptions::cuts_ns lie at or before it.
+  uint16_t slice = 0;   // How many of LoadOptions::cuts_ns lie at or before it.
+  StepPart part = StepPart::kOutside;
 };
 
 // How often a process entered a region. Region 0 counts its steps.
@@ -96,8 +99,6 @@ struct ProgressCount {
   uint32_t region = 0;
   uint32_t slice = 0;
   uint64_t count = 0;
-  uint64_t first_ns = ~0ULL;
-  uint64_t last_ns = 0;
 };
 
 struct StepsSpan {
@@ -121,6 +122,7 @@ struct Profile {
   std::vector<Entry> entries;
   std::vector<std::string> regions;  // The first is empty, and stands for none.
   std::vector<ProgressCount> progress;
+  std::shared_ptr<const Steps> steps;  // As in LoadOptions, so of the whole run. It may be null.
   GpuProfile gpu;
   // The span that was loaded, counted from the start of each recording.
   uint64_t from_ns = 0;
@@ -138,6 +140,18 @@ struct Profile {
   [[nodiscard]] const Function& function_of(uint32_t frame) const {
     return functions[frames[frame].function];
   }
+  // Its own or, as for a DataLoader's worker, those of the process that started it. Null if none.
+  [[nodiscard]] const StepSeries* steps_followed_by(uint32_t process) const {
+    if (!steps) return nullptr;
+    const auto found = steps->followed.find({recording_of[process], processes[process].id});
+    return found != steps->followed.end() ? &steps->series[found->second] : nullptr;
+  }
+
+  [[nodiscard]] const StepSeries* steps_of(uint32_t process) const {
+    const StepSeries* series = steps_followed_by(process);
+    return series != nullptr && series->process.id == processes[process].id ? series : nullptr;
+  }
+
   [[nodiscard]] uint64_t sample_count() const {
     uint64_t count = 0;
     for (const recording::Summary& summary : recordings) count += summary.statistics.samples;

@@ -6,7 +6,7 @@ namespace sprof::report {
 
 // The piece of a span of time that lies in one slice.
 struct SlicePart {
-  uint32_t slice = 0;
+  uint16_t slice = 0;
   uint64_t end_ns = 0;
   // Counted from the span's start.
   uint64_t from_ns = 0;

@@ -43,6 +43,16 @@ bool runs_a_model(const Overview& overview) {
   });
 }
 
+Json describe(const StepSummary& steps) {
+  const Pace& pace = steps.pace;
+  return {{"basis", name_of(steps.series->basis)},
+          {"count", pace.count},
+          {"median_s", to_seconds(pace.median_ns)},
+          {"p99_s", pace.p99_ns ? Json(to_seconds(*pace.p99_ns)) : Json()},
+          {"slow", pace.slow},
+          {"evaluation_s", to_seconds(steps.evaluation_ns)}};
+}
+
 void write_findings(std::ostream& out, const Overview& overview, const TextStyle& style,
                     size_t in_full) {
   out << '\n';
@@ -78,6 +88,7 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   TextStyle prose = style;
   prose.width = style.width != 0 ? std::min(style.width, kProseWidth + 20) : kProseWidth;
   write_title(out, profile, style);
+  if (overview.steps) write_wrapped(out, describe_steps(overview), prose);
   write_wrapped(
       out,
       fmt::format("{}, with {} of CPU time. {}", format_duration(profile.to_ns - profile.from_ns),
@@ -125,12 +136,15 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
       out << "   " << printable(command) << '\n';
   }
   out << '\n';
+  if (!overview.steps && selection.per().count == 0)
+    write_wrapped(out, describe_steps(overview), prose);
   write_wrapped(out, describe_quality(overview), prose);
 }
 
 void write_overview_json(std::ostream& out, const Overview& overview) {
   constexpr const char* kBases[] = {"first-step", "repeated-code", "lasting-code", "whole-run"};
   Json members = {
+      {"steps", overview.steps ? describe(*overview.steps) : Json()},
       {"steady_state",
        {{"from_s", to_seconds(overview.steady.from_ns)},
         {"to_s", to_seconds(overview.steady.to_ns)},
@@ -162,6 +176,8 @@ std::vector<std::string> summarize(const Overview& overview) {
   constexpr uint64_t kLeastSamples = 50;
   constexpr double kLeastMentionedShare = 0.05;
   std::vector<std::string> lines;
+  if (overview.steps) lines.push_back(describe_steps(overview));
+  if (overview.steps) lines.back().pop_back();
   if (overview.steady_samples < kLeastSamples) return lines;
   std::vector<std::string> phases;
   for (const Row& row : overview.phases.rows) {

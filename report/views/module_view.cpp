@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "recording/markers.h"
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/frameworks/operator_names.h"
 #include "report/naming/naming.h"
 #include "report/views/pytorch_views.h"

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "recording/markers.h"
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/frameworks/operator_names.h"
 #include "report/views/pytorch_views.h"
 #include "report/views/tally.h"

@@ -29,6 +29,7 @@
 #include "sampler/agent/interpose/transfer_calls.h"
 #include "sampler/agent/interpose/waiting_calls.h"
 #include "sampler/agent/pools/redirect.h"
+#include "sampler/agent/torch/step_hooks.h"
 #include "sampler/agent/triggers/invitations.h"
 
 namespace sprof::agent {
@@ -170,7 +171,10 @@ SPROF_EXPORT int sprof_join_1(const char* config, int is_preloaded) noexcept {
   if (!parsed || g_own_pid == 0) return 0;
   // Forks have gone unnoticed, if there has never been a recorder.
   g_own_pid = system_call(SYS_getpid);
-  if (is_preloaded == 0 && !std::exchange(wraps, true)) install_wrappers();
+  if (is_preloaded == 0 && !std::exchange(wraps, true)) {
+    install_wrappers();
+    install_step_hooks();
+  }
   const bool keeps_regions = g_channel.has_memory();
   guard_descriptors();
   forget_announced_binaries();

@@ -24,17 +24,12 @@ std::vector<recording::Progress> RegionReader::take_progress() {
   // Anything more comes from a job that has written over the board.
   constexpr uint64_t kLargestCount = 1ULL << 40;
   std::vector<recording::Progress> progress;
-  taken_.resize(has_regions() ? board_.tallies.size() : 1);
-  for (agent::RegionId id = 0; id < taken_.size(); ++id) {
+  taken_.resize(has_regions() ? board_.tallies.size() : 0);
+  for (agent::RegionId id = 1; id < taken_.size(); ++id) {
     const uint64_t total = board_.tallies[id].count.load(std::memory_order_acquire);
-    const uint64_t before = std::exchange(taken_[id], total);
-    uint64_t count = total - before;
-    if (count == 0 || count > kLargestCount) continue;
-    if (id == Board::kSteps && before == 0) {
-      progress.push_back({board_.first_step_ns.load(), 0, {}, 1});
-      --count;
-    }
-    if (count != 0) progress.push_back({board_.tallies[id].last_ns.load(), 0, text_of(id), count});
+    const uint64_t count = total - std::exchange(taken_[id], total);
+    if (count != 0 && count <= kLargestCount)
+      progress.push_back({board_.tallies[id].last_ns.load(), 0, text_of(id), count});
   }
   return progress;
 }

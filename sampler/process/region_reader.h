@@ -8,7 +8,7 @@
 
 namespace sprof::sampler {
 
-// Reads the regions and steps of one process. It trusts nothing on the board.
+// Reads the regions of one process. It trusts nothing on the board.
 class RegionReader {
  public:
   explicit RegionReader(const agent::RegionBoard& board) : board_(board) {}

@@ -10,6 +10,7 @@
 #include "base/registers.h"
 #include "base/ring.h"
 #include "sampler/protocol/code_traits.h"
+#include "sampler/protocol/mark_board.h"
 #include "sampler/protocol/parallel_links.h"
 #include "sampler/protocol/region_board.h"
 
@@ -19,7 +20,7 @@ namespace sprof::agent {
 constexpr const char* kConfigVariable = "SPROF_AGENT";
 // Raise it with any change here. sprof may be upgraded under a running job, whose new processes
 // then load an agent that must not talk to the old recorder.
-constexpr uint64_t kProtocolVersion = 4;
+constexpr uint64_t kProtocolVersion = 5;
 
 // Where launchers put a process's rank, the most specific first.
 inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
@@ -68,6 +69,7 @@ struct Control {
   std::atomic<uint64_t> exec_cpu_ns;  // The CPU clock of a thread that is in exec, else zero.
   std::atomic<uint32_t> exec_tid;
   alignas(64) RegionBoard regions;
+  alignas(64) MarkBoard marks;
 };
 
 constexpr size_t kRingOffset = round_up(sizeof(Control), kPageSize);

@@ -49,7 +49,6 @@ struct RegionBoard {
   static constexpr uint32_t kMaxNames = 1024;
   static constexpr uint32_t kMaxPaths = 2048;
   static constexpr uint32_t kMaxDepth = 32;
-  static constexpr RegionId kSteps = 0;  // As an index of the tallies.
 
   using Name = std::array<char, 96>;
 
@@ -63,7 +62,6 @@ struct RegionBoard {
   static constexpr uint32_t name_of(uint32_t path) { return path & 0xffff; }
 
   PauseClock pause_clock;
-  std::atomic<uint64_t> first_step_ns;
   std::atomic<uint32_t> name_count;   // May run past the limit.
   std::array<Name, kMaxNames> names;  // From 1. Name 0 stands for those that found no room.
   // A hash table whose entries never change once they are set.

@@ -1,1 +1,1 @@
-sprof_folder(USES report/analysis report/naming)
+sprof_folder(USES report/analysis report/naming report/steps)

@@ -10,9 +10,17 @@ std::vector<Finding> apply_rules(const Evidence& evidence) {
        {find_worker_startup, find_dataloader_bound, find_overhead_bound, find_one_time_init,
         find_profiler_active, find_slow_rank, find_gpu_sync, find_gpu_idle,
         find_exposed_communication, find_gpu_throttled, find_gpu_shared, find_gil_contention,
-        find_gc, find_oversubscribed, find_cpu_throttled, find_page_faults}) {
+        find_gc, find_oversubscribed, find_cpu_throttled, find_page_faults, find_slowing_down}) {
     if (MaybeFinding finding = rule(evidence)) findings.push_back(std::move(*finding));
   }
+  // Slow steps are a symptom, where a finding about waiting or collecting has the same line.
+  const MaybeFinding slow = find_slow_steps(evidence);
+  const auto explains_them = [&](const Finding& other) {
+    return other.id == "worker-startup"
+               ? other.ns > slow->ns / 2
+               : other.where == slow->where && (other.id == "dataloader-bound" || other.id == "gc");
+  };
+  if (slow && std::ranges::none_of(findings, explains_them)) findings.push_back(*slow);
   std::ranges::stable_sort(findings, std::greater(), &Finding::ns);
   return findings;
 }

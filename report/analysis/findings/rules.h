@@ -15,6 +15,9 @@ using MaybeFinding = std::optional<Finding>;
 [[nodiscard]] MaybeFinding find_profiler_active(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_slow_rank(const Evidence& evidence);
 
+[[nodiscard]] MaybeFinding find_slow_steps(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_slowing_down(const Evidence& evidence);
+
 [[nodiscard]] MaybeFinding find_gpu_sync(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_gpu_idle(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_exposed_communication(const Evidence& evidence);

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "report/output/exports/timed_profile.h"
+#include "report/analysis/timed_profile.h"
 
 namespace sprof::report {
 

@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "report/output/exports/timed_profile.h"
+#include "report/analysis/timed_profile.h"
 
 namespace sprof::report::html {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "report/output/exports/timed_profile.h"
+#include "report/analysis/timed_profile.h"
 #include "report/views/overview/overview.h"
 
 namespace sprof::report {

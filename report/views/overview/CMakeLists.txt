@@ -1,3 +1,4 @@
 sprof_folder(
-  USES report/analysis report/analysis/findings report/filters report/views
+  USES report/analysis report/analysis/findings report/facts report/filters
+    report/views
   LIBRARIES re2)

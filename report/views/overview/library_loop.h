@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 #include "report/filters/selection.h"
 #include "report/views/table.h"
 

@@ -7,9 +7,11 @@
 #include "base/units.h"
 #include "report/analysis/findings/rules.h"
 #include "report/analysis/leads.h"
-#include "report/analysis/steps.h"
+#include "report/analysis/per_step.h"
+#include "report/analysis/step_choice.h"
 #include "report/views/gpu_state_view.h"
 #include "report/views/overview/library_loop.h"
+#include "report/views/step_view.h"
 #include "report/views/views.h"
 
 namespace sprof::report {
@@ -56,23 +58,85 @@ std::string name_leads(const Profile& profile, const std::vector<uint32_t>& lead
   return "thread " + profile.threads[leads[0]].name;
 }
 
+// What the lead threads did in the steps that are neither slow nor warming up.
+struct TypicalSteps {
+  Selection selection;
+  uint64_t count = 0;  // Summed over ranks. Zero if times per step are not to be shown.
+
+  [[nodiscard]] std::string text_of(uint64_t ns) const {
+    return ns != 0 ? format_duration(ns / count) : "";
+  }
+  [[nodiscard]] Row::Value seconds_of(uint64_t ns) const {
+    if (count == 0) return std::monostate();
+    return to_seconds(ns) / static_cast<double>(count);
+  }
+};
+
+TypicalSteps find_typical_steps(const Evidence& evidence, const Selection& leads,
+                                const SteadyState& steady) {
+  const Per per = leads.per();
+  TypicalSteps typical{
+      leads.narrowed(Metric::kWall, [](const Entry& entry) { return is_typical(entry.part); })};
+  for (const StepSeries* series : evidence.steps)
+    typical.count += evidence.pace_of(*series).typical_count;
+  const Filters& filters = evidence.source.filters;
+  // Steps that were asked for count, whatever they are like.
+  if (typical.count == 0 || filters.per != 0 || per.unit != "step" ||
+      steady.basis != SteadyState::Basis::kFirstStep) {
+    return {leads, per.count};
+  }
+  return typical;
+}
+
+void add_step_times(Table& table, const TypicalSteps& typical,
+                    const std::function<uint64_t(const Row&)>& ns_of) {
+  table.keys.emplace_back("step_s");
+  if (typical.count != 0) table.cell_headings.insert(table.cell_headings.begin(), "PER STEP");
+  for (Row& row : table.rows) {
+    const uint64_t ns = ns_of(row);
+    row.values.push_back(typical.seconds_of(ns));
+    if (typical.count != 0) row.cells.insert(row.cells.begin(), typical.text_of(ns));
+  }
+}
+
+void add_step_times_of_lines(Table& table, const TypicalSteps& typical) {
+  std::map<std::string, uint64_t> by_name;
+  for (const Row& row : by_users_line(typical.selection).rows) by_name[row.name] = row.self.wall_ns;
+  add_step_times(table, typical, [&](const Row& row) { return by_name[row.name]; });
+}
+
+void add_step_times_of_phases(Table& table, const TypicalSteps& typical, const StackFacts& facts) {
+  std::map<std::string_view, uint64_t> by_name;
+  typical.selection.for_each_entry([&](const Entry& entry) {
+    by_name[name_of(facts.phase_of(entry))] += entry.weights.wall_ns;
+  });
+  add_step_times(table, typical, [&](const Row& row) { return by_name[row.name]; });
+}
+
+std::optional<StepSummary> summarize_steps(const Evidence& evidence) {
+  for (const StepSeries* series : evidence.steps) {
+    const Pace pace = evidence.pace_of(*series);
+    if (pace.count == 0) continue;
+    return StepSummary{series, pace, evidence.steps.size(),
+                       series->evaluation_ns(evidence.source.options.span_of(*series))};
+  }
+  return std::nullopt;
+}
+
 Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
   std::array<std::array<uint64_t, 3>, kPhaseCount> sums{};
   uint64_t steady_ns = 0;
   evidence.selection.for_each_entry([&](const Entry& entry) {
     if (!evidence.is_lead(entry)) return;
-    sums[static_cast<size_t>(evidence.facts.of(entry.stack).phase)][entry.slice] +=
-        entry.weights.wall_ns;
+    sums[static_cast<size_t>(evidence.facts.phase_of(entry))][entry.slice] += entry.weights.wall_ns;
     if (entry.slice == kSteadySlice) steady_ns += entry.weights.wall_ns;
   });
   const uint64_t leads = std::max<size_t>(evidence.leads.size(), 1);
-  const uint64_t steps = evidence.steady_selection().per().count;
   Table table{"phases", "PHASE", {"startup_s", "steady_s", "exit_s", "share", "error"}};
   table.own_metric = Metric::kWall;
   table.self_is_total = table.shows_all_rows = true;
   table.shows_weights = false;
   table.cell_headings = {"START-UP", "STEADY", "SHARE", "EXIT"};
-  if (steps != 0) table.cell_headings.insert(table.cell_headings.begin() + 2, "PER STEP");
   for (size_t phase = 0; phase < kPhaseCount; ++phase) {
     const auto [startup, steady, exit] = sums[phase];
     if (startup + steady + exit == 0) continue;
@@ -87,8 +151,6 @@ Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
                                             to_seconds(exit / leads), share, error}});
     row.cells = {seconds_text(startup / leads), seconds_text(mean.wall_ns),
                  steady != 0 ? share_text(share, error) : "", seconds_text(exit / leads)};
-    if (steps != 0)
-      row.cells.insert(row.cells.begin() + 2, steady != 0 ? format_duration(steady / steps) : "");
   }
   sort_rows(table.rows, Metric::kWall);
   return table;
@@ -144,8 +206,9 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
                        const std::function<Metric(const Profile&)>& choose_metric) {
   Overview overview;
   options.cuts_ns.clear();
+  if (!options.steps) choose_steps(paths, filters, {.shows_numbers = true}, options);
   overview.steady = find_steady_state(paths, options, filters);
-  options.cuts_ns = cuts_around(overview.steady);
+  cut_around(overview.steady, options);
   overview.profile = std::make_unique<Profile>(load_profile(paths, options));
   const Profile& profile = *overview.profile;
   const Metric metric = choose_metric(profile);
@@ -153,7 +216,7 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.selection = std::make_unique<Selection>(profile, filters, metric);
 
   const StackFacts facts(profile);
-  const Evidence evidence(*overview.selection, facts, find_lead_threads(*overview.selection, facts),
+  const Evidence evidence(*overview.selection, facts, {paths, options, filters},
                           overview.steady.from_ns, overview.steady.to_ns);
   const Selection steady = evidence.steady_selection();
   const Selection leads = steady.narrowed(Metric::kWall, [&](const Entry& entry) {
@@ -171,6 +234,10 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.lines = tabulate_lines(leads, "steady-lines",
                                   evidence.leads.size() > 1 ? "YOUR LINE, SUMMED OVER THOSE THREADS"
                                                             : "YOUR LINE, IN THE STEADY STATE");
+  overview.steps = summarize_steps(evidence);
+  const TypicalSteps typical = find_typical_steps(evidence, leads, overview.steady);
+  add_step_times_of_phases(overview.phases, typical, facts);
+  add_step_times_of_lines(overview.lines, typical);
   overview.library_lines = with_shares(library_loop_lines(leads, facts), leads);
   overview.other_lines =
       tabulate_lines(others, "other-lines", "YOUR LINE, IN OTHER THREADS AND PROCESSES");
@@ -189,12 +256,43 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   return overview;
 }
 
+std::string_view name_of(StepBasis basis) {
+  constexpr std::string_view kNames[] = {"sprof.step", "optimizer", "batches", "label", "module"};
+  return kNames[static_cast<size_t>(basis)];
+}
+
+std::string describe_steps(const Overview& overview) {
+  constexpr std::string_view kBases[] = {"sprof.step()", "optimizer steps", "DataLoader batches",
+                                         "a record_function label", "calls of the model"};
+  if (!overview.steps) return fmt::format("No steps were counted: {}.", kHowToCountSteps);
+  const auto& [series, pace, process_count, evaluation_ns] = *overview.steps;
+  std::string text = count_of(pace.count, "step");
+  if (pace.first != 0 || pace.last != series->runs.back().last())
+    text += pace.count > 1 ? fmt::format(" ({}:{})", pace.first, pace.last)
+                           : fmt::format(" ({})", pace.first);
+  if (process_count > 1) {
+    text += series->process.rank.empty() ? fmt::format(" in pid {}", series->process.pid)
+                                         : " on rank " + series->process.rank;
+  }
+  text += fmt::format(", counted by {}: median {}", kBases[static_cast<size_t>(series->basis)],
+                      format_step_time(pace.median_ns));
+  if (pace.p99_ns) text += ", p99 " + format_step_time(*pace.p99_ns);
+  if (!pace.slow.empty()) text += fmt::format(", {} slow", format_count(pace.slow.size()));
+  if (evaluation_ns != 0)
+    text += fmt::format(", and {} of evaluation", format_duration(evaluation_ns));
+  return text + '.';
+}
+
 std::string describe_steady_state(const Overview& overview) {
   using enum SteadyState::Basis;
   const SteadyState& steady = overview.steady;
   if (steady.basis == kWholeRun)
     return "No steady state stands out, so the whole run is taken as one.";
   std::string start = "the end of the first step to that of the last";
+  if (const auto& steps = overview.steps; steps && steady.basis == kFirstStep) {
+    const Pace pace = steps->series->pace({steady.from_ns, steady.to_ns});
+    if (pace.count != 0) start = fmt::format("step {} to step {}", pace.first, pace.last);
+  }
   if (steady.basis == kRepeatedCode) start = "when " + overview.lead_name + " entered its loop";
   if (steady.basis == kLastingCode)
     start = "when " + overview.lead_name + " entered its longest-running code";

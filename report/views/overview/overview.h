@@ -10,11 +10,20 @@
 
 namespace sprof::report {
 
+// Of the process that speaks for the job.
+struct StepSummary {
+  const StepSeries* series = nullptr;
+  Pace pace;
+  size_t process_count = 0;  // Of all lead processes with steps.
+  uint64_t evaluation_ns = 0;
+};
+
 // Where a job's time went, and what to do about it.
 struct Overview {
   std::unique_ptr<Profile> profile;      // In three slices: start-up, the steady state, and exit.
   std::unique_ptr<Selection> selection;  // All of it that the filters let through.
   SteadyState steady;
+  std::optional<StepSummary> steps;
   std::string lead_name;  // Such as "the main thread".
 
   // Of the lead threads' wall time. With several, `phases` has their mean and `lines` their sum.
@@ -35,12 +44,16 @@ struct Overview {
   [[nodiscard]] bool has_few_samples() const { return steady_samples < 200; }
 };
 
-// Reads the recordings twice. Throws Error if one cannot be opened.
+// It reads the steps, unless `options` has them. Throws Error if one cannot be opened.
 [[nodiscard]] Overview make_overview(const std::vector<std::string>& paths, LoadOptions options,
                                      const Filters& filters,
                                      const std::function<Metric(const Profile&)>& choose_metric);
 
+// As JSON has it.
+[[nodiscard]] std::string_view name_of(StepBasis basis);
+
 // These are sentences for people.
+[[nodiscard]] std::string describe_steps(const Overview& overview);
 [[nodiscard]] std::string describe_steady_state(const Overview& overview);
 [[nodiscard]] std::string describe_quality(const Overview& overview);
 

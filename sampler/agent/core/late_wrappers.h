@@ -15,6 +15,9 @@ void install_wrappers() noexcept;
 // The same for functions of one other library, whose wrappers are all in one binary.
 void wrap_functions(std::span<const Wrapped> functions) noexcept;
 
+// Also for the calls that this library makes to itself.
+void wrap_every_call(std::span<const Wrapped> functions) noexcept;
+
 // The function that this one wraps, if it is a wrapper that was installed so; otherwise itself.
 [[nodiscard]] void* unwrapped(void* function) noexcept;
 

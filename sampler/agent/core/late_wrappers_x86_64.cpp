@@ -15,16 +15,6 @@ constinit std::atomic<size_t> g_wrapped_count = 0;
 
 std::span<const Wrapped> wrapped() { return std::span(g_wrapped).first(g_wrapped_count); }
 
-template <typename Visit>
-void for_each_binary(Visit visit) {
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* binary, size_t /*size*/, void* visitor) {
-        (*static_cast<Visit*>(visitor))(LoadedBinary(*binary));
-        return 0;
-      },
-      &visit);
-}
-
 bool holds(const LoadedBinary& binary, uint64_t address) {
   return binary.segment_at(PT_LOAD, address) != nullptr;
 }
@@ -114,6 +104,13 @@ void wrap_functions(std::span<const Wrapped> functions) noexcept {
   for_each_binary([&](const LoadedBinary& binary) {
     if (!holds(binary, any.function) && !holds(binary, any.wrapper))
       rewrite_slots(binary, functions);
+  });
+}
+
+void wrap_every_call(std::span<const Wrapped> functions) noexcept {
+  wrap_functions(functions);
+  for_each_binary([&](const LoadedBinary& binary) {
+    if (holds(binary, functions.front().function)) rewrite_slots(binary, functions);
   });
 }
 

@@ -66,10 +66,15 @@ class LoadedBinary {
     return {table<const Elf64_Rela>(tag), value(size_tag) / sizeof(Elf64_Rela)};
   }
 
+  // The address of its dynamic section; zero if it has none.
+  [[nodiscard]] uint64_t dynamic() const {
+    const auto found = std::ranges::find(segments_, uint32_t{PT_DYNAMIC}, &Elf64_Phdr::p_type);
+    return found != segments_.end() ? bias_ + found->p_vaddr : 0;
+  }
+
   [[nodiscard]] uint64_t value(int64_t tag) const {
-    const auto dynamic = std::ranges::find(segments_, uint32_t{PT_DYNAMIC}, &Elf64_Phdr::p_type);
-    if (dynamic == segments_.end()) return 0;
-    const auto* entry = to_pointer<const Elf64_Dyn>(bias_ + dynamic->p_vaddr);
+    const auto* entry = to_pointer<const Elf64_Dyn>(dynamic());
+    if (entry == nullptr) return 0;
     while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
     return entry->d_tag == tag ? entry->d_un.d_val : 0;
   }
@@ -89,5 +94,16 @@ class LoadedBinary {
   const char* names_;
   const uint16_t* versions_;
 };
+
+// In the order of loading. It takes the loader's lock.
+template <typename Visit>
+void for_each_binary(Visit visit) {
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* binary, size_t /*size*/, void* visitor) {
+        (*static_cast<Visit*>(visitor))(LoadedBinary(*binary));
+        return 0;
+      },
+      &visit);
+}
 
 }  // namespace sprof::agent

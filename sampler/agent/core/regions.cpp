@@ -38,17 +38,15 @@ RegionId find_or_add(Board& board, RegionId parent, uint32_t name) {
 }
 
 // What is not sampled is not counted, so that time for each step comes out right.
+bool is_counting() {
+  const Control& control = g_channel.control();
+  return !control.regions.pause_clock.is_paused() &&
+         control.paused.load(std::memory_order_relaxed) == 0;
+}
+
 void count(Board& board, RegionId id) {
-  if (board.pause_clock.is_paused() ||
-      g_channel.control().paused.load(std::memory_order_relaxed) != 0) {
-    return;
-  }
-  const uint64_t now_ns = monotonic_ns();
-  if (uint64_t first_ns = board.first_step_ns.load(std::memory_order_relaxed);
-      id == Board::kSteps && first_ns == 0) {
-    board.first_step_ns.compare_exchange_strong(first_ns, now_ns);
-  }
-  board.tallies[id].last_ns.store(now_ns, std::memory_order_relaxed);
+  if (!is_counting()) return;
+  board.tallies[id].last_ns.store(monotonic_ns(), std::memory_order_relaxed);
   board.tallies[id].count.fetch_add(1, std::memory_order_release);
 }
 
@@ -98,8 +96,8 @@ long leave_above(Board& board, long depth) {
 
 long open_count(Board& /*board*/, long /*unused*/) { return t_open.depth + t_open.too_deep; }
 
-long step(Board& board, long /*unused*/) {
-  count(board, Board::kSteps);
+long step(Board& /*board*/, long /*unused*/) {
+  add_mark(MarkKind::kStep, 0, 0, monotonic_ns());
   return 0;
 }
 
@@ -146,6 +144,27 @@ uint64_t region_address_of(uint64_t pthread) noexcept {
 
 RegionId own_region() noexcept { return t_region.load(std::memory_order_relaxed); }
 
+long name_region(std::string_view name) noexcept {
+  Board& board = g_channel.control().regions;
+  const uint32_t number = board.name_count.fetch_add(1) + 1;
+  if (number >= Board::kMaxNames) return 0;
+  Board::Name padded{};
+  std::copy_n(name.begin(), std::min(name.size(), padded.size()), padded.begin());
+  board.names[number] = padded;
+  return number;
+}
+
+void enter_region(long name) noexcept { enter(g_channel.control().regions, name); }
+
+void leave_region(long name) noexcept { leave(g_channel.control().regions, name); }
+
+void add_mark(MarkKind kind, uint64_t subject, uint64_t flags, uint64_t time_ns) noexcept {
+  MarkBoard& board = g_channel.control().marks;
+  MarkBoard::Source& source = board.find(kind, subject, flags);
+  if (is_counting()) return board.add(source, time_ns);
+  source.skipped.fetch_add(1, std::memory_order_relaxed);
+}
+
 void inherit_regions(const RegionBoard& parents, RegionBoard& own) noexcept {
   const uint32_t name_count = parents.name_count.load();
   if (name_count == 0) return;
@@ -170,15 +189,7 @@ SPROF_EXPORT const void* sprof_python_method_1(const char* name, FromPython* as_
 
 // The number for a new name of a region; zero if there is no room.
 SPROF_EXPORT long sprof_name_region_1(const char* name) noexcept {
-  if (!g_channel.has_memory()) return 0;
-  Board& board = g_channel.control().regions;
-  const uint32_t number = board.name_count.fetch_add(1) + 1;
-  if (number >= Board::kMaxNames) return 0;
-  const std::string_view text(name);
-  Board::Name padded{};
-  std::copy_n(text.begin(), std::min(text.size(), padded.size()), padded.begin());
-  board.names[number] = padded;
-  return number;
+  return g_channel.has_memory() ? name_region(name) : 0;
 }
 
 }  // namespace sprof::agent

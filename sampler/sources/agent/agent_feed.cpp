@@ -52,6 +52,8 @@ AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
       cpu_(process.pid(), period_ns, since_ns_),
       gpu_(sink, gpu, process),
       regions_(control_.regions),
+      marks_(control_.marks, sink.start_ns(),
+             [this](uint64_t count) { return could_have_counted(count); }),
       parallel_(control_.parallel),
       charged_before_ns_(charged_before_ns) {
   process_.payments().set_regions(&regions_);
@@ -108,7 +110,7 @@ uint64_t AgentFeed::drain(bool last) {
   }
   repair(last);
   if (last) read_counters();
-  if (last || monotonic_ns() >= next_progress_ns_) write_progress();
+  if (last || monotonic_ns() >= next_progress_ns_) write_progress(last);
   if (last) finish_gpu();
   return bytes;
 }
@@ -342,12 +344,17 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   router_.route(message, rest, hear_at(message.time_ns), clock_ns);
 }
 
-void AgentFeed::write_progress() {
+bool AgentFeed::could_have_counted(uint64_t count) {
+  return expect(count < kLargestCount && cpu_.could_have_used(count * kCheapestStepNs));
+}
+
+void AgentFeed::write_progress(bool last) {
+  for (recording::Marks& marks : marks_.take(monotonic_ns(), last)) {
+    marks.process = process_.id();
+    sink_.writer().add(marks);
+  }
   for (recording::Progress& progress : regions_.take_progress()) {
-    if (!expect(progress.count < kLargestCount &&
-                cpu_.could_have_used(progress.count * kCheapestStepNs))) {
-      continue;
-    }
+    if (!could_have_counted(progress.count)) continue;
     progress.time_ns = std::min(progress.time_ns, monotonic_ns());
     progress.process = process_.id();
     sink_.add_progress(std::move(progress));

@@ -3,6 +3,7 @@
 #include "base/mapped_range.h"
 #include "base/ring_reader.h"
 #include "sampler/gpu/feed.h"
+#include "sampler/process/mark_reader.h"
 #include "sampler/procfs/cpu_bound.h"
 #include "sampler/protocol/messages.h"
 #include "sampler/sources/agent/sample_router.h"
@@ -68,7 +69,8 @@ class AgentFeed {
   // Nothing if a thread's clock cannot have got that far.
   [[nodiscard]] std::optional<uint64_t> take_clock(uint32_t tid, uint64_t clock_ns,
                                                    uint64_t weight_ns);
-  void write_progress();
+  [[nodiscard]] bool could_have_counted(uint64_t count);
+  void write_progress(bool last);
 
   ProfileSink& sink_;
   ProcessRecord& process_;
@@ -85,6 +87,7 @@ class AgentFeed {
   bool has_announced_a_thread_ = false;
   GpuFeed gpu_;
   RegionReader regions_;
+  MarkReader marks_;
   ParallelGuide parallel_;
   SampleRouter router_{sink_, process_, image_, gpu_, regions_, parallel_};
   uint64_t next_progress_ns_ = 0;

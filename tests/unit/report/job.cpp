@@ -80,12 +80,19 @@ Thread& Thread::repeats(int count, const std::function<void(Thread&)>& body) {
 }
 
 Thread& Thread::steps(int count, const std::function<void(Thread&)>& step) {
-  const auto mark = [&] { job_.writer_.add(recording::Progress{now_ns_, process_, "", 1}); };
-  mark();
+  marks(recording::MarkKind::kStep);
   return repeats(count, [&](Thread& self) {
     step(self);
-    mark();
+    marks(recording::MarkKind::kStep);
   });
+}
+
+Thread& Thread::marks(recording::MarkKind kind, uint32_t which, bool without_gradients) {
+  const uint32_t source =
+      1000 * static_cast<uint32_t>(kind) + 2 * which + (without_gradients ? 1 : 0);
+  job_.writer_.add(
+      recording::Marks{process_, source, kind, without_gradients, false, 0, {now_ns_ / kNsPerUs}});
+  return *this;
 }
 
 Thread& Thread::had_gpu_run(uint64_t ms, const std::string& stack, uint64_t exposed_ms) {

@@ -40,6 +40,8 @@ class Job {
     Thread& waits_for_cpu(uint64_t ms, const std::string& stack);
     // Calls sprof.step() before the first, and after each.
     Thread& steps(int count, const std::function<void(Thread&)>& step);
+    // `which` tells one optimizer, loader, label or module from another.
+    Thread& marks(recording::MarkKind kind, uint32_t which = 0, bool without_gradients = false);
     Thread& repeats(int count, const std::function<void(Thread&)>& body);
 
     // These tell what else happened in the time just past.

@@ -9,7 +9,7 @@ using enum report::SteadyState::Basis;
 using Span = std::tuple<uint64_t, uint64_t, report::SteadyState::Basis>;
 
 Span steady_state_of(Job& job) {
-  const report::SteadyState steady = report::find_steady_state(job.paths(), {}, {});
+  const report::SteadyState steady = job.overview().steady;
   return {steady.from_ns / kNsPerMs, steady.to_ns / kNsPerMs, steady.basis};
 }
 

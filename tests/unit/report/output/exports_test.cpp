@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <random>
 
+#include "report/analysis/sample_log.h"
 #include "report/output/exports/quoting.h"
-#include "report/output/exports/sample_log.h"
 #include "report/output/html/cells.h"
 #include "report/views/excerpt.h"
 #include "tests/unit/support.h"

@@ -34,20 +34,6 @@ TEST_CASE("a wait is split by the time in which it was seen to last", "[regions]
   CHECK(share.take_part_of(1000) == 0);
 }
 
-TEST_CASE("the first step has a record of its own", "[regions]") {
-  const auto board = std::make_unique<Board>();
-  RegionReader reader(*board);
-  board->first_step_ns = 5;
-  board->tallies[Board::kSteps].last_ns = 9;
-  board->tallies[Board::kSteps].count = 4;
-  const std::vector<recording::Progress> progress = reader.take_progress();
-
-  REQUIRE(progress.size() == 2);
-  CHECK((progress[0].time_ns == 5 && progress[0].count == 1));
-  CHECK((progress[1].time_ns == 9 && progress[1].count == 3));
-  CHECK(reader.take_progress().empty());
-}
-
 TEST_CASE("a board that the job has written over gives bounded names", "[regions]") {
   const auto board = std::make_unique<Board>();
   std::mt19937 random(3);

@@ -33,12 +33,18 @@ struct StackFact {
   }
 };
 
+// The phase that people are shown. Evaluation takes in its own forward passes and batches.
+[[nodiscard]] Phase phase_of(Phase of_stack, StepPart part);
+
 // Works them out on demand, so the profile may still be growing.
 class StackFacts {
  public:
   explicit StackFacts(const Profile& profile) : profile_(profile) {}
 
   [[nodiscard]] StackFact of(uint32_t stack) const;
+  [[nodiscard]] Phase phase_of(const Entry& entry) const {
+    return report::phase_of(of(entry.stack).phase, entry.part);
+  }
 
  private:
   const Profile& profile_;

@@ -1,4 +1,4 @@
-#include "report/output/exports/sample_log.h"
+#include "report/analysis/sample_log.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -65,15 +65,8 @@ TimedSample TimedSample::of(uint64_t end_ns, const Entry& entry) {
   for (const MetricRow& row : kMetricRows) {
     if (row.origin != Origin::kThreadTime && weights.of(row.metric) != 0) metric = row.metric;
   }
-  return {end_ns,
-          weights.of(metric),
-          weights.wall_ns,
-          entry.stack,
-          entry.thread,
-          entry.region,
-          static_cast<uint16_t>(entry.slice),
-          state,
-          metric};
+  return {end_ns,       weights.of(metric), weights.wall_ns, entry.stack, entry.thread,
+          entry.region, entry.slice,        entry.part,      state,       metric};
 }
 
 Entry TimedSample::entry() const {
@@ -81,7 +74,7 @@ Entry TimedSample::entry() const {
   weights.*row_of(metric).amount = amount;
   if (state == State::kRunnable) weights.runnable_ns = wall_ns;
   if (state == State::kBlocked) weights.blocked_ns = wall_ns;
-  return {stack, thread, weights, region, slice};
+  return {stack, thread, weights, region, slice, part};
 }
 
 void SampleLog::add(const TimedSample& sample) {

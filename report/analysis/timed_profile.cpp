@@ -1,4 +1,4 @@
-#include "report/output/exports/timed_profile.h"
+#include "report/analysis/timed_profile.h"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "report/analysis/sample_log.h"
 #include "report/filters/selection.h"
 #include "report/loading/loader.h"
-#include "report/output/exports/sample_log.h"
 
 namespace sprof::report {
 

@@ -1,4 +1,4 @@
-#include "report/analysis/stack_facts.h"
+#include "report/facts/stack_facts.h"
 
 #include "recording/markers.h"
 #include "report/naming/naming.h"
@@ -58,6 +58,13 @@ void follow_activity(StackFact& fact, const Function& function, const CodeRole& 
 }
 
 }  // namespace
+
+Phase phase_of(Phase of_stack, StepPart part) {
+  using enum Phase;
+  const bool serves = of_stack == kOther || of_stack == kDataLoading || of_stack == kForward ||
+                      of_stack == kCommunication || of_stack == kCopying;
+  return part == StepPart::kEvaluation && serves ? kEvaluation : of_stack;
+}
 
 StackFact StackFacts::of(uint32_t stack) const {
   while (facts_.size() <= stack) {

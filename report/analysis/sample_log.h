@@ -18,6 +18,7 @@ struct TimedSample {
   uint32_t thread = 0;
   uint32_t region = 0;
   uint16_t slice = 0;
+  StepPart part = StepPart::kOutside;
   State state = State::kRunning;
   Metric metric = Metric::kCpu;  // With any other, it is none of a thread's time and has no state.
 

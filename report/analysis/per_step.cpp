@@ -1,4 +1,4 @@
-#include "report/analysis/steps.h"
+#include "report/analysis/per_step.h"
 
 #include "report/analysis/evidence.h"
 
@@ -13,8 +13,10 @@ bool chooses_a_part(const Filters& filters, uint64_t from_ns) {
 
 }  // namespace
 
-std::vector<uint64_t> cuts_around(const SteadyState& steady) {
-  return {steady.from_ns, steady.basis == Basis::kWholeRun ? ~0ULL : steady.to_ns};
+void cut_around(const SteadyState& steady, LoadOptions& options) {
+  options.cuts_ns = {steady.from_ns, steady.basis == Basis::kWholeRun ? ~0ULL : steady.to_ns};
+  for (const auto& [recording, span] : steady.by_recording)
+    options.cuts_by_recording[recording] = {span.from_ns, span.to_ns};
 }
 
 void mark_steps(Profile& profile, const SteadyState& steady, const Filters& filters,
@@ -38,18 +40,13 @@ Profile load_with_steps(const std::vector<std::string>& paths, LoadOptions optio
                         const Filters& filters,
                         const std::function<Metric(const Profile&)>& choose_metric) {
   if (chooses_a_part(filters, options.from_ns)) return load_profile(paths, options);
-  SteadyState steady;
-  if (filters.per != 0) {
-    steady = find_steady_state(paths, options, filters);
-  } else {
-    Profile whole = load_profile(paths, options);
-    const std::optional<SteadyState> counted = span_of_steps(whole, filters);
-    if (!counted) return whole;
-    steady = *counted;
-  }
-  options.cuts_ns = cuts_around(steady);
+  const std::optional<SteadyState> steady = filters.per != 0
+                                                ? find_steady_state(paths, options, filters)
+                                                : span_of_steps(options, filters);
+  if (!steady) return load_profile(paths, options);
+  cut_around(*steady, options);
   Profile profile = load_profile(paths, options);
-  mark_steps(profile, steady, filters, choose_metric(profile));
+  mark_steps(profile, *steady, filters, choose_metric(profile));
   return profile;
 }
 

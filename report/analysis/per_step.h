@@ -6,13 +6,13 @@
 namespace sprof::report {
 
 // Cuts the span into start-up, the steady state and exit.
-[[nodiscard]] std::vector<uint64_t> cuts_around(const SteadyState& steady);
+void cut_around(const SteadyState& steady, LoadOptions& options);
 
 // Fills in Profile::steps_span and each entry's `in_steps_ns`, if there are steps and no filter
-// has chosen a part of the run. The profile was loaded with cuts_around(steady).
+// has chosen a part of the run. The profile was loaded with cut_around().
 void mark_steps(Profile& profile, const SteadyState& steady, const Filters& filters, Metric metric);
 
-// As load_profile, and marked in that way. It reads twice if there are steps.
+// As load_profile, and marked in that way.
 [[nodiscard]] Profile load_with_steps(const std::vector<std::string>& paths, LoadOptions options,
                                       const Filters& filters,
                                       const std::function<Metric(const Profile&)>& choose_metric);

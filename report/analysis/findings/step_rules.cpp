@@ -1,0 +1,220 @@
+// Rules about steps that differ from the others.
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "base/units.h"
+#include "report/analysis/findings/rules.h"
+#include "report/naming/naming.h"
+#include "report/steps/pace.h"
+
+namespace sprof::report {
+namespace {
+
+// The wall time of the series' lead thread in one kind of step.
+struct StepTime {
+  Amount all;
+  uint64_t queued_ns = 0;  // It is in none of the others, as it says nothing of the job.
+  uint64_t steps = 0;
+  std::array<uint64_t, kPhaseCount> by_phase{};
+
+  [[nodiscard]] double each(uint64_t ns) const { return ratio(ns, steps); }
+  [[nodiscard]] uint64_t at(uint32_t line) const {
+    const auto found = all.by_line.find(line);
+    return found != all.by_line.end() ? found->second : 0;
+  }
+};
+
+StepTime time_in(const Evidence& evidence, const StepSeries& series, bool (*is_wanted)(StepPart)) {
+  const Profile& profile = evidence.profile();
+  StepTime time;
+  time.all = evidence.sum([&](const Entry& entry, const StackFact& fact) -> uint64_t {
+    if (!evidence.is_lead(entry) || !is_wanted(entry.part) ||
+        profile.steps_of(profile.threads[entry.thread].process) != &series) {
+      return 0;
+    }
+    time.queued_ns += entry.weights.runnable_ns;
+    time.by_phase[static_cast<size_t>(fact.phase)] += entry.weights.sampled(Metric::kWall);
+    return entry.weights.sampled(Metric::kWall);
+  });
+  const TimeSpan loaded = evidence.source.options.span_of(series);
+  for (size_t run = series.run_at(loaded.from_ns); run < series.runs.size(); ++run) {
+    if (!loaded.has(series.runs[run].end_ns)) break;
+    // An evaluation may end a step, but hardly begins one.
+    if (is_wanted(series.part_at(series.start_of(run) + 1).first))
+      time.steps += series.runs[run].count;
+  }
+  return time;
+}
+
+// The line that takes most more in each of these steps than in each of the others.
+std::optional<uint32_t> line_of_excess(const StepTime& longer, const StepTime& usual) {
+  const auto most = std::ranges::max_element(longer.all.by_line, {}, [&](const auto& line) {
+    return longer.each(line.second) - usual.each(usual.at(line.first));
+  });
+  return most != longer.all.by_line.end() ? std::optional(most->first) : std::nullopt;
+}
+
+std::string duration_of(double ns) { return format_duration(static_cast<uint64_t>(ns)); }
+
+// The commonest distance between them, if most keep to it and few are missing.
+std::optional<uint64_t> find_rhythm(const std::vector<uint64_t>& slow) {
+  std::map<uint64_t, size_t> distances;
+  for (size_t i = 1; i < slow.size(); ++i) ++distances[slow[i] - slow[i - 1]];
+  const auto most =
+      std::ranges::max_element(distances, {}, [](const auto& each) { return each.second; });
+  if (most == distances.end() || most->first == 1 || most->second < 2 ||
+      2 * most->second < slow.size() - 1) {
+    return std::nullopt;
+  }
+  return most->first;
+}
+
+std::string ordinal(uint64_t number) {
+  constexpr const char* kEndings[] = {"th", "st", "nd", "rd"};
+  const bool is_regular = number % 10 > 3 || number % 100 / 10 == 1;
+  return std::to_string(number) + kEndings[is_regular ? 0 : number % 10];
+}
+
+std::string list_steps(std::span<const uint64_t> slow, std::optional<uint64_t> rhythm) {
+  constexpr size_t kMostNamed = 5;
+  if (slow.size() == 1) return fmt::format("Step {} took", slow[0]);
+  return fmt::format(
+      "Steps {}{}{} took", fmt::join(slow.first(std::min(slow.size(), kMostNamed)), ", "),
+      slow.size() > kMostNamed ? fmt::format(" and {} more", slow.size() - kMostNamed) : "",
+      rhythm ? fmt::format(" (every {})", ordinal(*rhythm)) : "");
+}
+
+std::string advise_on_slow_steps(Phase phase, bool is_own_line) {
+  if (phase == Phase::kCheckpointing)
+    return "save less often, or in the background with torch.distributed.checkpoint.async_save.";
+  if (phase == Phase::kDataLoading) {
+    return "keep workers between epochs with persistent_workers=True, and look for samples that "
+           "are slow to load.";
+  }
+  if (is_own_line) return "run that line less often, or in another thread or process.";
+  return "those steps run the same code on more data, such as a longer batch. Cap or bucket the "
+         "sizes of your inputs.";
+}
+
+MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& series) {
+  const Pace pace = evidence.pace_of(series);
+  if (pace.slow.empty()) return std::nullopt;
+  const StepTime slow =
+      time_in(evidence, series, [](StepPart part) { return part == StepPart::kSlow; });
+  const StepTime usual = time_in(evidence, series, is_typical);
+  const std::optional<uint32_t> line = line_of_excess(slow, usual);
+  if (!line || usual.steps == 0) return std::nullopt;
+
+  uint64_t slow_ns = 0;
+  uint64_t excess_ns = 0;
+  for (const uint64_t step : pace.slow) {
+    const auto run = std::ranges::lower_bound(series.runs, step, {}, &StepRun::first);
+    slow_ns += run->wall_ns;
+    excess_ns += run->wall_ns - usual_wall_ns(series, run - series.runs.begin());
+  }
+  const double excess_each = ratio(excess_ns, pace.slow.size());
+  const auto excess_in = [&](size_t phase) {
+    return slow.each(slow.by_phase[phase]) - usual.each(usual.by_phase[phase]);
+  };
+  size_t most = 0;
+  for (size_t phase = 1; phase < kPhaseCount; ++phase) {
+    if (excess_in(phase) > excess_in(most)) most = phase;
+  }
+  const auto phase = static_cast<Phase>(most);
+  // Other findings explain these, or another rank's slow step does.
+  if (!evidence.matters(excess_ns, 0.03) || phase == Phase::kCompiling ||
+      phase == Phase::kCommunication || phase == Phase::kUnknown ||
+      slow.each(slow.all.ns) - usual.each(usual.all.ns) < excess_each / 2) {
+    return std::nullopt;
+  }
+
+  const double line_slow = slow.each(slow.at(*line));
+  const double line_usual = usual.each(usual.at(*line));
+  const bool is_own_line = line_slow > 20 * line_usual && line_slow > excess_each / 2 &&
+                           line_usual < usual.each(usual.all.ns) / 20;
+  const std::optional<uint64_t> rhythm = find_rhythm(pace.slow);
+  // A busy machine also stretches some steps, but with no rhythm and no line of their own.
+  const bool is_marked = pace.slow.size() >= 3 && excess_ns > 3 * pace.median_ns * pace.slow.size();
+  if (!is_own_line && !is_marked && !(rhythm && pace.slow.size() >= 4)) return std::nullopt;
+
+  const std::string what = fmt::format(
+      "{} {}{}, where the median step takes {}. {}", list_steps(pace.slow, rhythm),
+      format_duration(slow_ns / pace.slow.size()), pace.slow.size() > 1 ? " each" : "",
+      format_duration(pace.median_ns),
+      is_own_line ? fmt::format("{} of that is this line, which typical steps hardly run.",
+                                duration_of(line_slow))
+                  : fmt::format("The usual lines take longer then, this one most: {} against {}.",
+                                duration_of(line_slow), duration_of(line_usual)));
+  return evidence.at(line, {"slow-steps", excess_ns, what,
+                            fmt::format("{} See --steps {} --by-line --metric wall.",
+                                        advise_on_slow_steps(phase, is_own_line), pace.slow[0]),
+                            ""});
+}
+
+MaybeFinding find_slowing_of(const Evidence& evidence, const StepSeries& series) {
+  constexpr double kLeastStandardErrors = 4;
+  if (!series.slows_down) return std::nullopt;
+  const StepTime early =
+      time_in(evidence, series, [](StepPart part) { return part == StepPart::kEarly; });
+  const StepTime late =
+      time_in(evidence, series, [](StepPart part) { return part == StepPart::kLate; });
+  const std::optional<uint32_t> line = line_of_excess(late, early);
+  if (!line || early.all.ns == 0 || early.steps == 0) return std::nullopt;
+
+  // A machine that slows down stretches all lines alike, and not by several times.
+  const double share_before = ratio(early.at(*line), early.all.ns);
+  const double share_after = ratio(late.at(*line), late.all.ns);
+  const double share = ratio(early.at(*line) + late.at(*line), early.all.ns + late.all.ns);
+  const uint64_t period_ns = sampling_period_ns(evidence.profile());
+  const double error = std::sqrt(share * (1 - share) *
+                                 (ratio(period_ns, early.all.ns) + ratio(period_ns, late.all.ns)));
+  const double growth = late.each(late.all.ns) / early.each(early.all.ns);
+  const bool stands_out = share_after - share_before > std::max(kLeastStandardErrors * error, 0.05);
+  if (growth < 1.15 || (!stands_out && growth < 2)) return std::nullopt;
+
+  const std::vector<uint64_t> tenths = medians_over_time(series, 10);
+  const Pace pace = evidence.pace_of(series);
+  uint64_t excess_ns = 0;
+  for (const uint64_t ns : tenths)
+    excess_ns += (ns - std::min(ns, tenths.front())) * pace.typical_count / tenths.size();
+  if (!evidence.matters(excess_ns, 0.05)) return std::nullopt;
+  return evidence.at(
+      line,
+      {"slowing-down", excess_ns,
+       fmt::format("Steps grow longer, from {} at first to {} at the end. This line grows most: "
+                   "from {} a step in the first third of the run to {} in the last.",
+                   format_duration(tenths.front()), format_duration(tenths.back()),
+                   duration_of(early.each(early.at(*line))),
+                   duration_of(late.each(late.at(*line)))),
+       "look for something that gains an item in each step and is gone through whole: a list, a "
+       "sequence without a cache, or a graph that .detach() would cut. Keep a running total "
+       "instead.",
+       ""});
+}
+
+// Ranks wait for one another, so only the rank with the cause has a line to name.
+MaybeFinding worst_of_ranks(const Evidence& evidence,
+                            MaybeFinding (*rule)(const Evidence&, const StepSeries&)) {
+  MaybeFinding worst;
+  for (const StepSeries* series : evidence.steps) {
+    MaybeFinding finding = rule(evidence, *series);
+    if (!finding || (worst && worst->ns >= finding->ns)) continue;
+    if (evidence.steps.size() > 1 && !series->process.rank.empty())
+      finding->evidence += fmt::format(" This is rank {}.", series->process.rank);
+    worst = std::move(finding);
+  }
+  return worst;
+}
+
+}  // namespace
+
+MaybeFinding find_slow_steps(const Evidence& evidence) {
+  return worst_of_ranks(evidence, find_slow_steps_of);
+}
+
+MaybeFinding find_slowing_down(const Evidence& evidence) {
+  return worst_of_ranks(evidence, find_slowing_of);
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,31 @@
+// The filters --steps and --steady, which choose what is loaded.
+#pragma once
+
+#include "report/analysis/steady_state.h"
+
+namespace sprof::report {
+
+struct StepRange {
+  uint64_t first = 0;
+  uint64_t last = ~0ULL;
+};
+
+struct StepChoice {
+  std::optional<StepRange> range{};
+  bool steady_only = false;
+  bool shows_numbers = false;  // Then it is worth a pass to give each slow step its right one.
+};
+
+// Such as 10:20, 10-20, 10:, :20 or 10. Throws Error for anything else.
+[[nodiscard]] StepRange parse_step_range(std::string_view text);
+
+// Reads the steps into `options`, and narrows its span. Throws Error for steps that the recordings
+// do not have.
+void choose_steps(const std::vector<std::string>& paths, const Filters& filters,
+                  const StepChoice& choice, LoadOptions& options);
+
+// For a message: why there are none, and how to get them.
+constexpr std::string_view kHowToCountSteps =
+    "call sprof.step() at the end of each, or give their number with --per";
+
+}  // namespace sprof::report

@@ -1,0 +1,84 @@
+#include "report/steps/evaluation.h"
+
+namespace sprof::report {
+namespace {
+
+using recording::MarkKind;
+
+// By source.
+std::vector<bool> find_evaluated_modules(const ProcessMarks& process,
+                                         std::span<const uint32_t> beats) {
+  struct Presence {
+    size_t steps = 0;
+    size_t last_step = SIZE_MAX;
+  };
+  std::vector<Presence> presences(process.sources.size());
+  size_t step = 0;
+  for (uint32_t index = 0; index < process.marks.size(); ++index) {
+    const Mark& mark = process.marks[index];
+    Presence& presence = presences[mark.source];
+    // Marks without times of their own may have come in any step since the last.
+    if (presence.last_step != step && !mark.is_skipped)
+      presence.steps += std::min<size_t>(mark.count, step - presence.last_step);
+    presence.last_step = step;
+    if (step < beats.size() && beats[step] == index) ++step;
+  }
+  std::vector<bool> evaluated;
+  for (size_t source = 0; source < presences.size(); ++source) {
+    evaluated.push_back(process.sources[source].without_gradients &&
+                        2 * presences[source].steps <= beats.size());
+  }
+  return evaluated;
+}
+
+// A stretch of an evaluated module's calls, with nothing of training between them.
+struct Stretch {
+  uint64_t from_ns = 0;
+  uint64_t first_call_ns = 0;
+  uint64_t last_call_ns = 0;
+  uint16_t source = 0;
+  uint64_t calls = 0;  // Of that source.
+  uint64_t last_ns = 0;
+
+  // A call's end is not marked, so the last is taken to be as long as the others.
+  [[nodiscard]] TimeSpan until(uint64_t next_ns) const {
+    if (calls < 2) return {from_ns, next_ns != ~0ULL ? next_ns : last_ns};
+    const uint64_t end_ns = last_call_ns + (last_call_ns - first_call_ns) / (calls - 1);
+    return {from_ns, std::min(std::max(end_ns, last_ns), next_ns)};
+  }
+};
+
+}  // namespace
+
+std::vector<TimeSpan> find_evaluations(const ProcessMarks& process,
+                                       std::span<const uint32_t> beats) {
+  std::vector<TimeSpan> spans;
+  if (beats.empty() || process.source_of(process.marks[beats.front()]).without_gradients)
+    return spans;
+  const std::vector<bool> evaluated = find_evaluated_modules(process, beats);
+  Stretch stretch;
+  // The first of the batches and labels since the last call, which belong to the next.
+  uint64_t lead_in_ns = ~0ULL;
+  for (const Mark& mark : process.marks) {
+    const MarkSource& source = process.source_of(mark);
+    if (mark.is_skipped || (source.kind == MarkKind::kBatch && source.off_main_thread)) continue;
+    if (source.kind == MarkKind::kBatch || source.kind == MarkKind::kLabel) {
+      lead_in_ns = std::min(lead_in_ns, mark.time_ns);
+      continue;
+    }
+    const uint64_t start_ns = std::min(std::exchange(lead_in_ns, ~0ULL), mark.time_ns);
+    if (evaluated[mark.source]) {
+      if (stretch.calls == 0) stretch = {start_ns, mark.time_ns, 0, mark.source};
+      stretch.last_ns = mark.time_ns;
+      if (mark.source != stretch.source) continue;
+      stretch.calls += mark.count;
+      stretch.last_call_ns = mark.time_ns;
+    } else if (stretch.calls != 0 && !source.without_gradients) {
+      spans.push_back(std::exchange(stretch, {}).until(start_ns));
+    }
+  }
+  if (stretch.calls != 0) spans.push_back(stretch.until(~0ULL));
+  return spans;
+}
+
+}  // namespace sprof::report

@@ -1,0 +1,43 @@
+// Functions of the job's libraries, which Python loads out of dlsym's sight.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "base/bytes.h"
+#include "sampler/cpython/interpreter.h"
+
+namespace sprof::agent {
+
+// These two take the loader's lock, so they are not for a signal handler.
+
+// The last definition but our own, as any earlier one would be a wrapper too. Zero if there is
+// none.
+[[nodiscard]] uint64_t find_in_job(const char* symbol) noexcept;
+
+// Nothing unless its frames can be read.
+[[nodiscard]] std::optional<python::Interpreter> find_interpreter() noexcept;
+
+template <typename Signature>
+class JobFunction {
+ public:
+  explicit constexpr JobFunction(const char* symbol) noexcept : symbol_(symbol) {}
+
+  [[nodiscard]] const char* symbol() const noexcept { return symbol_; }
+
+  // Null for as long as no library has it, and each such call searches them all.
+  [[nodiscard]] Signature* get() noexcept {
+    Signature* const known = function_.load(std::memory_order_relaxed);
+    return known != nullptr ? known : find();
+  }
+
+ private:
+  __attribute__((noinline, cold)) Signature* find() noexcept {
+    return function_ = to_pointer<Signature>(find_in_job(symbol_));
+  }
+
+  const char* symbol_;
+  std::atomic<Signature*> function_ = nullptr;
+};
+
+}  // namespace sprof::agent
