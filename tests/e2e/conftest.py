@@ -110,3 +110,11 @@ def torch_python():
 def any_torch_python(request):
     """With --full, also an old PyTorch and the newest."""
     return request.param or lacks("PyTorch: run scripts/test")
+
+
+@pytest.fixture(scope="session")
+def libraries_python():
+    """The pinned PyTorch, with Transformers, Accelerate, Lightning and timm."""
+    return os.environ.get("SPROF_TEST_LIBRARIES_PYTHON") or lacks(
+        "Lightning: run scripts/test --full"
+    )
