@@ -82,6 +82,15 @@ install_torch() {
   make_venv torch "torch==$torch_version" torchvision==0.29.2 numpy joblib
 }
 
+# A second environment that shares the first one's PyTorch.
+install_training_libraries() {
+  local packages
+  packages=$(cd "$cache/torch" && echo lib/python3*/site-packages)
+  mkdir -p "$cache/libraries/$packages"
+  echo "$cache/torch/$packages" >"$cache/libraries/$packages/torch.pth"
+  make_venv libraries --no-compile accelerate==1.16.0 lightning==2.6.6 transformers==5.27.1
+}
+
 # 13.0 is the last libcupti that answers with no driver, which the tests rely on.
 cuda_header_wheels=(nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
 nvml_wheel=nvidia-nvml-dev==13.0.87

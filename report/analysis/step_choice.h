@@ -24,8 +24,4 @@ struct StepChoice {
 void choose_steps(const std::vector<std::string>& paths, const Filters& filters,
                   const StepChoice& choice, LoadOptions& options);
 
-// For a message: why there are none, and how to get them.
-constexpr std::string_view kHowToCountSteps =
-    "call sprof.step() at the end of each, or give their number with --per";
-
 }  // namespace sprof::report

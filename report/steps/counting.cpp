@@ -26,6 +26,10 @@ uint64_t count_of(const ProcessMarks& process, const Beats& beats) {
   return count;
 }
 
+bool evaluates_at(const StepSeries& series, uint64_t time_ns) {
+  return series.evaluation_ns({time_ns, time_ns + 1}) != 0;
+}
+
 // Such a mark ends its step.
 void add_ended_runs(StepSeries& series, const ProcessMarks& process, const Beats& beats) {
   uint64_t number = 0;
@@ -74,8 +78,7 @@ bool end_at_batches(StepSeries& series, const ProcessMarks& process, const Beats
     while (run + 1 < series.runs.size() && mark.time_ns >= series.runs[run + 1].end_ns) ++run;
     if (source.kind == MarkKind::kBatch && source.off_main_thread == off_main_thread &&
         !mark.is_skipped && run + 1 < ends_ns.size() && ends_ns[run] == 0 &&
-        mark.time_ns >= series.runs[run].end_ns &&
-        series.evaluation_ns({mark.time_ns, mark.time_ns + 1}) == 0) {
+        mark.time_ns >= series.runs[run].end_ns && !evaluates_at(series, mark.time_ns)) {
       ends_ns[run] = mark.time_ns;
       ++found;
     }
@@ -94,8 +97,7 @@ uint64_t first_start_ns(const StepSeries& series, const ProcessMarks& process, c
   uint32_t index = beats[0];
   for (uint32_t left = beats.size() > 1 ? beats[1] - beats[0] - 1 : index; left != 0 && index != 0;
        --left) {
-    const uint64_t time_ns = process.marks[index - 1].time_ns;
-    if (series.evaluation_ns({time_ns, time_ns + 1}) != 0) break;
+    if (evaluates_at(series, process.marks[index - 1].time_ns)) break;
     --index;
   }
   return std::min(start_ns, process.marks[index].time_ns);
@@ -115,15 +117,23 @@ std::optional<StepSeries> count_steps(const ProcessMarks& process, uint64_t end_
     return count_of(process, beats) > 1 && length_ns(process, beats) * kLeastPart >= longest_ns;
   });
   if (chosen == by_kind.end()) return std::nullopt;
-  const Beats& beats = *chosen;
+  Beats beats = *chosen;
 
   StepSeries series{.basis = MarkKind(chosen - by_kind.begin()),
                     .last_mark_ns = process.marks.back().time_ns};
   const Beats& updates = by_kind[static_cast<size_t>(MarkKind::kOptimizer)];
-  const bool counts_updates = series.basis == MarkKind::kStep && updates.size() > beats.size();
-  // Without an optimizer, the batches of an evaluation are steps like any other.
-  if (series.basis != MarkKind::kBatch && series.basis != MarkKind::kLabel)
-    series.evaluations = find_evaluations(process, counts_updates ? updates : beats);
+  const Beats& calls = by_kind[static_cast<size_t>(MarkKind::kModule)];
+  const bool updates_count = !updates.empty() && series.basis <= MarkKind::kOptimizer;
+  series.evaluations = find_evaluations(process, updates_count ? updates : calls);
+  if (series.basis > MarkKind::kOptimizer) {
+    std::erase_if(
+        beats, [&](uint32_t index) { return evaluates_at(series, process.marks[index].time_ns); });
+    // The training was a side show.
+    if (count_of(process, beats) < 2 || length_ns(process, beats) * kLeastPart < longest_ns) {
+      beats = *chosen;
+      series.evaluations.clear();
+    }
+  }
 
   if (series.basis > MarkKind::kOptimizer) {
     add_begun_runs(series, process, beats, end_ns);

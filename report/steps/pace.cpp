@@ -86,7 +86,8 @@ void divide_into_parts(StepSeries& series) {
   }
   starts[series.steady.to_ns] = StepPart::kOutside;
 
-  for (const TimeSpan span : series.evaluations) {
+  for (const auto [from_ns, to_ns] : series.evaluations) {
+    const TimeSpan span{from_ns + 1, to_ns + 1};  // A sample stands for the time up to it.
     if (span.length_ns() == 0) continue;
     const auto after = starts.upper_bound(span.to_ns);
     const StepPart resumed =

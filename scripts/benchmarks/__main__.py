@@ -16,6 +16,7 @@ from benchmarks import (
     regions,
     rhythms,
     scale,
+    steps,
     waits,
 )
 from benchmarks.bench import Bench
@@ -39,6 +40,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "soak": scale.soak,
     "merging": merging.measure,
     "regions": regions.measure,
+    "step-costs": steps.measure_costs,
+    "many-steps": steps.measure_million,
+    "steady-steps": steps.measure_steadiness,
     "page": page.measure,
     "gpu": gpu.measure,
 }

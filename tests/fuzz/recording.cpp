@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "recording/format.h"
 #include "report/analysis/quality.h"
+#include "report/analysis/step_choice.h"
 #include "report/output/data.h"
 #include "report/output/diff.h"
 #include "report/output/dump.h"
@@ -25,6 +26,7 @@
 #include "report/output/overview.h"
 #include "report/output/resources.h"
 #include "report/views/diff.h"
+#include "report/views/step_view.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/unit/every_view.h"
 #include "tests/unit/random_recording.h"
@@ -123,6 +125,7 @@ void write_timed(const Request& request) {
   const Selection selection(timed.profile(), request.filters, request.metric);
   write_speedscope(request.out, timed, selection);
   if (row_of(request.metric).is_time()) write_chrome(request.out, timed, selection);
+  write_table(request.out, by_step(timed, selection, request.options, 5), selection);
 }
 
 void write_html(const Request& request) {
@@ -210,19 +213,21 @@ void run(Bytes input) {
   const File file(make_file(choice, input));
   const auto has = [&](int bit) { return (choice.options >> bit & 1) != 0; };
   std::ostringstream out;
-  const Request request{std::vector(has(0) ? 2 : 1, file.path()),
-                        {has(1) ? kNsPerSecond : 0,
-                         has(2) ? 3 * kNsPerSecond : ~0ULL,
-                         {},
-                         has(3),
-                         has(4),
-                         has(5),
-                         has(6),
-                         has(7)},
-                        test::filters_for(choice.filters),
-                        test::kMetrics[choice.metric % test::kMetrics.size()],
-                        out};
+  Request request{std::vector(has(0) ? 2 : 1, file.path()),
+                  {.from_ns = has(1) ? kNsPerSecond : 0,
+                   .to_ns = has(2) ? 3 * kNsPerSecond : ~0ULL,
+                   .full_names = has(3),
+                   .with_arguments = has(4),
+                   .native_lines = has(5),
+                   .every_native_line = has(6),
+                   .gpu_lines = has(7)},
+                  test::filters_for(choice.filters),
+                  test::kMetrics[choice.metric % test::kMetrics.size()],
+                  out};
   try {
+    StepChoice steps{.steady_only = choice.metric / 16 % 4 == 1, .shows_numbers = true};
+    if (choice.metric / 64 == 1) steps.range = {1, 4};
+    choose_steps(request.paths, request.filters, steps, request.options);
     write_output(choice.output % kOutputCount, request);
   } catch (const Error& refusal) {
     require(std::string_view(refusal.what()).size() > 20, "a refusal gives its reason");

@@ -21,7 +21,16 @@ constexpr int kPid = 1 << 22;  // No process has it.
 uint64_t g_now_ns = 0;
 
 struct Step {
-  enum Kind : uint8_t { kSend, kLeaveUnfinished, kHitControl, kHitBoard, kHitRing, kDrain, kCount };
+  enum Kind : uint8_t {
+    kSend,
+    kLeaveUnfinished,
+    kHitControl,
+    kHitBoard,
+    kHitMarks,
+    kHitRing,
+    kDrain,
+    kCount
+  };
   uint8_t kind;
   uint8_t type;
   uint16_t number;  // An offset, or milliseconds that pass.
@@ -69,8 +78,8 @@ uint64_t record(Bytes input, UniqueFd file) {
       process.settle(g_now_ns);
       gpu.settle();
     } else if (kind >= Step::kHitControl) {
-      const std::array<size_t, 3> starts = {0, offsetof(agent::Control, regions.paths),
-                                            agent::kRingOffset};
+      const std::array<size_t, 4> starts = {0, offsetof(agent::Control, regions.paths),
+                                            offsetof(agent::Control, marks), agent::kRingOffset};
       std::ranges::copy(bytes, &shared[starts[kind - Step::kHitControl] + step.number]);
     } else if (std::byte* payload = ring.reserve(step.type, bytes.size())) {
       std::ranges::copy(bytes, payload);
@@ -183,16 +192,21 @@ std::vector<std::string> make_seeds() {
       step(Step::kHitBoard, 4, "\1") +
       step(Step::kHitBoard, sizeof(Board::paths),
            text_of(std::array<uint64_t, 5>{0, 2, kStartNs, 3, kStartNs}));
+  const std::string marks =
+      step(Step::kHitMarks, 0, text_of(std::array<uint64_t, 5>{2, 0, 9, 1, kStartNs + 9000})) +
+      step(Step::kHitMarks, offsetof(agent::MarkBoard, log),
+           text_of(std::array<uint64_t, 6>{kStartNs, 1, agent::MarkBoard::tag_of(0, 0, 0),
+                                           kStartNs + 5000, 4, agent::MarkBoard::tag_of(1, 0, 1)}));
   const std::string losses =
       step(Step::kHitControl, offsetof(agent::Control, lost_samples),
            text_of(std::array<uint64_t, 7>{3, kNsPerSecond, 1, 101, 5, 9, 7}));
   const std::string accidents = step(Step::kLeaveUnfinished, 0) + samples + drain +
                                 step(Step::kDrain, 11'000) + step(Step::kHitRing, 0, "garbage") +
                                 step(Step::kHitControl, 0, "garbage");
-  return {describe_process() + samples + drain + end,
-          describe_process() + use_gpu() + drain + drain,
-          regions + losses + describe_process() + send_sample(SampleCause::kUserTime) + drain,
-          accidents + drain + describe_process()};
+  return {
+      describe_process() + samples + drain + end, describe_process() + use_gpu() + drain + drain,
+      regions + marks + losses + describe_process() + send_sample(SampleCause::kUserTime) + drain,
+      accidents + drain + describe_process()};
 }
 
 }  // namespace sprof::fuzz

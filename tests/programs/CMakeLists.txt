@@ -45,6 +45,9 @@ endforeach()
 
 add_library(autograd_engine MODULE autograd_engine.cpp)
 
+add_library(torch_outline MODULE torch_outline.cpp)
+target_compile_options(torch_outline PRIVATE -O0)
+
 # The program binds lazily, and the libraries at once into read-only slots.
 add_executable(openmp_lazy openmp_gnu.c)
 target_compile_options(openmp_lazy PRIVATE -fopenmp)

@@ -98,6 +98,16 @@ class Generator {
     count(sample);
     if (below(3) == 0)
       writer_.add(Progress{now_ns_, 1 + below(kProcesses), std::string(sample.region), 1});
+    if (const uint32_t source = below(12); source < 8) {
+      writer_.add(Marks{1 + below(kProcesses),
+                        1 + source,
+                        MarkKind(1 + source / 2),
+                        source == 7,
+                        false,
+                        0,
+                        {now_ns_ / kNsPerUs, below(300)},
+                        {1, 1 + below(9) / 8}});
+    }
     if (below(6) == 0)
       writer_.add(Resources{now_ns_, 1 + below(kProcesses), now_ns_, now_ns_ / 2, 7, 8});
     if (below(3) == 0) writer_.add(device_state());

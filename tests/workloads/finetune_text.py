@@ -17,7 +17,6 @@ from transformers import (
     AutoModelForSequenceClassification,
     AutoTokenizer,
     Trainer,
-    TrainerCallback,
     TrainingArguments,
 )
 
@@ -57,20 +56,12 @@ class Collator:
         return batch
 
 
-class CountSteps(TrainerCallback):
-    def on_step_end(self, *arguments: Any, **keywords: Any) -> None:
-        import sprof
-
-        sprof.step()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--pad-to-batch", action="store_true")
-    parser.add_argument("--count-steps", action="store_true", help="needs the sprof package")
     options = parser.parse_args()
 
     random.seed(0)
@@ -97,8 +88,6 @@ def main() -> None:
             train_dataset=Reviews(96),
             eval_dataset=Reviews(64),
         )
-        if options.count_steps:
-            trainer.add_callback(CountSteps())
         result = trainer.train()
     print(json.dumps({"steps": result.global_step, "longest": longest, **result.metrics}))
 

@@ -40,9 +40,9 @@ StepTime time_in(const Evidence& evidence, const StepSeries& series, bool (*is_w
   const TimeSpan loaded = evidence.source.options.span_of(series);
   for (size_t run = series.run_at(loaded.from_ns); run < series.runs.size(); ++run) {
     if (!loaded.has(series.runs[run].end_ns)) break;
-    // An evaluation may end a step, but hardly begins one.
-    if (is_wanted(series.part_at(series.start_of(run) + 1).first))
-      time.steps += series.runs[run].count;
+    StepPart part = series.part_at(series.start_of(run) + 1).first;
+    if (part == StepPart::kEvaluation) part = series.part_at(series.runs[run].end_ns).first;
+    if (is_wanted(part)) time.steps += series.runs[run].count;
   }
   return time;
 }

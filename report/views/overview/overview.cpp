@@ -264,7 +264,11 @@ std::string_view name_of(StepBasis basis) {
 std::string describe_steps(const Overview& overview) {
   constexpr std::string_view kBases[] = {"sprof.step()", "optimizer steps", "DataLoader batches",
                                          "a record_function label", "calls of the model"};
-  if (!overview.steps) return fmt::format("No steps were counted: {}.", kHowToCountSteps);
+  if (!overview.steps) {
+    return overview.profile->session().source == "attach"
+               ? "Attaching counts no steps: start the job under sprof record, or give --per."
+               : "No steps were counted: call sprof.step() at the end of each, or give --per.";
+  }
   const auto& [series, pace, process_count, evaluation_ns] = *overview.steps;
   std::string text = count_of(pace.count, "step");
   if (pace.first != 0 || pace.last != series->runs.back().last())
