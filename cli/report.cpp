@@ -62,8 +62,8 @@ int run_by_step(const ReportRequest& request) {
   }
   const report::Selection selection(timed.profile(), arguments.filters, metric);
   const report::TextStyle style = text_style(arguments);
-  const report::Table table =
-      by_step(timed, selection, request.options, request.format == "text" ? style.row_limit : 0);
+  const report::Table table = by_step(timed, selection, request.options, arguments.filters,
+                                      request.format == "text" ? style.row_limit : 0);
   for (const std::string& warning : list_warnings(selection)) say(warning);
   write_output(arguments.output, [&](std::ostream& out) {
     if (request.format == "json") return write_json(out, {&table, 1}, selection);

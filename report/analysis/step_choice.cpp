@@ -70,6 +70,20 @@ StepRange parse_step_range(std::string_view text) {
   return range;
 }
 
+const StepSeries* find_speaking_steps(const std::vector<const StepSeries*>& of_leads,
+                                      const LoadOptions& options, const Filters& filters) {
+  const auto has_steps = [&](const StepSeries& series) {
+    return series.count_in(options.span_of(series)) != 0;
+  };
+  for (const StepSeries* series : of_leads) {
+    if (has_steps(*series)) return series;
+  }
+  for (const StepSeries& series : options.steps->series) {
+    if (is_selected(series, filters) && has_steps(series)) return &series;
+  }
+  return nullptr;
+}
+
 void choose_steps(const std::vector<std::string>& paths, const Filters& filters,
                   const StepChoice& choice, LoadOptions& options) {
   // A mark takes about a sixth of an entry's room.

@@ -24,4 +24,10 @@ struct StepChoice {
 void choose_steps(const std::vector<std::string>& paths, const Filters& filters,
                   const StepChoice& choice, LoadOptions& options);
 
+// Those of the lead threads. Short steps may have had no sample to tell those threads by, and then
+// it is the first that the filters let through. Null if there is none.
+[[nodiscard]] const StepSeries* find_speaking_steps(const std::vector<const StepSeries*>& of_leads,
+                                                    const LoadOptions& options,
+                                                    const Filters& filters);
+
 }  // namespace sprof::report

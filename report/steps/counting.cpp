@@ -26,6 +26,15 @@ uint64_t count_of(const ProcessMarks& process, const Beats& beats) {
   return count;
 }
 
+// By either measure, as a first step that compiles may outlast all the others.
+bool covers(const ProcessMarks& process, const Beats& beats, const Beats& others) {
+  if (count_of(process, beats) < 2) return false;
+  const Beats among(std::ranges::lower_bound(others, beats.front()),
+                    std::ranges::upper_bound(others, beats.back()));
+  return length_ns(process, beats) * kLeastPart >= length_ns(process, others) ||
+         count_of(process, among) * kLeastPart >= count_of(process, others);
+}
+
 bool evaluates_at(const StepSeries& series, uint64_t time_ns) {
   return series.evaluation_ns({time_ns, time_ns + 1}) != 0;
 }
@@ -107,14 +116,12 @@ uint64_t first_start_ns(const StepSeries& series, const ProcessMarks& process, c
 
 std::optional<StepSeries> count_steps(const ProcessMarks& process, uint64_t end_ns) {
   std::array<Beats, recording::kMarkKindCount> by_kind;
-  uint64_t longest_ns = 0;
-  for (size_t kind = 0; kind < by_kind.size(); ++kind) {
+  for (size_t kind = 0; kind < by_kind.size(); ++kind)
     by_kind[kind] = find_beats(process, MarkKind(kind));
-    longest_ns = std::max(longest_ns, length_ns(process, by_kind[kind]));
-  }
-  const auto* const chosen = std::ranges::find_if(by_kind, [&](const Beats& beats) {
+  const auto* const chosen = std::ranges::find_if(by_kind, [&](Beats& beats) {
     if (&beats == by_kind.data()) return count_of(process, beats) != 0;
-    return count_of(process, beats) > 1 && length_ns(process, beats) * kLeastPart >= longest_ns;
+    return std::all_of(&beats, &by_kind.back() + 1,
+                       [&](const Beats& others) { return covers(process, beats, others); });
   });
   if (chosen == by_kind.end()) return std::nullopt;
   Beats beats = *chosen;
@@ -129,7 +136,7 @@ std::optional<StepSeries> count_steps(const ProcessMarks& process, uint64_t end_
     std::erase_if(
         beats, [&](uint32_t index) { return evaluates_at(series, process.marks[index].time_ns); });
     // The training was a side show.
-    if (count_of(process, beats) < 2 || length_ns(process, beats) * kLeastPart < longest_ns) {
+    if (!covers(process, beats, *chosen)) {
       beats = *chosen;
       series.evaluations.clear();
     }

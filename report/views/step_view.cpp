@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "report/analysis/leads.h"
+#include "report/analysis/step_choice.h"
 #include "report/analysis/step_samples.h"
 #include "report/naming/naming.h"
 
@@ -73,20 +74,22 @@ std::set<size_t> find_longest(const StepSeries& series, TimeSpan span, size_t co
 }  // namespace
 
 Table by_step(const TimedProfile& timed, const Selection& selection, const LoadOptions& options,
-              size_t most_rows) {
+              const Filters& filters, size_t most_rows) {
   const Profile& profile = timed.profile();
   const auto facts = std::make_shared<StackFacts>(profile);
   const std::vector<uint32_t> leads = find_lead_threads(selection, *facts);
-  const std::vector<const StepSeries*> all = find_lead_steps(profile, leads);
-  if (all.empty()) {
-    throw Error("--by-step: {}. To count them, call sprof.step() at the end of each.",
-                options.steps->series.empty() ? "the recording has no steps"
-                                              : "what the filters keep has no steps");
+  const StepSeries* found = find_speaking_steps(find_lead_steps(profile, leads), options, filters);
+  if (found == nullptr) {
+    throw Error(
+        "--by-step: {}",
+        options.steps->series.empty()
+            ? "the recording has no steps. To count them, call sprof.step() at the end of each."
+            : "no step ends in what the filters keep. Loosen them.");
   }
-  const StepSeries& series = *all.front();
-  const uint32_t thread = *std::ranges::find(leads, &series, [&](uint32_t lead) {
-    return profile.steps_of(profile.threads[lead].process);
-  });
+  const StepSeries& series = *found;
+  const auto lead = std::ranges::find(
+      leads, found, [&](uint32_t each) { return profile.steps_of(profile.threads[each].process); });
+  const uint32_t thread = lead != leads.end() ? *lead : UINT32_MAX;
   const TimeSpan span = options.span_of(series);
   const bool is_cut = most_rows != 0 && series.count_in(span) > most_rows;
 

@@ -9,7 +9,8 @@ namespace sprof::report {
 // demand, from both arguments. With a `most_rows`, it has only the longest steps. Throws Error if
 // there are none.
 [[nodiscard]] Table by_step(const TimedProfile& timed, const Selection& selection,
-                            const LoadOptions& options, size_t most_rows = 0);
+                            const LoadOptions& options, const Filters& filters,
+                            size_t most_rows = 0);
 
 // With three digits, as a step's time is measured and not sampled.
 [[nodiscard]] std::string format_step_time(uint64_t ns);

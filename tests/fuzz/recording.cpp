@@ -125,7 +125,8 @@ void write_timed(const Request& request) {
   const Selection selection(timed.profile(), request.filters, request.metric);
   write_speedscope(request.out, timed, selection);
   if (row_of(request.metric).is_time()) write_chrome(request.out, timed, selection);
-  write_table(request.out, by_step(timed, selection, request.options, 5), selection);
+  write_table(request.out, by_step(timed, selection, request.options, request.filters, 5),
+              selection);
 }
 
 void write_html(const Request& request) {

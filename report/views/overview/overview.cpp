@@ -114,13 +114,11 @@ void add_step_times_of_phases(Table& table, const TypicalSteps& typical, const S
 }
 
 std::optional<StepSummary> summarize_steps(const Evidence& evidence) {
-  for (const StepSeries* series : evidence.steps) {
-    const Pace pace = evidence.pace_of(*series);
-    if (pace.count == 0) continue;
-    return StepSummary{series, pace, evidence.steps.size(),
-                       series->evaluation_ns(evidence.source.options.span_of(*series))};
-  }
-  return std::nullopt;
+  const LoadOptions& options = evidence.source.options;
+  const StepSeries* series = find_speaking_steps(evidence.steps, options, evidence.source.filters);
+  if (series == nullptr) return std::nullopt;
+  return StepSummary{series, evidence.pace_of(*series), evidence.steps.size(),
+                     series->evaluation_ns(options.span_of(*series))};
 }
 
 Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
@@ -265,6 +263,7 @@ std::string describe_steps(const Overview& overview) {
   constexpr std::string_view kBases[] = {"sprof.step()", "optimizer steps", "DataLoader batches",
                                          "a record_function label", "calls of the model"};
   if (!overview.steps) {
+    if (!overview.profile->steps->series.empty()) return "No step ends in what the filters keep.";
     return overview.profile->session().source == "attach"
                ? "Attaching counts no steps: start the job under sprof record, or give --per."
                : "No steps were counted: call sprof.step() at the end of each, or give --per.";

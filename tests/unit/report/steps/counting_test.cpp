@@ -130,6 +130,11 @@ TEST_CASE("a step is one turn of the loop, however many marks it has", "[steps]"
     });
     CHECK(steps_of(job) == "20 by module, 20 ms");
   }
+  SECTION("a first step that takes far longer than all the others") {
+    fetch(main).runs(60'000, kUsefulWork + kCompile);
+    update(learn(main)).repeats(19, train_step);
+    CHECK(steps_of(job) == "20 by optimizer, 50 ms");
+  }
   SECTION("a few updates before a long run of inference") {
     main.repeats(2, train_step).repeats(200, [](Thread& self) { infer(self); });
     CHECK(steps_of(job) == "202 by module, 20 ms");
