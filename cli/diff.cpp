@@ -9,11 +9,10 @@
 #include "cli/report_file.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
-#include "report/analysis/match_functions.h"
 #include "report/analysis/quality.h"
-#include "report/analysis/steady_state.h"
-#include "report/naming/naming.h"
+#include "report/output/diff_words.h"
 #include "report/output/html/page.h"
+#include "report/views/views.h"
 
 namespace sprof::cli {
 namespace {
@@ -27,44 +26,43 @@ struct Arguments {
   std::string threshold;
 };
 
-struct Run {
-  report::Profile profile;
-  report::Selection selection;
-
-  Run(const ReportArguments& arguments, const std::string& file, const report::LoadOptions& options)
-      : profile(load_profile({file}, options)),
-        selection(profile, arguments.filters, choose_metric(arguments, profile)) {
-    for (const std::string& warning : list_warnings(selection))
-      say(fmt::format("{}: {}", file, warning));
-  }
-};
-
-// Start-up is no part of a step. Divided by different counts, it would pass for a change.
-void keep_to_steps(const ReportArguments& arguments, std::array<report::LoadOptions, 2>& options) {
-  std::array<report::SteadyState, 2> spans;
-  for (size_t side = 0; side < spans.size(); ++side) {
-    spans[side] = find_steady_state({arguments.files[side]}, options[side], arguments.filters);
-    if (spans[side].basis != report::SteadyState::Basis::kFirstStep) return;
-  }
-  for (size_t side = 0; side < spans.size(); ++side) {
-    options[side].from_ns = spans[side].from_ns;
-    options[side].to_ns = spans[side].to_ns;
-  }
+report::DiffInput input_of(const Arguments& arguments, size_t side, const std::string& format) {
+  const ReportArguments& shared = arguments.report;
+  const std::vector<std::string> paths = {shared.files[side]};
+  report::DiffInput input{paths, load_options(shared, paths, format, false), shared.filters,
+                          !shared.to.empty()};
+  input.options.with_arguments = true;  // Processes are matched by them.
+  if (!arguments.per.empty())
+    input.filters.per = side == 0 ? arguments.per.front() : arguments.per.back();
+  return input;
 }
 
-// Returns the unit by which the runs are compared; empty for whole runs.
-std::string normalize(const Arguments& arguments, report::DiffSide& before,
-                      report::DiffSide& after) {
-  if (!arguments.per.empty() && std::ranges::max(arguments.per) == 1) return {};
-  const std::array per = {before.selection.per(), after.selection.per()};
-  if (per[0].count == 0 || per[1].count == 0 || per[0].unit != per[1].unit) {
-    if (per[0].count + per[1].count != 0)
-      say("only one run counts steps, so whole runs are compared; see --per");
-    return {};
+// Whoever names a metric other than wall time, or records an event, asks about that.
+bool asks_about_metric(const ReportArguments& arguments, report::Metric metric) {
+  return metric != report::Metric::kWall &&
+         (metric != report::Metric::kCpu || !arguments.metric.empty());
+}
+
+int check_threshold(const ReportArguments& arguments, report::Comparison& comparison,
+                    bool by_verdict, double threshold) {
+  const report::Diff& diff = comparison.table();
+  const report::DiffAnswer& answer = comparison.answer();
+  for (size_t side = 0; side < 2; ++side) {
+    const bool is_empty =
+        by_verdict ? answer.is_part && comparison.run(side).selection().total().wall_ns == 0
+                   : (side == 0 ? diff.total.before : diff.total.after) == 0;
+    if (!is_empty) continue;
+    throw Error(
+        "--threshold has nothing to compare, as no time is selected in {}. Check the filters.",
+        arguments.files[side]);
   }
-  before.scale = 1 / static_cast<double>(per[0].count);
-  after.scale = 1 / static_cast<double>(per[1].count);
-  return std::string(per[0].unit);
+  if (by_verdict) {
+    if (const std::string words = describe_threshold(answer, threshold); !words.empty()) say(words);
+    return answer.verdict->is_slower_by(threshold) ? kRegressed : 0;
+  }
+  const std::vector<std::string> regressions = list_regressions(diff, threshold);
+  for (const std::string& regression : regressions) say(regression);
+  return regressions.empty() ? 0 : kRegressed;
 }
 
 int run(Arguments& arguments) {
@@ -82,49 +80,41 @@ int run(Arguments& arguments) {
   // The exit status must not depend on the format.
   shared.filters.skip_idle_helpers = skips_idle_helpers(shared, "text");
   shared.filters.phase_may_be_absent = true;
-  std::array options = {load_options(shared, {shared.files[0]}, format, false),
-                        load_options(shared, {shared.files[1]}, format, false)};
-  options[0].with_arguments = options[1].with_arguments = true;  // Processes are matched by them.
-  if (arguments.per.empty() && shared.filters.regions.empty()) keep_to_steps(shared, options);
-  if (!arguments.per.empty()) shared.filters.per = arguments.per.front();
-  Run first(shared, shared.files[0], options[0]);
-  if (!arguments.per.empty()) shared.filters.per = arguments.per.back();
-  Run second(shared, shared.files[1], options[1]);
-  match_functions(first.profile, second.profile);
-  if (metric_name(first.selection.metric(), first.profile) !=
-      metric_name(second.selection.metric(), second.profile)) {
-    throw Error("{} and {} count different events. Add --metric cpu.", shared.files[0],
-                shared.files[1]);
-  }
+  const bool has_view = shared.view != nullptr || shared.callers;
+  const bool has_lines = has_view && (shared.callers || shared.view->build != report::by_symbol);
 
-  report::DiffSide before{first.selection};
-  report::DiffSide after{second.selection};
-  const std::string per = normalize(arguments, before, after);
-  report::Diff diff = compare(
-      [&](const report::Selection& side) { return build_table(shared, side); }, before, after);
-  diff.per = per;
-  if (format == "html" && !shared.with_arguments) {
-    drop_arguments(first.profile);
-    drop_arguments(second.profile);
+  report::DiffInput before = input_of(arguments, 0, format);
+  report::Comparison comparison(
+      std::move(before), input_of(arguments, 1, format),
+      [&](const report::Profile& profile) { return choose_metric(shared, profile); },
+      [&](const report::Selection& side) { return build_table(shared, side); }, has_lines);
+  for (size_t side = 0; side < 2; ++side) {
+    for (const std::string& warning : list_warnings(comparison.run(side).selection()))
+      say(fmt::format("{}: {}", shared.files[side], warning));
+    if (format == "html" && !shared.with_arguments) drop_arguments(comparison.run(side).profile());
   }
+  const report::DiffAnswer& answer = comparison.answer();
+  if (format != "text") std::ranges::for_each(answer.notes, say);
+
+  const report::DiffSide first = comparison.side(0);
+  const report::DiffSide second = comparison.side(1);
+  const bool by_verdict = answer.verdict && !asks_about_metric(shared, second.selection.metric());
+  auto layout = has_view ? report::DiffLayout::kVerdictFirst : report::DiffLayout::kSummary;
+  if (!by_verdict) layout = report::DiffLayout::kTableFirst;
   write_output(shared.output, [&](std::ostream& out) {
-    if (format == "text") write_diff_text(out, diff, text_style(shared));
-    if (format == "json") write_diff_json(out, diff);
+    const report::Diff& diff = comparison.table();
+    if (format == "text")
+      write_diff_text(out, answer, diff, layout, text_style(shared), shared.limit);
+    if (format == "json") write_diff_json(out, answer, diff);
     if (format == "csv") write_diff_csv(out, diff);
-    if (format == "folded") write_diff_folded(out, before, after, folded_unit(shared));
+    if (format == "folded") write_diff_folded(out, first, second, folded_unit(shared));
     if (format == "html") {
-      write_diff_page(out, before.selection, after.selection, before.scale / after.scale);
+      write_diff_page(out, first.selection, second.selection, first.scale / second.scale,
+                      answer.verdict ? describe_verdict(answer) : "");
     }
   });
-  if (arguments.threshold.empty()) return 0;
-  if (diff.total.before == 0 || diff.total.after == 0) {
-    throw Error(
-        "--threshold has nothing to compare, as no time is selected in {}. Check the filters.",
-        shared.files[diff.total.before == 0 ? 0 : 1]);
-  }
-  const std::vector<std::string> regressions = list_regressions(diff, threshold);
-  for (const std::string& regression : regressions) say(regression);
-  return regressions.empty() ? 0 : kRegressed;
+  return arguments.threshold.empty() ? 0
+                                     : check_threshold(shared, comparison, by_verdict, threshold);
 }
 
 }  // namespace
@@ -147,16 +137,17 @@ Command add_diff_command(CLI::App& app) {
       ->transform(step_count());
   parser
       ->add_option("--threshold", arguments->threshold,
-                   "Exit with 1 if the total or a row grew by more than this part of the total, "
+                   "Exit with 1 if a step, or else the run, grew longer by more than this, "
                    "beyond noise")
       ->type_name("PERCENT")
       ->check(has_value());
   add_views(*parser, arguments->report, {});
   add_filters(*parser, arguments->report);
   parser->footer(
+      "It says whether a step got faster, and which phases and lines made the difference.\n\n"
       "Examples:\n"
       "  sprof diff sprof.data.old sprof.data --by-op\n"
-      "  sprof diff main.data branch.data --by-line --focus train_step --per 100 --threshold 5%\n"
+      "  sprof diff main.data branch.data --threshold 5%\n"
       "  sprof diff before.data after.data -o diff.html");
   return {parser, [arguments](const auto& /*from_dashes*/) { return run(*arguments); }, kTrouble,
           kTrouble};

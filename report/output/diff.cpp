@@ -6,7 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/safe_text.h"
+#include "report/frameworks/code_roles.h"
+#include "report/output/diff_words.h"
 #include "report/output/json_text.h"
+#include "report/views/overview/overview.h"
 
 namespace sprof::report {
 namespace {
@@ -37,53 +40,187 @@ Json row_fields(const Diff& diff, const DiffRow& row) {
   return fields;
 }
 
-}  // namespace
+Json describe(const Verdict& verdict) {
+  return {{"before_s", verdict.before_s},
+          {"after_s", verdict.after_s},
+          {"change_s", verdict.change_s()},
+          {"interval_s", Json::array({verdict.low_s, verdict.high_s})},
+          {"significant", verdict.is_significant()},
+          {"spread_measured", verdict.has_spread}};
+}
 
-void write_diff_text(std::ostream& out, const Diff& diff, const TextStyle& style) {
+Json describe_step(const DiffAnswer& answer) {
+  if (!answer.step) return {};
+  Json fields = describe(*answer.step);
+  for (size_t side = 0; side < answer.series.size(); ++side) {
+    const std::string prefix = side == 0 ? "before_" : "after_";
+    const StepSeries* series = answer.series[side];
+    fields[prefix + "count"] = series != nullptr ? Json(answer.step_counts[side]) : Json();
+    fields[prefix + "basis"] = series != nullptr ? Json(name_of(series->basis)) : Json();
+  }
+  return fields;
+}
+
+Json describe_headline(const DiffAnswer& answer) {
+  if (!answer.verdict) return {};
+  Json fields = describe(*answer.verdict);
+  fields["per"] = answer.unit == DiffUnit::kEntry ? "entry" : "step";
+  if (answer.unit == DiffUnit::kRun) fields["per"] = nullptr;
+  fields["filtered"] = answer.is_part;
+  return fields;
+}
+
+Json describe_phases(const Diff& phases) {
+  Json rows = Json::array();
+  for (size_t i = 0; i < phases.rows.size(); ++i) {
+    const DiffRow row = phases.rows[i];
+    Json fields = {{"name", row.name}};
+    add_fields(fields, phases, "", row.self);
+    rows.push_back(std::move(fields));
+  }
+  return rows;
+}
+
+LineHistory history_of(const DiffAnswer& answer, const DiffRow& row) {
+  const auto found = answer.histories.find(row.label);
+  return found != answer.histories.end() ? found->second : LineHistory();
+}
+
+Json describe_lines(const DiffAnswer& answer) {
+  const auto number = [](uint32_t line) { return line != 0 ? Json(line) : Json(); };
+  Json rows = Json::array();
+  for (size_t i = 0; i < answer.lines.rows.size(); ++i) {
+    const DiffRow row = answer.lines.rows[i];
+    const LineHistory history = history_of(answer, row);
+    Json fields = {{"name", row.name},
+                   {"before_line", number(history.before)},
+                   {"after_line", number(history.after)},
+                   {"source", history.source}};
+    add_fields(fields, answer.lines, "", row.self);
+    add_fields(fields, answer.lines, "total_", row.total);
+    rows.push_back(std::move(fields));
+  }
+  return rows;
+}
+
+std::string change_cell(const Diff& diff, const Change& change) {
+  return format_amount(diff, change.difference(), true) + (change.is_significant() ? " *" : "  ");
+}
+
+// Without a fourth cell, there is no such column.
+std::string table_line(const std::array<std::string, 4>& cells, std::string_view name,
+                       const TextStyle& style) {
+  std::string start = fmt::format("{:>9} {:>9} {:>11}", cells[0], cells[1], cells[2]);
+  start += cells[3].empty() ? "  " : fmt::format(" {:>12}  ", cells[3]);
+  const size_t room = style.width > start.size() + 10 ? style.width - start.size() : 10;
+  return start + (style.width != 0 ? shorten_end(printable(name), room) : printable(name));
+}
+
+std::string describe_total(const Diff& diff, std::string_view scope) {
   const Change& total = diff.total;
-  write_wrapped(
-      out,
-      fmt::format("{}{}: {} before, {} after ({:+.1f}%, {} sampling noise)", diff.metric,
-                  diff.per.empty() ? "" : " per " + diff.per,
-                  format_amount(diff, total.before, false), format_amount(diff, total.after, false),
-                  total.before != 0 ? 100 * total.difference() / total.before : 0,
-                  total.is_significant() ? "beyond" : "within"),
-      style);
-  write_wrapped(out,
-                "A * marks a change beyond sampling noise. Runs also differ for reasons that no "
-                "sample shows.",
-                style);
+  return fmt::format("{}{}{}: {} before, {} after ({:+.1f}%, {} sampling noise)", diff.metric,
+                     diff.per.empty() ? "" : " per " + diff.per, scope,
+                     format_amount(diff, total.before, false),
+                     format_amount(diff, total.after, false),
+                     total.before != 0 ? 100 * total.difference() / total.before : 0,
+                     total.is_significant() ? "beyond" : "within");
+}
 
-  const auto line = [&](const std::array<std::string, 4>& cells, std::string_view name) {
-    const std::string start =
-        fmt::format("{:>9} {:>9} {:>11} {:>12}  ", cells[0], cells[1], cells[2], cells[3]);
-    const size_t room = style.width > start.size() + 10 ? style.width - start.size() : 10;
-    return start + (style.width != 0 ? shorten_end(printable(name), room) : printable(name));
-  };
-  const auto marked = [&](const Change& change) {
-    return format_amount(diff, change.difference(), true) + (change.is_significant() ? " *" : "  ");
-  };
+void write_table(std::ostream& out, const Diff& diff, const TextStyle& style) {
   out << '\n'
-      << paint_heading(line({"BEFORE", "AFTER", "CHANGE  ", "IN TOTAL  "}, diff.heading), style)
+      << paint_heading(
+             table_line({"BEFORE", "AFTER", "CHANGE  ", "IN TOTAL  "}, diff.heading, style), style)
       << '\n';
   const size_t count =
       style.row_limit != 0 ? std::min(style.row_limit, diff.rows.size()) : diff.rows.size();
   for (size_t i = 0; i < count && out; ++i) {
     const DiffRow row = diff.rows[i];
-    out << line({format_amount(diff, row.self.before, false),
-                 format_amount(diff, row.self.after, false), marked(row.self), marked(row.total)},
-                row.inside.empty() ? row.label : row.label + " < " + row.inside)
+    out << table_line({format_amount(diff, row.self.before, false),
+                       format_amount(diff, row.self.after, false), change_cell(diff, row.self),
+                       change_cell(diff, row.total)},
+                      row.inside.empty() ? row.label : row.label + " < " + row.inside, style)
         << '\n';
   }
   if (count < diff.rows.size())
     out << diff.rows.size() - count << " smaller changes not shown; --limit 0 shows all\n";
 }
 
-void write_diff_json(std::ostream& out, const Diff& diff) {
+// The rows of phases or lines that took a noticeable time in either run.
+std::vector<DiffRow> noticeable_rows(const Diff& diff, size_t limit) {
+  const double least = limit != 0 ? 0.005 * std::max(diff.total.before, diff.total.after) : 0;
+  std::vector<DiffRow> rows;
+  for (size_t i = 0; i < diff.rows.size() && (limit == 0 || rows.size() < limit); ++i) {
+    DiffRow row = diff.rows[i];
+    if (std::max(row.self.before, row.self.after) > least) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+void write_causes(std::ostream& out, const DiffAnswer& answer, const TextStyle& style) {
+  const auto write = [&](const Diff& diff, const std::vector<DiffRow>& rows) {
+    std::string heading = diff.heading;
+    if (!diff.per.empty())
+      heading += answer.unit == DiffUnit::kEntry ? ", PER ENTRY" : ", PER STEP";
+    out << '\n'
+        << paint_heading(table_line({"BEFORE", "AFTER", "CHANGE  ", ""}, heading, style), style)
+        << '\n';
+    for (const DiffRow& row : rows) {
+      const LineHistory history = history_of(answer, row);
+      std::string name = row.label;
+      if (history.before != 0 && history.after != 0 && history.before != history.after)
+        name.insert(name.size() - 1, fmt::format(", was {}", history.before));
+      if (!history.source.empty()) name += "  " + history.source;
+      out << table_line(
+                 {format_amount(diff, row.self.before, false),
+                  format_amount(diff, row.self.after, false), change_cell(diff, row.self), ""},
+                 name, style)
+          << '\n';
+    }
+  };
+  const std::vector<DiffRow> phases =
+      noticeable_rows(answer.phases, style.row_limit != 0 ? kPhaseCount : 0);
+  if (phases.size() > 1) write(answer.phases, phases);
+  const std::vector<DiffRow> lines = noticeable_rows(answer.lines, style.row_limit);
+  const auto is_users = [&](const DiffRow& row) { return answer.histories.contains(row.label); };
+  if (std::ranges::any_of(lines, is_users)) write(answer.lines, lines);
+}
+
+}  // namespace
+
+void write_diff_text(std::ostream& out, const DiffAnswer& answer, const Diff& diff,
+                     DiffLayout layout, TextStyle style, std::optional<size_t> row_limit) {
+  constexpr size_t kSummaryRows = 8;
+  if (!answer.verdict) layout = DiffLayout::kTableFirst;
+  if (layout == DiffLayout::kSummary) style.row_limit = row_limit.value_or(kSummaryRows);
+  if (layout == DiffLayout::kTableFirst) write_wrapped(out, describe_total(diff, ""), style);
+  if (answer.verdict) {
+    write_wrapped(out, describe_verdict(answer), style);
+    write_wrapped(out, describe_measure(answer), style);
+  }
+  for (const std::string& note : answer.notes) write_wrapped(out, note, style);
+  if (layout == DiffLayout::kSummary) write_causes(out, answer, style);
+  if (layout != DiffLayout::kTableFirst) {
+    out << '\n';
+    write_wrapped(out, describe_total(diff, ", summed over all threads"), style);
+  }
+  write_table(out, diff, style);
+  out << '\n';
+  write_wrapped(out,
+                "A * marks a change beyond sampling noise. Runs also differ for reasons that no "
+                "sample shows.",
+                style);
+}
+
+void write_diff_json(std::ostream& out, const DiffAnswer& answer, const Diff& diff) {
   Json fields = {{"metric", diff.metric},
                  {"view", diff.view},
                  {"per", diff.per.empty() ? Json() : Json(diff.per)}};
   add_fields(fields, diff, "", diff.total);
+  fields["step"] = describe_step(answer);
+  fields["verdict"] = describe_headline(answer);
+  fields["notes"] = answer.notes;
+  fields["phases"] = describe_phases(answer.phases);
+  fields["lines"] = describe_lines(answer);
   std::string head = json_text(fields);
   head.pop_back();
   out << head << R"(,"rows":[)";

@@ -18,6 +18,7 @@ constexpr const char* kOpenings[] = {
     R"(.*\n[^\n;]+(?:\n[^\n;]*)?;\sthe\srecording\shas\s[\d,]+\ssamples?\sover\s)",
     R"(.*\n[\d.]+ \w+,\swith\s[\d.]+\s\w+\sof\sCPU\stime\.)",
     R"(.+: \S+\sbefore,\s\S+\safter\s\(\S+%,\s\w+\ssampling\snoise\)\n)",
+    R"((?:Faster|Slower|No\sclear\schange):\s[a-z\s]+\stook\s[\d.]+\s\w+\sbefore\sand\s)",
     // JSON.
     R"(\{"metric":"[^"]*","view":"[\w-]*","(?:total_s"|per"):)",
     R"(\{"view":"resources","rows":\[)",

@@ -70,10 +70,14 @@ def test_threads_are_matched_whatever_their_ids(runs):
     assert 0 < row["before_s"] < row["after_s"]
 
 
-def test_the_threshold_sets_the_exit_status(runs):
-    assert "grew by" in runs.run("diff", "before", "after", "--threshold", "20%", status=1).stderr
-    runs.run("diff", "before", "after", "--threshold", "300")
-    runs.run("diff", "after", "before", "--threshold", "20%")
+def test_the_threshold_goes_by_a_metric_that_is_named(runs):
+    by_cpu = ("--metric", "cpu", "--threshold")
+    assert "grew by" in runs.run("diff", "before", "after", *by_cpu, "20%", status=1).stderr
+    runs.run("diff", "before", "after", *by_cpu, "300")
+    runs.run("diff", "after", "before", *by_cpu, "20%")
+
+
+def test_a_threshold_that_cannot_be_checked_is_an_error(runs):
     assert "like 5%" in runs.run("diff", "before", "after", "--threshold", "a", status=2).stderr
     runs.run("diff", "before", "after", "--threshold", 5, "--focus", "renamed", status=2)
     assert "missing" in runs.run("diff", "before", "missing", status=2).stderr
@@ -86,3 +90,48 @@ def test_folded_stacks_have_both_counts(runs):
 
     assert after == pytest.approx(runs.table("after", "--by-line")["total_s"], abs=1e-5)
     assert before == pytest.approx(runs.table("before", "--by-line")["total_s"] / 2, abs=1e-5)
+
+
+LOOP = """\
+import time, sprof
+def fetch(): time.sleep(0.01)
+def fit(): time.sleep({fit})
+def plot(): time.sleep(0.01)
+def audit(): time.sleep(0.01)
+def moves():
+    time.sleep(0.01)
+for _ in range(12):
+{body}
+    moves()
+    sprof.step()
+"""
+
+
+@pytest.mark.parametrize("old_text", ["kept", "edited in place"])
+def test_lines_are_followed_through_an_edit(user, old_text):
+    before = LOOP.format(fit=0.01, body="    fetch()\n    fit()\n    plot()")
+    after = "\n" + LOOP.format(fit=0.11, body="    fetch()\n    pass\n    audit()\n    fit()")
+    for name, text in [("before", before), ("after", after)]:
+        script = f"{name}.py" if old_text == "kept" else "job.py"
+        (user.directory / script).write_text(text)
+        env = {"PYTHONPATH": str(user.install / "lib/sprof/python")}
+        user.record(SYSTEM_PYTHON, script, options=["-F", 499, "-o", name], env=env)
+    result, rows = diff(user, "before", "after", "--by-line", "--metric", "wall")
+    pairs = {(row["before_line"], row["after_line"]) for row in result["lines"]}
+
+    assert pairs >= {(7, 8), (9, 10), (10, 13), (11, None), (None, 12), (12, 14)}
+    assert (result["lines"][0]["before_line"], result["lines"][0]["after_line"]) == (3, 4)
+    assert result["lines"][0]["source"] == "def fit(): time.sleep(0.11)"
+    [call] = [row for name, row in rows.items() if name.endswith(".py:13)")]
+    assert 0 < call["total_before_s"] < call["total_after_s"]
+    assert result["step"]["before_s"] >= 0.04
+    assert result["step"]["after_s"] >= 0.14
+    low, high = result["step"]["interval_s"]
+    assert low <= result["step"]["after_s"] - result["step"]["before_s"] <= high
+
+    # These steps use next to no CPU time, so only their wall time can fail.
+    slower = user.run("diff", "before", "after", "--threshold", "20%", status=1)
+    assert slower.stdout.startswith("Slower: a step took")
+    assert ".py:4, was 3)" in slower.stdout
+    assert "the time of a step grew by" in slower.stderr
+    assert user.run("diff", "after", "before", "--threshold", 0).stdout.startswith("Faster")

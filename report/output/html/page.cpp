@@ -220,8 +220,9 @@ void write_page(std::ostream& out, const TimedProfile& timed, const Selection& s
 }
 
 void write_diff_page(std::ostream& out, const Selection& before, const Selection& after,
-                     double before_scale) {
+                     double before_scale, const std::string& verdict) {
   PageBuilder builder({side_of(before), side_of(after)}, {});
+  if (!verdict.empty()) builder.page()["runs"][1]["facts"].push_back(verdict);
   builder.page()["beforeScale"] = before_scale;
   builder.page()["lanes"] = {{{"name", "before"}}, {{"name", "after"}}};
   const auto replay = [&](const PageBuilder::Visit& visit) {

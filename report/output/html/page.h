@@ -22,6 +22,6 @@ void write_page(std::ostream& out, const TimedProfile& timed, const Selection& s
 
 // A differential flame graph and tables. The weights of `before` are multiplied by `before_scale`.
 void write_diff_page(std::ostream& out, const Selection& before, const Selection& after,
-                     double before_scale);
+                     double before_scale, const std::string& verdict = {});
 
 }  // namespace sprof::report
