@@ -94,7 +94,7 @@ int run(Arguments& arguments) {
     if (format == "html" && !shared.with_arguments) drop_arguments(comparison.run(side).profile());
   }
   const report::DiffAnswer& answer = comparison.answer();
-  if (format != "text") std::ranges::for_each(answer.notes, say);
+  if (format != "text" && format != "json") std::ranges::for_each(answer.notes, say);
 
   const report::DiffSide first = comparison.side(0);
   const report::DiffSide second = comparison.side(1);

@@ -44,9 +44,11 @@ std::string describe_verdict(const DiffAnswer& answer) {
 }
 
 std::string describe_measure(const DiffAnswer& answer) {
+  const bool is_of_steps = answer.unit == DiffUnit::kCountedStep && !answer.is_part;
+  const std::string among = is_of_steps ? "the slowest of " : "one of ";
   std::string text =
       fmt::format("That is the {}wall time of {}", answer.unit != DiffUnit::kRun ? "mean " : "",
-                  answer.lead_count > 1 ? "one of " + answer.lead_name : answer.lead_name);
+                  answer.lead_count > 1 ? among + answer.lead_name : answer.lead_name);
   if (answer.unit == DiffUnit::kCountedStep) {
     text += fmt::format(", over {} before and {} after", count_of(answer.step_counts[0], "step"),
                         format_count(answer.step_counts[1]));

@@ -115,6 +115,8 @@ void Comparison::judge_runs() {
     answer_.step_counts[index] = run(index).steps()->count();
   }
 
+  const bool has_leads = !before_.lead_threads().empty() && !after_.lead_threads().empty();
+  if (!has_leads && !both_have_steps) return answer_.step.reset();
   if (unit_ == DiffUnit::kRun && !(before_.has_own_end() && after_.has_own_end())) {
     answer_.notes.emplace_back(
         "Not all of the job's time is here, so without steps its length says nothing of its "

@@ -59,7 +59,7 @@ void train_with_workers(Job& job) {
     job.main().start_process().runs(800, "_worker_loop@torch/utils/data/_utils/worker.py;" + kItem);
   int step = 0;
   job.main().steps(40, [&](Thread& self) {
-    self.waits(step++ % 4 == 0 ? 40 : 0, kLoading + ";[wait: pipe]").runs(30, kUsefulWork);
+    self.waits(step++ % 4 == 3 ? 40 : 0, kLoading + ";[wait: pipe]").runs(30, kUsefulWork);
   });
 }
 
@@ -127,6 +127,7 @@ TEST_CASE("a step is that of the slowest rank, and not the ranks' sum", "[diff]"
   CHECK(ms_of(all.answer().verdict) == std::pair(40L, 70L));
   CHECK(top_row(all.answer().phases) == "data loading 10");
   CHECK(ms_of(compare(before, after, {.ranks = {1}}).answer().verdict) == std::pair(40L, 40L));
+  CHECK_FALSE(compare(before, after, {.ranks = {7}}).answer().verdict);
 }
 
 TEST_CASE("without steps, the run's length counts and not the workers' sum", "[diff]") {
