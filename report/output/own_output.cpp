@@ -17,6 +17,7 @@ constexpr const char* kOpenings[] = {
     // Text: a view, the overview, a diff.
     R"(.*\n[^\n;]+(?:\n[^\n;]*)?;\sthe\srecording\shas\s[\d,]+\ssamples?\sover\s)",
     R"(.*\n[\d.]+ \w+,\swith\s[\d.]+\s\w+\sof\sCPU\stime\.)",
+    R"(.*\n[\d,]+ steps?\b[^;]{0,60},\scounted\sby\s)",
     R"(.+: \S+\sbefore,\s\S+\safter\s\(\S+%,\s\w+\ssampling\snoise\)\n)",
     R"((?:Faster|Slower|No\sclear\schange):\s[a-z\s]+\stook\s[\d.]+\s\w+\sbefore\sand\s)",
     // JSON.
