@@ -64,6 +64,14 @@ def test_a_run_does_not_differ_from_itself(runs, view):
     assert {row["change_s"] for row in rows.values()} == {0}
 
 
+def test_a_region_is_judged_by_the_entry(runs):
+    result = diff(runs, "before", "after", "--region", "load")[0]
+
+    assert (result["verdict"]["per"], result["verdict"]["filtered"]) == ("entry", True)
+    assert 0 < result["verdict"]["after_s"] < result["step"]["after_s"]
+    assert (result["step"]["before_basis"], result["step"]["after_basis"]) == ("sprof.step",) * 2
+
+
 def test_threads_are_matched_whatever_their_ids(runs):
     [row] = diff(runs, "before", "after", "--by-thread")[1].values()
 
