@@ -211,14 +211,13 @@ void run(Bytes input) {
   const auto has = [&](int bit) { return (choice.options >> bit & 1) != 0; };
   std::ostringstream out;
   const Request request{std::vector(has(0) ? 2 : 1, file.path()),
-                        {has(1) ? kNsPerSecond : 0,
-                         has(2) ? 3 * kNsPerSecond : ~0ULL,
-                         {},
-                         has(3),
-                         has(4),
-                         has(5),
-                         has(6),
-                         has(7)},
+                        {.from_ns = has(1) ? kNsPerSecond : 0,
+                         .to_ns = has(2) ? 3 * kNsPerSecond : ~0ULL,
+                         .full_names = has(3),
+                         .with_arguments = has(4),
+                         .native_lines = has(5),
+                         .every_native_line = has(6),
+                         .gpu_lines = has(7)},
                         test::filters_for(choice.filters),
                         test::kMetrics[choice.metric % test::kMetrics.size()],
                         out};
