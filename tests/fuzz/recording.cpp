@@ -89,8 +89,8 @@ void write_companions(std::ostream& out, const Selection& selection) {
 void write_diffs(std::ostream& out, const Selection& selection) {
   const Selection other(selection.profile(), {}, selection.metric());
   const Diff diff = compare(call_tree, {selection}, {other});
-  write_diff_text(out, diff, kStyle);
-  write_diff_json(out, diff);
+  write_diff_text(out, {}, diff, DiffLayout::kTableFirst, kStyle);
+  write_diff_json(out, {}, diff);
   write_diff_csv(out, diff);
   write_diff_folded(out, {selection}, {other}, FoldedUnit::kSamples);
   write_diff_page(out, selection, other, 1);
