@@ -67,7 +67,7 @@ void export_speedscope(const ReportRequest& request) {
   if (merges) {
     say(fmt::format(
         "speedscope could not open {} in order of time, so equal stacks are merged; a shorter "
-        "span (--from, --to) or fewer threads would keep the order",
+        "span (--steps, --from, --to) or fewer threads would keep the order",
         count_of(samples, "sample")));
   }
   write_output(request.arguments.output, [&](std::ostream& out) {
@@ -88,8 +88,8 @@ void export_chrome(const ReportRequest& request) {
   const report::Selection selection = select(request, timed.profile(), metric);
   if (const uint64_t samples = timed.count(selection); samples > kMostOrderedSamples) {
     say(fmt::format(
-        "a trace of {} may be too large for its viewer; --from, --to, --thread and --python-only "
-        "make it smaller",
+        "a trace of {} may be too large for its viewer; --steps, --from, --to, --thread and "
+        "--python-only make it smaller",
         count_of(samples, "sample")));
   }
   write_output(request.arguments.output,
@@ -105,6 +105,7 @@ void export_page(const ReportRequest& request) {
                                                   request.arguments.filters, request.choose_metric);
   options.on_read = request.options.on_read;
   options.gpu_lines = true;
+  report::prepare_for_page(options);
   const report::TimedProfile timed = load_timed(request, options, overview.profile.get());
   const report::Selection selection =
       select(request, timed.profile(), request.choose_metric(timed.profile()));

@@ -68,6 +68,11 @@ TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions op
     options.cuts_ns.push_back(options.from_ns + at_ns);
   }
   slice_count_ = static_cast<uint32_t>(options.cuts_ns.size() + 1);
+  for (auto& [recording, cuts] : options.cuts_by_recording) {
+    cuts.insert(cuts.end(), options.cuts_ns.begin(), options.cuts_ns.end());
+    std::ranges::sort(cuts);
+  }
+  options_ = options;
   if (options.on_read && earlier == nullptr) {
     options.on_read = [on_read = options.on_read](double share) {
       on_read(kSurveyShare + (1 - kSurveyShare) * share);
@@ -80,10 +85,20 @@ TimedProfile::TimedProfile(const std::vector<std::string>& paths, LoadOptions op
   log_.finish();
 }
 
+uint16_t TimedProfile::round_slice_of(const TimedSample& sample) const {
+  const auto own = options_.cuts_by_recording.find(
+      profile_.recording_of[profile_.threads[sample.thread].process]);
+  if (own == options_.cuts_by_recording.end() || sample.slice == 0) return sample.slice;
+  const std::vector<uint64_t>& cuts = options_.cuts_ns;
+  return static_cast<uint16_t>(std::ranges::upper_bound(cuts, own->second[sample.slice - 1]) -
+                               cuts.begin());
+}
+
 void TimedProfile::replay(const Selection& selection,
                           const std::function<bool(const TimedSample&)>& visit) const {
   uint64_t done = 0;
-  log_.replay([&](const TimedSample& sample) {
+  log_.replay([&](TimedSample sample) {
+    if (!options_.cuts_by_recording.empty()) sample.slice = round_slice_of(sample);
     if (++done % kSamplesPerReport == 0 && on_replay_) on_replay_(ratio(done, log_.size()));
     return !selection.accepts(sample.entry()) || visit(sample);
   });

@@ -43,17 +43,37 @@ def seconds_in(text):
 
 
 class Page:
-    def __init__(self, driver, path):
+    def __init__(self, driver, path, fragment=""):
         self.driver = driver
         self.url = path.as_uri()
+        driver.get("about:blank")  # Or else a new fragment would not load the file again.
         driver.get_log("performance")
-        driver.get(self.url)
-        if path.suffix == ".html":
-            driver.execute_async_script(
-                """const note = () => document.getElementById("loading")?.innerText ?? "";
-                   const look = () => /^Opening/.test(note()) ? setTimeout(look) : arguments[0]();
-                   look();"""
-            )
+        driver.get(self.url + (fragment and f"#{fragment}"))
+        self._wait_until_open()
+
+    def _wait_until_open(self):
+        self.driver.execute_async_script(
+            """const note = () => document.getElementById("loading")?.innerText ?? "";
+               const look = () => /^Opening/.test(note()) ? setTimeout(look) : arguments[0]();
+               look();"""
+        )
+
+    def reload(self):
+        self.driver.refresh()
+        self._wait_until_open()
+
+    def go(self, entries):
+        """Through the history: back if negative."""
+        self.driver.execute_async_script(
+            """const [entries, done] = arguments;
+               addEventListener("popstate", () => done(), {once: true});
+               history.go(entries);""",
+            entries,
+        )
+
+    @property
+    def fragment(self):
+        return self.driver.current_url.partition("#")[2]
 
     def script(self, text, *arguments):
         return self.driver.execute_script(text, *arguments)
@@ -92,6 +112,11 @@ class Page:
         self.click("#search")
         self.script("document.getElementById('search').select()")
         self.press("BACKSPACE", *pattern)
+
+    def enter(self, selector, text):
+        self.click(selector)
+        self.script("document.querySelector(arguments[0]).select()", selector)
+        self.press(*text, "ENTER")
 
     def _move(self, actions, selector, share, y):
         box = self.script(

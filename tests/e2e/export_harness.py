@@ -25,6 +25,7 @@ ODD_NAMES = [
 def maker_in(install, name):
     directory = Path(install) / name
     directory.mkdir()
+    directory.chmod(0o777)
     return Sprof(install, directory)
 
 
@@ -34,6 +35,13 @@ def odd_recording(install):
     variables = {"PYTHONPATH": str(install / "lib/sprof/python"), "RANK": "0"}
     command = [SYSTEM_PYTHON, "-B", maker.program("odd_names.py"), "</title><b>{{cells}}"]
     maker.record(*command, options=("-F", 249), env=variables)
+    return maker.directory / "sprof.data"
+
+
+@functools.cache
+def training_recording(install, torch_python):
+    maker = maker_in(install, "training")
+    maker.unprivileged().record(torch_python, maker.program("epochs.py"), options=("-F", 249))
     return maker.directory / "sprof.data"
 
 

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import TESTS, lacks
-from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording
+from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording, training_recording
 
 pytestmark = pytest.mark.full
 
@@ -235,6 +235,41 @@ def test_a_trace_follows_the_clock_and_keeps_equal_pids_apart(sprof, recording):
     assert processes[0]["args"]["name"].startswith("rank 0, pid ")
     assert any(event["name"] == "RSS" and event["args"]["MiB"] > 1 for event in events)
     assert any(event["name"] == REGION and event["cat"] == "region" for event in events)
+
+
+@pytest.mark.parametrize("choice", [("--steps", "18:27", "--phase", "forward"), ("--steady",)])
+def test_every_export_keeps_to_the_chosen_steps(sprof, install, torch_python, choice):
+    whole = (training_recording(install, torch_python), "--metric", "wall")
+    table = sprof.table(*whole, *choice, "--by-symbol")
+    boxes = svg_boxes(export(sprof, "flame.svg", *whole, *choice))
+
+    assert 0 < table["total_s"] < sprof.table(*whole, "--by-symbol")["total_s"]
+    for kind in ("pprof", "speedscope", "chrome"):
+        exported = read_back(sprof, kind, *whole, *choice)
+        assert sum(own for own, _ in exported.values()) == pytest.approx(table["total_s"], abs=1e-6)
+    assert sprof.stacks(*whole, *choice).seconds == pytest.approx(table["total_s"], rel=0.01)
+    assert "_find_and_load" not in {name for name, _, share in boxes if share > 0.1}
+
+
+def test_a_trace_has_steps_evaluation_and_phases(sprof, install, torch_python):
+    recording = training_recording(install, torch_python)
+    slices = defaultdict(list)
+    for event in chrome_events(export(sprof, "trace.json", recording)):
+        slices[event.get("cat")].append(event)
+    rows = sprof.table(recording, "--by-step")["rows"]
+
+    assert [step["args"]["step"] for step in slices["step"]] == list(range(40))
+    for step, row in zip(slices["step"], rows, strict=True):
+        assert float(step["ts"]) / 1e6 == pytest.approx(row["start_s"], abs=1e-6)
+        assert float(step["args"]["wall_ms"]) / 1e3 == pytest.approx(row["wall_s"], abs=1e-6)
+    assert slices["step"][27]["name"] == "slow step 27"
+    assert len(slices["evaluation"]) == 2
+    for phase in ("data loading", "backward", "evaluation"):
+        table = sprof.table(
+            recording, "--by-symbol", "--metric=wall", "--thread=main", "--phase", phase
+        )
+        length = sum(each["dur"] for each in slices["phase"] if each["name"] == phase)
+        assert float(length) / 1e6 == pytest.approx(table["total_s"], abs=1e-6)
 
 
 def test_a_trace_shows_the_gpu_beside_the_threads(sprof, install):

@@ -6,7 +6,8 @@ import re
 
 import pytest
 from browser import Page, seconds_in, start_chromium
-from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording
+from conftest import TESTS
+from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording, training_recording
 from harness import SYSTEM_PYTHON
 
 pytestmark = pytest.mark.full
@@ -42,15 +43,20 @@ def recording(install):
 
 
 @pytest.fixture
+def training(install, torch_python):
+    return training_recording(install, torch_python)
+
+
+@pytest.fixture
 def open_page(sprof, chromium):
-    """Runs sprof and opens what it wrote. Afterwards the page must have been quiet."""
+    """Runs sprof and opens what it wrote, on the whole run. The page must stay quiet."""
     pages = []
 
-    def run(*arguments, name="page.html"):
+    def run(*arguments, name="page.html", fragment="time=all"):
         if pages:
             pages[-1].assert_quiet()
         sprof.run(*arguments, "-o", name)
-        pages.append(Page(chromium, sprof.directory / name))
+        pages.append(Page(chromium, sprof.directory / name, fragment))
         return pages[-1]
 
     yield run
@@ -225,14 +231,143 @@ def test_a_finding_comes_first_and_leads_to_its_stacks(sprof, open_page):
         "    sum(range(100_000))\n"
     )
     sprof.record(SYSTEM_PYTHON, program, options=("-F", 249))
-    page = open_page("report")
+    page = open_page("report", fragment="")
     [finding] = (each for each in sprof.table()["findings"] if each["id"] == "gc")
 
     assert finding["advice"] in page.text("#findings")
     assert page.find("#findings").location["y"] < page.find("#flame").location["y"]
+    steady = sprof.table()["steady_state"]
+    ends = [float(page.find(end).get_property("value")) for end in ("#from", "#to")]
+    slice_s = page.script("return app.data.sliceS")
+    assert ends == pytest.approx([steady["from_s"], steady["to_s"]], abs=slice_s)
+    assert "sprof.step()" in page.text("#no-steps")
+    assert not page.find("#steps-section").is_displayed()
     number = [each["id"] for each in sprof.table()["findings"]].index("gc")
     page.click(f".finding:nth-of-type({number + 1}) .stacks")
     assert page.total_s == shown(total_of(sprof, "--metric=wall", "--focus=[garbage collection]"))
+
+
+def test_the_page_opens_on_the_steady_steps_and_narrows_to_any(sprof, training, open_page):
+    main = (training, "--metric=wall", "--thread=main")
+    page = open_page("report", *main, fragment="")
+
+    def assert_shows(*filters):
+        assert page.total_s == shown(total_of(sprof, *main, *filters))
+
+    def typed_steps():
+        return ":".join(
+            page.find(end).get_property("value") for end in ("#first-step", "#last-step")
+        )
+
+    assert page.text("#overview section").startswith("40 steps, counted by optimizer steps")
+    assert "Per step" in page.text("#overview table")
+    assert "steady state: steps" in page.text("#chips")
+    assert {"data loading", "forward", "backward"} <= set(page.table("Phases"))
+    assert_shows("--steady")
+    page.drag("#step-plot", 0.3, 0.6)
+    first, last = map(int, typed_steps().split(":"))
+    assert [first, last] == pytest.approx([10, 23], abs=1)
+    assert_shows("--steps", typed_steps())
+    page.enter("#first-step", "19")
+    page.enter("#last-step", "20")
+    assert page.fragment.startswith("steps=19:20")
+    assert_shows("--steps", "19:20")
+    assert "of evaluation" in page.text("#chosen-text")
+    page.click("#step-shortcuts button", "Steady state")
+    page.click("#step-legend button", "backward")
+    assert_shows("--steady", "--phase", "backward")
+    assert_table_agrees(
+        page, "Operators", sprof.table(*main, "--by-op", "--steady", "--phase", "backward")
+    )
+
+    page = open_page("report", *main, "--steps", "25:29", "--phase", "other", fragment="")
+    assert_shows("--steps", "25:29", "--phase", "other")
+    assert "left out by filters" in page.text("#step-legend")
+    page = open_page(
+        "report", *main, "--phase", "import", "--focus", "^_find_and_load$", fragment=""
+    )
+    assert page.total_s > 0
+
+
+def test_a_slow_step_is_compared_with_a_typical_one(sprof, training, open_page):
+    page = open_page("report", training, "--thread=main", "--python-only", fragment="")
+    step = sprof.table(training, "--by-step")["rows"][27]
+    lines = sprof.table(training, "--thread=main")["steady-lines"]["rows"]
+    page.point_at("#step-plot", 0.71, 100).perform()
+    assert page.text("#tooltip b").startswith("Step 27: ")
+    assert seconds_in(page.text("#tooltip b")) == shown(step["wall_s"])
+    page.click("#step-shortcuts [title$=' s']", "27")
+
+    rows = page.script(
+        """return [...document.querySelectorAll("#step-comparison .wide tr:has(td)")]
+             .map((row) => [...row.cells].map((cell) => cell.textContent));"""
+    )
+    assert rows[0][3].startswith("wait_for_disk")
+    assert seconds_in(rows[0][2]) > 1
+    per_step = {re.sub(r"\(.*/", "(", row["name"]): row["step_s"] for row in lines}
+    for typical, _, _, line in rows[:3]:
+        [expected_s] = (s for name, s in per_step.items() if line.startswith(name))
+        assert seconds_in(typical) == shown(expected_s)
+    red, _, blue = page.colour_at(0.002, middle_of_row(2))
+    assert red > blue + 50
+    assert next(iter(page.table("Your lines"))).startswith("wait_for_disk")
+
+    page.click("#step-shortcuts button", "Slow steps")
+    slow = sprof.table(training)["steps"]["slow"]
+    each = ("--thread=main", "--metric=wall", "--phase=other", "--focus=wait_for_disk")
+    assert page.text("#chosen-text").startswith(f"{len(slow)} slow step")
+    assert seconds_in(page.rows()["wait_for_disk (epochs.py:18)"][-2]) == shown(
+        total_of(sprof, training, "--steps=27", *each)
+    )
+
+    # The timeline's third row is that of the steps.
+    page.press("ESCAPE")
+    share = (step["start_s"] + step["wall_s"] / 2) / sprof.info(training)["duration_s"]
+    page.point_at("#tracks", share, 50).click().perform()
+    assert page.fragment.startswith("steps=27:27")
+
+
+def test_the_url_holds_the_view(sprof, training, open_page):
+    def view():
+        parts = ("#chips", "#total", "#flame-status", "#table", "#source")
+        return [page.text(part) for part in parts]
+
+    page = open_page("report", training, fragment="")
+    opening = view()
+    page.click("#step-shortcuts [title$=' s']", "27")
+    compared = view()
+    page.search("wait_for")
+    page.click("#python-only")
+    page.click("#lane-names button", "(main)")
+    page.click("#tabs button", "Your lines")
+    page.click("#table th button", "Name")
+    page.point_at("#flame", 0.1, middle_of_row(2)).click().perform()
+    zoomed = view()
+
+    assert page.text("#flame-status").startswith("wait_for_disk")
+    page.reload()
+    assert view() == zoomed
+    assert page.find("#search").get_property("value") == "wait_for"
+    page.go(-6)  # What was typed is one entry.
+    assert view() == compared
+    page.go(-1)
+    assert (view(), page.fragment) == (opening, "")
+    for fragment in [
+        "steps=900:999&time=5:1&metric=__proto__&rank=7&phase=<img src=x>&table=constructor",
+        "threads=0-999&compare=yes&source=nothing:3&order=x&zoom=a%0Ab&finding=9&region=%E0%A4%A",
+        "steps=9:2&time=NaN:1e9&lines=&=&&%",
+    ]:
+        page = open_page("report", training, fragment=fragment)
+        assert view() == opening
+
+
+def test_an_old_recording_has_its_steps_on_each_rank(sprof, open_page):
+    old = TESTS / "fixtures/format-1/cpu.data"
+    page = open_page("report", old, fragment="steps=3:5&rank=rank+1")
+
+    assert page.text("#lane-names").count("StepsPhases") == 2
+    assert page.find("#rank").get_property("value") == "1"
+    assert page.total_s == shown(total_of(sprof, old, "--steps", "3:5"))
 
 
 def test_operators_and_modules_agree_with_their_views(sprof, torch_python, open_page):

@@ -11,7 +11,7 @@ file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${unit_test_sources} report/job.cpp
   ${PROJECT_SOURCE_DIR}/gpu/launch_sampler.cpp)
 target_link_libraries(unit_tests PRIVATE
-  random_recording sprof_report_output_html sprof_sampler_recorder dep::protozero)
+  random_recording sprof_report_output_html sprof_sampler_recorder dep::json dep::protozero)
 target_compile_options(unit_tests PRIVATE -O0)
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(unit_tests PRIVATE catch2_main.cpp)

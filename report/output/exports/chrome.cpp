@@ -7,12 +7,22 @@
 
 #include "base/bytes.h"
 #include "base/units.h"
+#include "report/analysis/leads.h"
+#include "report/facts/stack_facts.h"
 #include "report/naming/naming.h"
 #include "report/output/exports/frame_class.h"
 #include "report/output/exports/quoting.h"
+#include "report/output/exports/step_groups.h"
 
 namespace sprof::report {
 namespace {
+
+// For each rank, which makes about 20 MB.
+constexpr size_t kMostStepSlices = 100'000;
+constexpr size_t kMostSlowSteps = 10'000;
+
+// The order of a process's tracks. Its threads follow.
+enum class Track : int8_t { kSteps = -3, kEvaluation, kPhases };
 
 // From integers, so that the edges of slices meet exactly.
 std::string microseconds(uint64_t ns) {
@@ -32,6 +42,26 @@ class UniqueIds {
   uint32_t spare_ = 10'000'000;  // Above Linux's largest.
 };
 
+// The lead threads, if they count steps or run a model. Any other job's phase is "other".
+std::set<uint32_t> threads_with_phases(const Selection& selection, const StackFacts& facts) {
+  const Profile& profile = selection.profile();
+  const std::vector<uint32_t> leads = find_lead_threads(selection, facts);
+  std::set<uint32_t> threads;
+  selection.for_each_entry([&](const Entry& entry) {
+    if (std::ranges::binary_search(leads, entry.thread) &&
+        (profile.steps_of(profile.threads[entry.thread].process) != nullptr ||
+         facts.of(entry.stack).runs_model())) {
+      threads.insert(entry.thread);
+    }
+  });
+  return threads;
+}
+
+std::string name_steps(uint64_t first, uint64_t end, const StepSum& sum) {
+  if (sum.count > 1) return fmt::format("steps {} to {}", first, end - 1);
+  return fmt::format("{}step {}", sum.slow_count != 0 ? "slow " : "", first);
+}
+
 class ChromeWriter {
  public:
   ChromeWriter(std::ostream& out, const TimedProfile& timed, const Selection& selection)
@@ -39,19 +69,23 @@ class ChromeWriter {
         timed_(timed),
         selection_(selection),
         profile_(selection.profile()),
+        facts_(profile_),
+        phased_threads_(threads_with_phases(selection, facts_)),
+        step_edges_(group_steps(timed.options(), kMostStepSlices, kMostSlowSteps).edges),
         pids_(profile_.processes.size()),
         names_(profile_.frames.size() + profile_.regions.size()) {}
 
   void write() {
-    out_ << R"({"displayTimeUnit":"ms","baseTimeNanoseconds":)" << profile_.session().start_unix_ns
-         << R"(,"otherData":{"command":)" << json_string(command_line(profile_.session().command))
-         << R"(,"note":"Slices are merged from samples, so their edges are estimates."})"
-         << R"(,"traceEvents":[)";
+    out_
+        << R"({"displayTimeUnit":"ms","baseTimeNanoseconds":)" << profile_.session().start_unix_ns
+        << R"(,"otherData":{"command":)" << json_string(command_line(profile_.session().command))
+        << R"(,"note":"Slices are merged from samples, so their edges are estimates. Those of steps are measured."})"
+        << R"(,"traceEvents":[)";
     timed_.replay(selection_, [&](const TimedSample& sample) {
       add(sample);
       return out_.good();
     });
-    show({});
+    leave_gap();
     if (selection_.metric() != Metric::kCpu) {
       for (const GpuDevice& device : profile_.gpu.devices) write_device(device);
     }
@@ -68,6 +102,51 @@ class ChromeWriter {
   void name_process(uint32_t pid, const std::string& name) {
     write_event(R"("ph":"M","name":"process_name","pid":{},"args":{{"name":{}}})", pid,
                 json_string(name));
+  }
+
+  // Returns the fields that put an event on it.
+  std::string add_track(uint32_t pid, uint32_t tid, const std::string& name) {
+    std::string place = fmt::format(R"("pid":{},"tid":{})", pid, thread_ids_.claim(tid));
+    write_event(R"("ph":"M","name":"thread_name",{},"args":{{"name":{}}})", place,
+                json_string(name));
+    return place;
+  }
+
+  std::string add_track_above(uint32_t pid, Track track, const std::string& name) {
+    std::string place = add_track(pid, 0, name);
+    write_event(R"("ph":"M","name":"thread_sort_index",{},"args":{{"sort_index":{}}})", place,
+                static_cast<int>(track));
+    return place;
+  }
+
+  void write_slice(const std::string& place, std::string_view category, std::string_view name,
+                   TimeSpan span, std::string_view arguments = "") {
+    write_event(R"("ph":"X","name":"{}","cat":"{}",{},"ts":{},"dur":{},"args":{{{}}})", name,
+                category, place, microseconds(span.from_ns), microseconds(span.length_ns()),
+                arguments);
+  }
+
+  void write_steps(uint32_t pid, const StepSeries& series) {
+    const TimeSpan loaded = timed_.options().span_of(series);
+    std::string place;
+    for (size_t group = 0; group + 1 < step_edges_.size() && out_.good(); ++group) {
+      const uint64_t first = std::max(step_edges_[group], step_at(series, loaded.from_ns));
+      const uint64_t end = std::min(step_edges_[group + 1], step_at(series, loaded.to_ns));
+      const StepSum sum = sum_steps(series, loaded, first, end);
+      if (sum.count == 0) continue;
+      if (place.empty()) place = add_track_above(pid, Track::kSteps, "Steps");
+      write_slice(place, "step", name_steps(first, end, sum),
+                  loaded.within({start_of_step(series, first), start_of_step(series, end)}),
+                  fmt::format(R"("step":{},"count":{},"wall_ms":{:.6f},"slow":{},"exact":{})",
+                              first, sum.count, ratio(sum.wall_ns, sum.count * kNsPerMs),
+                              sum.slow_count != 0, sum.is_exact));
+    }
+    place.clear();
+    for (const TimeSpan span : series.evaluations) {
+      if (span.within(loaded).length_ns() == 0) continue;
+      if (place.empty()) place = add_track_above(pid, Track::kEvaluation, "Evaluation");
+      write_slice(place, "evaluation", "evaluation", span.within(loaded));
+    }
   }
 
   void write_counter(uint32_t pid, std::string_view name, std::string_view unit, uint64_t time_ns,
@@ -95,22 +174,26 @@ class ChromeWriter {
     for (const recording::Resources& point : profile_.resources[process].points()) {
       write_counter(pid, "RSS", "MiB", point.time_ns, ratio(point.resident_bytes, kMiB));
     }
+    if (const StepSeries* series = profile_.steps_of(process)) write_steps(pid, *series);
     return pid;
   }
 
   void begin_track(uint32_t index, bool on_gpu) {
-    show({});
+    leave_gap();
     track_ = {index, on_gpu};
     now_ns_ = 0;
     const Thread& thread = profile_.threads[index];
     const uint32_t pid = pid_of(thread.process);
-    place_ = fmt::format(R"("pid":{},"tid":{})", pid, thread_ids_.claim(on_gpu ? 0 : thread.tid));
     const std::string name =
         on_gpu ? fmt::format("GPU work of {}, summed every {}", thread_title(thread),
                              format_duration(timed_.slice_ns()))
                : thread_title(thread) + ", sampled";
-    write_event(R"("ph":"M","name":"thread_name",{},"args":{{"name":{}}})", place_,
-                json_string(name));
+    place_ = add_track(pid, on_gpu ? 0 : thread.tid, name);
+    phases_place_.clear();
+    if (!on_gpu && phased_threads_.contains(index)) {
+      phases_place_ = add_track_above(pid, Track::kPhases,
+                                      fmt::format("Phases of {}, sampled", thread_title(thread)));
+    }
     const uint32_t recording = profile_.recording_of[thread.process];
     slack_ns_ = on_gpu ? 0 : 2 * profile_.recordings[recording].session.period_ns;
   }
@@ -127,7 +210,7 @@ class ChromeWriter {
     const uint64_t start_ns = on_gpu ? profile_.from_ns + sample.slice * timed_.slice_ns()
                                      : sample.end_ns - std::min(sample.end_ns, length_ns);
     if (open_.empty() || start_ns > now_ns_ + slack_ns_) {
-      show({});
+      leave_gap();
       now_ns_ = start_ns;
     }
     selection_.expand(sample.stack, stack_);
@@ -135,7 +218,20 @@ class ChromeWriter {
       stack_.insert(stack_.begin(), static_cast<uint32_t>(profile_.frames.size()) + sample.region);
     }
     show(stack_);
+    if (!phases_place_.empty()) enter_phase(facts_.phase_of(sample.entry()));
     now_ns_ += length_ns;
+  }
+
+  void leave_gap() {
+    show({});
+    enter_phase(std::nullopt);
+  }
+
+  void enter_phase(std::optional<Phase> phase) {
+    if (phase == phase_) return;
+    if (phase_) write_slice(phases_place_, "phase", name_of(*phase_), {phase_from_ns_, now_ns_});
+    phase_ = phase;
+    phase_from_ns_ = now_ns_;
   }
 
   // Separate begin and end events keep a caller above a callee of the same length.
@@ -144,7 +240,7 @@ class ChromeWriter {
         static_cast<size_t>(std::ranges::mismatch(open_, stack).in1 - open_.begin());
     const std::string time = microseconds(now_ns_);
     const auto write_edge = [&](char phase) {
-      write_event(R"("ph":"{}",{},{},"ts":{})", phase, name_of(open_.back()), place_, time);
+      write_event(R"("ph":"{}",{},{},"ts":{})", phase, fields_of(open_.back()), place_, time);
     };
     for (; open_.size() > shared; open_.pop_back()) write_edge('E');
     while (open_.size() < stack.size()) {
@@ -153,7 +249,7 @@ class ChromeWriter {
     }
   }
 
-  const std::string& name_of(uint32_t id) {
+  const std::string& fields_of(uint32_t id) {
     std::string& name = names_[id];
     if (!name.empty()) return name;
     const size_t frames = profile_.frames.size();
@@ -167,6 +263,9 @@ class ChromeWriter {
   const TimedProfile& timed_;
   const Selection& selection_;
   const Profile& profile_;
+  StackFacts facts_;
+  std::set<uint32_t> phased_threads_;
+  std::vector<uint64_t> step_edges_;
   const char* separator_ = "\n";
   UniqueIds process_ids_;
   UniqueIds thread_ids_;
@@ -176,6 +275,9 @@ class ChromeWriter {
   // The track being written: a thread, and whether this is its work on the GPU.
   std::optional<std::pair<uint32_t, bool>> track_;
   std::string place_;
+  std::string phases_place_;  // Empty if its phases are not shown.
+  std::optional<Phase> phase_;
+  uint64_t phase_from_ns_ = 0;
   uint64_t slack_ns_ = 0;
   uint64_t now_ns_ = 0;
   std::vector<uint32_t> open_;

@@ -12,15 +12,23 @@
 namespace sprof::report::html {
 namespace {
 
+// What the cells of a block share, beyond their lane and time.
+uint64_t block_key(const PageSample& cell) {
+  return pack(cell.region, static_cast<uint32_t>(cell.state) << 16U |
+                               static_cast<uint32_t>(cell.kind) << 8U | cell.phase);
+}
+
+bool share_a_place(const PageSample& one, const PageSample& other, size_t shift) {
+  return one.lane == other.lane && one.slice >> shift == other.slice >> shift &&
+         one.bar >> shift == other.bar >> shift;
+}
+
 class CellEncoder {
  public:
   void add(const PageSample& sample) {
-    if (!pending_.empty() &&
-        (pending_.back().lane != sample.lane || pending_.back().slice != sample.slice)) {
-      flush();
-    }
-    const auto [entry, added] = index_.try_emplace(
-        {pack(sample.region, static_cast<uint32_t>(sample.state)), sample.stack}, pending_.size());
+    if (!pending_.empty() && !share_a_place(pending_.back(), sample, 0)) flush();
+    const auto [entry, added] =
+        index_.try_emplace({block_key(sample), sample.stack}, pending_.size());
     if (added) return pending_.push_back(sample);
     pending_[entry->second].amount += sample.amount;
     pending_[entry->second].wall_ns += sample.wall_ns;
@@ -41,11 +49,11 @@ class CellEncoder {
 
   void flush() {
     std::ranges::sort(pending_, {}, [](const PageSample& cell) {
-      return std::tuple(cell.region, cell.state, cell.stack);
+      return std::pair(block_key(cell), cell.stack);
     });
     for (auto first = pending_.begin(); first != pending_.end();) {
       const auto end = std::find_if(first, pending_.end(), [&](const PageSample& cell) {
-        return cell.region != first->region || cell.state != first->state;
+        return block_key(cell) != block_key(*first);
       });
       write_block({first, end});
       first = end;
@@ -57,7 +65,8 @@ class CellEncoder {
   void write_block(std::span<const PageSample> block) {
     const PageSample& first = block.front();
     for (const uint32_t number :
-         {first.lane, first.slice, first.region, static_cast<uint32_t>(first.state),
+         {first.lane, first.slice, first.bar, first.region, static_cast<uint32_t>(first.state),
+          static_cast<uint32_t>(first.kind), uint32_t{first.phase},
           static_cast<uint32_t>(block.size())}) {
       append(blocks_, number);
     }
@@ -89,21 +98,22 @@ class CellEncoder {
 
 std::vector<uint64_t> count_cells(const Replay& replay, size_t stack_count, uint32_t slice_count) {
   std::vector<uint64_t> counts(std::bit_width(slice_count - 1) + 1);
-  std::vector<std::pair<uint32_t, uint32_t>> last_seen(stack_count, {~0U, 0});
+  std::vector<PageSample> last_seen(stack_count, {~0U, 0, 0, CellState::kRunning, 0, 0, 0});
   replay([&](const PageSample& sample) {
-    const auto [lane, slice] = std::exchange(last_seen[sample.stack], {sample.lane, sample.slice});
+    const PageSample last = std::exchange(last_seen[sample.stack], sample);
     for (size_t shift = 0; shift < counts.size(); ++shift) {
-      if (lane == sample.lane && slice >> shift == sample.slice >> shift) break;
+      if (share_a_place(last, sample, shift)) break;
       ++counts[shift];
     }
   });
   return counts;
 }
 
-Cells encode_cells(const Replay& replay, uint32_t slice_shift) {
+Cells encode_cells(const Replay& replay, uint32_t shift) {
   CellEncoder encoder;
   replay([&](PageSample sample) {
-    sample.slice >>= slice_shift;
+    sample.slice >>= shift;
+    sample.bar >>= shift;
     encoder.add(sample);
   });
   return encoder.finish();

@@ -12,10 +12,11 @@ namespace {
 
 using namespace embedded;
 
-constexpr std::string_view kScripts[] = {kHelpersScript,   kDataScript,       kSelectionScript,
-                                         kFlameTreeScript, kFlameGraphScript, kTimelineScript,
-                                         kTableRowsScript, kTablesScript,     kSourceScript,
-                                         kOverviewScript,  kControlsScript,   kMainScript};
+constexpr std::string_view kScripts[] = {
+    kHelpersScript,    kDataScript,     kStepDataScript,  kSelectionScript, kFlameTreeScript,
+    kFlameGraphScript, kStepPlotScript, kStepPanelScript, kStepRowsScript,  kTimelineScript,
+    kTableRowsScript,  kTablesScript,   kSourceScript,    kOverviewScript,  kControlsScript,
+    kAddressScript,    kMainScript};
 
 std::string base64(std::string_view bytes) {
   constexpr std::string_view kDigits =

@@ -81,6 +81,8 @@ std::vector<uint32_t> describe_lanes(Json& page, const Selection& selection) {
     lanes.push_back({{"name", printable(thread_title(thread))},
                      {"process", process->second},
                      {"main", thread.main}});
+    if (const StepSeries* series = profile.steps_followed_by(thread.process))
+      lanes.back()["series"] = series - profile.steps->series.data();
   }
   if (left_out != 0) {
     const std::string name = count_of(left_out, "minor thread");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/safe_text.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/naming/naming.h"
 
@@ -30,6 +31,12 @@ std::span<const Finding> findings_of(const Overview& overview) {
   return std::span(overview.findings).first(std::min(kMostFindings, overview.findings.size()));
 }
 
+std::vector<std::string> printable_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  while (!text.empty()) lines.push_back(printable(take_until(text, '\n')));
+  return lines;
+}
+
 // Without a pattern a finding is about its line, and without either about everything.
 std::vector<bool> frames_of(const Profile& profile, const Finding& finding) {
   if (!finding.focus.empty()) return match_frames(profile, {finding.focus}, finding.id);
@@ -47,7 +54,7 @@ Json describe_overview(const Overview& overview, bool with_source) {
   for (const Finding& finding : findings_of(overview)) {
     findings.push_back({{"id", finding.id},
                         {"seconds", to_seconds(finding.ns)},
-                        {"evidence", printable(finding.evidence)},
+                        {"evidence", printable_lines(finding.evidence)},
                         {"advice", printable(finding.advice)},
                         {"where", printable(finding.brief_where)},
                         {"source", with_source ? printable(finding.source) : ""}});
@@ -55,6 +62,9 @@ Json describe_overview(const Overview& overview, bool with_source) {
   Json described = {
       {"findings", findings},
       {"leadName", printable(overview.lead_name)},
+      {"stepsText", printable(describe_steps(overview))},
+      {"hasSteps", overview.steps.has_value()},
+      {"steadyIsSteps", overview.steady.basis == SteadyState::Basis::kFirstStep},
       {"steadyText", printable(describe_steady_state(overview))},
       {"quality", describe_quality(overview)},
       {"hasFewSamples", overview.has_few_samples()},

@@ -7,6 +7,7 @@
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "report/analysis/quality.h"
+#include "report/facts/stack_facts.h"
 #include "report/filters/idle_helpers.h"
 #include "report/naming/naming.h"
 #include "report/output/data.h"
@@ -18,6 +19,7 @@
 #include "report/output/html/overview.h"
 #include "report/output/html/sources.h"
 #include "report/output/html/stacks.h"
+#include "report/output/html/step_bars.h"
 #include "report/views/gpu_views.h"
 
 namespace sprof::report {
@@ -114,6 +116,8 @@ class PageBuilder {
                                  {"light", style.light},
                                  {"dark", style.dark}});
     }
+    for (size_t phase = 0; phase < kPhaseCount; ++phase)
+      page_["phases"].push_back(name_of(static_cast<Phase>(phase)));
     for (const html::Side& side : sides_) add_side(*side.selection);
   }
 
@@ -121,14 +125,29 @@ class PageBuilder {
 
   void add_sources() { file_numbers_ = html::describe_sources(page_, *sides_.back().selection); }
 
+  // Both outlive this object.
+  void add_steps(const html::StepBars& bars, const std::vector<uint32_t>& lane_of) {
+    bars_ = &bars;
+    lane_of_ = &lane_of;
+  }
+
   void write(std::ostream& out, const std::function<void(const Visit&)>& replay_samples,
              uint32_t slice_count, uint64_t slice_ns) {
     const html::Replay replay = [&](const auto& visit) {
       replay_samples([&](size_t side, uint32_t lane, const TimedSample& sample) {
-        visit({lane, sample.slice, regions_[side][sample.region], state_of(side, sample),
-               stacks_.number_of(side, sample.stack), sample.amount, sample.wall_ns});
+        html::PageSample cell{lane,
+                              sample.slice,
+                              regions_[side][sample.region],
+                              state_of(side, sample),
+                              stacks_.number_of(side, sample.stack),
+                              sample.amount,
+                              sample.wall_ns};
+        cell.phase = static_cast<uint8_t>(facts_[side].phase_of(sample.entry()));
+        if (bars_ != nullptr) bars_->place(sample, cell);
+        visit(cell);
       });
     };
+    if (bars_ != nullptr) slice_count = 1U << html::StepBars::kMostShift;
     size_t most_cells = options_.most_cells;
     for (size_t round = 0;; ++round) {
       const size_t most_nodes = std::max(options_.most_nodes >> round, kFewestNodes);
@@ -148,6 +167,7 @@ class PageBuilder {
   void add_side(const Selection& selection) {
     page_["runs"].push_back(describe_run(selection));
     helpers_.emplace_back(selection.profile());
+    facts_.emplace_back(selection.profile());
     std::vector<uint32_t>& numbers = regions_.emplace_back();
     for (const std::string& region : selection.profile().regions) {
       const auto [entry, added] = region_numbers_.try_emplace(region, region_numbers_.size());
@@ -172,10 +192,11 @@ class PageBuilder {
     page["blockCount"] = cells.block_count;
     page["cellCount"] = cells.cell_count;
     page["sliceS"] = to_seconds(slice_ns << shift);
+    if (bars_ != nullptr) page["steps"] = bars_->describe(*lane_of_, shift);
     if (shift != 0) {
-      page["merged"].push_back(fmt::format("Time is in steps of {}, not {}.",
-                                           format_duration(slice_ns << shift),
-                                           format_duration(slice_ns)));
+      page["merged"].push_back(fmt::format(
+          "Time is in intervals of {}, not {}{}.", format_duration(slice_ns << shift),
+          format_duration(slice_ns), bars_ != nullptr ? ", and more steps share a bar" : ""));
     }
     return html::make_document(title_of(sides_.back().selection->profile()), json_text(page),
                                cells.bytes);
@@ -187,7 +208,10 @@ class PageBuilder {
   Json page_;
   std::map<std::string, size_t> file_numbers_;
   std::map<std::string, uint32_t> region_numbers_;
+  const html::StepBars* bars_ = nullptr;
+  const std::vector<uint32_t>* lane_of_ = nullptr;
   // By side.
+  std::vector<StackFacts> facts_;
   std::vector<std::vector<uint32_t>> regions_;
   std::vector<IdleHelpers> helpers_;
 };
@@ -197,6 +221,8 @@ html::Side side_of(const Selection& selection) {
 }
 
 }  // namespace
+
+void prepare_for_page(LoadOptions& options) { html::cut_at_bars(options); }
 
 void write_page(std::ostream& out, const TimedProfile& timed, const Selection& selection,
                 const Overview& overview, const PageOptions& options) {
@@ -210,6 +236,9 @@ void write_page(std::ostream& out, const TimedProfile& timed, const Selection& s
   page["kernels"] = describe_kernels(selection);
   if (options.with_source) builder.add_sources();
   const std::vector<uint32_t> lane_of = html::describe_lanes(page, selection);
+  const html::StepBars bars(timed, selection);
+  if (!bars.empty()) builder.add_steps(bars, lane_of);
+  page["stepsWereChosen"] = !timed.options().span_by_series.empty();
   const auto replay = [&](const PageBuilder::Visit& visit) {
     timed.replay(selection, [&](const TimedSample& sample) {
       visit(0, lane_of[sample.thread], sample);

@@ -16,7 +16,10 @@ struct PageOptions {
   size_t most_cells = 1'000'000;
 };
 
-// The page opens on the selection's metric.
+// For the profile of a page, so that choosing steps in it is as exact as --steps.
+void prepare_for_page(LoadOptions& options);
+
+// The page opens on the selection's metric, and on the steady state.
 void write_page(std::ostream& out, const TimedProfile& timed, const Selection& selection,
                 const Overview& overview, const PageOptions& options);
 

@@ -16,8 +16,7 @@ class Controls {
       byId(id).onchange = ({ target }) => app.update({ [id]: target.value });
     }
     byId("lines").hidden = data.compares;
-    byId("widths").hidden = !data.compares;
-    byId("search").oninput = ({ target }) => app.update({ search: target.value });
+    byId("search").oninput = ({ target }) => app.update({ search: target.value }, "typing");
     addEventListener("keydown", (event) => this.press(event));
 
     const system = matchMedia("(prefers-color-scheme: dark)");
@@ -37,6 +36,12 @@ class Controls {
     for (const button of byId("metrics").children)
       button.ariaPressed = button.value === state.metric;
     for (const [id, key] of Object.entries(CHECKBOXES)) byId(id).checked = state[key];
+    for (const id of ["lines", "widths"]) byId(id).value = state[id];
+    byId("widths").hidden = !before;
+    for (const option of byId("widths").options) {
+      const name = this.data.compares ? option.value : option.dataset.steps;
+      option.textContent = `Widths as ${name}`;
+    }
     byId("focus").parentElement.hidden = !pattern;
     byId("idle").parentElement.hidden =
       !states.includes(IDLE_HELPER) || !this.data.hasIdleHelpers || !!state.threads;
@@ -44,9 +49,8 @@ class Controls {
     byId("search").ariaInvalid = state.search !== "" && !pattern;
 
     const show = (weight) => formatWeight(weight, state.metric);
-    byId("total").textContent = before
-      ? `${show(before.total)} → ${show(now.total)} of ${noun}`
-      : `${show(now.total)} of ${noun}`;
+    const from = before ? `${show(before.total)}${state.compare ? " if typical" : ""} → ` : "";
+    byId("total").textContent = `${from}${show(now.total)} of ${noun}`;
     let matched = state.search && "Not a regular expression";
     if (pattern)
       matched = state.focus
@@ -57,10 +61,14 @@ class Controls {
   }
 
   // One for each thing that narrows the views, to undo it.
-  showChips({ range, threads, region, finding }) {
-    const { timeAt, regions, overview } = this.data;
+  showChips({ range, steps, compare, phase, threads, region, finding }) {
+    const { timeAt, regions, phases, overview } = this.data;
+    const prefix = isSame({ steps, range }, this.app.steady) ? "steady state: " : "";
     const texts = {
-      range: range?.map((slice) => formatMoment(timeAt(slice))).join(" to "),
+      range: range && prefix + range.map((slice) => formatMoment(timeAt(slice))).join(" to "),
+      steps: steps && prefix + this.data.steps.nameOf(steps),
+      compare: compare && "compared with typical steps",
+      phase: phase !== null && phases[phase],
       threads: threads?.name,
       region: region !== null && (regions[region] || "outside any region"),
       finding: finding !== null && overview.findings[finding].id,
@@ -68,7 +76,7 @@ class Controls {
     const chip = ([key, text]) =>
       element(
         "button.clip",
-        { title: "Remove this filter", onclick: () => this.app.update({ [key]: null }) },
+        { title: "Remove this filter", onclick: () => this.app.update({ [key]: UNNARROWED[key] }) },
         `× ${text}`,
       );
     byId("chips").replaceChildren(
@@ -81,6 +89,7 @@ class Controls {
   press(event) {
     const { app } = this;
     const search = byId("search");
+    const atOpening = { ...UNNARROWED, steps: app.opening.steps, range: app.opening.range };
     let actions = {
       "/": () => {
         search.focus();
@@ -90,7 +99,7 @@ class Controls {
       N: () => app.flame.nextMatch(-1),
       i: () => app.update({ invert: !app.state.invert }),
       p: () => app.update({ pythonOnly: !app.state.pythonOnly }),
-      Escape: () => (app.flame.zoomed.parent ? app.flame.reset() : app.update(UNNARROWED)),
+      Escape: () => (app.flame.zoomed.parent ? app.flame.reset() : app.update(atOpening)),
     };
     this.data.metrics.forEach(({ id }, i) => (actions[i + 1] = () => app.update({ metric: id })));
     if (event.target === search) {

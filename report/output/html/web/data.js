@@ -1,6 +1,7 @@
 // Unpacks what report/output/html/ has put into the page. cells.h describes the cells.
 
 const [RUNNING, RUNNABLE, BLOCKED, IDLE_HELPER] = [0, 1, 2, 3];
+const [TYPICAL, SLOW, EVALUATION] = [1, 2, 3];
 
 function unpack(id) {
   const text = atob(byId(id).textContent);
@@ -22,8 +23,9 @@ function decodeCells(bytes, blockCount, cellCount) {
   };
   const blocks = [];
   for (let first = 0; blocks.length < blockCount; first = blocks.at(-1).end) {
-    const [lane, slice, region, state] = [next(), next(), next(), next()];
-    blocks.push({ lane, slice, region, state, first, end: first + next() });
+    const [lane, slice, bar, region] = [next(), next(), next(), next()];
+    const [state, kind, phase] = [next(), next(), next()];
+    blocks.push({ lane, slice, bar, region, state, kind, phase, first, end: first + next() });
   }
   const stacks = new Uint32Array(cellCount);
   const amounts = new Float64Array(cellCount);
@@ -74,5 +76,6 @@ async function loadData() {
   data.metrics = data.metrics.filter(
     ({ id, isThreadTime, states }) => isThreadTime || id === data.metric || states.some(has),
   );
+  data.steps &&= new StepData(data);
   return data;
 }

@@ -33,11 +33,10 @@ class FlameGraph {
   }
 
   show(selected) {
-    const { pythonOnly, lines, invert } = selected.state;
+    const { pythonOnly, lines, zoom } = selected.state;
     const key = `${pythonOnly} ${lines}`;
     if (!this.trees.has(key)) this.trees.set(key, new MergedTree(selected.data, selected.state));
-    if (this.shape !== `${key} ${invert}`) [this.zoomPath, this.cursorPath] = [[], []];
-    this.shape = `${key} ${invert}`;
+    if (zoom !== this.zoomPath) this.zoomPath = this.cursorPath = zoom;
     this.selected = selected;
     this.boxes = new FlameTree(this.trees.get(key), selected);
     this.matches = null;
@@ -46,9 +45,9 @@ class FlameGraph {
   }
 
   showLegend() {
-    const { data } = this.selected;
+    const { data, compares } = this.selected;
     const present = new Set(data.functions.map((fn) => fn.style));
-    const entries = data.compares
+    const entries = compares
       ? [
           ["var(--more)", "More"],
           ["var(--less)", "Less"],
@@ -115,7 +114,7 @@ class FlameGraph {
   }
 
   paintBox(context, box, colours, isMatch, isFaded) {
-    const { compares } = this.selected.data;
+    const { compares } = this.selected;
     const [x, width] = this.placeOf(box);
     const y = box.depth * ROW_HEIGHT;
     const fill = (colour, alpha) => {
@@ -144,8 +143,8 @@ class FlameGraph {
 
     let used = measure(name);
     const file = line || fn.kind === "python" ? baseName(fn.file) : "";
-    const { data, state } = this.selected;
-    const weight = data.compares
+    const { data, state, compares } = this.selected;
+    const weight = compares
       ? formatChange(box.now - box.before, state.metric)
       : formatPercent(box.now, this.boxes.root.now);
     const places = line ? [`${file}:${line}`, `:${line}`] : [file];
@@ -161,14 +160,15 @@ class FlameGraph {
   }
 
   describe({ now, before, own }) {
-    const { data, state } = this.selected;
+    const { state, compares } = this.selected;
     const show = (weight) => formatWeight(weight, state.metric);
-    if (!data.compares) {
+    if (!compares) {
       const total = `${show(now)}, ${formatPercent(now, this.boxes.root.now)}`;
       return own ? `${total}; self ${show(own)}` : total;
     }
     const noise = this.selected.exceedsNoise(before, now) ? "" : ", within noise";
-    return `${show(before)} before, ${show(now)} after: ${formatChange(now - before, state.metric)}${noise}`;
+    const [first, second] = state.compare ? ["if typical", "as chosen"] : ["before", "after"];
+    return `${show(before)} ${first}, ${show(now)} ${second}: ${formatChange(now - before, state.metric)}${noise}`;
   }
 
   boxAt({ offsetX, offsetY }) {
@@ -197,6 +197,7 @@ class FlameGraph {
     if (!box) return;
     hideTooltip();
     this.zoomPath = FlameTree.pathTo(zoomTo);
+    this.app.note({ zoom: this.zoomPath });
     this.moveTo(box);
   }
 

@@ -56,7 +56,7 @@ class FlameTree {
   constructor(tree, selected) {
     this.tree = tree;
     this.inverted = selected.state.invert;
-    this.widthKey = selected.state.widths === "before" ? "before" : "now";
+    this.widthKey = selected.before && selected.state.widths === "before" ? "before" : "now";
     this.own = tree.ownWeights(selected.now.byNode);
     this.ownBefore = tree.ownWeights(selected.before?.byNode);
     this.totals = accumulate(tree.parents, this.own);

@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const isDark = () => document.documentElement.classList.contains("dark");
 
@@ -26,6 +27,12 @@ const shareCell = (text, share) => element("td.bar", { style: `--share: ${100 * 
 function clickableRow(action, ...cells) {
   const onkeydown = (event) => event.key === "Enter" && action();
   return element("tr", { tabIndex: 0, onclick: action, onkeydown }, ...cells);
+}
+
+// To one, two or five times a power of ten.
+function roundUp(least) {
+  const decade = 10 ** Math.floor(Math.log10(least));
+  return decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
 }
 
 function formatSeconds(seconds) {

@@ -44,9 +44,15 @@ function lineLink(app, label) {
 
 function findingCard(app, { id, seconds, evidence, advice, where, source }, finding) {
   const onclick = () => {
-    app.update({ ...UNNARROWED, finding, metric: "wall" });
-    app.flame.reset();
+    app.update({ ...UNNARROWED, finding, metric: "wall", zoom: [] });
     byId("timeline-section").scrollIntoView();
+  };
+  const compare = () => {
+    const { plots, series } = app.data.steps;
+    const hasSlow = (plot) => series[plot.series].slow > 0;
+    const rank = hasSlow(plots[app.state.rank]) ? app.state.rank : plots.findIndex(hasSlow);
+    app.update({ ...UNNARROWED, ...comparing(SLOW_STEPS), rank: Math.max(rank, 0), zoom: [] });
+    byId("steps-section").scrollIntoView();
   };
   return element(
     "div.finding",
@@ -60,8 +66,11 @@ function findingCard(app, { id, seconds, evidence, advice, where, source }, find
         {},
         element("b", {}, id),
         element("button.link.stacks", { onclick }, "Show its stacks"),
+        id === "slow-steps" &&
+          app.data.steps &&
+          element("button.link.compare", { onclick: compare }, "Compare them with typical steps"),
       ),
-      element("p", {}, evidence),
+      ...evidence.map((line) => element("p.evidence", {}, line)),
       where && element("p.clip", {}, lineLink(app, where), " ", element("code.dim", {}, source)),
       element("p.advice", {}, element("b", {}, "Remedy: "), advice),
     ),
@@ -72,12 +81,14 @@ function overviewTable({ heading, cellHeadings, rows }, nameOf) {
   if (!rows.length) return null;
   const sentenceCase = (text) => text[0] + text.slice(1).toLowerCase().replace("gpu", "GPU");
   const titles = cellHeadings.map((text) => (/^[CG]PU$/.test(text) ? text : sentenceCase(text)));
+  // A narrow screen leaves out what is minor.
+  const tagFor = (tag, title) => (["Per step", "Share"].includes(title) ? tag : `${tag}.minor`);
   const rowFor = ({ name, remark, cells, share }) =>
     element(
-      "tr",
+      share ? "tr" : "tr.minor",
       {},
       ...titles.map((title, i) =>
-        title === "Share" ? shareCell(cells[i], share) : element("td", {}, cells[i]),
+        title === "Share" ? shareCell(cells[i], share) : element(tagFor("td", title), {}, cells[i]),
       ),
       element(
         "td.name",
@@ -87,60 +98,72 @@ function overviewTable({ heading, cellHeadings, rows }, nameOf) {
       ),
     );
   const headings = [
-    ...titles.map((title) => element("th", {}, title)),
+    ...titles.map((title) => element(tagFor("th", title), {}, title)),
     element("th.name", {}, sentenceCase(heading)),
   ];
   return element("table", {}, element("tr", {}, ...headings), ...rows.map(rowFor));
 }
 
-function showOverview(app, overview) {
-  const { findings, steady, gpu, gpuState } = overview;
-  const narrow = () => app.update({ range: app.timeline.rangeOf(...steady) });
+function findingsSection(app, { findings, hasFewSamples, quality }) {
+  const cards = findings.map((finding, number) => findingCard(app, finding, number));
+  return element(
+    "section",
+    { id: "findings" },
+    element(
+      "div.heading",
+      {},
+      element("h2", {}, "Findings"),
+      !cards.length && element("span", {}, "None of sprof's rules applies to this run."),
+      element(hasFewSamples ? "span.warning" : "span.hint", {}, quality),
+    ),
+    element("div.columns", {}, ...cards),
+  );
+}
+
+function timeSection(app, overview) {
+  const { hasSteps, stepsText, gpu, gpuState } = overview;
+  const narrow = () => app.update({ ...app.steady, compare: false });
   const asLink = (label) => lineLink(app, label);
+  const asPhase = (name) => {
+    const phase = app.data.phases.indexOf(name);
+    // Such phases as import have no time in the steady state.
+    const onclick = () => {
+      const hasTime = new Selected(app.data, { ...app.state, phase }).now.total > 0;
+      app.update(hasTime ? { phase } : { phase, steps: null });
+    };
+    return element("button.link", { onclick }, swatch(phaseColour(name)), name);
+  };
   const steadyState = element(
     "p.hint",
     {},
     `${overview.steadyText} `,
     gpu && `${gpu.text} `,
     gpuState !== undefined && `${gpuState} `,
-    steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
+    app.steady && element("button.link", { id: "steady", onclick: narrow }, "Show only that"),
   );
-  const cards = findings.map((finding, number) => findingCard(app, finding, number));
-  byId("overview").append(
+  return element(
+    "section",
+    {},
+    hasSteps && element("p", { id: "steps-text" }, stepsText),
+    element("div.heading", {}, element("h2", {}, `Wall time of ${overview.leadName}`), steadyState),
     element(
-      "section",
-      { id: "findings" },
-      element(
-        "div.heading",
-        {},
-        element("h2", {}, "Findings"),
-        !cards.length && element("span", {}, "None of sprof's rules applies to this run."),
-        element(overview.hasFewSamples ? "span.warning" : "span.hint", {}, overview.quality),
-      ),
-      element("div.columns", {}, ...cards),
-    ),
-    element(
-      "section",
+      "div.columns",
       {},
+      element("div", {}, overviewTable(overview.phases, asPhase)),
       element(
-        "div.heading",
+        "div.wide",
         {},
-        element("h2", {}, `Wall time of ${overview.leadName}`),
-        steadyState,
-      ),
-      element(
-        "div.columns",
-        {},
-        element("div", {}, overviewTable(overview.phases, String)),
-        element(
-          "div.wide",
-          {},
-          overviewTable(overview.lines, asLink),
-          overviewTable(overview.libraryLines, asLink),
-          gpu && overviewTable(gpu.idle, String),
-          overviewTable(overview.otherLines, asLink),
-        ),
+        overviewTable(overview.lines, asLink),
+        overviewTable(overview.libraryLines, asLink),
+        gpu && overviewTable(gpu.idle, String),
+        overviewTable(overview.otherLines, asLink),
       ),
     ),
+    !hasSteps && element("p.hint", { id: "no-steps" }, stepsText),
   );
+}
+
+function showOverview(app, overview) {
+  const sections = [findingsSection(app, overview), timeSection(app, overview)];
+  byId("overview").append(...(overview.hasSteps ? sections.reverse() : sections));
 }

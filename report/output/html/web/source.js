@@ -1,11 +1,11 @@
 // One file's text, with the weight of each line.
 
 class SourceView {
-  constructor(data) {
-    this.data = data;
+  constructor(app, data) {
+    Object.assign(this, { app, data });
     this.files = byId("files");
     this.files.append(...data.sources.map(({ name }, value) => element("option", { value }, name)));
-    this.files.onchange = () => this.open(Number(this.files.value), null);
+    this.files.onchange = () => this.choose(Number(this.files.value), null);
     byId("source-section").hidden = !data.sources.length;
     this.groupings = new Map();
     this.file = 0;
@@ -35,11 +35,12 @@ class SourceView {
   }
 
   show(selected) {
-    const isFirst = !this.selected;
+    const { source } = selected.state;
     this.selected = selected;
     if (!this.data.sources.length) return;
-    if (isFirst) this.open(0, null);
-    else this.render();
+    if (source === this.place) return this.render();
+    this.place = source;
+    this.open(source?.file ?? 0, source?.line ? [source.line] : null);
   }
 
   render() {
@@ -86,12 +87,18 @@ class SourceView {
     scroller.scrollTop = (this.rows.get(hottest)?.offsetTop ?? 0) - scroller.clientHeight / 2;
   }
 
+  choose(file, candidates) {
+    this.open(file, candidates);
+    this.place = { file, line: this.line };
+    this.app.note({ source: this.place }, true);
+  }
+
   // `frames` are of one function.
   reveal(frames = []) {
     const places = frames.map((frame) => this.data.frames[frame]);
     const file = places[0]?.fn.source;
     if (file !== undefined)
-      this.open(
+      this.choose(
         file,
         places.map(({ line }) => line),
       );

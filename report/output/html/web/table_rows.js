@@ -116,6 +116,7 @@ function listTables(data) {
     name: name || "[outside any region]",
     change: { region },
   });
+  const phaseRow = (name, phase) => ({ name, colour: phaseColour(name), change: { phase } });
   return [
     {
       title: "Symbols",
@@ -127,6 +128,11 @@ function listTables(data) {
         title: "Your lines",
         group: where(isUsers, asLine, "[outside your code]"),
       },
+    (data.steps || has(isOperator)) && {
+      title: "Phases",
+      group: () => groupFlat(data.phases.map(phaseRow), "byPhase"),
+      isFlat: true,
+    },
     has(isOperator) && {
       title: "Operators",
       group: where((fn) => fn.op, asOperator, "[outside any operator]"),

@@ -3,26 +3,23 @@
 const ROWS_AT_A_TIME = 100;
 // Until more are asked for, as small branches would push large ones out of sight.
 const LEAST_TREE_SHARE = 0.005;
+const FIRST_ORDER = { column: 0, sign: -1 };
 
 class Tables {
   constructor(app, data) {
     Object.assign(this, { app, data, groupings: new Map(), tables: listTables(data) });
     for (const table of this.tables) {
-      const onclick = () => {
-        this.open(table);
-        this.show(this.selected);
-      };
+      const onclick = () => app.update({ table: table.title, order: null });
       byId("tabs").append((table.tab = element("button", { onclick }, table.title)));
     }
     byId("more-rows").onclick = () => {
       this.rowLimit *= 5;
       this.show(this.selected);
     };
-    this.open(this.tables[0]);
   }
 
   open(table) {
-    Object.assign(this, { table, order: null, rowLimit: ROWS_AT_A_TIME });
+    Object.assign(this, { table, rowLimit: ROWS_AT_A_TIME });
     for (const each of this.tables) each.tab.ariaPressed = each === table;
   }
 
@@ -102,16 +99,17 @@ class Tables {
     });
     const changes = [change("Self change", "self"), change("Total change", "total")];
     const shown = this.table.isFlat || this.table.isTree ? changes.slice(1) : changes;
-    return [...shown, amounts("Before", before), amounts("After", after)];
+    const [first, second] = this.data.compares ? ["Before", "After"] : ["If typical", "Chosen"];
+    return [...shown, amounts(first, before), amounts(second, after)];
   }
 
   nameColumn(rows) {
     const cell = (_, number) => {
-      const { name, remark, style, depth = 0 } = rows[number];
+      const { name, remark, style, colour, depth = 0 } = rows[number];
       return element(
         "td.name",
         { title: `${name}\n${remark ?? ""}`.trimEnd(), style: `padding-left: ${7 + 14 * depth}px` },
-        style && swatch(this.data.colourOf(style)),
+        (colour || style) && swatch(colour ?? this.data.colourOf(style)),
         name,
         remark && element("span.dim", {}, remark),
       );
@@ -129,7 +127,7 @@ class Tables {
     );
     const chosen =
       matching.length && !state.focus && state.search !== this.clickedSearch ? matching : present;
-    const { column, sign } = this.order ?? { column: 0, sign: -1 };
+    const { column, sign } = state.order ?? FIRST_ORDER;
     const { value } = columns[column] ?? columns[0];
     chosen.sort((a, b) => sign * (value(a) > value(b) ? 1 : value(a) < value(b) ? -1 : 0));
     if (!this.table.isTree) return chosen;
@@ -140,12 +138,10 @@ class Tables {
   }
 
   headingFor({ heading, isName }, column) {
-    const order = this.order ?? { column: 0, sign: -1 };
+    const order = this.selected.state.order ?? FIRST_ORDER;
     const isSorted = order.column === column;
-    const onclick = () => {
-      this.order = { column, sign: isSorted ? -order.sign : isName ? 1 : -1 };
-      this.show(this.selected);
-    };
+    const onclick = () =>
+      this.app.update({ order: { column, sign: isSorted ? -order.sign : isName ? 1 : -1 } });
     const sorted = isSorted ? { "aria-sort": order.sign < 0 ? "descending" : "ascending" } : {};
     return element(isName ? "th.name" : "th", sorted, element("button.link", { onclick }, heading));
   }
@@ -159,16 +155,18 @@ class Tables {
 
   show(selected) {
     this.selected = selected;
+    const table = this.tables.find(({ title }) => title === selected.state.table);
+    if (table !== this.table) this.open(table);
     const grouping = this.grouping();
     const metric = this.table.metric ?? selected.state.metric;
-    const columns = this.data.compares
+    const columns = selected.compares
       ? this.diffColumns(grouping, metric)
       : this.reportColumns(grouping, metric);
     columns.push(this.nameColumn(grouping.rows));
     const chosen = this.chooseRows(grouping.rows, columns);
     const whole = selected.now.total;
     const isLarge = (row) => columns[0].value(row) >= LEAST_TREE_SHARE * whole;
-    const prunes = this.table.isTree && !this.data.compares && this.rowLimit === ROWS_AT_A_TIME;
+    const prunes = this.table.isTree && !selected.compares && this.rowLimit === ROWS_AT_A_TIME;
     const lines = (prunes ? chosen.filter(isLarge) : chosen)
       .slice(0, this.rowLimit)
       .map((number) => {

@@ -18,7 +18,7 @@ function splitBusiest(items, count, workOf) {
   return [items.filter((item) => kept.has(item)), items.filter((item) => !kept.has(item))];
 }
 
-// A row draws `drawn` lanes, selects `lanes`, and may have a `process` or a `device`.
+// A row draws `drawn` lanes, selects `lanes`, and may have a `process`, a `device` or a `plot`.
 function timelineRows(data) {
   const work = new Float64Array(data.lanes.length);
   for (const { lane, state, first, end } of data.cells.blocks) {
@@ -39,6 +39,7 @@ function timelineRows(data) {
     // With many processes, each is one row: its main thread under its memory.
     const drawn = threadsEach > 0 ? [] : main.length ? main : lanes;
     rows.push({ name: process.name, lanes, drawn, process });
+    rows.push(...stepRowsOf(data, lanes));
     if (drawn.length) continue;
     const others = lanes.filter((lane) => !main.includes(lane));
     const [busy, rest] = splitBusiest(others, threadsEach - 1, (lane) => work[lane]);
@@ -73,7 +74,8 @@ class Timeline {
       app.update({ range: this.rangeOf(byId("from").valueAsNumber, byId("to").valueAsNumber) });
   }
 
-  labelFor({ name, lanes, device, isThread }) {
+  labelFor({ name, lanes, device, plot, isThread }) {
+    if (plot) return element("div.clip.thread", {}, name);
     if (device) return element("div.clip", { title: device.uuid }, name);
     const threads = { name, lanes: new Set(lanes) };
     const onclick = ({ target }) =>
@@ -93,7 +95,7 @@ class Timeline {
   }
 
   show(selected) {
-    const { range, threads, search, finding } = selected.state;
+    const { range, steps, threads, search, finding } = selected.state;
     const key = `${search} ${finding}`;
     if (this.summedFor !== key) this.sumLanes(selected);
     this.summedFor = key;
@@ -101,7 +103,7 @@ class Timeline {
     for (const { label, lanes } of this.rows) {
       if (lanes) label.ariaPressed = lanes.every((lane) => threads?.lanes.has(lane));
     }
-    this.showRange(range);
+    this.showSpan(Array.isArray(steps) ? this.data.steps.spanOf(steps) : range?.map(this.data.timeAt));
     this.paint();
   }
 
@@ -136,10 +138,11 @@ class Timeline {
     }
   }
 
-  showRange(range) {
-    const [from, to] = (range ?? [0, this.data.sliceCount]).map(this.data.timeAt);
+  showSpan(times) {
+    const { fromS, toS } = this.data;
+    const [from, to] = (times ?? [fromS, toS]).map((time) => clamp(time, fromS, toS));
     const brush = byId("brush");
-    brush.hidden = !range;
+    brush.hidden = !times;
     brush.style.left = `${(100 * (from - this.data.fromS)) / this.span}%`;
     brush.style.width = `${(100 * (to - from)) / this.span}%`;
     byId("from").value = Number(from.toFixed(3));
@@ -158,15 +161,14 @@ class Timeline {
     for (const row of this.rows) {
       context.translate(0, LANE_HEIGHT);
       if (row.device) this.paintDevice(context, xOf, row.device);
+      if (row.plot) paintStepRow(context, xOf, this.data, row);
       if (row.drawn?.length) this.paintStates(context, xOf, row);
       if (row.process?.memory.length) this.paintMemory(context, xOf, row);
     }
   }
 
   paintAxis(context, xOf, width) {
-    const least = (90 * this.span) / Math.max(width, 90);
-    const decade = 10 ** Math.floor(Math.log10(least));
-    const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= least);
+    const step = roundUp((90 * this.span) / Math.max(width, 90));
     context.fillStyle = themeColour("dim");
     for (let tick = Math.ceil(this.data.fromS / step); tick * step < this.data.toS; tick++) {
       const [x, text] = [xOf(tick * step), formatMoment(tick * step)];
@@ -236,20 +238,29 @@ class Timeline {
     hideTooltip();
   }
 
-  // A click without a drag means the whole run.
-  draggedRange(event) {
-    if (Math.abs(event.clientX - this.dragStart.clientX) < 3) return null;
-    return this.rangeOf(this.timeOf(this.dragStart), this.timeOf(event));
+  rowAt({ clientY }) {
+    const y = clientY - this.tracks.getBoundingClientRect().top;
+    return this.rows[Math.floor(y / LANE_HEIGHT) - 1];
+  }
+
+  // A click without a drag means the step that it is on, or else the whole run.
+  draggedSpan(event) {
+    if (Math.abs(event.clientX - this.dragStart.clientX) >= 3)
+      return { range: this.rangeOf(this.timeOf(this.dragStart), this.timeOf(event)) };
+    const { plot } = this.rowAt(event) ?? {};
+    const bar = plot && barAtTime(plot, this.timeOf(event));
+    if (!bar) return { range: null };
+    return { steps: [bar.index, bar.index + 1], rank: this.data.steps.plots.indexOf(plot) };
   }
 
   endDrag(event) {
-    if (this.dragStart) this.app.update(event ? { range: this.draggedRange(event) } : {});
+    if (this.dragStart) this.app.update(event ? this.draggedSpan(event) : {});
     this.dragStart = null;
   }
 
   move(event) {
-    if (this.dragStart) return this.showRange(this.draggedRange(event));
-    const row = this.rows[Math.floor(event.offsetY / LANE_HEIGHT) - 1];
+    if (this.dragStart) return this.showSpan(this.draggedSpan(event).range?.map(this.data.timeAt));
+    const row = this.rowAt(event);
     if (!row) return hideTooltip();
     const time = this.timeOf(event);
     const { fromS, sliceS, sliceCount } = this.data;
@@ -261,6 +272,7 @@ class Timeline {
       element("b", {}, `${row.name} at ${formatMoment(time)}`),
       ...times.map((part, i) => part && `${LANE_STATES[i][1]} ${formatPercent(part, sum(times))}`),
       memory && `RSS ${formatMemory(memory[1])}`,
+      ...(row.plot ? describeStepRow(this.data, row, time, slice) : []),
       row.device && `Busy ${row.device.percents[Math.floor(time / row.device.binS)] ?? 0}%`,
     );
   }
