@@ -279,6 +279,9 @@ def test_the_page_opens_on_the_steady_steps_and_narrows_to_any(sprof, training, 
     assert_table_agrees(
         page, "Operators", sprof.table(*main, "--by-op", "--steady", "--phase", "backward")
     )
+    page.click("#overview button", "shutdown")
+    assert page.fragment.startswith("time=all&phase=shutdown")
+    assert_shows("--phase", "shutdown")
 
     page = open_page("report", *main, "--steps", "25:29", "--phase", "other", fragment="")
     assert_shows("--steps", "25:29", "--phase", "other")
@@ -292,7 +295,7 @@ def test_the_page_opens_on_the_steady_steps_and_narrows_to_any(sprof, training, 
 def test_a_slow_step_is_compared_with_a_typical_one(sprof, training, open_page):
     page = open_page("report", training, "--thread=main", "--python-only", fragment="")
     step = sprof.table(training, "--by-step")["rows"][27]
-    lines = sprof.table(training, "--thread=main")["steady-lines"]["rows"]
+    lines = sprof.table(training, "--thread=main")["steady-lines"]
     page.point_at("#step-plot", 0.71, 100).perform()
     assert page.text("#tooltip b").startswith("Step 27: ")
     assert seconds_in(page.text("#tooltip b")) == shown(step["wall_s"])

@@ -3,7 +3,10 @@
 
 // A field turns a part of the state into text and back. For text that fits nothing in this page,
 // `read` gives undefined, and the field keeps its opening value.
-const flagField = { write: Number, read: (text) => (/^[01]$/.test(text) ? text === "1" : undefined) };
+const flagField = {
+  write: Number,
+  read: (text) => (/^[01]$/.test(text) ? text === "1" : undefined),
+};
 const oneOf = (values) => ({ write: String, read: (text) => values.find((v) => v === text) });
 // The state holds the index. Namesakes are told apart by it.
 function indexIn(names) {

@@ -168,7 +168,8 @@ class FlameGraph {
     }
     const noise = this.selected.exceedsNoise(before, now) ? "" : ", within noise";
     const [first, second] = state.compare ? ["if typical", "as chosen"] : ["before", "after"];
-    return `${show(before)} ${first}, ${show(now)} ${second}: ${formatChange(now - before, state.metric)}${noise}`;
+    const change = formatChange(now - before, state.metric);
+    return `${show(before)} ${first}, ${show(now)} ${second}: ${change}${noise}`;
   }
 
   boxAt({ offsetX, offsetY }) {

@@ -25,6 +25,14 @@ function showRuns({ runs, compares, beforeScale, merged }) {
   }
 }
 
+// Imports and a hang lie outside the steady state, where a link to them would show nothing.
+function leaveSteadyState(app, change) {
+  const { steps, range } = app.state;
+  if (!isSame({ steps, range }, app.steady)) return change;
+  const { now } = new Selected(app.data, { ...app.state, ...change, metric: "wall", focus: true });
+  return now.total > 0 ? change : { ...change, steps: null };
+}
+
 // Looks for a line of the user's, which is named "file:line" or "function (file:line)".
 function lineLink(app, label) {
   const isWhole = label.endsWith(")");
@@ -35,7 +43,7 @@ function lineLink(app, label) {
   );
   if (!frames.length) return label;
   const onclick = () => {
-    app.update({ search });
+    app.update(leaveSteadyState(app, { search }));
     app.source.reveal(frames);
     byId("flame-section").scrollIntoView();
   };
@@ -122,15 +130,12 @@ function findingsSection(app, { findings, hasFewSamples, quality }) {
 
 function timeSection(app, overview) {
   const { hasSteps, stepsText, gpu, gpuState } = overview;
+  const isCounted = hasSteps || overview.phases.cellHeadings.includes("PER STEP");
   const narrow = () => app.update({ ...app.steady, compare: false });
   const asLink = (label) => lineLink(app, label);
   const asPhase = (name) => {
     const phase = app.data.phases.indexOf(name);
-    // Such phases as import have no time in the steady state.
-    const onclick = () => {
-      const hasTime = new Selected(app.data, { ...app.state, phase }).now.total > 0;
-      app.update(hasTime ? { phase } : { phase, steps: null });
-    };
+    const onclick = () => app.update(leaveSteadyState(app, { phase }));
     return element("button.link", { onclick }, swatch(phaseColour(name)), name);
   };
   const steadyState = element(
@@ -159,7 +164,7 @@ function timeSection(app, overview) {
         overviewTable(overview.otherLines, asLink),
       ),
     ),
-    !hasSteps && element("p.hint", { id: "no-steps" }, stepsText),
+    !isCounted && element("p.hint", { id: "no-steps" }, stepsText),
   );
 }
 

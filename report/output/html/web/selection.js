@@ -108,7 +108,8 @@ class Selected {
       byNode[stackNodes[stack]] += weight;
       matched += matchedStacks[stack] * weight;
     });
-    const weights = { byStack, byNode, byLane, byRegion, byPhase, matched, seen, total: sum(byLane) };
+    const total = sum(byLane);
+    const weights = { byStack, byNode, byLane, byRegion, byPhase, matched, seen, total };
     this.weighed.set(key, weights);
     return weights;
   }
@@ -118,8 +119,10 @@ class Selected {
     const { runs, beforeScale } = this.data;
     const change = Math.abs(after - before);
     if (!METRICS[this.state.metric].isThreadTime) return change > 0;
-    if (this.data.compares)
-      return change > 3 * Math.sqrt(before * beforeScale * runs[0].periodS + after * runs[1].periodS);
+    if (this.data.compares) {
+      const variance = before * beforeScale * runs[0].periodS + after * runs[1].periodS;
+      return change > 3 * Math.sqrt(variance);
+    }
     // One step has too few samples to tell their own spread, so both sides' samples are pooled.
     const periodS = runs[0].periodS * (this.now.total / this.now.seen || 1);
     const scale = (this.greatestScale ??= Math.max(...this.beforeScales));

@@ -83,7 +83,9 @@ class StepData {
 
   // In seconds, from when the first rank begins them until the last one is done.
   spanOf(choice) {
-    const bars = this.plots.flatMap((plot) => plot.bars.slice(...choice).filter((bar) => bar.count));
+    const bars = this.plots
+      .flatMap((plot) => plot.bars.slice(...choice))
+      .filter((bar) => bar.count);
     if (!bars.length) return null;
     const widen = ([fromS, toS], bar) => [Math.min(fromS, bar.fromS), Math.max(toS, bar.toS)];
     return bars.reduce(widen, [Infinity, 0]);

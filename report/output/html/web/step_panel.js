@@ -72,7 +72,8 @@ class StepPanel {
   showShortcuts(plot, state) {
     const button = (text, change, title = "") => {
       const ariaPressed = isSame(change.steps, state.steps) && !state.range;
-      return element("button", { onclick: () => this.app.update(change), ariaPressed, title }, text);
+      const onclick = () => this.app.update(change);
+      return element("button", { onclick, ariaPressed, title }, text);
     };
     const { slow, typical } = this.steps.series[plot.series];
     const choose = (steps) => (typical ? comparing(steps) : { steps });

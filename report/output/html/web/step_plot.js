@@ -1,9 +1,11 @@
 // Draws the time of each step, stacked by phase, and handles the pointer and the keys on it.
 
-const PLOT = { left: 68, top: 16, height: 124, stripHeight: 18, axisHeight: 18 };
+const PLOT = { left: 68, top: 26, height: 120, stripHeight: 18, axisHeight: 18 };
 // So that a few steps are still bars, and a slow one among thousands is still seen.
 const FEWEST_PLOTTED_STEPS = 24;
 const NARROWEST_SLOW_BAR = 3;
+// More of them than one in this many pixels would hide the typical steps.
+const ROOM_FOR_SLOW_BAR = 24;
 // In medians. Taller bars are cut off, or they would flatten all others.
 const TALLEST_BAR = 10;
 
@@ -48,9 +50,8 @@ class StepPlot {
   }
 
   // Its left edge and its width.
-  placeOf({ first, last, isSlow, warmsUp }) {
-    const [left, right] = [this.xOf(first), this.xOf(last + 1)];
-    const least = isSlow || warmsUp ? NARROWEST_SLOW_BAR : 1;
+  placeOf(bar, least = this.prominent.has(bar) ? NARROWEST_SLOW_BAR : 1) {
+    const [left, right] = [this.xOf(bar.first), this.xOf(bar.last + 1)];
     const width = Math.max(right - left - (right - left > 4 ? 1 : 0), least);
     return [Math.min(left, this.width - width), width];
   }
@@ -60,6 +61,14 @@ class StepPlot {
     if (choice) return bar.index >= choice[0] && bar.index < choice[1];
     const [fromS, toS] = this.state.range?.map(this.data.timeAt) ?? [-Infinity, Infinity];
     return bar.toS > fromS && bar.fromS < toS;
+  }
+
+  // The bars that are drawn over their neighbours, the tallest first.
+  findProminent() {
+    const fitsAll = this.width / this.stepCount >= NARROWEST_SLOW_BAR;
+    const unusual = this.bars.filter((bar) => bar.isSlow || bar.warmsUp);
+    unusual.sort((a, b) => b.meanS - a.meanS);
+    return new Set(fitsAll ? unusual : unusual.slice(0, this.width / ROOM_FOR_SLOW_BAR));
   }
 
   // Steps that grow longer all fit, while a few outliers need not.
@@ -80,17 +89,18 @@ class StepPlot {
     this.width = this.canvas.parentElement.clientWidth;
     const context = prepareCanvas(this.canvas, this.width, axisY + PLOT.axisHeight);
     const topS = this.findTopS();
+    this.prominent = this.findProminent();
     const yOf = (seconds) => PLOT.top + PLOT.height * (1 - Math.min(seconds / topS, 1));
     this.paintAxes(context, yOf, topS, axisY);
     if (Array.isArray(choice) && !isSame(choice, this.steps.steady)) {
       const [first, last] = this.steps.stepsOf(choice);
-      const [left, width] = this.placeOf({ first, last, isSlow: true });
+      const [left, width] = this.placeOf({ first, last }, NARROWEST_SLOW_BAR);
       context.fillStyle = themeColour("tint");
       context.fillRect(left - 2, 0, width + 4, axisY);
     }
     const colours = { slow: themeColour("more"), dim: themeColour("dim") };
-    const standsOut = (bar) => bar.isSlow || bar.warmsUp;
-    for (const bar of [...this.bars].sort((a, b) => standsOut(a) - standsOut(b)))
+    const layerOf = (bar) => (this.prominent.has(bar) ? 2 : bar.isSlow ? 0 : 1);
+    for (const bar of [...this.bars].sort((a, b) => layerOf(a) - layerOf(b)))
       this.paintBar(context, bar, yOf, colours, this.isChosen(bar, choice) ? 1 : 0.4);
     context.globalAlpha = 1;
     this.labelCutBars(context, topS, colours);
@@ -124,11 +134,14 @@ class StepPlot {
     const [left, width] = this.placeOf(bar);
     const [bottom, top] = [yOf(0), yOf(bar.meanS)];
     const chosenPhase = this.data.phases[this.state.phase];
-    if (bar.count > 1) {
-      context.globalAlpha = alpha * (bar.slow ? 0.45 : 0.15);
+    const isBehind = bar.isSlow && !this.prominent.has(bar);
+    if (bar.count > 1 || isBehind) {
+      context.globalAlpha = alpha * (bar.slow ? 0.25 : 0.15);
       context.fillStyle = bar.slow ? colours.slow : colours.dim;
-      context.fillRect(left, yOf(bar.longestS), width, top - yOf(bar.longestS));
+      const peak = yOf(bar.longestS);
+      context.fillRect(left, peak, width, (isBehind ? bottom : top) - peak);
     }
+    if (isBehind) return;
     let y = bottom;
     for (const [name, share] of bar.split) {
       const height = share * (bottom - top);
@@ -147,24 +160,17 @@ class StepPlot {
   // The tallest first, as far as there is room.
   labelCutBars(context, topS, colours) {
     const taken = [];
-    const cut = this.bars.filter((bar) => bar.meanS > topS).sort((a, b) => b.meanS - a.meanS);
+    const cut = [...this.prominent].filter((bar) => bar.meanS > topS);
+    context.fillStyle = colours.dim;
     for (const bar of cut) {
       const [left, width] = this.placeOf(bar);
       context.clearRect(left, PLOT.top + 6, width, 2);
       const text = formatSeconds(bar.meanS);
       const size = context.measureText(text).width;
-      const after = left + width / 2 + (bar.isSlow ? 6 : 0);
-      const x = after + size < this.width ? after : left + width / 2 - 6 - size;
-      const coversDot = (other) => {
-        const [otherLeft, otherWidth] = this.placeOf(other);
-        return other !== bar && Math.abs(otherLeft + otherWidth / 2 - x - size / 2) < size / 2 + 3;
-      };
-      const isCrowded = taken.some(([from, to]) => x < to && x + size > from) || cut.some(coversDot);
-      if (isCrowded && taken.length) continue;
-      taken.push([x - 6, x + size + 6]);
-      context.clearRect(x - 2, 0, size + 4, PLOT.top - 1);
-      context.fillStyle = colours.dim;
-      context.fillText(text, x, PLOT.top - 7);
+      const x = Math.min(left + (width - size) / 2, this.width - size);
+      if (taken.some(([from, to]) => x < to && x + size > from)) continue;
+      taken.push([x - 8, x + size + 8]);
+      context.fillText(text, x, 8);
     }
   }
 
@@ -197,7 +203,7 @@ class StepPlot {
     const distanceOf = (bar) => {
       const [left, width] = this.placeOf(bar);
       const distance = Math.max(left - x, x - left - width + 1, 0);
-      return distance - (bar.isSlow && width <= NARROWEST_SLOW_BAR ? reach : 0);
+      return distance - (this.prominent.has(bar) && width <= NARROWEST_SLOW_BAR ? reach : 0);
     };
     return this.bars.reduce((best, bar) => (distanceOf(bar) < distanceOf(best) ? bar : best));
   }
@@ -226,7 +232,8 @@ class StepPlot {
     if (this.dragStart) return this.paint(this.draggedChoice(event));
     const bar = this.barAt(event, 4);
     const part = ([name, share]) =>
-      share >= 0.005 && legendItem(phaseColour(name), `${name} ${formatSeconds(share * bar.meanS)}`);
+      share >= 0.005 &&
+      legendItem(phaseColour(name), `${name} ${formatSeconds(share * bar.meanS)}`);
     const source = `${nameSamples(bar.samples)} in ${nameSteps(...bar.splitFrom)}`;
     showTooltip(
       event,

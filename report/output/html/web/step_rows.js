@@ -16,6 +16,25 @@ function stepRowsOf(data, lanes) {
   ];
 }
 
+// A sample stands for the time before it, so what overfills a slice goes to earlier ones, in order.
+function spillBackwards(bySlice, sliceS) {
+  const waiting = [];
+  for (const times of [...bySlice].reverse()) {
+    if (sum(times)) waiting.push(times.slice());
+    times.fill(0);
+    for (let room = sliceS; waiting.length; waiting.shift()) {
+      const [next] = waiting;
+      const share = room < sum(next) ? room / sum(next) : 1;
+      room = Math.max(room - sum(next), 0);
+      next.forEach((time, phase) => {
+        times[phase] += share * time;
+        next[phase] -= share * time;
+      });
+      if (share < 1) break;
+    }
+  }
+}
+
 // For each slice, the lead thread's wall time in each phase.
 function phasesBySlice({ cells, phases, sliceCount, sliceS }, plot) {
   if (plot.bySlice) return plot.bySlice;
@@ -25,15 +44,7 @@ function phasesBySlice({ cells, phases, sliceCount, sliceS }, plot) {
     const times = plot.bySlice[Math.min(slice, sliceCount - 1)];
     for (let cell = first; cell < end; cell++) times[phase] += cells.walls[cell];
   }
-  // A sample stands for the time before it, so what overfills a slice belongs to earlier ones.
-  for (let slice = sliceCount - 1; slice > 0; slice--) {
-    const [earlier, times] = plot.bySlice.slice(slice - 1, slice + 1);
-    const excess = Math.max(0, 1 - sliceS / sum(times));
-    times.forEach((time, phase) => {
-      earlier[phase] += excess * time;
-      times[phase] -= excess * time;
-    });
-  }
+  spillBackwards(plot.bySlice, sliceS);
   return plot.bySlice;
 }
 
@@ -55,14 +66,17 @@ function paintPhases(context, xOf, data, plot, top) {
 // Where steps are too narrow to tell apart, each block holds a round number of them.
 function paintSteps(context, xOf, plot, height) {
   const bars = plot.bars.filter((bar) => bar.count);
-  const [rule, card, slow, text] = ["rule", "card", "more", "text"].map(themeColour);
+  const [dim, card, slow, text] = ["dim", "card", "more", "text"].map(themeColour);
   const [left, right] = [xOf(bars[0].fromS), xOf(bars.at(-1).toS)];
-  context.fillStyle = rule;
+  context.fillStyle = dim;
+  context.globalAlpha = 0.28;
   context.fillRect(left, 0, Math.max(right - left, 1), height);
   context.fillStyle = slow;
-  context.globalAlpha = 0.7;
-  for (const { fromS, toS, evaluationS } of bars.filter((bar) => bar.isSlow))
-    context.fillRect(xOf(fromS), 0, Math.max(xOf(toS - evaluationS) - xOf(fromS), 2), height);
+  for (const { fromS, toS, evaluationS, isSlow } of bars.filter((bar) => bar.slow)) {
+    const width = xOf(toS - evaluationS) - xOf(fromS);
+    context.globalAlpha = isSlow ? 0.7 : 0.25;
+    context.fillRect(xOf(fromS), 0, Math.max(width, isSlow ? 1 : 0), height);
+  }
   context.globalAlpha = 1;
 
   const room = context.measureText(formatCount(bars.at(-1).last)).width + 8;

@@ -103,7 +103,8 @@ class Timeline {
     for (const { label, lanes } of this.rows) {
       if (lanes) label.ariaPressed = lanes.every((lane) => threads?.lanes.has(lane));
     }
-    this.showSpan(Array.isArray(steps) ? this.data.steps.spanOf(steps) : range?.map(this.data.timeAt));
+    const { data } = this;
+    this.showSpan(Array.isArray(steps) ? data.steps.spanOf(steps) : range?.map(data.timeAt));
     this.paint();
   }
 

@@ -44,7 +44,7 @@ void run_two_ranks(Job& job) {
   Job::Thread second = job.main().start_process("1");
   second.start_thread().waits(900, kSleep);
   first.waits(13, kSleep);
-  int step = 0;
+  int step = 1;  // The first mark ends step 0.
   first.steps(30, [&](Job::Thread& self) {
     self.runs(7, test::kUsefulWork).had_gpu_run(5, test::kUsefulWork + ";gemm@gpu");
     self.waits(step++ == 17 ? 200 : 4, kSleep);
@@ -111,8 +111,8 @@ TEST_CASE("each bar of a page has what --steps has, on every rank", "[exports]")
   const std::vector<uint32_t> lanes(timed.profile().threads.size());
   const Json keys = bars.describe(lanes, 0)["keys"];
 
-  REQUIRE(keys.size() == 31);
-  for (uint64_t step = 0; step < 30; ++step) {
+  REQUIRE(keys.size() == 32);
+  for (uint64_t step = 0; step <= 30; ++step) {
     const Profile profile = load_profile(job.paths(), options_for(job, StepRange{step, step}));
     const Weights expected = Selection(profile, ranks, Metric::kWall).total();
     const Weights& found = by_key[keys[step].get<uint32_t>()];
@@ -121,7 +121,7 @@ TEST_CASE("each bar of a page has what --steps has, on every rank", "[exports]")
   }
   CHECK(slow_ns / kNsPerUs / 10 == 20'700);
   // Joining neighbours spares the slow step and the start of the steady state.
-  CHECK(bars.describe(lanes, 5)["edges"].get<Numbers>() == Numbers{0, 1, 17, 18, 30});
+  CHECK(bars.describe(lanes, 5)["edges"].get<Numbers>() == Numbers{0, 1, 17, 18, 31});
 }
 
 TEST_CASE("a trace has each rank's steps, and only those that were asked for", "[exports]") {
@@ -136,9 +136,9 @@ TEST_CASE("a trace has each rank's steps, and only those that were asked for", "
   }
 
   std::ranges::sort(found);
-  CHECK(found == std::vector<std::string>{"2: slow step 17 at 200 for 207",
-                                          "2: step 16 at 189 for 11", "3: step 16 at 368 for 23",
-                                          "3: step 17 at 391 for 23"});
+  CHECK(found == std::vector<std::string>{"2: slow step 17 at 189 for 207",
+                                          "2: step 16 at 178 for 11", "3: step 16 at 345 for 23",
+                                          "3: step 17 at 368 for 23"});
 }
 
 TEST_CASE("a trace has phases only for a job that steps or runs a model", "[exports]") {
