@@ -11,10 +11,9 @@
 namespace sprof::report {
 namespace {
 
-// The wall time of the series' lead thread in one kind of step.
+// The wall time of the series' lead thread in one kind of step, but for waits for a CPU.
 struct StepTime {
   Amount all;
-  uint64_t queued_ns = 0;  // It is in none of the others, as it says nothing of the job.
   uint64_t steps = 0;
   std::array<uint64_t, kPhaseCount> by_phase{};
 
@@ -33,7 +32,6 @@ StepTime time_in(const Evidence& evidence, const StepSeries& series, bool (*is_w
         profile.steps_of(profile.threads[entry.thread].process) != &series) {
       return 0;
     }
-    time.queued_ns += entry.weights.runnable_ns;
     time.by_phase[static_cast<size_t>(fact.phase)] += entry.weights.sampled(Metric::kWall);
     return entry.weights.sampled(Metric::kWall);
   });
@@ -113,7 +111,10 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
     slow_ns += run->wall_ns;
     excess_ns += run->wall_ns - usual_wall_ns(series, run - series.runs.begin());
   }
-  const double excess_each = ratio(excess_ns, pace.slow.size());
+  // What a slow step takes more, apart from waiting for a CPU.
+  const double own_excess = slow.each(slow.all.ns) - usual.each(usual.all.ns);
+  const double least_own_excess =
+      std::min(ratio(excess_ns, 2 * pace.slow.size()), 2 * usual.each(usual.all.ns));
   const auto excess_in = [&](size_t phase) {
     return slow.each(slow.by_phase[phase]) - usual.each(usual.by_phase[phase]);
   };
@@ -124,15 +125,14 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
   const auto phase = static_cast<Phase>(most);
   // Other findings explain these, or another rank's slow step does.
   if (!evidence.matters(excess_ns, 0.03) || phase == Phase::kCompiling ||
-      phase == Phase::kCommunication || phase == Phase::kUnknown ||
-      slow.each(slow.all.ns) - usual.each(usual.all.ns) < excess_each / 2) {
+      phase == Phase::kCommunication || phase == Phase::kUnknown || own_excess < least_own_excess) {
     return std::nullopt;
   }
 
   const double line_slow = slow.each(slow.at(*line));
   const double line_usual = usual.each(usual.at(*line));
-  const bool is_own_line = line_slow > 20 * line_usual && line_slow > excess_each / 2 &&
-                           line_usual < usual.each(usual.all.ns) / 20;
+  const bool is_own_line = line_slow > 20 * line_usual && line_slow > own_excess / 2 &&
+                           line_usual < usual.each(usual.all.ns) * 0.6;
   const std::optional<uint64_t> rhythm = find_rhythm(pace.slow);
   // A busy machine also stretches some steps, but with no rhythm and no line of their own.
   const bool is_marked = pace.slow.size() >= 3 && excess_ns > 3 * pace.median_ns * pace.slow.size();
