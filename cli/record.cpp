@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/export.h"
+#include "cli/hang_notice.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "report/output/overview.h"
@@ -149,6 +150,7 @@ int run(Arguments& arguments) {
   options.notify = [quiet = arguments.quiet](const std::string& text) {
     if (!quiet) say(text);
   };
+  if (!arguments.quiet) options.explain_stall = explain_stall;
   options.on_complete = [&](const sampler::RecordResult& result) {
     if (!arguments.quiet) summarize(result);
   };

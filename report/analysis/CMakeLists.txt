@@ -3,3 +3,4 @@ sprof_folder(
     report/model report/naming report/steps
   LIBRARIES re2)
 add_subdirectory(findings)
+add_subdirectory(hangs)

@@ -4,6 +4,29 @@
 #include <cmath>
 
 namespace sprof::report {
+namespace {
+
+// Hosts may have recorded more or fewer of the steps, so all are scaled to the shortest.
+std::vector<RankTime> measure_in_steps(const Selection& selection, const StackFacts& facts,
+                                       const std::vector<uint32_t>& leads) {
+  const Selection in_steps = selection.narrowed(Metric::kWall, [](const Entry& entry) {
+    return entry.part != StepPart::kOutside || entry.weights.gpu_ns != 0;
+  });
+  std::vector<RankTime> ranks = measure_ranks(in_steps, facts, leads);
+  const uint64_t shortest_ns = std::ranges::min_element(ranks, {}, &RankTime::wall_ns)->wall_ns;
+  if (shortest_ns == 0) return measure_ranks(selection, facts, leads);
+  for (RankTime& rank : ranks) {
+    const auto scale = [factor = ratio(shortest_ns, rank.wall_ns)](uint64_t& ns) {
+      ns = static_cast<uint64_t>(static_cast<double>(ns) * factor);
+    };
+    scale(rank.wall_ns);
+    scale(rank.collective_ns);
+    for (auto& [frame, ns] : rank.compute_by_line) scale(ns);
+  }
+  return ranks;
+}
+
+}  // namespace
 
 std::vector<RankTime> measure_ranks(const Selection& selection, const StackFacts& facts,
                                     const std::vector<uint32_t>& leads) {
@@ -37,11 +60,13 @@ std::vector<RankTime> measure_ranks(const Selection& selection, const StackFacts
   return list;
 }
 
-std::optional<Straggler> find_straggler(const Profile& profile,
-                                        const std::vector<RankTime>& ranks) {
+std::optional<Straggler> find_straggler(const Selection& selection, const StackFacts& facts,
+                                        const std::vector<uint32_t>& leads) {
   constexpr double kLeastShare = 0.1;
   constexpr double kLeastStandardErrors = 4;
-  if (ranks.size() < 2) return std::nullopt;
+  if (leads.size() < 2) return std::nullopt;
+  const Profile& profile = selection.profile();
+  const std::vector<RankTime> ranks = measure_in_steps(selection, facts, leads);
   std::vector<const RankTime*> order;
   order.reserve(ranks.size());
   for (const RankTime& rank : ranks) order.push_back(&rank);

@@ -27,8 +27,10 @@ struct Straggler {
 [[nodiscard]] std::vector<RankTime> measure_ranks(const Selection& selection,
                                                   const StackFacts& facts,
                                                   const std::vector<uint32_t>& leads);
-[[nodiscard]] std::optional<Straggler> find_straggler(const Profile& profile,
-                                                      const std::vector<RankTime>& ranks);
+// By the ranks' sums over their steady steps, if all have some. See also Lateness.
+[[nodiscard]] std::optional<Straggler> find_straggler(const Selection& selection,
+                                                      const StackFacts& facts,
+                                                      const std::vector<uint32_t>& leads);
 
 // "rank 3", or "pid 123" for a process whose launcher gave it none.
 [[nodiscard]] std::string rank_label(const Profile& profile, uint32_t thread);

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "report/analysis/quality.h"
 #include "report/naming/naming.h"
+#include "report/naming/number_list.h"
 #include "report/output/json_text.h"
 
 namespace sprof::report {
@@ -51,18 +52,6 @@ std::vector<Group> group_threads(const Selection& selection) {
                       first.tid);
   });
   return sorted;
-}
-
-// Such as "0-2, 5".
-std::string list_numbers(const std::set<uint64_t>& numbers) {
-  std::vector<std::string> runs;
-  for (auto first = numbers.begin(); first != numbers.end();) {
-    auto last = first;
-    while (std::next(last) != numbers.end() && *std::next(last) == *last + 1) ++last;
-    runs.push_back(first == last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
-    first = std::next(last);
-  }
-  return fmt::format("{}", fmt::join(runs, ", "));
 }
 
 std::string describe(const Profile& profile, const Group& group) {

@@ -7,9 +7,11 @@
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/analysis/hangs/hang_text.h"
 #include "report/frameworks/code_roles.h"
 #include "report/naming/naming.h"
 #include "report/output/data.h"
+#include "report/output/hang.h"
 #include "report/views/views.h"
 
 namespace sprof::report {
@@ -32,7 +34,8 @@ Table noticeable_phases(const Overview& overview) {
   const double run_s = to_seconds(overview.profile->to_ns - overview.profile->from_ns);
   std::erase_if(table.rows, [&](const Row& row) {
     const auto value = [&](size_t at) { return std::get<double>(row.values[at]); };
-    return value(0) + value(1) + value(2) < kLeastShare * run_s && value(3) < kLeastShare;
+    return value(0) + value(1) + value(2) + value(5) < kLeastShare * run_s &&
+           value(3) < kLeastShare;
   });
   return table;
 }
@@ -74,6 +77,8 @@ void write_findings(std::ostream& out, const Overview& overview, const TextStyle
     out << paint_heading(trim(title), style) << '\n';
     if (i >= in_full) continue;
     write_wrapped(out, "   " + finding.evidence, style, 3);
+    if (i == 0 && overview.hang)
+      write_hang_stacks(out, *overview.hang, style, style.row_limit == 0);
     write_wrapped(out, "   Remedy: " + finding.advice, style, 3);
   }
   if (overview.findings.size() > in_full) out << "   --limit 0 explains all findings.\n";
@@ -88,6 +93,8 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   TextStyle prose = style;
   prose.width = style.width != 0 ? std::min(style.width, kProseWidth + 20) : kProseWidth;
   write_title(out, profile, style);
+  if (overview.hang)
+    write_wrapped(out, fmt::format("Hang: {}.", describe_stall(*overview.hang)), prose);
   if (overview.steps) write_wrapped(out, describe_steps(overview), prose);
   write_wrapped(
       out,
@@ -145,6 +152,7 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
   constexpr const char* kBases[] = {"first-step", "repeated-code", "lasting-code", "whole-run"};
   Json members = {
       {"steps", overview.steps ? describe(*overview.steps) : Json()},
+      {"hang", overview.hang ? describe_hang(*overview.hang) : Json()},
       {"steady_state",
        {{"from_s", to_seconds(overview.steady.from_ns)},
         {"to_s", to_seconds(overview.steady.to_ns)},
@@ -176,6 +184,10 @@ std::vector<std::string> summarize(const Overview& overview) {
   constexpr uint64_t kLeastSamples = 50;
   constexpr double kLeastMentionedShare = 0.05;
   std::vector<std::string> lines;
+  if (overview.hang) {
+    lines.push_back("hang: " + describe_stall(*overview.hang));
+    for (const std::string& group : describe_groups(*overview.hang)) lines.push_back("  " + group);
+  }
   if (overview.steps) lines.push_back(describe_steps(overview));
   if (overview.steps) lines.back().pop_back();
   if (overview.steady_samples < kLeastSamples) return lines;
@@ -195,7 +207,7 @@ std::vector<std::string> summarize(const Overview& overview) {
     lines.push_back(fmt::format("your slowest line: {}, {:.0f}%", top->label,
                                 100 * ratio(top->self.wall_ns, overview.lines.total.wall_ns)));
   }
-  for (size_t i = 0; i < std::min<size_t>(overview.findings.size(), 2); ++i)
+  for (size_t i = overview.hang ? 1 : 0; i < std::min<size_t>(overview.findings.size(), 2); ++i)
     lines.push_back(title_of(overview.findings[i]));
   return lines;
 }

@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/analysis/lateness.h"
 #include "report/analysis/leads.h"
 #include "report/analysis/ranks.h"
 #include "report/naming/naming.h"
 #include "report/views/pytorch_views.h"
+#include "report/views/step_view.h"
 
 namespace sprof::report {
 namespace {
@@ -37,6 +39,28 @@ std::vector<std::optional<uint32_t>> assign_processes(const Profile& profile,
   return owners;
 }
 
+// Fills in the row's steps, median_s and late_share.
+void add_steps(Row& row, const Profile& profile, uint32_t thread,
+               const std::optional<Lateness>& lateness) {
+  const StepSeries* series = profile.steps_of(profile.threads[thread].process);
+  const Pace pace = series != nullptr ? series->pace({profile.from_ns, profile.to_ns}) : Pace{};
+  const bool has_steps = pace.count != 0;
+  row.values.emplace_back(pace.count);
+  row.values.emplace_back(std::monostate());
+  if (has_steps) row.values.back().emplace<double>(to_seconds(pace.median_ns));
+  row.cells.push_back(has_steps ? format_count(pace.count) : "");
+  row.cells.push_back(has_steps ? format_step_time(pace.median_ns) : "");
+  if (!lateness) {
+    row.values.emplace_back(std::monostate());
+    return;
+  }
+  const auto own = lateness->by_thread.find(thread);
+  const double share =
+      own != lateness->by_thread.end() ? ratio(own->second.steps, lateness->steps) : 0;
+  row.values.emplace_back(share);
+  row.cells.push_back(fmt::format("{:.0f}%", 100 * share));
+}
+
 }  // namespace
 
 Table by_rank(const Selection& selection) {
@@ -47,7 +71,10 @@ Table by_rank(const Selection& selection) {
   std::ranges::stable_sort(ranks, {}, [&](const RankTime& rank) {
     return leading_number(profile.processes[profile.threads[rank.thread].process].rank);
   });
-  const std::optional<Straggler> straggler = find_straggler(profile, ranks);
+  const std::optional<Lateness> lateness = measure_lateness(selection, facts, leads);
+  const bool take_turns = lateness && lateness->ranks_take_turns();
+  std::optional<Straggler> straggler = find_straggler(selection, facts, leads);
+  if (take_turns) straggler.reset();
   const auto owners = assign_processes(profile, leads);
   std::map<std::optional<uint32_t>, Weights> weights;
   selection.for_each_entry([&](const Entry& entry) {
@@ -56,11 +83,15 @@ Table by_rank(const Selection& selection) {
 
   Table table{"by-rank",
               "RANK",
-              {"rank", "host", "compute_s", "collective_s", "straggler", "line"},
+              {"rank", "host", "compute_s", "collective_s", "straggler", "line", "steps",
+               "median_s", "late_share"},
               selection.total()};
   table.self_is_total = true;
   table.shows_all_rows = ranks.size() <= 64;
   table.cell_headings = {"COMPUTE", "COLLECTIVES"};
+  if (!find_lead_steps(profile, leads).empty())
+    table.cell_headings.insert(table.cell_headings.end(), {"STEPS", "MEDIAN"});
+  if (lateness) table.cell_headings.emplace_back("LAST IN");
   for (const RankTime& rank : ranks) {
     const uint32_t process = profile.threads[rank.thread].process;
     const std::string& host = profile.recordings[profile.recording_of[process]].session.host;
@@ -77,6 +108,8 @@ Table by_rank(const Selection& selection) {
       row.identity = fmt::format("process {}", table.rows.size());
     row.cells = {fmt::format("{:.2f}s", compute_s),
                  fmt::format("{:.2f}s", to_seconds(rank.collective_ns))};
+    add_steps(row, profile, rank.thread, lateness);
+    row.cells.resize(table.cell_headings.size());
     if (profile.recordings.size() > 1) row.remark = host;
     if (straggles) row.below = {"the straggler: the others wait for it"};
     if (has_line) {
@@ -85,13 +118,18 @@ Table by_rank(const Selection& selection) {
                                       brief_label(profile, *straggler->frame)));
     }
   }
+  if (take_turns) table.rows.back().below = {"no one straggler: the ranks are late in turn"};
   // Among many, the straggler must not be cut off.
   if (!table.shows_all_rows) {
     std::stable_partition(table.rows.begin(), table.rows.end(),
                           [](const Row& row) { return !row.below.empty(); });
   }
   if (const Weights& rest = weights[std::nullopt]; rest.counts_for(selection.metric())) {
-    table.rows.push_back({"[no rank]", rest, rest, {"", "", 0.0, 0.0, false, ""}});
+    table.rows.push_back(
+        {"[no rank]",
+         rest,
+         rest,
+         {"", "", 0.0, 0.0, false, "", uint64_t{0}, std::monostate(), std::monostate()}});
   }
   return table;
 }

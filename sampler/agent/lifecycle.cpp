@@ -18,6 +18,7 @@
 #include "sampler/agent/core/thread_list.h"
 #include "sampler/agent/interpose/descriptor_guard.h"
 #include "sampler/agent/interpose/directed_signal.h"
+#include "sampler/agent/interpose/environment.h"
 #include "sampler/agent/interpose/exec.h"
 #include "sampler/agent/interpose/exit.h"
 #include "sampler/agent/interpose/relay_watch.h"
@@ -29,22 +30,12 @@
 #include "sampler/agent/interpose/transfer_calls.h"
 #include "sampler/agent/interpose/waiting_calls.h"
 #include "sampler/agent/pools/redirect.h"
+#include "sampler/agent/torch/group_hook.h"
 #include "sampler/agent/torch/step_hooks.h"
 #include "sampler/agent/triggers/invitations.h"
 
 namespace sprof::agent {
 namespace {
-
-// Not getenv, which bash replaces with one that does not work yet.
-std::string_view find_variable(std::string_view name) {
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    std::string_view text(*entry);
-    if (!text.starts_with(name)) continue;
-    text.remove_prefix(name.size());
-    if (text.starts_with('=')) return {text.data() + 1, text.size() - 1};
-  }
-  return {};
-}
 
 std::optional<Config> parse_config(std::string_view text) {
   std::array<uint8_t, sizeof(Config)> bytes;
@@ -58,13 +49,6 @@ std::optional<Config> parse_config(std::string_view text) {
   return config;
 }
 
-std::string_view find_rank() {
-  for (const char* name : kRankVariables) {
-    if (const std::string_view rank = find_variable(name); !rank.empty()) return rank;
-  }
-  return {};
-}
-
 void describe_process() {
   constinit static std::array<char, 2 * PATH_MAX> text{};
   long size = std::max(system_call(SYS_getcwd, text.data(), size_t{PATH_MAX}), 1L);
@@ -73,13 +57,9 @@ void describe_process() {
       system_call(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
   size +=
       std::max(system_call(SYS_read, arguments.get(), text.data() + size, size_t{PATH_MAX}), 0L);
-  ProcessMessage message{monotonic_ns(),
-                         read_clock_ns(CLOCK_THREAD_CPUTIME_ID),
-                         static_cast<uint32_t>(system_call(SYS_gettid)),
-                         static_cast<uint32_t>(system_call(SYS_getppid)),
-                         {}};
-  const std::string_view rank = find_rank();
-  std::copy_n(rank.begin(), std::min(rank.size(), message.rank.size()), message.rank.begin());
+  const ProcessMessage message{monotonic_ns(), read_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                               static_cast<uint32_t>(system_call(SYS_gettid)),
+                               static_cast<uint32_t>(system_call(SYS_getppid)), find_rank()};
   g_channel.send(MessageType::kProcess,
                  {bytes_of(message), text_bytes({text.data(), static_cast<size_t>(size)})});
 }
@@ -142,6 +122,7 @@ void start_agent() noexcept {
   prepare_plain_libc();
   prepare_descriptor_guard();
   prepare_directed_signal();
+  prepare_environment();
   prepare_exec();
   prepare_exit();
   prepare_binary_watch(redirect_parallel_calls);
@@ -174,6 +155,7 @@ SPROF_EXPORT int sprof_join_1(const char* config, int is_preloaded) noexcept {
   if (is_preloaded == 0 && !std::exchange(wraps, true)) {
     install_wrappers();
     install_step_hooks();
+    install_group_hook();
   }
   const bool keeps_regions = g_channel.has_memory();
   guard_descriptors();

@@ -33,7 +33,8 @@ void ProcessRecord::set_program(std::vector<std::string> command, std::string di
   sink_.writer().describe(process_);
 }
 
-void ProcessRecord::set_rank(std::string rank) {
+void ProcessRecord::update_rank() {
+  std::string rank = rank_claims_.rank();
   if (rank == process_.rank) return;
   process_.rank = std::move(rank);
   sink_.writer().describe(process_);
@@ -49,7 +50,8 @@ void ProcessRecord::describe_from_outside() {
   std::vector<std::string> command = read_command(pid());
   if (command.empty()) return;
   set_program(std::move(command), read_link(proc_path(pid(), "cwd")));
-  set_rank(read_rank(pid()));
+  rank_claims_.begin_program(read_rank(pid()));
+  update_rank();
 }
 
 void ProcessRecord::set_interpreter(const python::Interpreter& interpreter) {

@@ -6,6 +6,7 @@
 
 #include "sampler/accounting/thread_account.h"
 #include "sampler/process/payments.h"
+#include "sampler/process/rank_claims.h"
 
 namespace sprof::sampler {
 
@@ -35,7 +36,9 @@ class ProcessRecord {
   [[nodiscard]] std::string program_name() const;
 
   void set_program(std::vector<std::string> command, std::string directory);
-  void set_rank(std::string rank);
+  // A change to these reaches the recording with update_rank().
+  [[nodiscard]] RankClaims& rank_claims() { return rank_claims_; }
+  void update_rank();
   void describe_from_outside();
   // Gives a notice if its frames cannot be read.
   void set_interpreter(const python::Interpreter& interpreter);
@@ -102,6 +105,7 @@ class ProcessRecord {
   // The writer keeps a description until the last copy of its listing is gone.
   std::shared_ptr<void> listing_;
   uint32_t inner_pid_;
+  RankClaims rank_claims_;
   Payments payments_;
   Watch watch_;
   bool is_closed_ = false;

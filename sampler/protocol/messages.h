@@ -91,9 +91,12 @@ enum class MessageType : uint32_t {
   kExit,
   kPythonName,
   kThreadClock,
+  kRankVariable,  // The job has set one. The payload is a RankText.
+  kGroupRank,
 };
 
 using ThreadName = std::array<char, 16>;
+using RankText = std::array<char, 16>;
 
 // Followed by the working directory and the arguments, each ended by a NUL.
 struct ProcessMessage {
@@ -101,7 +104,12 @@ struct ProcessMessage {
   uint64_t cpu_ns;  // What the process used before the agent started.
   uint32_t tid;
   uint32_t parent_pid;
-  std::array<char, 16> rank;
+  RankText rank;
+};
+
+// The process is joining torch.distributed's default group.
+struct GroupRankMessage {
+  uint32_t rank;
 };
 
 struct ThreadStartMessage {

@@ -16,6 +16,9 @@ class JobProcess {
   [[nodiscard]] int pid() const { return record_.pid(); }
   [[nodiscard]] int parent_pid() const { return record_.parent_pid(); }
   [[nodiscard]] bool is_attached() const { return plan_.attached; }
+  [[nodiscard]] RankClaims& rank_claims() { return record_.rank_claims(); }
+  void update_rank() { record_.update_rank(); }
+  [[nodiscard]] uint64_t mark_count() const { return agent_ ? agent_->mark_count() : 0; }
   // As last seen.
   [[nodiscard]] uint64_t cpu_ns() const { return cpu_ns_; }
 

@@ -130,7 +130,24 @@ void ProcessTree::inspect() {
     root_is_gone_ |= pid == root_pid_;
     if (pid != root_pid_) gone.push_back(pid);
   }
-  if (!gone.empty()) retire(std::move(gone));
+  if (gone.empty()) return relate_ranks();
+  retire(std::move(gone));
+}
+
+void ProcessTree::relate_ranks() {
+  const auto is_member = [](auto& each) { return each.second.rank_claims().has_joined_group(); };
+  if (std::ranges::none_of(processes_, is_member)) return;
+  std::map<int, RankClaims::Relative> family;
+  for (auto& [pid, process] : processes_)
+    family[pid] = {process.parent_pid(), &process.rank_claims()};
+  RankClaims::relate(family);
+  for (auto& [pid, process] : processes_) process.update_rank();
+}
+
+uint64_t ProcessTree::mark_count() const {
+  uint64_t count = 0;
+  for (const auto& [pid, process] : processes_) count += process.mark_count();
+  return count;
 }
 
 uint64_t ProcessTree::observed_cpu_ns() const {
@@ -228,6 +245,7 @@ void ProcessTree::retire(std::vector<int> gone) {
   std::map<int, int> reapers;
   admit_waiting_agents();
   for (const int pid : gone) processes_.at(pid).end_wall_time();
+  relate_ranks();
   for (const int pid : gone) {
     const JobProcess& process = processes_.at(pid);
     Estate& estate = estates[reapers[pid] = reaper_of(pid, gone)];

@@ -45,6 +45,8 @@ class ProcessTree {
   }
   void end_wall_time();
 
+  // Of the living processes.
+  [[nodiscard]] uint64_t mark_count() const;
   // A lower bound on the CPU time that the job has used.
   [[nodiscard]] uint64_t observed_cpu_ns() const;
 
@@ -59,6 +61,7 @@ class ProcessTree {
   void consider(int tid);
   JobProcess& add(int pid, int parent_pid);
   void admit_waiting_agents();
+  void relate_ranks();
   [[nodiscard]] std::map<int, uint64_t> read_reapers(std::vector<int>& gone);
   void retire(std::vector<int> gone);
   // The nearest ancestor that is not among `gone`; zero if the job has none.

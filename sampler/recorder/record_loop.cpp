@@ -104,6 +104,7 @@ void RecordLoop::run(int signal_fd, const std::function<bool()>& on_signal) {
       tree_.record_resources();
       if (gpu_ != nullptr) gpu_->settle();
       sink_.writer().flush(statistics(tree_.observed_cpu_ns()));
+      if (stall_watch_ != nullptr) stall_watch_->see(now_ns, tree_.mark_count());
       next_flush_ns = now_ns + kFlushIntervalNs;
     }
   }

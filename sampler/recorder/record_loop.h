@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/recorder/process_tree.h"
+#include "sampler/recorder/stall_watch.h"
 
 namespace sprof::sampler {
 
@@ -16,6 +17,9 @@ class RecordLoop {
   // `listener` is null if the job has no agents.
   RecordLoop(ProfileSink& sink, ProcessTree& tree, Window window, uint64_t period_ns,
              AgentListener* listener = nullptr, GpuSession* gpu = nullptr);
+
+  // `watch` outlives the run.
+  void report_progress_to(StallWatch& watch) { stall_watch_ = &watch; }
 
   // Runs until the window closes, the root process ends, the file fails, or `on_signal`, which is
   // called whenever `signal_fd` is readable, returns true.
@@ -34,6 +38,7 @@ class RecordLoop {
   ProcessTree& tree_;
   AgentListener* listener_;
   GpuSession* gpu_;
+  StallWatch* stall_watch_ = nullptr;
   Window window_;
   uint64_t longest_pause_ns_;
   uint64_t pause_ns_;

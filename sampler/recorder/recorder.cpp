@@ -61,7 +61,10 @@ recording::Ending record(const RecordOptions& options) {
     ProcessTree tree(sink, plan, job.pid(), options.delay_ns == 0);
     tree.expect_agents(*listener, gpu);
     RecordLoop loop(sink, tree, window, plan.period_ns, &*listener, &gpu);
+    StallWatch stall_watch(options.explain_stall, output.name(), options.notify);
+    loop.report_progress_to(stall_watch);
     loop.run(job.end_fd(), [] { return true; });
+    stall_watch.cancel();
     if (job.has_ended()) end = job.wait();
     if (!end) gpu.end_early();
     const recording::Ending ending = end ? end->ending : recording::Ending{.unknown = true};

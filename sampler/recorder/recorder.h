@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "recording/records.h"
+#include "sampler/recorder/stall_watch.h"
 #include "sampler/sources/perf/sampling_plan.h"
 
 namespace sprof::sampler {
@@ -26,6 +27,8 @@ struct RecordOptions {
   std::function<void(const std::string&)> notify;
   // Shows the user that recording has stopped early, or goes to another file.
   std::function<void(const std::string&)> warn;
+  // What it returns goes to `notify`. It may be empty, and must not throw.
+  ExplainStall explain_stall;
   // Called when the file is complete, which may be before the job ends.
   std::function<void(const RecordResult&)> on_complete;
 };

@@ -29,6 +29,7 @@ WRAPPED = {
     *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
     *("posix_spawn", "posix_spawnp", "close", "close_range", "closefrom", "dup2", "dup3"),
     *("_exit", "_Exit", "system", "popen", "mlockall"),
+    *("setenv", "putenv", "_ZN4c10d7BackendC2Eii"),
     *("poll", "__poll_chk", "ppoll", "__ppoll_chk", "select", "pselect"),
     *("epoll_wait", "epoll_pwait", "nanosleep", "clock_nanosleep", "usleep", "sleep"),
     *("pause", "sigsuspend", "sem_timedwait", "sem_clockwait"),

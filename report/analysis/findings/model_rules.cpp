@@ -5,7 +5,6 @@
 
 #include "base/units.h"
 #include "report/analysis/findings/rules.h"
-#include "report/analysis/ranks.h"
 
 namespace sprof::report {
 namespace {
@@ -154,26 +153,6 @@ MaybeFinding find_profiler_active(const Evidence& evidence) {
                    format_duration(amount.ns)),
        "remove the `with torch.profiler.profile(...)` block, or give it a schedule of a few steps.",
        "torch::(autograd::)?profiler::|torch/(autograd/)?profiler"});
-}
-
-MaybeFinding find_slow_rank(const Evidence& evidence) {
-  const std::optional<Straggler> straggler =
-      find_straggler(evidence.profile(),
-                     measure_ranks(evidence.steady_selection(), evidence.facts, evidence.leads));
-  if (!straggler) return std::nullopt;
-  const std::string rank = rank_label(evidence.profile(), straggler->thread);
-  return evidence.at(
-      straggler->frame,
-      {"straggler", straggler->usual_collective_ns - straggler->collective_ns,
-       fmt::format("The others wait for {}: they spend {} in collectives, and it {}. It takes {} "
-                   "longer than they on this line.",
-                   rank, format_duration(straggler->usual_collective_ns),
-                   format_duration(straggler->collective_ns),
-                   format_duration(straggler->line_excess_ns)),
-       fmt::format("even out the work, or move what only {0} does off the step. If the work is "
-                   "equal, check that host. See --by-line --metric wall --{0}.",
-                   rank),
-       "^c10d::|distributed_c10d"});
 }
 
 }  // namespace sprof::report

@@ -6,10 +6,12 @@
 
 #include "base/units.h"
 #include "report/analysis/findings/rules.h"
+#include "report/analysis/hangs/hang_text.h"
 #include "report/analysis/leads.h"
 #include "report/analysis/per_step.h"
 #include "report/analysis/step_choice.h"
 #include "report/views/gpu_state_view.h"
+#include "report/views/overview/hang_slices.h"
 #include "report/views/overview/library_loop.h"
 #include "report/views/step_view.h"
 #include "report/views/views.h"
@@ -124,7 +126,7 @@ std::optional<StepSummary> summarize_steps(const Evidence& evidence) {
 }
 
 Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
-  std::array<std::array<uint64_t, 3>, kPhaseCount> sums{};
+  std::array<std::array<uint64_t, kHungSlice + 2>, kPhaseCount> sums{};
   uint64_t steady_ns = 0;
   evidence.selection.for_each_entry([&](const Entry& entry) {
     if (!evidence.is_lead(entry)) return;
@@ -132,25 +134,31 @@ Table tabulate_phases(const Evidence& evidence, uint64_t samples) {
     if (entry.slice == kSteadySlice) steady_ns += entry.weights.wall_ns;
   });
   const uint64_t leads = std::max<size_t>(evidence.leads.size(), 1);
-  Table table{"phases", "PHASE", {"startup_s", "steady_s", "exit_s", "share", "error"}};
+  Table table{"phases", "PHASE", {"startup_s", "steady_s", "exit_s", "share", "error", "hung_s"}};
   table.own_metric = Metric::kWall;
   table.self_is_total = table.shows_all_rows = true;
   table.shows_weights = false;
   table.cell_headings = {"START-UP", "STEADY", "SHARE", "EXIT"};
+  const bool has_hung =
+      std::ranges::any_of(sums, [](const auto& ns) { return ns[kHungSlice] != 0; });
+  if (has_hung) table.cell_headings.insert(table.cell_headings.end() - 1, "HUNG");
   for (size_t phase = 0; phase < kPhaseCount; ++phase) {
-    const auto [startup, steady, exit] = sums[phase];
-    if (startup + steady + exit == 0) continue;
+    const auto [startup, steady, before_hang, hung, after_hang] = sums[phase];
+    const uint64_t exit = before_hang + after_hang;
+    if (startup + steady + hung + exit == 0) continue;
     const double share = ratio(steady, steady_ns);
     const double error = error_of(share, samples, evidence.selection.profile());
     const Weights mean{.wall_ns = steady / leads};
     table.total += mean;
-    Row& row = table.rows.emplace_back(Row{std::string(name_of(static_cast<Phase>(phase))),
-                                           mean,
-                                           mean,
-                                           {to_seconds(startup / leads), to_seconds(mean.wall_ns),
-                                            to_seconds(exit / leads), share, error}});
+    Row& row = table.rows.emplace_back(
+        Row{std::string(name_of(static_cast<Phase>(phase))),
+            mean,
+            mean,
+            {to_seconds(startup / leads), to_seconds(mean.wall_ns), to_seconds(exit / leads), share,
+             error, to_seconds(hung / leads)}});
     row.cells = {seconds_text(startup / leads), seconds_text(mean.wall_ns),
                  steady != 0 ? share_text(share, error) : "", seconds_text(exit / leads)};
+    if (has_hung) row.cells.insert(row.cells.end() - 1, seconds_text(hung / leads));
   }
   sort_rows(table.rows, Metric::kWall);
   return table;
@@ -210,6 +218,12 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.steady = find_steady_state(paths, options, filters);
   cut_around(overview.steady, options);
   overview.profile = std::make_unique<Profile>(load_profile(paths, options));
+  if (may_hang(*overview.profile)) overview.hang = find_hang(paths, options);
+  if (overview.hang) {
+    overview.profile.reset();
+    overview.steady = cut_around_hang(*overview.hang, paths, filters, options);
+    overview.profile = std::make_unique<Profile>(load_profile(paths, options));
+  }
   const Profile& profile = *overview.profile;
   const Metric metric = choose_metric(profile);
   mark_steps(*overview.profile, overview.steady, filters, metric);
@@ -253,6 +267,8 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   overview.arithmetic_share = ratio(arithmetic_ns, leads.total().sampled(Metric::kWall));
   overview.spinning = measure_spinning(evidence);
   overview.findings = apply_rules(evidence);
+  if (overview.hang)
+    overview.findings.insert(overview.findings.begin(), make_finding(*overview.hang));
   return overview;
 }
 

@@ -4,6 +4,7 @@
 
 #include "report/analysis/finding.h"
 #include "report/analysis/findings/spinning.h"
+#include "report/analysis/hangs/hang.h"
 #include "report/analysis/steady_state.h"
 #include "report/views/overview/gpu_summary.h"
 #include "report/views/table.h"
@@ -39,7 +40,8 @@ struct Overview {
   std::string gpu_state_text;   // The same in a sentence; empty if they said nothing.
   double arithmetic_share = 0;  // Of the time that the lead threads then ran or were blocked.
   Spinning spinning;
-  std::vector<Finding> findings;  // The most seconds first.
+  std::optional<Hang> hang;       // With one, `profile` has two more slices: see kHungSlice.
+  std::vector<Finding> findings;  // A hang first, and then the most seconds.
 
   [[nodiscard]] bool has_few_samples() const { return steady_samples < 200; }
 };

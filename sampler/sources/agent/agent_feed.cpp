@@ -168,6 +168,10 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
   switch (type) {
     case MessageType::kProcess:
       return dispatch(&AgentFeed::on_process, payload);
+    case MessageType::kRankVariable:
+      return dispatch(&AgentFeed::on_rank_variable, payload);
+    case MessageType::kGroupRank:
+      return dispatch(&AgentFeed::on_group_rank, payload);
     case MessageType::kThreadStart:
       return dispatch(&AgentFeed::on_thread_start, payload);
     case MessageType::kThreadEnd:
@@ -208,7 +212,8 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
   std::string_view text = as_text(rest);
   const std::string directory(take_until(text, '\0'));
   process_.set_program(split_arguments(text), directory);
-  process_.set_rank(std::string(c_string(bytes_of(message.rank))));
+  process_.rank_claims().begin_program(std::string(c_string(bytes_of(message.rank))));
+  process_.update_rank();
   process_.set_inner_pid(message.tid);
   if (is_tid(message.parent_pid)) process_.set_parent_pid(message.parent_pid);
   const uint64_t time_ns = hear_at(message.time_ns);
@@ -219,6 +224,16 @@ void AgentFeed::on_process(const agent::ProcessMessage& message, Bytes rest) {
                            {{time_ns, 0, SampleKind::kUnsampledCpu, start_cpu_ns}, clock_ns},
                            marker::kProcessStart);
   }
+}
+
+void AgentFeed::on_rank_variable(const agent::RankText& rank, Bytes /*rest*/) {
+  process_.rank_claims().see_variable(std::string(c_string(bytes_of(rank))));
+  process_.update_rank();
+}
+
+void AgentFeed::on_group_rank(const agent::GroupRankMessage& message, Bytes /*rest*/) {
+  process_.rank_claims().join_group(std::to_string(message.rank));
+  process_.update_rank();
 }
 
 void AgentFeed::on_thread_start(const agent::ThreadStartMessage& message, Bytes /*rest*/) {

@@ -36,6 +36,7 @@ class AgentFeed {
   [[nodiscard]] bool helper_called_exec();
 
   [[nodiscard]] bool has_announced_a_thread() const { return has_announced_a_thread_; }
+  [[nodiscard]] uint64_t mark_count() const { return control_.marks.written.load(); }
   // The time of the last message about a thread or a sample.
   [[nodiscard]] uint64_t last_heard_ns() const { return last_heard_ns_; }
   // The process's CPU clock when it began to exit, if it has said so.
@@ -46,6 +47,8 @@ class AgentFeed {
   template <typename Message>
   void dispatch(void (AgentFeed::*handler)(const Message&, Bytes), Bytes payload);
   void on_process(const agent::ProcessMessage& message, Bytes rest);
+  void on_rank_variable(const agent::RankText& rank, Bytes rest);
+  void on_group_rank(const agent::GroupRankMessage& message, Bytes rest);
   void on_thread_start(const agent::ThreadStartMessage& message, Bytes rest);
   void on_thread_end(const agent::ThreadEndMessage& message, Bytes rest);
   void on_thread_clock(const agent::ThreadClockMessage& message, Bytes rest);

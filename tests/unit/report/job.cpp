@@ -140,7 +140,7 @@ recording::StackFrame Job::frame_for(std::string_view text) {
 }
 
 std::vector<std::string> Job::paths() {
-  if (!std::exchange(has_ended_, true)) writer_.finish({.duration_ns = end_ns_ + 1000}, {});
+  if (!std::exchange(has_ended_, true)) writer_.finish({.duration_ns = end_ns_ + 1000}, ending);
   return {file_.path()};
 }
 

@@ -71,6 +71,8 @@ class Job {
 
   [[nodiscard]] Thread& main() { return main_; }
 
+  recording::Ending ending;  // By default it exits with status 0.
+
   // These end the recording.
   [[nodiscard]] std::vector<std::string> paths();
   [[nodiscard]] report::Overview overview();

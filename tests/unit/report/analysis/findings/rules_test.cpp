@@ -88,21 +88,6 @@ TEST_CASE("profiler-active: torch.profiler, and not the labels that are always o
   CHECK(with("record_function.__exit__").empty());
 }
 
-TEST_CASE("straggler: one rank that the other waits for, and not a slow network", "[findings]") {
-  const auto with = [](uint64_t extra_ms) {
-    Job job;
-    for (const uint64_t own_ms : {uint64_t{0}, extra_ms}) {
-      job.main().start_process(std::to_string(own_ms + 1)).steps(20, [=](Thread& rank) {
-        rank.runs(50, kUsefulWork).runs(own_ms, "train@train.py:30");
-        rank.waits(50 - own_ms, "train@train.py:40;c10d::Work::wait;[wait: lock]");
-      });
-    }
-    return findings_of(job);
-  };
-  CHECK(with(40) == "straggler costs 800 ms at train.py:30");
-  CHECK(with(1).empty());
-}
-
 TEST_CASE("gpu-sync: a wait after which the GPU idles, and not one for a busy GPU", "[findings]") {
   const auto with = [](uint64_t busy_ms) {
     return findings_with_step([=](Thread& main) {

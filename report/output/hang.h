@@ -1,0 +1,14 @@
+#pragma once
+
+#include "report/analysis/hangs/hang.h"
+#include "report/output/json_text.h"
+#include "report/output/text.h"
+
+namespace sprof::report {
+
+// Each group's stack. Unless `in_full`, only the user's frames and the innermost.
+void write_hang_stacks(std::ostream& out, const Hang& hang, const TextStyle& style, bool in_full);
+
+[[nodiscard]] Json describe_hang(const Hang& hang);
+
+}  // namespace sprof::report
