@@ -37,7 +37,10 @@ std::vector<Rank> find_ranks(const Profile& profile, const std::vector<uint32_t>
   std::set<const StepSeries*> known;
   for (const uint32_t thread : leads) {
     const StepSeries* series = profile.steps_of(profile.threads[thread].process);
-    if (series != nullptr && known.insert(series).second) ranks.push_back({thread, series});
+    if (series == nullptr || !known.insert(series).second) continue;
+    // Their numbers may not mean the same.
+    if (!ranks.empty() && series->basis != ranks[0].series->basis) return {};
+    ranks.push_back({thread, series});
   }
   return ranks;
 }
@@ -170,16 +173,24 @@ uint64_t Lateness::lost_ns() const {
   return ns;
 }
 
-bool Lateness::ranks_take_turns() const {
+double Lateness::last_share(uint32_t thread) const {
+  const auto rank = by_thread.find(thread);
+  return rank != by_thread.end() ? ratio(rank->second.last_steps, steps) : 0;
+}
+
+bool Lateness::ranks_take_turns(const std::optional<Straggler>& straggler) const {
   constexpr uint64_t kLeastOtherSteps = 3;
   constexpr double kMostShareOfOne = 0.75;
+  // Its delay may be too short to be beyond doubt in any one step.
+  if (straggler && last_share(straggler->thread) > kMostShareOfOne) return false;
   uint64_t late_steps = 0;
   Rank worst;
   for (const auto& [thread, rank] : by_thread) {
-    late_steps += rank.steps;
+    late_steps += rank.late_steps;
     if (rank.lost_ns > worst.lost_ns) worst = rank;
   }
-  return late_steps - worst.steps >= kLeastOtherSteps && ratio(lost_ns(), wall_ns) >= kLeastShare &&
+  return late_steps - worst.late_steps >= kLeastOtherSteps &&
+         ratio(lost_ns(), wall_ns) >= kLeastShare &&
          ratio(worst.lost_ns, lost_ns()) <= kMostShareOfOne;
 }
 
@@ -208,12 +219,14 @@ std::optional<Lateness> measure_lateness(const Selection& selection, const Stack
     lateness.wall_ns += upper_median(walls_ns);
     lateness.common_wait_ns += last->wait_ns;
     common_waits_ns.push_back(last->wait_ns);
+    if (std::ranges::count(waits_ns, last->wait_ns) == std::ssize(row)) continue;
+    Lateness::Rank& rank = lateness.by_thread[ranks[last - row.begin()].thread];
+    ++rank.last_steps;
     // A crowded machine delays now one rank and now another, which has a finding of its own.
     const uint64_t gap_ns = upper_median(waits_ns) - last->wait_ns;
     const uint64_t lost_ns = gap_ns - std::min(gap_ns, last->queued_ns);
     if (lost_ns <= std::max(doubt_ns, last->wait_ns / 2)) continue;
-    Lateness::Rank& rank = lateness.by_thread[ranks[last - row.begin()].thread];
-    ++rank.steps;
+    ++rank.late_steps;
     rank.lost_ns += lost_ns;
     for (const Cell& cell : row) {
       const double weight = &cell == &*last ? 1 : -ratio(1, row.size() - 1);

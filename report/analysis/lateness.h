@@ -2,16 +2,16 @@
 // does not matter when each recording began, or what its host's clock said.
 #pragma once
 
-#include "report/facts/stack_facts.h"
-#include "report/filters/selection.h"
+#include "report/analysis/ranks.h"
 
 namespace sprof::report {
 
 // Of a long run only some steps are compared, and the times are scaled up to all.
 struct Lateness {
   struct Rank {
-    uint64_t steps = 0;    // In which it came last, beyond doubt.
-    uint64_t lost_ns = 0;  // For how long another rank then typically waited for it.
+    uint64_t last_steps = 0;  // In which it waited least.
+    uint64_t late_steps = 0;  // Those in which the difference is beyond doubt.
+    uint64_t lost_ns = 0;     // For how long another rank then typically waited for it.
   };
 
   uint64_t steps = 0;
@@ -22,8 +22,10 @@ struct Lateness {
   std::optional<uint32_t> frame{};  // The user's line on which whoever is last loses most.
 
   [[nodiscard]] uint64_t lost_ns() const;
-  // Whether much is lost, and not to one rank.
-  [[nodiscard]] bool ranks_take_turns() const;
+  // The share of the steps in which that thread's rank waited least.
+  [[nodiscard]] double last_share(uint32_t thread) const;
+  // Whether much is lost, and not to one rank. `straggler` is the one that their sums point to.
+  [[nodiscard]] bool ranks_take_turns(const std::optional<Straggler>& straggler) const;
 };
 
 // Reads the recordings again. Nothing unless several of `leads` have steady steps in common, and

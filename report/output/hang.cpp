@@ -1,7 +1,5 @@
 #include "report/output/hang.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
@@ -29,12 +27,13 @@ void write_stack(std::ostream& out, const HangGroup& group, const TextStyle& sty
 
 }  // namespace
 
-void write_hang_stacks(std::ostream& out, const Hang& hang, const TextStyle& style, bool in_full) {
-  const size_t count =
-      in_full ? hang.groups.size() : std::min(hang.groups.size(), kMostShownGroups);
-  for (const HangGroup& group : std::span(hang.groups).first(count)) {
-    write_wrapped(out, fmt::format("   {}: {}", name_members(group), group.state), style, kIndent);
-    write_stack(out, group, style, in_full);
+void write_hang(std::ostream& out, const Hang& hang, const TextStyle& style, bool in_full) {
+  write_wrapped(out, "   " + introduce(hang), style, 3);
+  const std::vector<std::string> lines =
+      describe_groups(hang, in_full ? SIZE_MAX : kMostShownGroups);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    write_wrapped(out, "   " + lines[i], style, kIndent);
+    if (in_full || i < kMostShownGroups) write_stack(out, hang.groups[i], style, in_full);
   }
 }
 

@@ -6,8 +6,9 @@
 
 namespace sprof::report {
 
-// Each group's stack. Unless `in_full`, only the user's frames and the innermost.
-void write_hang_stacks(std::ostream& out, const Hang& hang, const TextStyle& style, bool in_full);
+// The finding's evidence, with each group's stack. Unless `in_full`, only the user's frames and the
+// innermost.
+void write_hang(std::ostream& out, const Hang& hang, const TextStyle& style, bool in_full);
 
 [[nodiscard]] Json describe_hang(const Hang& hang);
 

@@ -76,9 +76,11 @@ void write_findings(std::ostream& out, const Overview& overview, const TextStyle
                     style.width);
     out << paint_heading(trim(title), style) << '\n';
     if (i >= in_full) continue;
-    write_wrapped(out, "   " + finding.evidence, style, 3);
-    if (i == 0 && overview.hang)
-      write_hang_stacks(out, *overview.hang, style, style.row_limit == 0);
+    if (i == 0 && overview.hang) {
+      write_hang(out, *overview.hang, style, style.row_limit == 0);
+    } else {
+      write_wrapped(out, "   " + finding.evidence, style, 3);
+    }
     write_wrapped(out, "   Remedy: " + finding.advice, style, 3);
   }
   if (overview.findings.size() > in_full) out << "   --limit 0 explains all findings.\n";

@@ -64,7 +64,15 @@ class MarkCollector final : public recording::Visitor {
 void keep_best(std::vector<StepSeries>& all) {
   if (all.empty()) return;
   const StepBasis best = std::ranges::min_element(all, {}, &StepSeries::basis)->basis;
-  std::erase_if(all, [&](const StepSeries& series) { return series.basis != best; });
+  // One rank alone may call sprof.step().
+  std::map<std::string, StepBasis> best_of_rank = {{"", best}};
+  for (const StepSeries& series : all) {
+    StepBasis& known = best_of_rank.try_emplace(series.process.rank, series.basis).first->second;
+    known = std::min(known, series.basis);
+  }
+  std::erase_if(all, [&](const StepSeries& series) {
+    return series.basis != best_of_rank[series.process.rank];
+  });
   if (best < MarkKind::kLabel) return;
   std::map<uint32_t, std::string> ranks;  // By pid.
   for (const StepSeries& series : all) ranks[series.process.pid] = series.process.rank;

@@ -39,7 +39,7 @@ std::vector<std::optional<uint32_t>> assign_processes(const Profile& profile,
   return owners;
 }
 
-// Fills in the row's steps, median_s and late_share.
+// Fills in the row's steps, median_s and last_share.
 void add_steps(Row& row, const Profile& profile, uint32_t thread,
                const std::optional<Lateness>& lateness) {
   const StepSeries* series = profile.steps_of(profile.threads[thread].process);
@@ -54,9 +54,7 @@ void add_steps(Row& row, const Profile& profile, uint32_t thread,
     row.values.emplace_back(std::monostate());
     return;
   }
-  const auto own = lateness->by_thread.find(thread);
-  const double share =
-      own != lateness->by_thread.end() ? ratio(own->second.steps, lateness->steps) : 0;
+  const double share = lateness->last_share(thread);
   row.values.emplace_back(share);
   row.cells.push_back(fmt::format("{:.0f}%", 100 * share));
 }
@@ -72,8 +70,8 @@ Table by_rank(const Selection& selection) {
     return leading_number(profile.processes[profile.threads[rank.thread].process].rank);
   });
   const std::optional<Lateness> lateness = measure_lateness(selection, facts, leads);
-  const bool take_turns = lateness && lateness->ranks_take_turns();
   std::optional<Straggler> straggler = find_straggler(selection, facts, leads);
+  const bool take_turns = lateness && lateness->ranks_take_turns(straggler);
   if (take_turns) straggler.reset();
   const auto owners = assign_processes(profile, leads);
   std::map<std::optional<uint32_t>, Weights> weights;
@@ -84,7 +82,7 @@ Table by_rank(const Selection& selection) {
   Table table{"by-rank",
               "RANK",
               {"rank", "host", "compute_s", "collective_s", "straggler", "line", "steps",
-               "median_s", "late_share"},
+               "median_s", "last_share"},
               selection.total()};
   table.self_is_total = true;
   table.shows_all_rows = ranks.size() <= 64;

@@ -17,13 +17,9 @@ Finding blame_one(const Evidence& evidence, const Straggler& straggler,
   std::string text = fmt::format("The others wait for {}: they spend {} in collectives, and it {}.",
                                  rank, format_duration(straggler.usual_collective_ns),
                                  format_duration(straggler.collective_ns));
-  if (lateness && lateness->by_thread.contains(straggler.thread)) {
-    // Delays that are too short to be seen in one step would make it look like a rare trouble.
-    const Lateness::Rank& own = lateness->by_thread.at(straggler.thread);
-    if (3 * own.lost_ns > 2 * (straggler.usual_collective_ns - straggler.collective_ns)) {
-      text += fmt::format(" It is clearly last in {:.0f}% of the steps.",
-                          100 * ratio(own.steps, lateness->steps));
-    }
+  if (lateness) {
+    text += fmt::format(" It is last in {:.0f}% of the steps.",
+                        100 * lateness->last_share(straggler.thread));
   }
   if (straggler.frame) {
     text += fmt::format(" It takes {} longer than they on this line.",
@@ -43,12 +39,12 @@ Finding blame_turns(const Evidence& evidence, const Lateness& lateness) {
   std::vector<std::pair<uint32_t, Lateness::Rank>> ranks(lateness.by_thread.begin(),
                                                          lateness.by_thread.end());
   std::ranges::stable_sort(ranks, std::greater(),
-                           [](const auto& each) { return each.second.steps; });
+                           [](const auto& each) { return each.second.last_steps; });
   std::vector<std::string> shares;
   for (const auto& [thread, rank] : ranks) {
     if (shares.size() == kMostNamed) break;
     shares.push_back(fmt::format("{} in {:.0f}%", rank_label(evidence.profile(), thread),
-                                 100 * ratio(rank.steps, lateness.steps)));
+                                 100 * lateness.last_share(thread)));
   }
   if (ranks.size() > kMostNamed) shares.push_back(count_of(ranks.size() - kMostNamed, "other"));
   return evidence.at(
@@ -91,10 +87,10 @@ MaybeFinding find_slow_rank(const Evidence& evidence) {
   if (evidence.leads.size() < 2) return std::nullopt;
   const Selection steady = evidence.steady_selection();
   const std::optional<Lateness> lateness = measure_lateness(steady, evidence.facts, evidence.leads);
-  if (lateness && lateness->ranks_take_turns() && evidence.matters(lateness->lost_ns(), 0))
+  const std::optional<Straggler> straggler = find_straggler(steady, evidence.facts, evidence.leads);
+  if (lateness && lateness->ranks_take_turns(straggler) && evidence.matters(lateness->lost_ns(), 0))
     return blame_turns(evidence, *lateness);
-  if (const auto straggler = find_straggler(steady, evidence.facts, evidence.leads))
-    return blame_one(evidence, *straggler, lateness);
+  if (straggler) return blame_one(evidence, *straggler, lateness);
   return lateness ? blame_network(evidence, *lateness) : std::nullopt;
 }
 

@@ -73,10 +73,16 @@ uint64_t longest_step_ns(const StepSeries& series) {
 
 bool has_outlasted_patience(const Stand& stand, bool all_wait) {
   const StepSeries& series = *stand.series;
+  const StepRun& first = series.runs.front();
+  // Of a single step, nothing may be known but when it ended.
+  const bool has_pace = all_wait || std::ranges::any_of(series.runs, &StepRun::is_whole);
+  // The first step shows how long the workers take over a batch that they have not made ahead.
+  const uint64_t slow_step_ns = std::max(stand.was_slow_here ? longest_step_ns(series) : 0,
+                                         stand.awaits_batch ? first.wall_ns : 0);
   return stand.held_ns >=
          std::max({all_wait ? kShortestStandNs : kLeastPatienceNs,
-                   kPatienceInSteps * series.pace().median_ns,
-                   stand.was_slow_here ? kPatienceInSlowSteps * longest_step_ns(series) : 0,
+                   kPatienceInSteps * (has_pace ? series.pace().median_ns : first.end_ns),
+                   kPatienceInSlowSteps * slow_step_ns,
                    stand.does_long_work ? kPatienceWithLongWorkNs : 0});
 }
 

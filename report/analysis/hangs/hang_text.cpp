@@ -10,6 +10,17 @@
 namespace sprof::report {
 namespace {
 
+// Such as "ranks 0-1, 3" or "pid 7".
+std::string name_members(const HangGroup& group) {
+  const bool have_ranks = std::ranges::none_of(
+      group.members, [](const HangGroup::Member& member) { return member.rank.empty(); });
+  std::set<uint64_t> numbers;
+  for (const HangGroup::Member& member : group.members)
+    numbers.insert(have_ranks ? leading_number(member.rank) : member.pid);
+  return fmt::format("{}{} {}", have_ranks ? "rank" : "pid", numbers.size() > 1 ? "s" : "",
+                     list_numbers(numbers));
+}
+
 std::string describe_group(const Hang& hang, const HangGroup& group) {
   std::string text = fmt::format("{}: {}", name_members(group), group.state);
   if (!group.call.empty()) text += ", in " + group.call;
@@ -59,19 +70,14 @@ std::string describe_stall(const Hang& hang) {
                                      : std::string("in the first step"));
 }
 
-std::string name_members(const HangGroup& group) {
-  const bool have_ranks = std::ranges::none_of(
-      group.members, [](const HangGroup::Member& member) { return member.rank.empty(); });
-  std::set<uint64_t> numbers;
-  for (const HangGroup::Member& member : group.members)
-    numbers.insert(have_ranks ? leading_number(member.rank) : member.pid);
-  return fmt::format("{}{} {}", have_ranks ? "rank" : "pid", numbers.size() > 1 ? "s" : "",
-                     list_numbers(numbers));
+std::string introduce(const Hang& hang) {
+  return fmt::format("Steps took {} each. There was {}.", format_duration(hang.median_step_ns),
+                     describe_stall(hang));
 }
 
-std::vector<std::string> describe_groups(const Hang& hang) {
+std::vector<std::string> describe_groups(const Hang& hang, size_t most) {
   std::vector<std::string> lines;
-  for (size_t i = 0; i < std::min(hang.groups.size(), kMostShownGroups); ++i)
+  for (size_t i = 0; i < std::min(hang.groups.size(), most); ++i)
     lines.push_back(describe_group(hang, hang.groups[i]));
   if (hang.groups.size() > lines.size())
     lines.push_back(count_of(hang.groups.size() - lines.size(), "more stack"));
@@ -85,8 +91,7 @@ Finding make_finding(const Hang& hang) {
   const HangGroup& odd = placed != hang.groups.end() ? *placed : hang.groups.front();
   return {"hang",
           hang.length_ns,
-          fmt::format("Steps of {} stopped: {}. Where each stands: {}.",
-                      format_duration(hang.median_step_ns), describe_stall(hang),
+          fmt::format("{} Where each stands: {}.", introduce(hang),
                       fmt::join(describe_groups(hang), "; ")),
           advise(hang),
           "",

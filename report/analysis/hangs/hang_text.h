@@ -11,10 +11,11 @@ constexpr size_t kMostShownGroups = 6;
 
 // Such as "no progress for 20.1 s, since 4.52s into the recording, after step 10".
 [[nodiscard]] std::string describe_stall(const Hang& hang);
-// Such as "ranks 0-1, 3" or "pid 7".
-[[nodiscard]] std::string name_members(const HangGroup& group);
+// The same in a sentence that leads up to the groups.
+[[nodiscard]] std::string introduce(const Hang& hang);
 // A line for each group: who, doing what, and where.
-[[nodiscard]] std::vector<std::string> describe_groups(const Hang& hang);
+[[nodiscard]] std::vector<std::string> describe_groups(const Hang& hang,
+                                                       size_t most = kMostShownGroups);
 
 [[nodiscard]] Finding make_finding(const Hang& hang);
 

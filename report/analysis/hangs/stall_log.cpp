@@ -1,5 +1,7 @@
 #include "report/analysis/hangs/stall_log.h"
 
+#include "report/frameworks/long_work.h"
+
 namespace sprof::report {
 
 std::vector<uint64_t> find_last_marks(const Steps& steps, size_t recordings) {
@@ -19,6 +21,11 @@ StallLog::StallLog(const std::vector<std::string>& paths, const LoadOptions& opt
                           .on_read = options.on_read};
   stream_profile(profile, paths, whole,
                  [this](uint64_t time_ns, const Entry& entry) { add(time_ns, entry); });
+  for (const Function& function : profile.functions) {
+    const bool has_python_name =
+        function.kind == FunctionKind::kPython || function.kind == FunctionKind::kMethod;
+    names_long_work.push_back(has_python_name && report::names_long_work(function.name));
+  }
 }
 
 void StallLog::add(uint64_t time_ns, const Entry& entry) {

@@ -44,6 +44,7 @@ class StallLog {
   Profile profile;  // Without entries.
   StackFacts facts{profile};
   std::vector<uint64_t> last_marks_ns;
+  std::vector<bool> names_long_work;  // By function.
   std::map<uint32_t, ThreadLog> threads;
 
  private:

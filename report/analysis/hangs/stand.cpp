@@ -50,7 +50,12 @@ class StandFinder {
         profile_(log.profile),
         own_(log.threads.at(lead)),
         body_(log.profile, own_),
-        stand_{&series, lead} {}
+        long_workers_(log.names_long_work),
+        stand_{&series, lead} {
+    // An inference job's loop may be in evaluate().
+    for (uint32_t function = 0; function < long_workers_.size(); ++function)
+      long_workers_[function] = long_workers_[function] && !body_.is_mostly_in(function);
+  }
 
   Stand find(SourceText& source) {
     if (const uint32_t place = locate()) {
@@ -143,12 +148,8 @@ class StandFinder {
         leaf_marker(profile_, stack) == wait::kFile) {
       return true;
     }
-    // Activations are checkpointed too, and an inference job's loop may be in evaluate().
-    const auto is_named_so = [&](uint32_t index) {
-      const Function& function = profile_.functions[index];
-      return (function.kind == FunctionKind::kPython || function.kind == FunctionKind::kMethod) &&
-             !body_.is_mostly_in(index) && names_long_work(function.name);
-    };
+    // Activations are checkpointed too.
+    const auto is_named_so = [&](uint32_t function) { return long_workers_[function]; };
     return names_long_work(profile_.regions[stay.region]) ||
            (!fact.is_inside_model && has_frame(profile_, stack, is_named_so));
   }
@@ -177,10 +178,13 @@ class StandFinder {
     stand_.awaits_gpu = share([&](uint32_t stack, const Stay&) {
                           return log_.facts.of(stack).activity == Activity::kGpuWait;
                         }) > 0.8;
-    stand_.does_long_work =
-        !stand_.in_collective && !awaits_batch() && share([&](uint32_t stack, const Stay& stay) {
-                                                      return is_long_work(stack, stay);
-                                                    }) > 1.0 / 3;
+    const StackFact fact = log_.facts.of(stand_.stack);
+    stand_.awaits_batch = stand_.is_blocked && fact.phase == Phase::kDataLoading &&
+                          !fact.has(tag::kLoadingInProcess | tag::kStartingWorkers);
+    stand_.does_long_work = !stand_.in_collective && !stand_.awaits_batch &&
+                            share([&](uint32_t stack, const Stay& stay) {
+                              return is_long_work(stack, stay);
+                            }) > 1.0 / 3;
 
     const uint32_t users_stack = log_.facts.of(place).users_stack;
     uint64_t slow_ns = 0;
@@ -196,12 +200,6 @@ class StandFinder {
     return profile_.stacks[one].frame == profile_.stacks[other].frame;
   }
 
-  [[nodiscard]] bool awaits_batch() const {
-    const StackFact fact = log_.facts.of(stand_.stack);
-    return stand_.is_blocked && fact.phase == Phase::kDataLoading &&
-           !fact.has(tag::kLoadingInProcess | tag::kStartingWorkers);
-  }
-
   void look_at_helpers() {
     if (!stand_.is_blocked || stand_.in_collective) return;
     uint64_t busy_ns = 0;
@@ -212,14 +210,15 @@ class StandFinder {
         const StackFact fact = log_.facts.of(stack);
         const Weights& weights = stay.weights;
         const uint64_t running_ns = weights.cpu_ns + weights.runnable_ns;
-        if (awaits_batch() && fact.has(tag::kFetching) && weights.wall_ns > most_fetching_ns) {
+        if (stand_.awaits_batch && fact.has(tag::kFetching) && weights.wall_ns > most_fetching_ns) {
           most_fetching_ns = weights.wall_ns;
           stand_.workers_stack = stack;
         }
         // A forked worker's stack begins with that of the evaluation that started it.
         if (!fact.has(tag::kLoaderWorker) && is_long_work(stack, stay)) working_ns += running_ns;
-        const bool may_wake_it = fact.users_stack != 0 && !fact.has(tag::kLoaderWorker) &&
-                                 leaf_marker(profile_, stack) != wait::kLock;
+        const bool is_idle_worker = fact.has(tag::kLoaderWorker) && !fact.has(tag::kFetching);
+        const bool may_wake_it =
+            fact.users_stack != 0 && !is_idle_worker && leaf_marker(profile_, stack) != wait::kLock;
         return may_wake_it ? weights.wall_ns : running_ns;
       });
     }
@@ -257,6 +256,7 @@ class StandFinder {
   const Profile& profile_;
   const ThreadLog& own_;
   LoopBody body_;
+  std::vector<bool> long_workers_;  // By function.
   Stand stand_;
 };
 

@@ -29,6 +29,7 @@ struct Stand {
   bool is_blocked = false;
   bool in_collective = false;
   bool awaits_gpu = false;
+  bool awaits_batch = false;  // From a DataLoader's workers.
   bool in_loop = false;
   bool is_usual_place = false;          // Typical steps come here too.
   bool was_slow_here = false;           // An earlier step was, and went on.

@@ -145,6 +145,26 @@ TEST_CASE("patience grows with the steps, and with earlier delays at that place"
   CHECK(hangs(40, 4000, 13'000));
 }
 
+TEST_CASE("a rank that waits for a batch is shown with its worker's line", "[hang]") {
+  const auto with = [](uint64_t first_batch_ms) {
+    Job job;
+    job.ending.signal = 15;
+    Thread worker = job.main().start_process();
+    const std::string awaits = kInLoop + kNextBatch + ";[wait: event]";
+    job.main().repeats(11, [&, wait_ms = first_batch_ms](Thread& main) mutable {
+      main.marks(MarkKind::kBatch).waits(std::exchange(wait_ms, 10), awaits);
+      main.runs(30, kUsefulWork).marks(MarkKind::kOptimizer);
+    });
+    job.main().waits(8000, awaits);
+    worker.waits(first_batch_ms + 8440,
+                 "fetch@torch/utils/data/_utils/fetch.py;load@data.py:7;[wait: socket]");
+    return groups_of(job);
+  };
+  CHECK(with(100) == Lines{"pid 1: blocked (wait: event), in _BaseDataLoaderIter.__next__ at "
+                           "train.py:30, for a DataLoader worker in load (data.py:7)"});
+  CHECK(with(4000).empty());
+}
+
 TEST_CASE("a job that ends well has no hang, unless it caught a deadlock's time-out", "[hang]") {
   const auto with = [](const std::string& odd) {
     Job job;

@@ -62,7 +62,7 @@ TEST_CASE("two of four ranks take turns, on hosts that began at different times"
   };
   for (size_t rank = 0; rank < 4; ++rank) {
     CHECK(!std::get<bool>(value(rank, "straggler")));
-    CHECK(std::get<double>(value(rank, "late_share")) == (rank < 2 ? 0.5 : 0));
+    CHECK(std::get<double>(value(rank, "last_share")) == (rank < 2 ? 0.5 : 0));
     CHECK(std::lround(1000 * std::get<double>(value(rank, "median_s"))) == 90);
   }
 }
