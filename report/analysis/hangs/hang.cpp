@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "recording/markers.h"
 #include "report/analysis/hangs/stand.h"
 #include "report/naming/naming.h"
 
@@ -162,10 +163,12 @@ uint32_t add_groups(Hang& hang, const StallLog& log, const std::vector<Stand>& s
     sorted.push_back(std::move(each));
   }
   // Whoever does not wait is waited for. Of those who do, the few are, or who left the usual path.
-  std::ranges::stable_sort(sorted, {}, [](const auto& each) {
+  std::ranges::stable_sort(sorted, {}, [&](const auto& each) {
     const auto& [group, stand] = each;
+    const bool awaits_lock = leaf_marker(log.profile, stand->stack) == recording::wait::kLock;
     return std::tuple(waits_for_ranks(*stand), group.members.size(), stand->kind == Kind::kGone,
-                      stand->is_usual_place, leading_number(group.members[0].rank));
+                      awaits_lock && !waits_for_ranks(*stand), stand->is_usual_place,
+                      leading_number(group.members[0].rank));
   });
   for (auto& [group, stand] : sorted) hang.groups.push_back(std::move(group));
   return sorted.front().second->series->recording;

@@ -1,5 +1,6 @@
 #include "report/analysis/hangs/stall_log.h"
 
+#include "recording/markers.h"
 #include "report/frameworks/long_work.h"
 
 namespace sprof::report {
@@ -57,6 +58,8 @@ void StallLog::add(uint64_t time_ns, const Entry& entry) {
   ThreadLog::InSteps& in_steps = log.in_steps[fact.python_stack];
   in_steps.ns += wall_ns;
   if (is_typical(entry.part)) in_steps.typical_ns += wall_ns;
+  const Function& leaf = profile.function_of(profile.stacks[entry.stack].frame);
+  log.has_worked |= fact.users_stack != 0 && leaf.name != recording::wait::kLock;
   if (fact.runs_model()) log.model_ns += wall_ns;
 }
 
@@ -65,9 +68,10 @@ std::optional<uint32_t> StallLog::lead_of(const StepSeries& series) const {
   std::tuple<uint64_t, bool, bool> best;
   for (const auto& [thread, log] : threads) {
     if (profile.steps_of(profile.threads[thread].process) != &series) continue;
-    // A main thread that only waits for the one with the loop stays at one stack.
+    // A main thread that only waits for the one with the loop stays at one lock.
     const bool is_main = profile.threads[thread].main;
-    const std::tuple merit((is_main ? 3 : 1) * log.model_ns, log.in_steps.size() > 1, is_main);
+    const std::tuple merit((is_main ? 3 : 1) * log.model_ns,
+                           log.in_steps.size() > 1 || log.has_worked, is_main);
     if (lead && merit <= best) continue;
     lead = thread;
     best = merit;

@@ -22,6 +22,7 @@ struct ThreadLog {
 
   IntMap<InSteps> in_steps;  // By Python stack.
   uint64_t model_ns = 0;     // In those steps.
+  bool has_worked = false;   // In those steps: anything in the user's code but wait for a lock.
   IntMap<Stay> stalled;      // By stack.
 };
 

@@ -187,6 +187,7 @@ class StandFinder {
                             }) > 1.0 / 3;
 
     const uint32_t users_stack = log_.facts.of(place).users_stack;
+    stand_.is_usual_place = fact.is_inside_model;
     uint64_t slow_ns = 0;
     for (const auto& [stack, in_steps] : own_.in_steps) {
       if (stack == place) slow_ns += in_steps.ns - in_steps.typical_ns;

@@ -165,6 +165,22 @@ TEST_CASE("a rank that waits for a batch is shown with its worker's line", "[han
   CHECK(with(4000).empty());
 }
 
+TEST_CASE("a loop in another thread is followed, and not the one that joins it", "[hang]") {
+  Job job;
+  job.ending.signal = 15;
+  const std::string polls = kInLoop + ";[wait: socket]";
+  job.main().start_thread().steps(10, waits(polls, 40)).waits(8000, polls);
+  job.main().waits(8400, "main@train.py:90;[wait: lock]");
+  CHECK(groups_of(job) == Lines{"pid 1: blocked (wait: socket), at train.py:30"});
+}
+
+TEST_CASE("a rank is compared with one that alone calls sprof.step()", "[hang]") {
+  const auto groups = groups_after(
+      {[](Thread& first) { first.steps(1, runs(kUsefulWork, 30)).waits(8000, kAllReduce); },
+       runs(kInLoop)});
+  CHECK(groups.at(0).starts_with("rank 1: running"));
+}
+
 TEST_CASE("a job that ends well has no hang, unless it caught a deadlock's time-out", "[hang]") {
   const auto with = [](const std::string& odd) {
     Job job;
