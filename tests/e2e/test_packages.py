@@ -30,6 +30,8 @@ WRAPPED = {
     *("posix_spawn", "posix_spawnp", "close", "close_range", "closefrom", "dup2", "dup3"),
     *("_exit", "_Exit", "system", "popen", "mlockall"),
     *("setenv", "putenv", "_ZN4c10d7BackendC2Eii"),
+    *("_ZN2at14RecordFunctionC1ENS_11RecordScopeE", "_ZN2at14RecordFunction3endEv"),
+    "_ZN5torch3jit6tracer15getTracingStateEv",
     *("poll", "__poll_chk", "ppoll", "__ppoll_chk", "select", "pselect"),
     *("epoll_wait", "epoll_pwait", "nanosleep", "clock_nanosleep", "usleep", "sleep"),
     *("pause", "sigsuspend", "sem_timedwait", "sem_clockwait"),
