@@ -24,6 +24,7 @@ struct ReportArguments {
   std::string to;
   std::string steps;
   bool steady = false;
+  std::vector<std::string> your_code;
   std::string metric;
   std::string format;
   std::string unit = "samples";

@@ -104,6 +104,10 @@ void add_filters(CLI::App& parser, Arguments& arguments) {
   add("--from", arguments.from, "TIME", "Skip the start of the recording, such as 30s")
       ->check(has_value());
   add("--to", arguments.to, "TIME", "Stop at this time, such as 2m")->check(has_value());
+  add("--your-code", arguments.your_code, "NAME",
+      "Count this installed package, or this path, as your code")
+      ->check(has_value())
+      ->delimiter(',');
   parser.add_flag("--python-only", filters.python_only, "Only Python frames")->group("Filters");
   parser
       .add_flag("--all-frames", filters.all_frames,
@@ -171,6 +175,7 @@ report::LoadOptions load_options(const Arguments& arguments, const std::vector<s
   }
   options.on_read = show_reading;
   options.full_names = arguments.full_names;
+  options.your_code = arguments.your_code;
   options.with_arguments = arguments.with_arguments || !is_export(format);
   options.gpu_lines = arguments.metric == "gpu";
   options.all_frames = arguments.filters.all_frames;

@@ -35,7 +35,7 @@ IdleCause cause_of(const StackFact& fact, const Function& leaf, recording::IdleS
   const bool launches = fact.runs_model() || fact.activity == Activity::kGpuCall ||
                         fact.activity == Activity::kDispatch ||
                         fact.activity == Activity::kAutograd;
-  if (!fact.runs_model() && fact.phase != Phase::kOther) return kHostWork;
+  if (!fact.runs_model() && !fact.is_between_passes()) return kHostWork;
   if (start == recording::IdleStart::kRead) return kAfterRead;
   if (start == recording::IdleStart::kSync) return kAfterSync;
   return launches ? kLaunching : kHostWork;
@@ -117,7 +117,7 @@ std::string summarize_idle_time(const Profile& profile, const IdleTime& idle) {
     // Outside the model, it is that line that takes the time.
     const bool follows_sync =
         share.cause == IdleCause::kAfterRead || share.cause == IdleCause::kAfterSync;
-    if (follows_sync && share.phase == Phase::kOther)
+    if (follows_sync && (share.phase == Phase::kOther || share.phase == Phase::kLogging))
       words = fmt::format("while {} runs {}", line, words);
     sums[words] += share.ns;
   }

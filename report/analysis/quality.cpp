@@ -111,6 +111,10 @@ std::vector<std::string> list_warnings(const Selection& selection) {
     warnings.push_back(explain_empty_profile(selection));
     return warnings;
   }
+  for (const std::string& name : selection.profile().unmatched_code) {
+    warnings.push_back(fmt::format(
+        "--your-code '{}' matches no Python code; --by-library lists the packages", name));
+  }
   warnings.insert(warnings.end(), selection.warnings().begin(), selection.warnings().end());
   if (selection.total().of(selection.metric()) == 0 && selection.warnings().empty()) {
     warnings.push_back(explain_empty_selection(selection));

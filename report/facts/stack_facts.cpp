@@ -6,8 +6,31 @@
 namespace sprof::report {
 namespace {
 
-// The innermost phase wins, but for what only serves an outer one: a dataset's transforms are no
-// forward pass, nor is the recomputing of activations.
+// What a settled phase calls only serves it, as a dataset's transforms are no forward pass.
+bool interrupts(Phase inner, Phase settled) {
+  using enum Phase;
+  return (inner == kImport && settled != kCompiling) ||
+         (inner == kCopying && settled == kDataLoading) ||
+         (inner == kCommunication && settled == kLogging);
+}
+
+// The innermost phase wins, but for what only serves an outer one.
+void enter_phase(StackFact& fact, Phase next) {
+  using enum Phase;
+  if (fact.phase_is_settled && !interrupts(next, fact.phase)) return;
+  if (next == kCommunication && fact.has(tag::kJoiningGroup)) return;
+  // Only an optimizer's closure leaves a phase without entering another.
+  if (next == kOther && fact.phase != kOptimizer) return;
+  if (next == kForward && fact.phase == kBackward) {
+    fact.tags |= tag::kRecomputing;
+    return;
+  }
+  if (next == kBackward) fact.tags &= ~Tags{tag::kRecomputing};
+  fact.phase = next;
+  fact.phase_is_settled =
+      !fact.runs_model() && next != kCommunication && next != kCopying && next != kOther;
+}
+
 void follow_phase(StackFact& fact, const Function& function, const CodeRole& role) {
   // A script may do all its work while it is being imported.
   if (function.is_users && fact.phase == Phase::kImport) fact.phase_is_settled = false;
@@ -17,16 +40,7 @@ void follow_phase(StackFact& fact, const Function& function, const CodeRole& rol
     if (!fact.in_users_optimizer) fact.phase = Phase::kOther;
   }
   if (fact.phase == Phase::kUnknown && function.is_code()) fact.phase = Phase::kOther;
-  if (!role.phase) return;
-  const Phase next = *role.phase;
-  const bool gives_way =
-      fact.phase_is_settled && (next != Phase::kImport || fact.phase == Phase::kCompiling);
-  if (gives_way || (fact.phase == Phase::kBackward && next == Phase::kForward) ||
-      (next == Phase::kCommunication && fact.has(tag::kJoiningGroup))) {
-    return;
-  }
-  fact.phase = next;
-  fact.phase_is_settled = !fact.runs_model() && next != Phase::kCommunication;
+  if (role.phase) enter_phase(fact, *role.phase);
 }
 
 void follow_activity(StackFact& fact, const Function& function, const CodeRole& role) {
@@ -77,7 +91,7 @@ StackFact StackFacts::of(uint32_t stack) const {
 
     StackFact fact = facts_[node.parent];
     const bool is_system_call = fact.calls_system || fact.activity >= Activity::kSpinning;
-    fact.tags |= role.tags & ~(is_system_call ? tag::kPageFault : 0);
+    fact.tags |= role.tags & ~(is_system_call ? Tags{tag::kPageFault} : 0);
     fact.calls_system = role.calls_system.value_or(bool{fact.calls_system});
     follow_phase(fact, function, role);
     fact.is_inside_model |= fact.runs_model();
@@ -85,6 +99,8 @@ StackFact StackFacts::of(uint32_t stack) const {
     fact.stays_on_gpu |= (role.traits & trait::kStaysOnGpu) != 0;
     if (fact.stays_on_gpu && function.name == recording::marker::kGpuCopy)
       fact.activity = Activity::kGpuCall;
+    if (fact.has(tag::kMovingTensor) && fact.activity == Activity::kGpuWait && !fact.stays_on_gpu)
+      enter_phase(fact, Phase::kCopying);
     // Memory is really allocated when it is first touched.
     if (fact.has(tag::kPageFault) && fact.activity == Activity::kArithmetic)
       fact.activity = Activity::kAllocation;

@@ -8,12 +8,12 @@ namespace sprof::report {
 
 // What a whole stack means, whatever frames a report hides.
 struct StackFact {
-  Phase phase = Phase::kUnknown;
-  Activity activity = Activity::kUnknown;
-  uint16_t tags = 0;
+  Tags tags = 0;
   // The stacks that end at its innermost Python frame, and at that of the user's own; or zero.
   uint32_t python_stack = 0;
   uint32_t users_stack = 0;
+  Phase phase = Phase::kUnknown;
+  Activity activity = Activity::kUnknown;
 
   bool is_inside_model : 1 = false;  // Whatever its phase is now.
 
@@ -24,12 +24,16 @@ struct StackFact {
   bool calls_system : 1 = false;
   bool stays_on_gpu : 1 = false;
 
-  [[nodiscard]] bool has(uint16_t tag) const { return (tags & tag) != 0; }
+  [[nodiscard]] bool has(Tags tag) const { return (tags & tag) != 0; }
   [[nodiscard]] bool spins() const {
     return activity == Activity::kSpinning || activity == Activity::kPoolSpinning;
   }
   [[nodiscard]] bool runs_model() const {
     return phase == Phase::kForward || phase == Phase::kBackward || phase == Phase::kOptimizer;
+  }
+  // What a loop does between the model's passes, apart from fetching and saving.
+  [[nodiscard]] bool is_between_passes() const {
+    return phase == Phase::kOther || phase == Phase::kCopying || phase == Phase::kLogging;
   }
 };
 

@@ -47,8 +47,9 @@ constexpr size_t kActivityCount = static_cast<size_t>(Activity::kUnknown) + 1;
 [[nodiscard]] std::string_view name_of(Activity activity);
 
 // Each holds for all that is called from the frame that sets it.
+using Tags = uint32_t;
 namespace tag {
-enum : uint16_t {
+enum : Tags {
   kStartingWorkers = 1 << 0,
   kLoaderWorker = 1 << 1,
   kLoadingInProcess = 1 << 2,
@@ -65,6 +66,17 @@ enum : uint16_t {
   kStoppingWorkers = 1 << 13,
   kChildProcess = 1 << 14,  // Of multiprocessing, once it has been set up.
   kFetching = 1 << 15,      // Samples from a dataset.
+  kRecomputing = 1 << 16,   // Activations, until a nested backward pass begins.
+  kMovingTensor = 1 << 17,  // .to() and its kin, which may only change its dtype.
+
+  // torch.compile.
+  kDynamoCall = 1 << 18,  // A compiled call or, as in optimizers, one that only turns Dynamo off.
+  kCompiled = 1 << 19,    // Only a job that compiles has it.
+  kConverting = 1 << 20,  // All of Dynamo's work on one function. Backward is compiled apart.
+  kTracing = 1 << 21,     // The start of that work, with the backend's compiler.
+  kGuarding = 1 << 22,    // Its end.
+  kGuardFailed = 1 << 23,
+  kAfterGraphBreak = 1 << 24,
 };
 }  // namespace tag
 
@@ -73,7 +85,7 @@ struct CodeRole {
   std::optional<Activity> activity{};
   // Whether its callees are taken to do the same, unless they say otherwise as firmly.
   bool is_firm = false;
-  uint16_t tags = 0;
+  Tags tags = 0;
   uint16_t traits = 0;
   // Whether system time under it is a system call, and no page fault. Unset if its caller decides.
   std::optional<bool> calls_system{};

@@ -37,6 +37,8 @@ constexpr KnownCode kKnownCode[] = {
            {.tags = tag::kChildProcess, .traits = trait::kStartsChild}),
     python("/multiprocessing/popen_(spawn|forkserver)", kAny, {.tags = tag::kPickling}),
     python("/lib(64)?/python3[^/]*/asyncio/", kAny, {.traits = trait::kEventLoop}),
+    python("/lib(64)?/python3[^/]*/(logging/|pprint.py)", kAny, {Phase::kLogging}),
+    native(R"(^(builtins\.print|builtin_print(_impl)?)$)", {Phase::kLogging}),
 
     // Cython. Its frames have lines as Python's do, but no interpreter runs them.
     python(R"(\.(pyx|pxi|pxd)$)", kAny, {.activity = Activity::kOtherNative}),
@@ -79,6 +81,45 @@ constexpr KnownCode kKnownCode[] = {
     // safetensors.
     python("/safetensors/", kAny, {Phase::kCheckpointing}),
 
+    // Progress bars and loggers, without the parts that wrap the user's loop or iterator.
+    unless("__iter__$",
+           python("/tqdm/(std|notebook|asyncio|rich|utils).py$", kAny, {Phase::kLogging})),
+    unless("track$", python("/rich/(console|live|progress).py$", kAny, {Phase::kLogging})),
+    python("/loguru/_logger.py$", "_log$", {Phase::kLogging}),
+    python("/torch/utils/tensorboard/|/tensorboardX/|/tensorboard/summary/", kAny,
+           {Phase::kLogging}),
+    python("/wandb/(sdk|integration/torch)/|/mlflow/tracking/", kAny, {Phase::kLogging}),
+
+    // Lightning. It runs a whole step as the optimizer's closure.
+    python("lightning/(pytorch/)?(loops/optimization|plugins/precision)/",
+           R"((^|\.)(_wrap_)?closure$)", {Phase::kOther}),
+    python("lightning/(pytorch/)?strategies/", "(training|validation|test|predict)_step$",
+           {Phase::kForward}),
+    python("lightning(/pytorch|.fabric)?/(loggers|callbacks/progress)/|/logger_connector/", kAny,
+           {Phase::kLogging}),
+    python("lightning(/pytorch/core/module|/core/module|.fabric/fabric).py$",
+           R"((^|\.)log(_dict)?$)", {Phase::kLogging}),
+    python(kAny, R"((^|\.)transfer_batch_to_device$)", {Phase::kCopying}),
+    python("lightning.fabric/utilities/", "^move_data_to_device$", {Phase::kCopying}),
+    python("lightning/(pytorch/)?trainer/trainer.py$", "save_checkpoint$", {Phase::kCheckpointing}),
+
+    // Transformers and Accelerate.
+    python("/transformers/trainer.py$", R"((^|\.)log$)", {Phase::kLogging}),
+    python("/transformers/(trainer_callback|utils/notebook).py$", "Progress|Printer",
+           {Phase::kLogging}),
+    python("/transformers/integrations/integration_utils.py$", R"(Callback\.)", {Phase::kLogging}),
+    python("/accelerate/tracking.py$", kAny, {Phase::kLogging}),
+    python("/transformers/trainer.py$", "_prepare_inputs$", {Phase::kCopying}),
+    python("/accelerate/utils/operations.py$", "^send_to_device$", {Phase::kCopying}),
+    python("/transformers/trainer.py$", "(_save_checkpoint|save_model)$", {Phase::kCheckpointing}),
+
+    // PyTorch: copying. Only a call into CUDA tells .to(device) from a cast: see stack_facts.cpp.
+    python("/torch/utils/data/_utils/pin_memory.py$", "^pin_memory$", {Phase::kCopying}),
+    op("^aten::_?pin_memory$", {Phase::kCopying}),
+    native("^torch::autograd::THPVariable_cuda$", {Phase::kCopying}),
+    native("^torch::autograd::THPVariable_(to|copy_|type_as|(as_|new_)?tensor)$",
+           {.tags = tag::kMovingTensor}),
+
     // PyTorch: phases.
     python("/torch/(_dynamo/convert_frame|_inductor/compile_fx).py", kAny, {Phase::kCompiling}),
     python("/torch/(serialization.py|distributed/checkpoint/)", kAny, {Phase::kCheckpointing}),
@@ -91,6 +132,21 @@ constexpr KnownCode kKnownCode[] = {
     python("/torch/_tensor.py$", "backward$", {Phase::kBackward}),
     native("^torch::autograd::Engine::thread_main$", {Phase::kBackward}),
     python("/torch/nn/modules/module.py$", "_call_impl$", {Phase::kForward}),
+    python("/torch/utils/checkpoint.py$", "(backward|unpack_hook|recompute_fn)$",
+           {.tags = tag::kRecomputing}),
+
+    // torch.compile.
+    python("/torch/_dynamo/eval_frame.py$", R"((^|\.)_fn$)", {.tags = tag::kDynamoCall}),
+    python("/torch/_dynamo/eval_frame.py$", "compile_wrapper$",
+           {.tags = tag::kDynamoCall | tag::kCompiled}),
+    python(kAny, R"(^\[compiled graph\]$)", {.tags = tag::kCompiled}),
+    python("/torch/_dynamo/convert_frame.py$", "^_compile$",
+           {.tags = tag::kConverting | tag::kCompiled}),
+    python("/torch/_dynamo/", "^transform_code_object$", {.tags = tag::kTracing}),
+    python("/torch/_dynamo/guards.py$", kAny, {.tags = tag::kGuarding}),
+    python("/torch/_dynamo/", "recompilation_reasons?$", {.tags = tag::kGuardFailed}),
+    python(kAny, "torch_dynamo_resume_in_|<resume in ",
+           {.tags = tag::kAfterGraphBreak | tag::kCompiled}),
 
     // PyTorch: what findings look for.
     python("/torch/utils/data/", "^_worker_loop$", {.tags = tag::kLoaderWorker}),

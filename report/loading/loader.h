@@ -21,6 +21,8 @@ struct LoadOptions {
   std::vector<TimeSpan> span_by_series{};
   std::map<uint32_t, std::vector<uint64_t>> cuts_by_recording{};
   bool full_names = false;
+  // Packages and paths that are the user's code, besides those that OwnCode finds.
+  std::vector<std::string> your_code{};
   // Otherwise a command is only its program and script.
   bool with_arguments = true;
   // Look up source lines for native stacks that have no Python frame to stand for them.

@@ -8,6 +8,7 @@
 #include "report/loading/gpu_join.h"
 #include "report/loading/profile_tables.h"
 #include "report/loading/time_slices.h"
+#include "report/naming/own_code.h"
 #include "symbolizer/source_lines.h"
 
 namespace sprof::report {
@@ -85,6 +86,7 @@ class Builder final : public ProfileBuilder {
         options_(options),
         on_entry_(std::move(on_entry)),
         tables_(profile, {options.full_names, options.full_names || options.all_frames}),
+        own_code_(profile, options.your_code),
         host_calls_(tables_, options.all_frames),
         gpu_(tables_, profile.gpu, options_) {
     profile_.from_ns = profile_.to_ns = options.from_ns;
@@ -123,6 +125,7 @@ class Builder final : public ProfileBuilder {
     for (uint32_t* stack : stacks) *stack = renumbered[*stack];
     segment_stacks_.assign(1, 0);
     under_python_ = {false};
+    own_code_.forget_stacks();
     host_calls_.forget_stacks();
     gpu_.forget_stacks();
   }
@@ -240,6 +243,7 @@ class Builder final : public ProfileBuilder {
   }
 
   void add_entry(const recording::Sample& sample, const SlicePart& part, const Entry& entry) {
+    own_code_.catch_up();
     Thread& thread = profile_.threads[entry.thread];
     thread.first_ns =
         std::min(thread.first_ns, part.end_ns - std::min(part.end_ns, entry.weights.blocked_ns));
@@ -390,6 +394,7 @@ class Builder final : public ProfileBuilder {
   LoadOptions options_;  // For the current recording.
   OnEntry on_entry_;
   ProfileTables tables_;
+  OwnCode own_code_;
   GpuHostCalls host_calls_;
   GpuJoin gpu_;
   symbolizer::SourceLines source_lines_;

@@ -27,7 +27,7 @@ struct Function {
   std::string short_file{};  // Without the prefix that says where a package is installed.
   std::string library{};     // What --by-library groups by.
   bool unnamed = false;      // Native code without a symbol.
-  bool is_users = false;     // Python code that is neither installed nor CPython's own.
+  bool is_users = false;     // Python code that is not installed, or that OwnCode has claimed.
   uint16_t traits = 0;
   std::string operator_name{};  // Such as aten::addmm or MulBackward0.
 
@@ -131,6 +131,8 @@ struct Profile {
   std::optional<StepsSpan> steps_span;
   // Stacks that lost frames, as `stacks` was full.
   uint64_t shortened_stacks = 0;
+  // Those of LoadOptions::your_code that fit no function.
+  std::vector<std::string> unmatched_code;
 
   // Frames that stand in where a stack has none of the wanted kind.
   uint32_t hidden_frame = 0;

@@ -42,7 +42,7 @@ void place_python_function(Function& function) {
   if (recognize_compiled(function)) return;
   if (const std::string_view path = path_in_packages(function.file); !path.empty()) {
     function.short_file = path;
-    function.library = "Python: " + std::string(path.substr(0, path.find_first_of("/.")));
+    function.library = "Python: " + std::string(installed_package(function.file));
   } else if (const std::string_view standard = path_in_standard_library(function.file);
              !standard.empty()) {
     function.short_file = standard;
@@ -54,7 +54,7 @@ void place_python_function(Function& function) {
                            !function.file.starts_with("<ipython-input") &&
                            function.file != "<dynamic-code>";  // From cloudpickle.
     function.is_users = !generated;
-    function.library = generated ? "Python: generated code" : "Python: your code";
+    function.library = generated ? kGeneratedLibrary : kUsersLibrary;
     if (function.file.starts_with("<frozen ")) function.library = kStandardLibrary;
   }
 }
@@ -75,6 +75,11 @@ std::string native_name(const recording::Function& recorded, bool full_names) {
 }
 
 }  // namespace
+
+std::string_view installed_package(std::string_view file) {
+  const std::string_view path = path_in_packages(file);
+  return path.substr(0, path.find_first_of("/."));
+}
 
 Function describe_function(const recording::Function& recorded, NameStyle style) {
   Function function{recorded.kind, recorded.name, recorded.file};

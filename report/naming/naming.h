@@ -10,6 +10,12 @@ struct NameStyle {
   bool keeps_symbols = false;  // Of operators, which otherwise get PyTorch's names.
 };
 
+constexpr std::string_view kUsersLibrary = "Python: your code";
+constexpr std::string_view kGeneratedLibrary = "Python: generated code";
+
+// The top-level package or module in site-packages that a file belongs to; empty if there is none.
+[[nodiscard]] std::string_view installed_package(std::string_view file);
+
 [[nodiscard]] Function describe_function(const recording::Function& recorded, NameStyle style);
 
 // libc, the loader and the like.

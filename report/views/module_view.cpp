@@ -23,6 +23,7 @@ constexpr uint32_t kEngine = ~2U;
 constexpr uint32_t kSpinning = ~3U;
 constexpr uint32_t kPoolSpinning = ~4U;
 constexpr uint32_t kEngineWait = ~5U;
+constexpr uint32_t kRecomputed = ~6U;
 constexpr uint32_t kNoCaller = ~0U;
 
 struct ForwardOperator {
@@ -37,26 +38,34 @@ class ModuleTree {
       : profile_(selection.profile()), metric_(selection.metric()), facts_(profile_) {}
 
   uint32_t add(const Entry& entry) {
-    frames_.clear();
-    for (uint32_t id = entry.stack; id != 0; id = profile_.stacks[id].parent) {
-      frames_.push_back(profile_.stacks[id].frame);
-    }
-    std::ranges::reverse(frames_);
+    stacks_.clear();
+    for (uint32_t id = entry.stack; id != 0; id = profile_.stacks[id].parent) stacks_.push_back(id);
+    std::ranges::reverse(stacks_);
     const StackFact fact = facts_.of(entry.stack);
     const bool is_backward = fact.phase == Phase::kBackward;
     path_.clear();
+    recomputed_.clear();
     uint32_t caller = kNoCaller;
     uint32_t node = kEngine;
-    for (const uint32_t frame : frames_) {
+    for (const uint32_t id : stacks_) {
+      const uint32_t frame = profile_.stacks[id].frame;
       const Function& function = profile_.function_of(frame);
       const uint32_t index = profile_.frames[frame].function;
-      if (function.kind == FunctionKind::kModuleClass) path_.push_back(pack(index, caller));
+      if (function.kind == FunctionKind::kModuleClass)
+        (facts_.of(id).phase == Phase::kBackward ? recomputed_ : path_)
+            .push_back(pack(index, caller));
       if (function.kind == FunctionKind::kPython) caller = frame;
       if (is_autograd_node(function)) node = index;
       if (function.has(trait::kAutogradQueue)) node = kEngineWait;
     }
-    if (!is_backward) note_forward(entry);
-    if (path_.empty() && is_backward) path_ = {pack(kBackward, kNoCaller), pack(node, kNoCaller)};
+    if (fact.has(tag::kRecomputing) && (is_backward || !recomputed_.empty())) {
+      path_.insert(path_.end(), {pack(kBackward, kNoCaller), pack(kRecomputed, kNoCaller)});
+      path_.insert(path_.end(), recomputed_.begin(), recomputed_.end());
+    } else if (is_backward) {
+      path_.insert(path_.end(), {pack(kBackward, kNoCaller), pack(node, kNoCaller)});
+    } else {
+      note_forward(entry);
+    }
     // A worker between two parallel loops serves no line at all.
     if (fact.spins() && fact.python_stack == 0 && path_.empty())
       path_ = {pack(fact.activity == Activity::kSpinning ? kSpinning : kPoolSpinning, kNoCaller)};
@@ -93,7 +102,8 @@ class ModuleTree {
     const std::string_view owner =
         path_.empty() ? std::string_view("no module") : profile_.functions[path_.back() >> 32].name;
     std::vector<const ForwardOperator*> met;
-    for (const uint32_t frame : frames_) {
+    for (const uint32_t id : stacks_) {
+      const uint32_t frame = profile_.stacks[id].frame;
       if (!is_aten_operator(profile_.function_of(frame))) continue;
       const std::string& name = profile_.function_of(frame).operator_name;
       const auto [stem, added] = stems_.try_emplace(profile_.frames[frame].function);
@@ -120,6 +130,8 @@ class ModuleTree {
     if (index == kPoolSpinning)
       return other(recording::marker::kPoolSpin, "workers that wait for the next call");
     if (index == kBackward) return other("[backward]", "split by autograd node");
+    if (index == kRecomputed)
+      return other("[recomputed activations]", "forward passes that are run again");
     if (index == kEngine) return other("[autograd engine]", "scheduling, and summing gradients");
     if (index == kEngineWait)
       return other("[autograd queue]", "mostly waiting while another thread runs the nodes");
@@ -163,8 +175,10 @@ class ModuleTree {
   std::map<uint32_t, ForwardOperator*> stems_;      // By function.
   std::vector<uint64_t> places_;                    // By key.
   IntMap<uint32_t> key_of_;
-  std::vector<uint32_t> frames_;
+  // Of the entry at hand, root first.
+  std::vector<uint32_t> stacks_;
   std::vector<uint64_t> path_;
+  std::vector<uint64_t> recomputed_;
   std::vector<uint32_t> keys_;
 };
 

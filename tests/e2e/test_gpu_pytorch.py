@@ -134,6 +134,15 @@ def test_forked_loader_workers_are_sampled_and_leave_the_gpu_alone(training):
     assert not training.gpu.having("_worker_loop")
 
 
+def test_only_uploads_are_copying_to_device(training):
+    copying = training.sprof.stacks("--metric", "wall", "--phase", "copying")
+
+    assert copying.having(at("upload"))
+    assert training.wall.having(at("cast"))
+    assert training.wall.having(at("cpu"))
+    assert not copying.having(f"{at('cast')}|{at('cpu')}|{at('item')}|;copy_on_device ")
+
+
 def test_a_small_lstm_is_overhead_bound(sprof, torch_python):
     arguments = ["--device", "cuda", "--steps", 15_000]
     record_torch(sprof, torch_python, sprof.workload("lstm_step"), *arguments).assert_exact()

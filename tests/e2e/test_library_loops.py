@@ -1,6 +1,8 @@
 """Jobs whose loop belongs to a library, as with Hugging Face's Trainer."""
 
 import pytest
+from conftest import TESTS
+from gpu_harness import marked_lines
 from harness import SYSTEM_PYTHON, Sprof, share_tolerance
 
 
@@ -43,3 +45,22 @@ def test_a_forked_workers_wait_is_not_laid_to_the_line_that_forked(runs):
     assert "serve (" in runs.run(*by_line, "--thread", "all").stdout
     assert "serve (" not in runs.run(*by_line).stdout
     assert "sat idle" in runs.run("report", "plain", "--source", "^main$").stdout
+
+
+@pytest.mark.full
+def test_lightning_has_the_phases_and_findings_of_a_plain_loop(user, libraries_python):
+    lines = marked_lines((TESTS / "programs/lightning_job.py").read_text())
+    command = [libraries_python, user.program("lightning_job.py")]
+    user.record(*command, options=["-F", 499], env={"OMP_NUM_THREADS": "1"})
+    found = {finding["id"]: finding for finding in user.table()["findings"]}
+    phases = {
+        name: user.stacks("--metric", "wall", "--phase", name)
+        for name in ("forward", "backward", "optimizer", "logging")
+    }
+
+    assert found["dataloader-bound"]["where"].endswith(f".py:{lines['sample']})")
+    for name in ("forward", "backward"):
+        at_line = rf"lightning_job\.py:{lines[name]}\)"
+        assert [phase for phase, stacks in phases.items() if stacks.having(at_line)] == [name]
+    assert not phases["optimizer"].having("training_step")
+    assert phases["logging"].having("log_metrics")

@@ -99,6 +99,13 @@ def copy_on_device():
         source.zero_()
 
 
+def upload_and_cast():
+    batch = torch.empty(16)
+    for _ in range(5000):
+        on_device = batch.to("cuda")  # line: upload
+        on_device.to(torch.float16)  # line: cast
+
+
 def replay_graph(replays):
     values = torch.empty(1 << 26, device="cuda")
     graph = torch.cuda.CUDAGraph()
@@ -116,6 +123,7 @@ def main():
     lstm()
     transformer()
     copy_on_device()
+    upload_and_cast()
     facts = {
         "pid": os.getpid(),
         "pinned_batches": load_batches(),

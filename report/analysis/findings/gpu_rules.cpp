@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "report/analysis/findings/compile_rules.h"
 #include "report/analysis/findings/rules.h"
 #include "report/analysis/gpu_idle.h"
 
@@ -28,11 +29,14 @@ uint64_t mean_ns(const Evidence& evidence, const IdleTime& idle) {
   return mean_ns(evidence, ns, idle.wall_ns);
 }
 
-std::string_view cure_for(IdleCause cause) {
+std::string_view cure_for(IdleCause cause, bool is_compiled) {
   using enum IdleCause;
   if (cause == kLoaderWait || cause == kLoading)
     return "raise the DataLoader's num_workers, set pin_memory=True, or make each sample cheaper "
            "to load.";
+  if (cause == kLaunching && is_compiled)
+    return "give the GPU more for each launch with a larger batch, or launch less with CUDA "
+           "graphs (mode=\"reduce-overhead\").";
   if (cause == kLaunching)
     return "give the GPU more for each launch with a larger batch, or launch less with "
            "torch.compile or CUDA graphs.";
@@ -84,11 +88,12 @@ MaybeFinding find_gpu_idle(const Evidence& evidence) {
     if (share.line && share.cause == cause) idle.by_line[*share.line] += share.ns;
   }
   const std::string causes = summarize_idle_time(profile, time);
-  return evidence.at(idle.top_line(),
-                     {"gpu-idle", ns,
-                      fmt::format("The GPU had nothing to do for {}{}{}.", evidence.describe(ns),
-                                  causes.empty() ? "" : ": ", causes),
-                      std::string(cure_for(cause)) + " A faster GPU would not help.", ""});
+  return evidence.at(
+      idle.top_line(),
+      {"gpu-idle", ns,
+       fmt::format("The GPU had nothing to do for {}{}{}.", evidence.describe(ns),
+                   causes.empty() ? "" : ": ", causes),
+       std::string(cure_for(cause, uses_compile(evidence))) + " A faster GPU would not help.", ""});
 }
 
 MaybeFinding find_exposed_communication(const Evidence& evidence) {

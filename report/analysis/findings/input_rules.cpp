@@ -9,6 +9,17 @@
 #include "report/naming/naming.h"
 
 namespace sprof::report {
+namespace {
+
+// A line that waits for batches and also runs the model, as trainer.fit() does, has nothing to fix.
+bool hands_over_loop(const Evidence& evidence, uint32_t line) {
+  const Amount in_model = evidence.of_steady_lead([](const Entry& entry, const StackFact& fact) {
+    return fact.runs_model() ? entry.weights.wall_ns : 0;
+  });
+  return in_model.by_line.contains(line);
+}
+
+}  // namespace
 
 MaybeFinding find_worker_startup(const Evidence& evidence) {
   const auto lead_time = [&](auto holds) {
@@ -62,35 +73,54 @@ MaybeFinding find_dataloader_bound(const Evidence& evidence) {
   });
   // More workers or cheaper samples would not shorten the wait for workers that are starting.
   all.ns -= std::min(all.ns, find_loader_workers(evidence).steady_awaited_ns);
+  // Restarts that are too short for a finding of their own still keep the loop from its batches.
+  const Amount restarts = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
+    return fact.has(tag::kStartingWorkers | tag::kStoppingWorkers) ? entry.weights.wall_ns : 0;
+  });
+  const uint64_t restart_ns =
+      restarts.ns < all.ns && !find_worker_startup(evidence) ? restarts.ns : 0;
   // While the GPU has work queued, the wait costs nothing.
   const double idle_share = 1 - evidence.gpu_busy_share().value_or(0);
-  const uint64_t ns = std::min(
-      all.ns, static_cast<uint64_t>(idle_share * static_cast<double>(evidence.steady_ns())));
-  if (!evidence.matters(ns, 0.2)) return std::nullopt;
+  const uint64_t ns =
+      std::min(all.ns + restart_ns,
+               static_cast<uint64_t>(idle_share * static_cast<double>(evidence.steady_ns())));
+  if (!evidence.matters(ns, 0.15)) return std::nullopt;
   const Amount in_process = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
     return fact.has(tag::kLoadingInProcess) ? entry.weights.wall_ns : 0;
   });
-  const bool has_workers = in_process.ns < all.ns / 2;
-  std::string what = fmt::format(
-      "The loop spent {} {}.", evidence.describe(all.ns),
-      has_workers ? "waiting for the DataLoader's workers" : "loading batches without workers");
+  if (in_process.ns >= all.ns / 2) {
+    return evidence.at(
+        all.top_line(),
+        {"dataloader-bound", ns,
+         fmt::format("The loop spent {} loading batches without workers.",
+                     evidence.describe(all.ns)),
+         "give the DataLoader num_workers, such as 4, with persistent_workers=True, or preprocess "
+         "the data once, ahead of training.",
+         "torch/utils/data/"});
+  }
+
+  std::string what = fmt::format("The loop spent {} waiting for the DataLoader's workers.",
+                                 evidence.describe(all.ns + restart_ns));
+  std::string advice =
+      "raise num_workers if there are idle cores, or make each sample cheaper: decode and "
+      "preprocess once, ahead of training.";
+  if (restart_ns > ns / 10) {
+    what +=
+        fmt::format(" {} of that went to starting and stopping them.", format_duration(restart_ns));
+    advice += " persistent_workers=True keeps them between epochs.";
+  }
   // A forked worker's stack starts with that of the line that started it.
   const Amount in_workers = evidence.sum([&](const Entry& entry, const StackFact& fact) {
     return fact.has(tag::kLoaderWorker) && evidence.facts.of(fact.users_stack).has(tag::kFetching)
                ? entry.weights.wall_ns
                : 0;
   });
-  if (const auto line = in_workers.top_line(); line && has_workers) {
-    what += fmt::format(" Their slowest line is {}.", brief_label(evidence.profile(), *line));
+  std::optional<uint32_t> line = all.top_line();
+  if (const auto slowest = in_workers.top_line()) {
+    what += fmt::format(" Their slowest line is {}.", brief_label(evidence.profile(), *slowest));
+    if (!line || hands_over_loop(evidence, *line)) line = slowest;
   }
-  return evidence.at(
-      all.top_line(),
-      {"dataloader-bound", ns, what,
-       has_workers ? "raise num_workers if there are idle cores, or make each sample cheaper: "
-                     "decode and preprocess once, ahead of training."
-                   : "give the DataLoader num_workers, such as 4, with persistent_workers=True, or "
-                     "preprocess the data once, ahead of training.",
-       "torch/utils/data/"});
+  return evidence.at(line, {"dataloader-bound", ns, what, advice, "torch/utils/data/"});
 }
 
 }  // namespace sprof::report

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "report/analysis/findings/compile_rules.h"
 #include "report/analysis/findings/rules.h"
 #include "report/analysis/ranks.h"
 
@@ -13,7 +14,8 @@ namespace {
 // Python outside the model may have nothing to do with PyTorch.
 bool is_overhead(const StackFact& fact, bool on_gpu) {
   using enum Activity;
-  if (!fact.runs_model() && fact.phase != Phase::kOther) return false;
+  if (!fact.runs_model() && fact.phase != Phase::kOther && fact.phase != Phase::kCopying)
+    return false;
   if (fact.has(tag::kProfiler | tag::kCudaInit | tag::kCollecting)) return false;
   const Activity activity = fact.activity;
   return activity == kDispatch || activity == kAutograd || activity == kOneDnnSetup ||
@@ -22,16 +24,24 @@ bool is_overhead(const StackFact& fact, bool on_gpu) {
          (activity == kArithmetic && on_gpu && !fact.activity_is_firm);
 }
 
-std::string advise_on_overhead(bool on_gpu, bool is_mostly_faults) {
+std::string_view advise_on_fewer_operators(bool on_gpu, bool is_compiled) {
+  if (is_compiled) {
+    return on_gpu ? "Or launch less: CUDA graphs (mode=\"reduce-overhead\"), fused optimizers."
+                  : "Or move more of the step into the compiled function.";
+  }
+  return on_gpu ? "Or launch less: torch.compile(mode=\"reduce-overhead\"), CUDA graphs, fused "
+                  "optimizers."
+                : "Or run fewer: torch.compile, and torch.inference_mode() where no gradient is "
+                  "needed.";
+}
+
+std::string advise_on_overhead(const Evidence& evidence, bool on_gpu, bool is_mostly_faults) {
   if (is_mostly_faults)
     return "reuse large tensors (out=, in-place operators), or have the allocator keep memory, as "
            "under page-faults.";
   return fmt::format(
       "give each operator more work: a larger batch, or a whole sequence in one call. {}",
-      on_gpu
-          ? "Or launch less: torch.compile(mode=\"reduce-overhead\"), CUDA graphs, fused "
-            "optimizers."
-          : "Or run fewer: torch.compile, and torch.inference_mode() where no gradient is needed.");
+      advise_on_fewer_operators(on_gpu, uses_compile(evidence)));
 }
 
 }  // namespace
@@ -92,15 +102,15 @@ MaybeFinding find_overhead_bound(const Evidence& evidence) {
       {"overhead-bound", ns,
        fmt::format("{} of the steady state. More goes to per-operator overhead: {}.", useful,
                    fmt::join(parts, ", ")),
-       advise_on_overhead(gpu_share.has_value(), fault_ns > overhead.ns / 2), "^aten::"});
+       advise_on_overhead(evidence, gpu_share.has_value(), fault_ns > overhead.ns / 2), "^aten::"});
 }
 
 // It misleads where it falls inside a region, or on a line that the steady state runs too: there a
 // timer or a short profile would count it as part of a step.
-MaybeFinding find_one_time_init(const Evidence& evidence) {
-  const auto is_init = [](const StackFact& fact) {
-    return fact.has(tag::kCudaInit) || fact.phase == Phase::kCompiling ||
-           fact.phase == Phase::kImport;
+MaybeFinding find_one_time_init(const Evidence& evidence, bool compiles_once) {
+  const auto is_init = [&](const StackFact& fact) {
+    if (fact.phase == Phase::kCompiling) return compiles_once;
+    return fact.has(tag::kCudaInit) || fact.phase == Phase::kImport;
   };
   // The steady state's time under each stack that ends at a line of the user's.
   std::map<uint32_t, uint64_t> steady_ns;

@@ -11,7 +11,7 @@ using MaybeFinding = std::optional<Finding>;
 [[nodiscard]] MaybeFinding find_dataloader_bound(const Evidence& evidence);
 
 [[nodiscard]] MaybeFinding find_overhead_bound(const Evidence& evidence);
-[[nodiscard]] MaybeFinding find_one_time_init(const Evidence& evidence);
+[[nodiscard]] MaybeFinding find_one_time_init(const Evidence& evidence, bool compiles_once);
 [[nodiscard]] MaybeFinding find_profiler_active(const Evidence& evidence);
 [[nodiscard]] MaybeFinding find_slow_rank(const Evidence& evidence);
 

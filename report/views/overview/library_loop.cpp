@@ -31,7 +31,8 @@ struct Call {
   }
 };
 
-// The user's line that has over half of the time, if it is outside the model and yet runs it.
+// The user's slowest line that is outside the model and yet runs it, if it has a quarter of the
+// time. Their hooks and modules may have the rest.
 std::optional<uint32_t> find_loop_line(const Selection& leads, const StackFacts& facts) {
   std::map<uint32_t, uint64_t> model_ns;
   std::map<uint32_t, uint64_t> wall_ns;
@@ -42,13 +43,15 @@ std::optional<uint32_t> find_loop_line(const Selection& leads, const StackFacts&
     wall_ns[line] += entry.weights.wall_ns;
     if (fact.runs_model()) model_ns[line] += entry.weights.wall_ns;
   });
-  for (const auto& [line, ns] : wall_ns) {
-    if (ns * 2 > leads.total().wall_ns && model_ns[line] != 0) return line;
-  }
-  return std::nullopt;
+  std::erase_if(wall_ns, [&](const auto& line) { return model_ns[line.first] == 0; });
+  const auto most =
+      std::ranges::max_element(wall_ns, {}, [](const auto& line) { return line.second; });
+  if (most == wall_ns.end() || most->second * 4 <= leads.total().wall_ns) return std::nullopt;
+  return most->first;
 }
 
-// The Python calls under that line, down to where a phase begins.
+// The Python calls under that line, down to where the last phase begins. That is not the first
+// where an optimizer's closure runs the model.
 Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line) {
   const Profile& profile = leads.profile();
   Call root;
@@ -59,11 +62,8 @@ Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line
     path.clear();
     for (uint32_t id = entry.stack; id != top; id = profile.stacks[id].parent) {
       const StackFact fact = facts.of(id);
-      if (fact.phase != Phase::kOther) {
-        path.clear();
-      } else if (fact.python_stack == id) {
+      if (fact.python_stack == id && (fact.phase == Phase::kOther || !path.empty()))
         path.push_back(profile.stacks[id].frame);
-      }
     }
     Call* call = &root;
     call->total += entry.weights;

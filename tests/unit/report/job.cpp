@@ -135,7 +135,11 @@ Job::Job()
 recording::StackFrame Job::frame_for(std::string_view text) {
   const std::string name(take_until(text, '@'));
   const std::string file(take_until(text, ':'));
-  const auto symbol = symbols_.try_emplace(name + '@' + file, function_for(name, file)).first;
+  recording::Function function = function_for(name, file);
+  // What follows a graph break starts on the line that its name ends with.
+  if (contains(name, "_resume_in_"))
+    function.start = leading_number(name.substr(name.rfind('_') + 1));
+  const auto symbol = symbols_.try_emplace(name + '@' + file, function).first;
   return {&symbol->second, std::max<uint64_t>(leading_number(text), 1)};
 }
 

@@ -51,6 +51,68 @@ TEST_CASE("the user's code under an import or an optimizer has phases of its own
   CHECK(phase_of(kOptimizer + ";Lion.step@train.py") == "optimizer");
 }
 
+TEST_CASE("logging is told from the loops and iterators that loggers wrap", "[phases]") {
+  const std::string info = ";Logger.info@/usr/lib/python3.12/logging/__init__.py";
+  const std::string bar = ";tqdm.__iter__@tqdm/std.py";
+  const std::string self_log = ";LightningModule.log@lightning/pytorch/core/module.py";
+  for (const std::string& logs :
+       {info, self_log, bar + ";tqdm.update@tqdm/std.py", kForward + info, self_log + kForward,
+        info + ";Handler.emit@train.py", std::string(";builtins.print@python"),
+        std::string(";SummaryWriter.add_scalar@torch/utils/tensorboard/writer.py"),
+        std::string(";Run.log@wandb/sdk/wandb_run.py"),
+        std::string(";log_metric@mlflow/tracking/fluent.py"),
+        std::string(";CSVLogger.save@lightning_fabric/loggers/csv_logs.py"),
+        std::string(";Trainer.log@transformers/trainer.py")}) {
+    CAPTURE(logs);
+    CHECK(phase_of(logs) == "logging");
+  }
+  CHECK(phase_of(bar + kNextBatch) == "data loading");
+  CHECK(phase_of(bar + ";batches@train.py") == "other");
+  CHECK(phase_of(kNextBatch + info) == "data loading");
+  CHECK(phase_of(self_log + kAllReduce) == "communication");
+  CHECK(phase_of(";agent@wandb/wandb_agent.py;sweep@train.py" + kForward) == "forward");
+  CHECK(phase_of(";Trainer._maybe_log_save_evaluate@transformers/trainer.py") == "other");
+  CHECK(phase_of(";setup@/job/logging/setup.py") == "other");
+}
+
+TEST_CASE("copying to the device is told from a cast, and from reading back", "[phases]") {
+  const std::string to = ";torch::autograd::THPVariable_to;at::_ops::copy_::call";
+  const std::string copy = ";cudaMemcpyAsync@libcudart.so";
+  CHECK(phase_of(to + copy) == "copying to device");
+  CHECK(phase_of(kForward + to + ";cudaStreamSynchronize@libcudart.so") == "copying to device");
+  CHECK(phase_of(";torch::autograd::THPVariable_cuda") == "copying to device");
+  CHECK(phase_of(kNextBatch + ";pin_memory@torch/utils/data/_utils/pin_memory.py") ==
+        "copying to device");
+  CHECK(phase_of(";send_to_device@accelerate/utils/operations.py") == "copying to device");
+  CHECK(phase_of(";DataHooks.transfer_batch_to_device@lightning/pytorch/core/hooks.py") ==
+        "copying to device");
+  CHECK(phase_of(to) == "other");
+  CHECK(phase_of(kForward + to + ";cudaLaunchKernel@libcudart.so") == "forward");
+  CHECK(phase_of(to + ";at::native::copy_device_to_device" + copy) == "other");
+  CHECK(phase_of(";torch::autograd::THPVariable_cpu;at::_ops::copy_::call" + copy) == "other");
+  CHECK(phase_of(";load@torch/serialization.py" + to + copy) == "checkpointing");
+}
+
+TEST_CASE("Lightning's step is no part of the optimizer that calls it", "[phases]") {
+  const std::string closure =
+      kOptimizer + ";Closure.closure@lightning/pytorch/loops/optimization/automatic.py";
+  const std::string step =
+      closure + ";Strategy.training_step@pytorch_lightning/strategies/strategy.py";
+  CHECK(phase_of(closure) == "other");
+  CHECK(phase_of(step + ";Net.training_step@train.py" + kMatmul) == "forward");
+  CHECK(phase_of(step + ";Net.training_step@zoo/net.py" + kMatmul) == "forward");
+  CHECK(phase_of(closure + kBackward) == "backward");
+  CHECK(phase_of(step + ";Net.training_step@train.py" + kOptimizer) == "optimizer");
+}
+
+TEST_CASE("activations are recomputed until a nested backward pass begins", "[phases]") {
+  const std::string again = kBackward + ";CheckpointFunction.backward@torch/utils/checkpoint.py";
+  CHECK(phase_of(again + kForward) == "backward");
+  CHECK(fact_of(again + kMatmul).has(report::tag::kRecomputing));
+  CHECK(fact_of(kBackward + kForward).has(report::tag::kRecomputing));
+  CHECK_FALSE(fact_of(again + kBackward).has(report::tag::kRecomputing));
+}
+
 TEST_CASE("what the CPU is doing is told by the frames nearest the leaf", "[phases]") {
   CHECK(activity_of("") == "Python");
   CHECK(activity_of(";malloc@libc.so.6") == "Python");

@@ -53,6 +53,27 @@ TEST_CASE("dataloader-bound: a loop without workers is told to get some", "[find
   CHECK(job.overview().findings.at(0).advice.starts_with("give the DataLoader num_workers"));
 }
 
+TEST_CASE("dataloader-bound: short restarts count, and a library's loop is not to blame",
+          "[findings]") {
+  const auto with = [](uint64_t restart_ms, const std::string& model_line) {
+    Job job;
+    job.main().start_process().runs(
+        2000,
+        kWorkerLoop + ";fetch@torch/utils/data/_utils/fetch.py;Images.__getitem__@train.py:5");
+    job.main().steps(20, [&](Thread& main) {
+      main.runs(restart_ms,
+                "train@train.py:10;"
+                "_MultiProcessingDataLoaderIter.__init__@torch/utils/data/dataloader.py");
+      main.waits(13, "train@train.py:10" + kNextBatch + ";[wait: pipe]");
+      main.runs(87 - restart_ms, model_line + kBackward + kMatmul);
+    });
+    return findings_of(job);
+  };
+  CHECK(with(4, "train@train.py:20") == "dataloader-bound costs 340 ms at train.py:10");
+  CHECK(with(4, "train@train.py:10") == "dataloader-bound costs 340 ms at train.py:5");
+  CHECK(with(0, "train@train.py:10").empty());
+}
+
 TEST_CASE("overhead-bound: operators that take longer to start than to run", "[findings]") {
   const auto with = [](uint64_t dispatch_ms) {
     return findings_with_step([=](Thread& main) {
