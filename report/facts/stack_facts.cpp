@@ -27,8 +27,8 @@ void enter_phase(StackFact& fact, Phase next) {
   }
   if (next == kBackward) fact.tags &= ~Tags{tag::kRecomputing};
   fact.phase = next;
-  fact.phase_is_settled =
-      !fact.runs_model() && next != kCommunication && next != kCopying && next != kOther;
+  fact.phase_is_settled = next == kImport || next == kCompiling || next == kDataLoading ||
+                          next == kCheckpointing || next == kLogging || next == kShutdown;
 }
 
 void follow_phase(StackFact& fact, const Function& function, const CodeRole& role) {

@@ -91,8 +91,8 @@ constexpr KnownCode kKnownCode[] = {
     python("/wandb/(sdk|integration/torch)/|/mlflow/tracking/", kAny, {Phase::kLogging}),
 
     // Lightning. It runs a whole step as the optimizer's closure.
-    python("lightning/(pytorch/)?(loops/optimization|plugins/precision)/",
-           R"((^|\.)(_wrap_)?closure$)", {Phase::kOther}),
+    python("lightning/(pytorch/)?loops/optimization/", R"((^|\.)closure$)", {Phase::kOther}),
+    python("lightning/(pytorch/)?loops/evaluation_loop.py$", kAny, {Phase::kEvaluation}),
     python("lightning/(pytorch/)?strategies/", "(training|validation|test|predict)_step$",
            {Phase::kForward}),
     python("lightning(/pytorch|.fabric)?/(loggers|callbacks/progress)/|/logger_connector/", kAny,
@@ -104,6 +104,7 @@ constexpr KnownCode kKnownCode[] = {
     python("lightning/(pytorch/)?trainer/trainer.py$", "save_checkpoint$", {Phase::kCheckpointing}),
 
     // Transformers and Accelerate.
+    python("/transformers/trainer.py$", R"((^|\.)evaluate$)", {Phase::kEvaluation}),
     python("/transformers/trainer.py$", R"((^|\.)log$)", {Phase::kLogging}),
     python("/transformers/(trainer_callback|utils/notebook).py$", "Progress|Printer",
            {Phase::kLogging}),
@@ -132,6 +133,7 @@ constexpr KnownCode kKnownCode[] = {
     python("/torch/_tensor.py$", "backward$", {Phase::kBackward}),
     native("^torch::autograd::Engine::thread_main$", {Phase::kBackward}),
     python("/torch/nn/modules/module.py$", "_call_impl$", {Phase::kForward}),
+    python("/torch/_dynamo/eval_frame.py$", R"(^OptimizedModule\.__call__$)", {Phase::kForward}),
     python("/torch/utils/checkpoint.py$", "(backward|unpack_hook|recompute_fn)$",
            {.tags = tag::kRecomputing}),
 

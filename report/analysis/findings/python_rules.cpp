@@ -55,7 +55,8 @@ MaybeFinding find_gil_contention(const Evidence& evidence) {
 
 MaybeFinding find_gc(const Evidence& evidence) {
   const Amount amount = evidence.of_steady_lead([](const Entry& entry, const StackFact& fact) {
-    return fact.has(tag::kCollecting) && fact.phase != Phase::kImport ? entry.weights.wall_ns : 0;
+    const bool is_set_up = fact.phase == Phase::kImport || fact.phase == Phase::kCompiling;
+    return fact.has(tag::kCollecting) && !is_set_up ? entry.weights.wall_ns : 0;
   });
   if (!evidence.matters(amount.ns, 0.05)) return std::nullopt;
   return evidence.at(

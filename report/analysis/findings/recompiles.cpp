@@ -59,6 +59,13 @@ class Sites {
     return found != callees_.end() ? found->second.size() : 0;
   }
 
+  // Whether names tell its functions apart.
+  [[nodiscard]] bool has_named_callees(uint32_t site) const {
+    const auto is_lambda = [](const auto& callee) { return callee.second.ends_with("<lambda>"); };
+    const auto found = callees_.find(site);
+    return found != callees_.end() && std::ranges::none_of(found->second, is_lambda);
+  }
+
  private:
   struct Path {
     uint32_t whole = 0;
@@ -108,6 +115,7 @@ class Counter {
  private:
   struct History {
     uint64_t first_round = 0;
+    size_t first_run = 0;
     size_t compiles = 0;
   };
 
@@ -135,7 +143,7 @@ class Counter {
   }
 
   History& history_of(uint32_t site) {
-    return histories_.try_emplace(site, History{round_}).first->second;
+    return histories_.try_emplace(site, History{round_, run_}).first->second;
   }
 
   void see_running(uint32_t stack) {
@@ -164,18 +172,21 @@ class Counter {
     }
     Compile& compile = *compile_;
     compile.guard_failed |= guard_failed;
-    // At its limit of recompiles, Dynamo says why and does no more.
-    if (guard_failed) return;
-    if (!std::exchange(compile.has_traced, true)) judge(compile, stack);
-    compile.is_ending = !traces;
+    compile.is_ending = compile.has_traced && !traces;
+    // Tracing is what counts: at its limit of recompiles, Dynamo says why and does no more.
+    if (traces && !std::exchange(compile.has_traced, true)) judge(compile, stack);
   }
 
   void judge(const Compile& compile, uint32_t stack) {
     History& history = history_of(compile.site);
     const size_t known =
         std::max({history.compiles++, callees_so_far_[compile.site].size(), size_t{1}});
-    const bool is_again =
-        history.first_round < round_ && known >= sites_.callee_count(compile.site);
+    // In its first step, a line may be going through a list of compiled functions.
+    const bool may_be_another = series_ != nullptr && series_->is_main_loop &&
+                                history.first_run == run_ && run_ < series_->runs.size() &&
+                                !sites_.has_named_callees(compile.site);
+    const bool is_again = history.first_round < round_ && !may_be_another &&
+                          known >= sites_.callee_count(compile.site);
     // Within the thread's first call, even a failed guard is part of warming up.
     if (!first_round_) first_round_ = round_;
     if (!is_again && !(compile.guard_failed && first_round_ != round_)) {

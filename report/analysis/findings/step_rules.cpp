@@ -124,7 +124,7 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
   const auto phase = static_cast<Phase>(most);
   // Other findings explain these, or another rank's slow step does.
   if (!evidence.matters(excess_ns, 0.03) || phase == Phase::kCompiling ||
-      phase == Phase::kCommunication || phase == Phase::kUnknown ||
+      phase == Phase::kCommunication || phase == Phase::kEvaluation || phase == Phase::kUnknown ||
       slow.each(slow.all.ns) - usual.each(usual.all.ns) < excess_each / 2) {
     return std::nullopt;
   }

@@ -50,8 +50,8 @@ std::optional<uint32_t> find_loop_line(const Selection& leads, const StackFacts&
   return most->first;
 }
 
-// The Python calls under that line, down to where the last phase begins. That is not the first
-// where an optimizer's closure runs the model.
+// The Python calls under that line, down to where a phase begins. An optimizer's closure counts as
+// called by the line itself.
 Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line) {
   const Profile& profile = leads.profile();
   Call root;
@@ -62,8 +62,11 @@ Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line
     path.clear();
     for (uint32_t id = entry.stack; id != top; id = profile.stacks[id].parent) {
       const StackFact fact = facts.of(id);
-      if (fact.python_stack == id && (fact.phase == Phase::kOther || !path.empty()))
+      if (fact.phase != Phase::kOther || fact.has(tag::kDynamoCall)) {
+        if (!path.empty()) break;
+      } else if (fact.python_stack == id) {
         path.push_back(profile.stacks[id].frame);
+      }
     }
     Call* call = &root;
     call->total += entry.weights;

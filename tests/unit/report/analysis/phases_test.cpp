@@ -105,6 +105,12 @@ TEST_CASE("Lightning's step is no part of the optimizer that calls it", "[phases
   CHECK(phase_of(step + ";Net.training_step@train.py" + kOptimizer) == "optimizer");
 }
 
+TEST_CASE("a library's evaluation includes what it does after the model's last call", "[phases]") {
+  const std::string evaluate = ";Trainer.evaluate@transformers/trainer.py";
+  CHECK(phase_of(evaluate + ";compute_metrics@train.py") == "evaluation");
+  CHECK(phase_of(evaluate + kForward) == "forward");
+}
+
 TEST_CASE("activations are recomputed until a nested backward pass begins", "[phases]") {
   const std::string again = kBackward + ";CheckpointFunction.backward@torch/utils/checkpoint.py";
   CHECK(phase_of(again + kForward) == "backward");

@@ -35,7 +35,7 @@ TEST_CASE("recompile: the count, the steps and the cost, and nothing is paid onc
 
   CHECK(findings_of(job) == "recompile costs 750 ms at train.py:20");
   CHECK(evidence_of(job) ==
-        "This call was recompiled 3 times, in steps 5, 10, 15, which took 750 ms.");
+        "This call was recompiled 3 times, in steps 6, 11, 16, which took 750 ms.");
 }
 
 TEST_CASE("recompile: calls that follow at once are counted singly, without steps", "[compile]") {
@@ -60,7 +60,7 @@ TEST_CASE("recompile: a call with several graphs counts once", "[compile]") {
     return evidence_of(job);
   };
   CHECK(contains(with(1), "paid once"));
-  CHECK(with(2).starts_with("This call was recompiled 1 time, in step 1, which took 600 ms"));
+  CHECK(with(2).starts_with("This call was recompiled 1 time, in step 2, which took 600 ms"));
 }
 
 TEST_CASE("recompile: the first compile of another function is none", "[compile]") {
@@ -77,6 +77,20 @@ TEST_CASE("recompile: the first compile of another function is none", "[compile]
   CHECK(with(kCall, kModel));
   CHECK_FALSE(with(kCall, ";other@model.py:9"));
   CHECK_FALSE(with("train@train.py:30" + kWrapper, ";other@model.py:9"));
+}
+
+TEST_CASE("recompile: a line may go through several lambdas in its first step", "[compile]") {
+  Job job;
+  bool is_first = true;
+  job.main().steps(20, [&](Thread& main) {
+    main.repeats(2, [&](Thread& /*same*/) {
+      if (is_first) compiles(main, kCall);
+      main.runs(40, kCall + ";<lambda>@model.py:3" + kMatmul).runs(10, "train@train.py:21");
+    });
+    is_first = false;
+  });
+
+  CHECK(findings_of(job) == "one-time-init costs 400 ms at train.py:20");
 }
 
 TEST_CASE("recompile: a warm-up on another line was the first compile", "[compile]") {
