@@ -19,7 +19,7 @@ enum class Phase : uint8_t {
   kCheckpointing,
   kCopying,
   kLogging,
-  kEvaluation,  // Told by when a stack ran, and not by its frames: see phase_of().
+  kEvaluation,  // Mostly told by when a stack ran, and not by its frames: see phase_of().
   kShutdown,
   kUnknown,  // No stack was seen.
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "report/views/views.h"
 
@@ -79,17 +80,22 @@ Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line
   return root;
 }
 
-// A line with over a third of the time gives way to those that it calls.
+// A line with over a third of the time gives way to those that it calls. So do the library's entry
+// and its wrappers, which a closure may have left with less.
 std::map<uint32_t, Weights> choose_lines(uint32_t line, const Call& root) {
   std::map<uint32_t, Weights> lines;
-  std::vector<std::pair<uint32_t, const Call*>> pending = {{line, &root}};
+  std::vector<std::tuple<uint32_t, const Call*, bool>> pending = {{line, &root, true}};
   while (!pending.empty()) {
-    const auto [frame, call] = pending.back();
+    const auto [frame, call, is_wrapper] = pending.back();
     pending.pop_back();
-    const bool opens = call->total.wall_ns * 3 > root.total.wall_ns && call->branches();
+    const bool opens =
+        (is_wrapper || call->total.wall_ns * 3 > root.total.wall_ns) && call->branches();
     lines[frame] += opens ? call->self : call->total;
     if (!opens) continue;
-    for (const auto& [next, callee] : call->callees) pending.emplace_back(next, &callee);
+    for (const auto& [next, callee] : call->callees) {
+      const bool has_nearly_all = callee.total.wall_ns * 20 > call->total.wall_ns * 19;
+      pending.emplace_back(next, &callee, call == &root || (is_wrapper && has_nearly_all));
+    }
   }
   return lines;
 }
