@@ -125,7 +125,8 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
   const auto phase = static_cast<Phase>(most);
   // Other findings explain these, or another rank's slow step does.
   if (!evidence.matters(excess_ns, 0.03) || phase == Phase::kCompiling ||
-      phase == Phase::kCommunication || phase == Phase::kUnknown || own_excess < least_own_excess) {
+      phase == Phase::kCommunication || phase == Phase::kEvaluation || phase == Phase::kUnknown ||
+      own_excess < least_own_excess) {
     return std::nullopt;
   }
 

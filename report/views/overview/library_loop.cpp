@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "report/views/views.h"
 
@@ -31,7 +32,8 @@ struct Call {
   }
 };
 
-// The user's line that has over half of the time, if it is outside the model and yet runs it.
+// The user's slowest line that is outside the model and yet runs it, if it has a quarter of the
+// time. Their hooks and modules may have the rest.
 std::optional<uint32_t> find_loop_line(const Selection& leads, const StackFacts& facts) {
   std::map<uint32_t, uint64_t> model_ns;
   std::map<uint32_t, uint64_t> wall_ns;
@@ -42,13 +44,15 @@ std::optional<uint32_t> find_loop_line(const Selection& leads, const StackFacts&
     wall_ns[line] += entry.weights.wall_ns;
     if (fact.runs_model()) model_ns[line] += entry.weights.wall_ns;
   });
-  for (const auto& [line, ns] : wall_ns) {
-    if (ns * 2 > leads.total().wall_ns && model_ns[line] != 0) return line;
-  }
-  return std::nullopt;
+  std::erase_if(wall_ns, [&](const auto& line) { return model_ns[line.first] == 0; });
+  const auto most =
+      std::ranges::max_element(wall_ns, {}, [](const auto& line) { return line.second; });
+  if (most == wall_ns.end() || most->second * 4 <= leads.total().wall_ns) return std::nullopt;
+  return most->first;
 }
 
-// The Python calls under that line, down to where a phase begins.
+// The Python calls under that line, down to where a phase begins. An optimizer's closure counts as
+// called by the line itself.
 Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line) {
   const Profile& profile = leads.profile();
   Call root;
@@ -59,8 +63,8 @@ Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line
     path.clear();
     for (uint32_t id = entry.stack; id != top; id = profile.stacks[id].parent) {
       const StackFact fact = facts.of(id);
-      if (fact.phase != Phase::kOther) {
-        path.clear();
+      if (fact.phase != Phase::kOther || fact.has(tag::kDynamoCall)) {
+        if (!path.empty()) break;
       } else if (fact.python_stack == id) {
         path.push_back(profile.stacks[id].frame);
       }
@@ -76,17 +80,22 @@ Call gather_calls(const Selection& leads, const StackFacts& facts, uint32_t line
   return root;
 }
 
-// A line with over a third of the time gives way to those that it calls.
+// A line with over a third of the time gives way to those that it calls. So do the library's entry
+// and its wrappers, which a closure may have left with less.
 std::map<uint32_t, Weights> choose_lines(uint32_t line, const Call& root) {
   std::map<uint32_t, Weights> lines;
-  std::vector<std::pair<uint32_t, const Call*>> pending = {{line, &root}};
+  std::vector<std::tuple<uint32_t, const Call*, bool>> pending = {{line, &root, true}};
   while (!pending.empty()) {
-    const auto [frame, call] = pending.back();
+    const auto [frame, call, is_wrapper] = pending.back();
     pending.pop_back();
-    const bool opens = call->total.wall_ns * 3 > root.total.wall_ns && call->branches();
+    const bool opens =
+        (is_wrapper || call->total.wall_ns * 3 > root.total.wall_ns) && call->branches();
     lines[frame] += opens ? call->self : call->total;
     if (!opens) continue;
-    for (const auto& [next, callee] : call->callees) pending.emplace_back(next, &callee);
+    for (const auto& [next, callee] : call->callees) {
+      const bool has_nearly_all = callee.total.wall_ns * 20 > call->total.wall_ns * 19;
+      pending.emplace_back(next, &callee, call == &root || (is_wrapper && has_nearly_all));
+    }
   }
   return lines;
 }
