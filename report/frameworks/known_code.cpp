@@ -37,7 +37,9 @@ constexpr KnownCode kKnownCode[] = {
            {.tags = tag::kChildProcess, .traits = trait::kStartsChild}),
     python("/multiprocessing/popen_(spawn|forkserver)", kAny, {.tags = tag::kPickling}),
     python("/lib(64)?/python3[^/]*/asyncio/", kAny, {.traits = trait::kEventLoop}),
-    python("/lib(64)?/python3[^/]*/(logging/|pprint.py)", kAny, {Phase::kLogging}),
+    // Every backward() asks for a logger's level, and logs nothing.
+    unless("(getEffectiveLevel|isEnabledFor)$",
+           python("/lib(64)?/python3[^/]*/(logging/|pprint.py)", kAny, {Phase::kLogging})),
     native(R"(^(builtins\.print|builtin_print(_impl)?)$)", {Phase::kLogging}),
 
     // Cython. Its frames have lines as Python's do, but no interpreter runs them.

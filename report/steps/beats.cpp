@@ -18,6 +18,17 @@ struct Tally {
   uint64_t count = 0;
   uint64_t ns = 0;  // From each of its marks to the next of any source.
   uint32_t first = 0;
+  // Marks of other sources: since its last, and the fewest and most between two of its own.
+  size_t next = 0;
+  size_t least_gap = SIZE_MAX;
+  size_t most_gap = 0;
+
+  void add_gap(size_t until, bool is_inner) {
+    most_gap = std::max(most_gap, until - next);
+    if (is_inner) least_gap = std::min(least_gap, until - next);
+    next = until + 1;
+  }
+  [[nodiscard]] bool is_even() const { return most_gap == least_gap; }
 };
 
 bool are_about_equal(uint64_t one, uint64_t other) {
@@ -66,12 +77,17 @@ class BeatFinder {
     std::map<uint16_t, Tally> tallies;
     for (size_t i = 0; i < indexes.size(); ++i) {
       const Mark& mark = process_.marks[indexes[i]];
-      Tally& tally = tallies.try_emplace(mark.source, Tally{.first = indexes[i]}).first->second;
+      const auto [entry, is_new] = tallies.try_emplace(mark.source, Tally{.first = indexes[i]});
+      Tally& tally = entry->second;
+      tally.add_gap(i, !is_new);
       if (!mark.is_skipped) tally.count += mark.count;
       if (i + 1 < indexes.size()) tally.ns += process_.marks[indexes[i + 1]].time_ns - mark.time_ns;
     }
     uint64_t most = 0;
-    for (const auto& [source, tally] : tallies) most = std::max(most, tally.count);
+    for (auto& [source, tally] : tallies) {
+      tally.add_gap(indexes.size(), false);
+      most = std::max(most, tally.count);
+    }
     // An iterator may be made for one batch.
     const uint64_t least =
         kind_ == MarkKind::kStep || (kind_ == MarkKind::kBatch && most < 2) ? 1 : 2;
@@ -97,7 +113,17 @@ class BeatFinder {
                                       [&](const auto& each) { return merit(each.second); })
           ->second.count;
     };
-    if (kind_ >= MarkKind::kLabel) return best([](const Tally& tally) { return tally.ns; });
+    if (kind_ >= MarkKind::kLabel) {
+      // The longest may miss turns of the loop, as does one of several heads, or a loss that is
+      // made anew in each and so changes its address. What comes in every turn is then better.
+      const Tally& longest = std::ranges::max_element(tallies, {}, [](const auto& each) {
+                               return each.second.ns;
+                             })->second;
+      return best([&](const Tally& tally) {
+        return std::pair(!longest.is_even() && tally.is_even() && tally.count > longest.count,
+                         tally.ns);
+      });
+    }
     if (kind_ != MarkKind::kOptimizer) return best([](const Tally& tally) { return tally.count; });
     return best([&](const Tally& tally) {
       return std::pair(are_about_equal(batches_, tally.count), ~tally.count);

@@ -1,5 +1,7 @@
 #include "report/steps/evaluation.h"
 
+#include <map>
+
 namespace sprof::report {
 namespace {
 
@@ -31,6 +33,62 @@ std::vector<bool> find_evaluated_modules(const ProcessMarks& process,
   return evaluated;
 }
 
+// A batch that went through a model with gradients: the indexes of its first call and of the mark
+// after its last.
+struct Pass {
+  uint32_t from = 0;
+  uint32_t to = 0;
+};
+
+// Visits the passes between each optimizer step and the next, or the end.
+template <typename Visit>
+void for_each_update(const ProcessMarks& process, uint32_t first_beat, Visit visit) {
+  std::vector<Pass> passes;
+  bool has_batch = false;
+  bool is_exact = true;
+  for (uint32_t index = first_beat + 1; index < process.marks.size(); ++index) {
+    const Mark& mark = process.marks[index];
+    const MarkSource& source = process.source_of(mark);
+    is_exact = is_exact && !mark.is_skipped && mark.count == 1;
+    if (source.kind == MarkKind::kBatch) {
+      has_batch = has_batch || !source.off_main_thread;
+    } else if (source.kind == MarkKind::kModule && !source.without_gradients) {
+      if (std::exchange(has_batch, false)) passes.push_back({index});
+      if (!passes.empty()) passes.back().to = index + 1;
+    } else if (source.kind == MarkKind::kOptimizer) {
+      if (std::exchange(is_exact, true) && !passes.empty()) visit(passes, true);
+      passes.clear();
+    }
+  }
+  if (is_exact && !passes.empty()) visit(passes, false);
+}
+
+// By mark. An evaluation that only calls model.eval() keeps its gradients, but has many batches
+// with no optimizer step, in a job whose steps otherwise have a fixed number.
+std::vector<bool> find_untrained_passes(const ProcessMarks& process, uint32_t first_beat) {
+  // GradScaler may skip a few steps in a row.
+  constexpr size_t kLeastPasses = 4;
+  std::vector<bool> untrained(process.marks.size());
+  if (process.source_of(process.marks[first_beat]).kind != MarkKind::kOptimizer) return untrained;
+  std::map<size_t, size_t> updates_by_passes;
+  size_t updates = 0;
+  for_each_update(process, first_beat, [&](std::span<const Pass> passes, bool has_update) {
+    if (!has_update) return;
+    ++updates_by_passes[passes.size()];
+    ++updates;
+  });
+  const auto usual = std::ranges::find_if(
+      updates_by_passes, [&](const auto& each) { return 4 * each.second >= 3 * updates; });
+  if (usual == updates_by_passes.end()) return untrained;
+
+  for_each_update(process, first_beat, [&](std::span<const Pass> passes, bool has_update) {
+    const size_t spare = passes.size() - std::min(passes.size(), has_update ? usual->first : 0);
+    if (spare < kLeastPasses || spare <= usual->first) return;
+    std::fill(untrained.begin() + passes[0].from, untrained.begin() + passes[spare - 1].to, true);
+  });
+  return untrained;
+}
+
 // A stretch of an evaluated module's calls, with nothing of training between them.
 struct Stretch {
   uint64_t from_ns = 0;
@@ -56,10 +114,12 @@ std::vector<TimeSpan> find_evaluations(const ProcessMarks& process,
   if (beats.empty() || process.source_of(process.marks[beats.front()]).without_gradients)
     return spans;
   const std::vector<bool> evaluated = find_evaluated_modules(process, beats);
+  const std::vector<bool> untrained = find_untrained_passes(process, beats.front());
   Stretch stretch;
   // The first of the batches and labels since the last call, which belong to the next.
   uint64_t lead_in_ns = ~0ULL;
-  for (const Mark& mark : process.marks) {
+  for (size_t index = 0; index < process.marks.size(); ++index) {
+    const Mark& mark = process.marks[index];
     const MarkSource& source = process.source_of(mark);
     if (mark.is_skipped || (source.kind == MarkKind::kBatch && source.off_main_thread)) continue;
     if (source.kind == MarkKind::kBatch || source.kind == MarkKind::kLabel) {
@@ -67,7 +127,7 @@ std::vector<TimeSpan> find_evaluations(const ProcessMarks& process,
       continue;
     }
     const uint64_t start_ns = std::min(std::exchange(lead_in_ns, ~0ULL), mark.time_ns);
-    if (evaluated[mark.source]) {
+    if (evaluated[mark.source] || untrained[index]) {
       if (stretch.calls == 0) stretch = {start_ns, mark.time_ns, 0, mark.source};
       stretch.last_ns = mark.time_ns;
       if (mark.source != stretch.source) continue;

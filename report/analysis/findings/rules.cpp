@@ -23,7 +23,14 @@ std::vector<Finding> apply_rules(const Evidence& evidence) {
                ? other.ns > slow->ns / 2
                : other.where == slow->where && (other.id == "dataloader-bound" || other.id == "gc");
   };
-  if (slow && std::ranges::none_of(findings, explains_them)) findings.push_back(*slow);
+  if (slow) {
+    const auto cause = std::ranges::find_if(findings, explains_them);
+    if (cause == findings.end()) {
+      findings.push_back(*slow);
+    } else {
+      cause->evidence += ' ' + slow->evidence;
+    }
+  }
   std::ranges::stable_sort(findings, std::greater(), &Finding::ns);
   return findings;
 }

@@ -11,27 +11,37 @@
 namespace sprof::report {
 namespace {
 
+uint64_t time_at(const Amount& amount, uint32_t line) {
+  const auto found = amount.by_line.find(line);
+  return found != amount.by_line.end() ? found->second : 0;
+}
+
 // The wall time of the series' lead thread in one kind of step, but for waits for a CPU.
 struct StepTime {
   Amount all;
   uint64_t steps = 0;
   std::array<uint64_t, kPhaseCount> by_phase{};
+  Amount with_cpu_waits;  // Only this compares with the measured length of a step.
 
   [[nodiscard]] double each(uint64_t ns) const { return ratio(ns, steps); }
-  [[nodiscard]] uint64_t at(uint32_t line) const {
-    const auto found = all.by_line.find(line);
-    return found != all.by_line.end() ? found->second : 0;
+  [[nodiscard]] uint64_t at(uint32_t line) const { return time_at(all, line); }
+  [[nodiscard]] double wall_of_each(uint32_t line) const {
+    return each(time_at(with_cpu_waits, line));
   }
 };
 
 StepTime time_in(const Evidence& evidence, const StepSeries& series, bool (*is_wanted)(StepPart)) {
   const Profile& profile = evidence.profile();
   StepTime time;
+  const auto counts = [&](const Entry& entry) {
+    return evidence.is_lead(entry) && is_wanted(entry.part) &&
+           profile.steps_of(profile.threads[entry.thread].process) == &series;
+  };
+  time.with_cpu_waits = evidence.sum([&](const Entry& entry, const StackFact& /*fact*/) {
+    return counts(entry) ? entry.weights.wall_ns : 0;
+  });
   time.all = evidence.sum([&](const Entry& entry, const StackFact& fact) -> uint64_t {
-    if (!evidence.is_lead(entry) || !is_wanted(entry.part) ||
-        profile.steps_of(profile.threads[entry.thread].process) != &series) {
-      return 0;
-    }
+    if (!counts(entry)) return 0;
     time.by_phase[static_cast<size_t>(fact.phase)] += entry.weights.sampled(Metric::kWall);
     return entry.weights.sampled(Metric::kWall);
   });
@@ -83,6 +93,34 @@ std::string list_steps(std::span<const uint64_t> slow, std::optional<uint64_t> r
       rhythm ? fmt::format(" (every {})", ordinal(*rhythm)) : "");
 }
 
+struct SlowSteps {
+  std::vector<uint64_t> numbers;
+  uint64_t wall_ns = 0;
+  uint64_t excess_ns = 0;
+};
+
+// Those that took at least so much longer than their neighbours.
+SlowSteps gather(const StepSeries& series, std::span<const uint64_t> slow,
+                 uint64_t least_excess_ns) {
+  SlowSteps steps;
+  for (const uint64_t step : slow) {
+    const auto run = std::ranges::lower_bound(series.runs, step, {}, &StepRun::first);
+    const uint64_t excess_ns = run->wall_ns - usual_wall_ns(series, run - series.runs.begin());
+    if (excess_ns < least_excess_ns) continue;
+    steps.numbers.push_back(step);
+    steps.wall_ns += run->wall_ns;
+    steps.excess_ns += excess_ns;
+  }
+  return steps;
+}
+
+// Hiccups of the machine would hide the rhythm of those that cost the time, and their length.
+SlowSteps without_hiccups(const StepSeries& series, const SlowSteps& all) {
+  const SlowSteps longer = gather(series, all.numbers, all.excess_ns / all.numbers.size());
+  SlowSteps kept = gather(series, all.numbers, longer.excess_ns / longer.numbers.size() / 3);
+  return 3 * kept.excess_ns < 2 * all.excess_ns ? all : kept;
+}
+
 std::string advise_on_slow_steps(Phase phase, bool is_own_line) {
   if (phase == Phase::kCheckpointing)
     return "save less often, or in the background with torch.distributed.checkpoint.async_save.";
@@ -104,13 +142,8 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
   const std::optional<uint32_t> line = line_of_excess(slow, usual);
   if (!line || usual.steps == 0) return std::nullopt;
 
-  uint64_t slow_ns = 0;
-  uint64_t excess_ns = 0;
-  for (const uint64_t step : pace.slow) {
-    const auto run = std::ranges::lower_bound(series.runs, step, {}, &StepRun::first);
-    slow_ns += run->wall_ns;
-    excess_ns += run->wall_ns - usual_wall_ns(series, run - series.runs.begin());
-  }
+  const SlowSteps all = gather(series, pace.slow, 0);
+  const uint64_t excess_ns = all.excess_ns;
   // What a slow step takes more, apart from waiting for a CPU.
   const double own_excess = slow.each(slow.all.ns) - usual.each(usual.all.ns);
   const double least_own_excess =
@@ -134,22 +167,30 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
   const double line_usual = usual.each(usual.at(*line));
   const bool is_own_line = line_slow > 20 * line_usual && line_slow > own_excess / 2 &&
                            line_usual < usual.each(usual.all.ns) * 0.6;
-  const std::optional<uint64_t> rhythm = find_rhythm(pace.slow);
+  const SlowSteps named = without_hiccups(series, all);
+  const size_t count = named.numbers.size();
+  const std::optional<uint64_t> rhythm = find_rhythm(named.numbers);
   // A busy machine also stretches some steps, but with no rhythm and no line of their own.
   const bool is_marked = pace.slow.size() >= 3 && excess_ns > 3 * pace.median_ns * pace.slow.size();
-  if (!is_own_line && !is_marked && !(rhythm && pace.slow.size() >= 4)) return std::nullopt;
+  const bool recurs = (rhythm && count >= 4) || (pace.slow.size() >= 4 && find_rhythm(pace.slow));
+  if (!is_own_line && !is_marked && !recurs) return std::nullopt;
 
+  const double usual_ns = usual.wall_of_each(*line);
+  const double more_ns = (slow.wall_of_each(*line) - usual_ns) * ratio(pace.slow.size(), count);
+  const double line_ns = usual_ns + std::clamp(more_ns, 0.0, ratio(named.excess_ns, count));
+  const std::string usually = line_usual > usual.each(usual.all.ns) / 5
+                                  ? fmt::format("takes {} in a typical step", duration_of(usual_ns))
+                                  : "typical steps hardly run";
   const std::string what = fmt::format(
-      "{} {}{}, where the median step takes {}. {}", list_steps(pace.slow, rhythm),
-      format_duration(slow_ns / pace.slow.size()), pace.slow.size() > 1 ? " each" : "",
+      "{} {}{}, where the median step takes {}. {}", list_steps(named.numbers, rhythm),
+      format_duration(named.wall_ns / count), count > 1 ? " each" : "",
       format_duration(pace.median_ns),
-      is_own_line ? fmt::format("{} of that is this line, which typical steps hardly run.",
-                                duration_of(line_slow))
+      is_own_line ? fmt::format("{} of that is this line, which {}.", duration_of(line_ns), usually)
                   : fmt::format("The usual lines take longer then, this one most: {} against {}.",
-                                duration_of(line_slow), duration_of(line_usual)));
+                                duration_of(line_ns), duration_of(usual_ns)));
   return evidence.at(line, {"slow-steps", excess_ns, what,
                             fmt::format("{} See --steps {} --by-line --metric wall.",
-                                        advise_on_slow_steps(phase, is_own_line), pace.slow[0]),
+                                        advise_on_slow_steps(phase, is_own_line), named.numbers[0]),
                             ""});
 }
 

@@ -198,7 +198,7 @@ const char* advise_more_samples(const Selection& selection) {
     return profile.to_ns < summary.statistics.duration_ns;
   };
   if (profile.from_ns != 0 || std::ranges::any_of(profile.recordings, lasts_longer))
-    return "Widen --from and --to.";
+    return "Widen --from, --to or --steps, or record with -F 999.";
   if (selection.total().wall_ns < selection.unfiltered_total().wall_ns / 2)
     return "Loosen the filters, or run longer.";
   return sampling_period_ns(profile) > 2 * kNsPerMs ? "Run longer, or record with -F 999."
@@ -293,9 +293,9 @@ std::string describe_steps(const Overview& overview) {
     text += series->process.rank.empty() ? fmt::format(" in pid {}", series->process.pid)
                                          : " on rank " + series->process.rank;
   }
-  text += fmt::format(", counted by {}: median {}", kBases[static_cast<size_t>(series->basis)],
-                      format_step_time(pace.median_ns));
-  if (pace.p99_ns) text += ", p99 " + format_step_time(*pace.p99_ns);
+  text += fmt::format(", counted by {}: {}{}", kBases[static_cast<size_t>(series->basis)],
+                      pace.count > 1 ? "median " : "", format_step_time(pace.median_ns));
+  if (pace.p99_ns && pace.count > 1) text += ", p99 " + format_step_time(*pace.p99_ns);
   if (!pace.slow.empty()) text += fmt::format(", {} slow", format_count(pace.slow.size()));
   if (evaluation_ns != 0)
     text += fmt::format(", and {} of evaluation", format_duration(evaluation_ns));

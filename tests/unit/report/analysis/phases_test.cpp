@@ -66,6 +66,8 @@ TEST_CASE("logging is told from the loops and iterators that loggers wrap", "[ph
     CAPTURE(logs);
     CHECK(phase_of(logs) == "logging");
   }
+  CHECK(phase_of(kBackward + ";Logger.getEffectiveLevel@/usr/lib/python3.12/logging/__init__.py") ==
+        "backward");
   CHECK(phase_of(bar + kNextBatch) == "data loading");
   CHECK(phase_of(bar + ";batches@train.py") == "other");
   CHECK(phase_of(kNextBatch + info) == "data loading");

@@ -130,6 +130,20 @@ TEST_CASE("a step is one turn of the loop, however many marks it has", "[steps]"
     });
     CHECK(steps_of(job) == "20 by module, 20 ms");
   }
+  SECTION("a loss that is made anew in each step, with no optimizer") {
+    for (const uint32_t loss : {1, 1, 1, 1, 2, 1, 1, 1, 1, 1, 3, 1, 1, 1, 1, 1, 2, 2, 1, 1})
+      learn(main.marks(MarkKind::kModule, 9).runs(10, kUsefulWork), loss);
+    CHECK(steps_of(job) == "20 by module, 40 ms");
+  }
+  SECTION("an activation that follows each of two layers") {
+    main.repeats(20, [](Thread& self) {
+      for (const uint32_t layer : {1, 2}) {
+        infer(self, layer);
+        self.marks(MarkKind::kModule, 9, kNoGradients).runs(10, kUsefulWork);
+      }
+    });
+    CHECK(steps_of(job) == "20 by module, 60 ms");
+  }
   SECTION("a first step that takes far longer than all the others") {
     fetch(main).runs(60'000, kUsefulWork + kCompile);
     update(learn(main)).repeats(19, train_step);
@@ -156,6 +170,26 @@ TEST_CASE("evaluation between epochs is a phase, and no part of a step", "[steps
 
   CHECK(steps_of(job) == counted);
   CHECK(evaluation_ms(job) == 1800);
+}
+
+TEST_CASE("many batches with no update are evaluation, even with gradients", "[steps]") {
+  Job job;
+  const auto pass = [](Thread& main) {
+    fetch(main).marks(MarkKind::kModule).runs(20, "test@train.py:31" + kForward);
+  };
+  SECTION("between epochs and after the last") {
+    job.main().repeats(3, [&](Thread& main) { main.repeats(20, train_step).repeats(10, pass); });
+    CHECK(steps_of(job) == "60 by optimizer, 50 ms");
+    CHECK(evaluation_ms(job) == 600);
+  }
+  SECTION("but not steps that GradScaler skips") {
+    job.main().repeats(3, [&](Thread& main) { main.repeats(2, pass).repeats(20, train_step); });
+    CHECK(evaluation_ms(job) == 0);
+  }
+  SECTION("nor accumulation over varying numbers of batches") {
+    for (const int batches : {1, 2, 9, 1, 3, 1, 8, 2}) update(job.main().repeats(batches, pass));
+    CHECK(evaluation_ms(job) == 0);
+  }
 }
 
 TEST_CASE("a teacher that runs in every step is no evaluation", "[steps]") {

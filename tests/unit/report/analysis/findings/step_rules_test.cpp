@@ -56,6 +56,44 @@ TEST_CASE("slow steps have their own numbers, wherever in the loop the time goes
   CHECK(contains(evidence, "typical steps hardly run"));
 }
 
+TEST_CASE("a busy machine hides neither the rhythm of slow steps nor their line", "[steps]") {
+  Job job;
+  train(
+      job,
+      [](Thread& main, uint64_t step) {
+        if (step > 10 && step < 24 && step % 2 == 1) main.waits_for_cpu(60, kUsefulWork);
+        if (step % 20 == 5)
+          main.runs(300, "train@train.py:15").waits_for_cpu(200, "train@train.py:15");
+      },
+      kNothing);
+
+  CHECK(slow_steps(job).size() == 12);
+  const std::vector<report::Finding> findings = job.overview().findings;
+  const auto slow = std::ranges::find(findings, "slow-steps", &report::Finding::id);
+  REQUIRE(slow != findings.end());
+  CHECK(contains(slow->evidence, "Steps 5, 25, 45, 65, 85 (every 20th) took 550 ms each"));
+  CHECK(contains(slow->evidence, "500 ms of that is this line"));
+}
+
+TEST_CASE("a finding that explains slow steps names them", "[steps]") {
+  Job job;
+  train(job, in_steps({14, 33, 77}, 600, "train@train.py:15" + kNextBatch), kNothing);
+
+  REQUIRE(findings_of(job) == "dataloader-bound costs 1800 ms at train.py:15");
+  CHECK(contains(job.overview().findings[0].evidence, "Steps 14, 33, 77 took 650 ms each"));
+}
+
+TEST_CASE("a line that every step runs is not said to be rare", "[steps]") {
+  Job job;
+  const std::string load = "train@train.py:15";
+  train(
+      job, [&](Thread& main, uint64_t step) { main.runs(step == 40 ? 900 : 20, load); }, kNothing);
+
+  REQUIRE(findings_of(job) == "slow-steps costs 880 ms at train.py:15");
+  CHECK(contains(job.overview().findings[0].evidence,
+                 "900 ms of that is this line, which takes 20 ms in a typical step"));
+}
+
 TEST_CASE("longer batches are slow steps on the usual lines", "[steps]") {
   Job job;
   train(job, in_steps({7, 30, 44, 90}, 300, kUsefulWork), kNothing);
