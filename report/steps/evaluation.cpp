@@ -44,16 +44,18 @@ struct Pass {
 template <typename Visit>
 void for_each_update(const ProcessMarks& process, uint32_t first_beat, Visit visit) {
   std::vector<Pass> passes;
-  bool has_batch = false;
+  uint32_t batches = 0;  // Since the last call.
   bool is_exact = true;
   for (uint32_t index = first_beat + 1; index < process.marks.size(); ++index) {
     const Mark& mark = process.marks[index];
     const MarkSource& source = process.source_of(mark);
-    is_exact = is_exact && !mark.is_skipped && mark.count == 1;
+    is_exact = is_exact && !mark.is_skipped && (mark.count == 1 || source.kind >= MarkKind::kLabel);
     if (source.kind == MarkKind::kBatch) {
-      has_batch = has_batch || !source.off_main_thread;
+      if (!source.off_main_thread) ++batches;
     } else if (source.kind == MarkKind::kModule && !source.without_gradients) {
-      if (std::exchange(has_batch, false)) passes.push_back({index});
+      // One mark may stand for several calls.
+      passes.insert(passes.end(), std::min(std::exchange(batches, 0), mark.count),
+                    {index, index + 1});
       if (!passes.empty()) passes.back().to = index + 1;
     } else if (source.kind == MarkKind::kOptimizer) {
       if (std::exchange(is_exact, true) && !passes.empty()) visit(passes, true);

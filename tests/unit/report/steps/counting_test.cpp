@@ -1,3 +1,5 @@
+#include "report/steps/counting.h"
+
 #include "base/error.h"
 #include "report/analysis/step_choice.h"
 #include "report/steps/reading.h"
@@ -190,6 +192,27 @@ TEST_CASE("many batches with no update are evaluation, even with gradients", "[s
     for (const int batches : {1, 2, 9, 1, 3, 1, 8, 2}) update(job.main().repeats(batches, pass));
     CHECK(evaluation_ms(job) == 0);
   }
+}
+
+TEST_CASE("calls that share a mark are evaluation as well", "[steps]") {
+  enum Source : uint16_t { kLoader, kModel, kUpdate };
+  report::ProcessMarks process{{{MarkKind::kBatch}, {MarkKind::kModule}, {MarkKind::kOptimizer}},
+                               {}};
+  const auto add = [&](Source source, uint32_t count = 1) {
+    process.marks.push_back({process.marks.size() * kNsPerMs, count, source});
+  };
+  for (int step = 0; step < 20; ++step) {
+    for (int pair = 0; step == 10 && pair < 3; ++pair) {
+      add(kLoader);
+      add(kLoader);
+      add(kModel, 2);
+    }
+    for (const Source source : {kLoader, kModel, kUpdate}) add(source);
+  }
+
+  const report::StepSeries series =
+      report::count_steps(process, 100 * kNsPerMs).value_or(report::StepSeries{});
+  CHECK(series.evaluation_ns({}) == 9 * kNsPerMs);
 }
 
 TEST_CASE("a teacher that runs in every step is no evaluation", "[steps]") {
