@@ -112,6 +112,14 @@ uint64_t first_start_ns(const StepSeries& series, const ProcessMarks& process, c
   return std::min(start_ns, process.marks[index].time_ns);
 }
 
+// Steps are chosen by their times, and several may have ended within one microsecond.
+void give_each_a_moment(StepSeries& series) {
+  for (size_t index = 0; index < series.runs.size(); ++index) {
+    StepRun& run = series.runs[index];
+    run.end_ns = std::max(run.end_ns, series.start_of(index) + run.count);
+  }
+}
+
 }  // namespace
 
 std::optional<StepSeries> count_steps(const ProcessMarks& process, uint64_t end_ns) {
@@ -151,6 +159,7 @@ std::optional<StepSeries> count_steps(const ProcessMarks& process, uint64_t end_
     if (series.basis == MarkKind::kOptimizer && !end_at_batches(series, process, beats))
       series.boundary = StepSeries::Boundary::kAfterOptimizer;
   }
+  give_each_a_moment(series);
   series.is_main_loop = series.basis == MarkKind::kStep ||
                         (series.runs.back().end_ns - series.start_ns) * kLeastPart >=
                             end_ns - std::min(end_ns, series.start_ns);

@@ -245,6 +245,17 @@ TEST_CASE("a few steps before the real work leave the steady state to that", "[s
   CHECK(job.overview().steady.length_ns() > 3900 * kNsPerMs);
 }
 
+TEST_CASE("steps that end at the same time can be chosen singly", "[steps]") {
+  Job job;
+  job.main().repeats(3, [](Thread& main) {
+    main.runs(20, kUsefulWork).marks(MarkKind::kStep).marks(MarkKind::kStep);
+  });
+  const report::StepSeries series = report::read_steps(job.paths()).series.at(0);
+
+  for (uint64_t step = 0; step < 6; ++step)
+    CHECK(series.count_in(series.span_of(step, step).value_or(report::TimeSpan{})) == 1);
+}
+
 TEST_CASE("ranges of steps are taken as people type them", "[steps]") {
   const auto parsed = [](const char* text) {
     const auto [first, last] = report::parse_step_range(text);
