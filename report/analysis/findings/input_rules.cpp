@@ -84,7 +84,7 @@ MaybeFinding find_dataloader_bound(const Evidence& evidence) {
   const uint64_t ns =
       std::min(all.ns + restart_ns,
                static_cast<uint64_t>(idle_share * static_cast<double>(evidence.steady_ns())));
-  if (!evidence.matters(ns, 0.15)) return std::nullopt;
+  if (!evidence.matters(ns, 0.12)) return std::nullopt;
   const Amount in_process = evidence.of_steady_lead([&](const Entry& entry, const StackFact& fact) {
     return fact.has(tag::kLoadingInProcess) ? entry.weights.wall_ns : 0;
   });

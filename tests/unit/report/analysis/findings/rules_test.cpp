@@ -64,13 +64,13 @@ TEST_CASE("dataloader-bound: short restarts count, and a library's loop is not t
       main.runs(restart_ms,
                 "train@train.py:10;"
                 "_MultiProcessingDataLoaderIter.__init__@torch/utils/data/dataloader.py");
-      main.waits(13, "train@train.py:10" + kNextBatch + ";[wait: pipe]");
-      main.runs(87 - restart_ms, model_line + kBackward + kMatmul);
+      main.waits(10, "train@train.py:10" + kNextBatch + ";[wait: pipe]");
+      main.runs(90 - restart_ms, model_line + kBackward + kMatmul);
     });
     return findings_of(job);
   };
-  CHECK(with(4, "train@train.py:20") == "dataloader-bound costs 340 ms at train.py:10");
-  CHECK(with(4, "train@train.py:10") == "dataloader-bound costs 340 ms at train.py:5");
+  CHECK(with(4, "train@train.py:20") == "dataloader-bound costs 280 ms at train.py:10");
+  CHECK(with(4, "train@train.py:10") == "dataloader-bound costs 280 ms at train.py:5");
   CHECK(with(0, "train@train.py:10").empty());
 }
 
