@@ -68,7 +68,7 @@ make_venv() {
   # Chained, as set -e does not reach a caller that tests the result.
   install_packages python3-venv &&
     /usr/bin/python3 -m venv "$venv" &&
-    "$venv/bin/pip" install --quiet "$@" &&
+    "$venv/bin/python" -m pip install --quiet "$@" &&
     echo "$*" >"$venv/installed"
 }
 

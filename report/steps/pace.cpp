@@ -53,6 +53,30 @@ void find_outliers(StepSeries& series) {
   }
 }
 
+// Starting its workers, its metrics and saving the best model make no marks. So where a step with
+// an evaluation is still slow, all but a usual step's time goes with that.
+void widen_evaluations(StepSeries& series) {
+  const bool works_first =
+      series.basis != StepBasis::kStep && series.boundary != StepSeries::Boundary::kAfterOptimizer;
+  std::vector<TimeSpan> spans = series.evaluations;
+  for (size_t index = 0; index < series.runs.size(); ++index) {
+    StepRun& run = series.runs[index];
+    const TimeSpan span{series.start_of(index), run.end_ns};
+    if (!run.is_slow || series.evaluation_ns(span) == 0) continue;
+    run.wall_ns = usual_wall_ns(series, index);
+    run.is_slow = run.is_whole = false;
+    spans.push_back(works_first ? TimeSpan{span.from_ns + run.wall_ns, span.to_ns}
+                                : TimeSpan{span.from_ns, span.to_ns - run.wall_ns});
+  }
+  std::ranges::sort(spans, {}, &TimeSpan::from_ns);
+  series.evaluations.clear();
+  for (const TimeSpan span : spans) {
+    if (series.evaluations.empty() || span.from_ns > series.evaluations.back().to_ns)
+      series.evaluations.push_back(span);
+    series.evaluations.back().to_ns = std::max(series.evaluations.back().to_ns, span.to_ns);
+  }
+}
+
 void find_steady_steps(StepSeries& series) {
   std::vector<StepRun>& runs = series.runs;
   size_t first = 1;
@@ -137,6 +161,7 @@ void judge_pace(StepSeries& series) {
         (span.length_ns() - (leaves_out_evaluation ? series.evaluation_ns(span) : 0)) / run.count;
   }
   find_outliers(series);
+  if (leaves_out_evaluation) widen_evaluations(series);
   find_steady_steps(series);
   series.slows_down = slows_down(series);
   divide_into_parts(series);

@@ -15,7 +15,9 @@ void Pot::add(Sighting sighting) {
   last_time_ns_ = std::max(last_time_ns_, sighting.time_ns);
   if (!sighting.is_exact) last_place_ = sighting.place;
   Sighting* last = sightings_.empty() ? nullptr : &sightings_.back();
-  if (last != nullptr && last->place == sighting.place && last->is_exact == sighting.is_exact) {
+  // A share is recorded as one stretch of time, so the same wait in a later step stays apart.
+  if (last != nullptr && last->place == sighting.place && last->is_exact == sighting.is_exact &&
+      excess(sighting.time_ns, last->time_ns) <= 2 * sighting.ns) {
     last->time_ns = sighting.time_ns;
     last->ns += sighting.ns;
     last->spare_ns += sighting.spare_ns;

@@ -148,14 +148,16 @@ TEST_CASE("evaluation between epochs is a phase, and no part of a step", "[steps
           [](Thread& main) { update(learn(main)); }, "60 by optimizer, 40 ms"),
       std::pair<std::function<void(Thread&)>, std::string>([](Thread& main) { learn(fetch(main)); },
                                                            "60 by batches, 40 ms"));
+  const uint64_t metrics_ms = GENERATE(0, 500);
   Job job;
   for (int epoch = 0; epoch < 3; ++epoch) {
     job.main().repeats(20, step);
     if (epoch != 2) job.main().repeats(30, [](Thread& main) { infer(fetch(main, 9)); });
+    if (epoch != 2) job.main().runs(metrics_ms, "test@train.py:33");
   }
 
   CHECK(steps_of(job) == counted);
-  CHECK(evaluation_ms(job) == 1800);
+  CHECK(evaluation_ms(job) == 1800 + 2 * metrics_ms);
 }
 
 TEST_CASE("a teacher that runs in every step is no evaluation", "[steps]") {

@@ -50,6 +50,19 @@ void for_each_trigger_and_seed(const std::function<void(Job&, Trigger)>& test) {
   }
 }
 
+TEST_CASE("a wait that comes back is paid at each of its times", "[ledger]") {
+  const auto wait = std::make_shared<const sampler::Place>();
+  sampler::Pot pot;
+  for (const uint64_t ms : {10, 20, 30, 110, 120, 310})
+    pot.add({wait, ms * kNsPerMs, 10 * kNsPerMs});
+  std::map<uint64_t, uint64_t> paid_ms;  // By when it ends.
+  pot.divide(60 * kNsPerMs, 400 * kNsPerMs, 10 * kNsPerMs, [&](const sampler::Sighting& share) {
+    paid_ms[share.time_ns / kNsPerMs] += share.ns / kNsPerMs;
+  });
+
+  CHECK(paid_ms == std::map<uint64_t, uint64_t>{{30, 30}, {120, 20}, {310, 10}});
+}
+
 TEST_CASE("a loop that is paced by the clock has true shares at any period", "[ledger]") {
   for (const uint64_t frame_us : {1000, 4000, 8000, 10'101, 20'000, 100'000}) {
     for (const bool is_busy : {false, true}) {
