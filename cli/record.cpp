@@ -51,11 +51,12 @@ int end_like(const recording::Ending& ending) {
   return 128 + signal;
 }
 
-// A longer recording would keep the user waiting.
-void tell_overview(const sampler::RecordResult& result) {
+// A longer recording would keep the user waiting. Returns whether it was told.
+bool tell_overview(const sampler::RecordResult& result) {
   constexpr uint64_t kLargestSize = 4 * kMiB;
   constexpr uint64_t kLeastDurationNs = kNsPerSecond / 2;
-  if (result.file_size > kLargestSize || result.statistics.duration_ns < kLeastDurationNs) return;
+  if (result.file_size > kLargestSize || result.statistics.duration_ns < kLeastDurationNs)
+    return false;
   try {
     const auto in_cpu_time = [](const report::Profile& /*profile*/) {
       return report::Metric::kCpu;
@@ -65,13 +66,19 @@ void tell_overview(const sampler::RecordResult& result) {
     for (const std::string& line :
          summarize(report::make_overview({result.output}, small, {}, in_cpu_time)))
       say(line);
+    return true;
   } catch (const std::exception&) {
-    // It went to a pipe or a device, has been moved, or has too many different stacks.
+    // It went to a pipe or a device, has been moved, or has too many different stacks or steps.
+    return false;
   }
 }
 
 void summarize(const sampler::RecordResult& result) {
-  tell_overview(result);
+  const recording::Ending& ending = result.ending;
+  const bool ended_well = !ending.unknown && ending.exit_code == 0 && ending.signal == 0;
+  if (!tell_overview(result) && result.has_stalled && !ended_well) {
+    for (const std::string& line : summarize_hang(result.output)) say(line);
+  }
   const recording::Statistics& totals = result.statistics;
   const std::string lost =
       totals.lost_samples != 0 ? fmt::format(", {} lost", format_count(totals.lost_samples)) : "";

@@ -72,8 +72,10 @@ void move_tails(const std::vector<std::string>& paths, const LoadOptions& option
   Profile profile;
   const StackFacts facts(profile);
   std::vector<Sightings> seen(steps.series.size());
-  const LoadOptions whole{
-      .steps = options.steps, .most_nodes = options.most_nodes, .on_read = options.on_read};
+  const LoadOptions whole{.steps = options.steps,
+                          .your_code = options.your_code,
+                          .most_nodes = options.most_nodes,
+                          .on_read = options.on_read};
   stream_profile(profile, paths, whole, [&](uint64_t time_ns, const Entry& entry) {
     if (entry.part != StepPart::kSlow && !is_typical(entry.part)) return;
     const StackFact fact = facts.of(entry.stack);

@@ -6,6 +6,7 @@
 #include "base/int_map.h"
 #include "recording/program_name.h"
 #include "report/frameworks/operator_names.h"
+#include "report/loading/input_stream.h"
 #include "report/loading/profile_builder.h"
 #include "report/naming/namesakes.h"
 
@@ -54,8 +55,12 @@ Profile load_profile(const std::vector<std::string>& paths, const LoadOptions& o
 
 void stream_profile(Profile& profile, const std::vector<std::string>& paths,
                     const LoadOptions& options, const OnEntry& on_entry) {
+  stream_inputs(profile, recording::find_inputs(paths), options, on_entry);
+}
+
+void stream_inputs(Profile& profile, const std::vector<recording::Input>& inputs,
+                   const LoadOptions& options, const OnEntry& on_entry) {
   const auto builder = ProfileBuilder::create(profile, options, on_entry);
-  const std::vector<recording::Input> inputs = recording::find_inputs(paths);
   for (const recording::Input& input : inputs) {
     recording::Reader reader(input);
     builder->begin_recording();

@@ -186,10 +186,7 @@ std::vector<std::string> summarize(const Overview& overview) {
   constexpr uint64_t kLeastSamples = 50;
   constexpr double kLeastMentionedShare = 0.05;
   std::vector<std::string> lines;
-  if (overview.hang) {
-    lines.push_back("hang: " + describe_stall(*overview.hang));
-    for (const std::string& group : describe_groups(*overview.hang)) lines.push_back("  " + group);
-  }
+  if (overview.hang) lines = summarize(*overview.hang);
   if (overview.steps) lines.push_back(describe_steps(overview));
   if (overview.steps) lines.back().pop_back();
   if (overview.steady_samples < kLeastSamples) return lines;

@@ -11,6 +11,24 @@ namespace {
 
 using recording::MarkKind;
 
+// Leaves of the older half only how many each source made.
+void forget_older_half(std::vector<Mark>& marks) {
+  // If one optimizer's marks went back further than another's, their counts would be added up.
+  std::ranges::stable_sort(marks, {}, &Mark::time_ns);
+  const auto middle = marks.begin() + std::ssize(marks) / 2;
+  std::map<uint16_t, Mark> sums;
+  for (const Mark& mark : std::span(marks.begin(), middle)) {
+    Mark& sum = sums.try_emplace(mark.source, Mark{0, 0, mark.source, true}).first->second;
+    sum.time_ns = mark.time_ns;
+    sum.count += std::min(mark.count, UINT32_MAX - sum.count);
+  }
+  std::vector<Mark> kept;
+  kept.reserve(sums.size() + (marks.end() - middle));
+  for (const auto& [source, sum] : sums) kept.push_back(sum);
+  kept.insert(kept.end(), middle, marks.end());
+  marks = std::move(kept);
+}
+
 class MarkCollector final : public recording::Visitor {
  public:
   struct Collected {
@@ -20,7 +38,9 @@ class MarkCollector final : public recording::Visitor {
     std::vector<uint64_t> next;            // By source: the number that its next mark should have.
   };
 
-  explicit MarkCollector(size_t most_marks) : marks_left_(most_marks) {}
+  enum class Excess : uint8_t { kRefuse, kForget };
+
+  MarkCollector(size_t most_marks, Excess excess) : most_marks_(most_marks), excess_(excess) {}
 
   [[nodiscard]] bool wants_samples() const override { return false; }
 
@@ -32,8 +52,6 @@ class MarkCollector final : public recording::Visitor {
     Collected& own = processes[record.process];
     own.process.id = record.process;
     if (record.gaps_us.empty() || own.sources.size() > UINT16_MAX) return;
-    if (record.gaps_us.size() > marks_left_) throw Error("there are too many steps");
-    marks_left_ -= record.gaps_us.size();
 
     const auto [entry, added] = own.sources.try_emplace(record.source, own.sources.size());
     const uint16_t source = entry->second;
@@ -44,6 +62,7 @@ class MarkCollector final : public recording::Visitor {
     const auto add = [&](uint64_t time_us, uint64_t count, bool is_skipped) {
       own.next[source] += count;
       if (count == 0) return;
+      if (++mark_count_ > most_marks_) make_room();
       own.marks.marks.push_back({time_us * kNsPerUs,
                                  static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX)),
                                  source, is_skipped});
@@ -57,7 +76,24 @@ class MarkCollector final : public recording::Visitor {
   std::map<uint32_t, Collected> processes;  // By id, so parents come first.
 
  private:
-  size_t marks_left_;
+  void make_room() {
+    if (excess_ == Excess::kForget) {
+      size_t longest = 0;
+      for (const auto& [id, own] : processes) longest = std::max(longest, own.marks.marks.size());
+      for (auto& [id, own] : processes) {
+        std::vector<Mark>& marks = own.marks.marks;
+        if (4 * marks.size() < longest) continue;
+        mark_count_ -= marks.size();
+        forget_older_half(marks);
+        mark_count_ += marks.size();
+      }
+    }
+    if (mark_count_ > most_marks_) throw Error("there are too many steps");
+  }
+
+  size_t most_marks_;
+  Excess excess_;
+  size_t mark_count_ = 0;
 };
 
 // A process that only helps has its own loops, such as that of a pool's worker over its images.
@@ -117,10 +153,20 @@ Steps read_steps(const std::vector<std::string>& paths, size_t most_marks) {
   uint32_t recording = 0;
   for (const recording::Input& input : recording::find_inputs(paths)) {
     recording::Reader reader(input);
-    MarkCollector collector(most_marks);
+    MarkCollector collector(most_marks, MarkCollector::Excess::kRefuse);
     reader.read(collector);
     add_recording(steps, recording++, collector, reader.summary().statistics.duration_ns);
   }
+  return steps;
+}
+
+Steps read_last_steps(const recording::Input& input, size_t most_marks,
+                      const std::function<void(double share)>& on_read) {
+  recording::Reader reader(input);
+  MarkCollector collector(most_marks, MarkCollector::Excess::kForget);
+  reader.read(collector, on_read);
+  Steps steps;
+  add_recording(steps, 0, collector, reader.summary().statistics.duration_ns);
   return steps;
 }
 

@@ -8,6 +8,7 @@
 #include "report/analysis/match_functions.h"
 #include "report/facts/stack_facts.h"
 #include "report/naming/naming.h"
+#include "report/views/step_view.h"
 #include "report/views/views.h"
 
 namespace sprof::report {
@@ -29,12 +30,6 @@ DiffUnit choose_unit(const DiffInput& before, const DiffInput& after) {
 std::string name_of(DiffUnit unit) {
   if (unit == DiffUnit::kRun) return {};
   return unit == DiffUnit::kEntry ? "entry" : "step";
-}
-
-std::string_view describe(StepBasis basis) {
-  constexpr std::string_view kBases[] = {"sprof.step()", "optimizer steps", "DataLoader batches",
-                                         "a record_function label", "calls of the model"};
-  return kBases[static_cast<size_t>(basis)];
 }
 
 Table by_phase(const Selection& selection) {

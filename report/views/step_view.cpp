@@ -124,6 +124,12 @@ Table by_step(const TimedProfile& timed, const Selection& selection, const LoadO
   return table;
 }
 
+std::string_view describe(StepBasis basis) {
+  constexpr std::string_view kBases[] = {"sprof.step()", "optimizer steps", "DataLoader batches",
+                                         "a record_function label", "calls of the model"};
+  return kBases[static_cast<size_t>(basis)];
+}
+
 std::string format_step_time(uint64_t ns) {
   const double ms = ratio(ns, kNsPerMs);
   if (ms < 1 || ms >= 100) return format_duration(ns);

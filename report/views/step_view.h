@@ -15,4 +15,7 @@ namespace sprof::report {
 // With three digits, as a step's time is measured and not sampled.
 [[nodiscard]] std::string format_step_time(uint64_t ns);
 
+// What was counted, such as "optimizer steps".
+[[nodiscard]] std::string_view describe(StepBasis basis);
+
 }  // namespace sprof::report

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/descriptors.h"
 #include "sampler/launch/agent_environment.h"
 #include "sampler/launch/job.h"
@@ -65,6 +66,7 @@ recording::Ending record(const RecordOptions& options) {
     loop.report_progress_to(stall_watch);
     loop.run(job.end_fd(), [] { return true; });
     stall_watch.cancel();
+    const bool has_stalled = stall_watch.has_stalled(monotonic_ns());
     if (job.has_ended()) end = job.wait();
     if (!end) gpu.end_early();
     const recording::Ending ending = end ? end->ending : recording::Ending{.unknown = true};
@@ -73,7 +75,8 @@ recording::Ending record(const RecordOptions& options) {
     writer.finish(loop.statistics(cpu_ns), ending);
     output.recover(writer.file());
     if (writer.error() == 0) {
-      options.on_complete({ending, sink.statistics(), writer.file_size(), output.name()});
+      options.on_complete(
+          {ending, sink.statistics(), writer.file_size(), output.name(), has_stalled});
     }
     if (writer.error() != 0) {
       failure = fmt::format("cannot write {}: {}", output.name(), errno_text(writer.error()));

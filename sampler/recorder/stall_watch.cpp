@@ -17,11 +17,12 @@ constexpr uint64_t kTimePerCost = 100;
 }  // namespace
 
 void StallWatch::see(uint64_t now_ns, uint64_t marks) {
-  if (!explain_ || has_told_) return;
+  if (marks > marks_) progressed_ns_ = now_ns;
   if (std::exchange(marks_, marks) != marks) {
     quiet_since_ns_ = now_ns;
     next_question_ns_ = marks != 0 ? now_ns + kFirstQuestionNs : ~0ULL;
   }
+  if (!explain_ || has_told_) return;
   if (!answer_.valid()) {
     if (now_ns >= std::max(next_question_ns_, affordable_from_ns_)) ask(now_ns);
     return;
@@ -33,6 +34,12 @@ void StallWatch::see(uint64_t now_ns, uint64_t marks) {
   if (quiet_since_ns_ > asked_ns_) return;
   for (const std::string& line : lines) tell_(line);
   has_told_ = !lines.empty();
+}
+
+bool StallWatch::has_stalled(uint64_t now_ns) const {
+  // The shortest hang, less the time between flushes.
+  constexpr uint64_t kLeastStallNs = 2 * kNsPerSecond;
+  return progressed_ns_ != 0 && now_ns >= progressed_ns_ + kLeastStallNs;
 }
 
 void StallWatch::ask(uint64_t now_ns) {

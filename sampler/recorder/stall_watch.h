@@ -25,6 +25,8 @@ class StallWatch {
   // To be called after each flush, with how many marks the job's processes have made. It never
   // waits, and tells of one hang at most.
   void see(uint64_t now_ns, uint64_t marks);
+  // Whether the job made progress, but has made none lately.
+  [[nodiscard]] bool has_stalled(uint64_t now_ns) const;
   // No answer is wanted any more.
   void cancel() { is_cancelled_ = true; }
 
@@ -35,7 +37,8 @@ class StallWatch {
   std::string path_;
   std::function<void(const std::string&)> tell_;
   uint64_t marks_ = 0;
-  uint64_t quiet_since_ns_ = 0;
+  uint64_t progressed_ns_ = 0;
+  uint64_t quiet_since_ns_ = 0;  // A process that ends starts this anew too.
   uint64_t next_question_ns_ = ~0ULL;
   uint64_t asked_ns_ = 0;
   uint64_t affordable_from_ns_ = 0;

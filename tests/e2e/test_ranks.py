@@ -87,3 +87,16 @@ def test_a_hang_is_told_while_it_lasts_and_other_stalls_are_not(user):
     for mode in ("saving", "done"):
         assert "hang" not in told[mode].read_text()
         assert user.table(f"{mode}.data")["hang"] is None
+
+
+@pytest.mark.full
+def test_a_hang_is_told_at_the_end_of_a_run_too_long_for_a_summary(user):
+    program = user.program("long_then_stuck.py")
+    env = {"PYTHONPATH": str(user.install / "lib/sprof/python")}
+    command = [SYSTEM_PYTHON, program, "sprof.data", "4.1", "6.5"]
+    run = user.record(*command, options=["-F", "10000"], env=env, status=1)
+    (told,) = (line for line in run.stderr.splitlines() if line.startswith("sprof: hang: "))
+
+    assert told.endswith(f"after step {run.stdout.strip()}")
+    assert line_of(program, "stuck") in run.stderr
+    assert "counted by" not in run.stderr

@@ -59,12 +59,13 @@ def test_steps_agree_with_the_scripts_own_timer(loops, name):
 
 
 def test_a_block_counts_steps_by_each_basis(user, any_torch_python):
-    command = [any_torch_python, user.program("step_loops.py"), "--blocks", "gan", *BASES]
+    names = ["gan", *BASES, "streams"]
+    command = [any_torch_python, user.program("step_loops.py"), "--blocks", *names]
     env = package(user) | {"PATH": str(user.install / "bin")}
     options = {"cwd": user.directory, "user": user.user, "capture_output": True, "text": True}
     found = truths(subprocess.run(command, env=env, check=True, **options))
 
-    assert len(found) == 4
+    assert len(found) == len(names)
     for truth in found:
         basis = BASES.get(truth["name"], "optimizer")
         assert_steps_are(truth, user.table(truth["name"])["steps"], basis)

@@ -9,6 +9,7 @@ import json
 import os
 import statistics
 import sys
+import threading
 import time
 
 import torch
@@ -113,6 +114,24 @@ def inference():
     transform, model = nn.Identity(), nn.Sequential(Model(), nn.ReLU())
     for _ in timed(range(26)):
         model(transform(torch.ones(4)))
+
+
+def streams():
+    """Its labels are ended by another thread, as a server's are."""
+
+    def stream():
+        with record_function("streaming"):
+            yield
+
+    begun = [stream() for _ in range(20)]
+    for each in begun:
+        next(each)
+    thread = threading.Thread(target=list, args=[itertools.chain(*begun)])
+    thread.start()
+    thread.join()
+    model, optimizer = make_pair()
+    for _ in timed(range(20)):
+        learn(model, optimizer, torch.ones(4))
 
 
 def run(name):

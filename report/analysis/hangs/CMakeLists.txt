@@ -1,2 +1,2 @@
 sprof_folder(USES recording report/analysis report/facts report/frameworks report/loading
-    report/naming)
+    report/naming report/steps)

@@ -203,7 +203,10 @@ bool may_hang(const Profile& profile) {
 
 std::optional<Hang> find_hang(const std::vector<std::string>& paths, const LoadOptions& options) {
   if (options.steps->series.empty()) return std::nullopt;
-  const StallLog log(paths, options);
+  return judge_stall(StallLog(recording::find_inputs(paths), options));
+}
+
+std::optional<Hang> judge_stall(const StallLog& log) {
   SourceText source(log.profile);
   std::vector<Stand> stands = find_stands(log, source);
   std::vector<Stand> standing;

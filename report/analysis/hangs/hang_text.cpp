@@ -84,6 +84,12 @@ std::vector<std::string> describe_groups(const Hang& hang, size_t most) {
   return lines;
 }
 
+std::vector<std::string> summarize(const Hang& hang) {
+  std::vector<std::string> lines = {"hang: " + describe_stall(hang)};
+  for (const std::string& group : describe_groups(hang)) lines.push_back("  " + group);
+  return lines;
+}
+
 Finding make_finding(const Hang& hang) {
   // A rank that has exited stands nowhere.
   const auto placed = std::ranges::find_if(

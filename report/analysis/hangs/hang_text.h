@@ -16,6 +16,8 @@ constexpr size_t kMostShownGroups = 6;
 // A line for each group: who, doing what, and where.
 [[nodiscard]] std::vector<std::string> describe_groups(const Hang& hang,
                                                        size_t most = kMostShownGroups);
+// A line about the stall, and those of the groups beneath it.
+[[nodiscard]] std::vector<std::string> summarize(const Hang& hang);
 
 [[nodiscard]] Finding make_finding(const Hang& hang);
 

@@ -2,6 +2,7 @@
 
 #include "recording/markers.h"
 #include "report/frameworks/long_work.h"
+#include "report/loading/input_stream.h"
 
 namespace sprof::report {
 
@@ -14,14 +15,15 @@ std::vector<uint64_t> find_last_marks(const Steps& steps, size_t recordings) {
   return times_ns;
 }
 
-StallLog::StallLog(const std::vector<std::string>& paths, const LoadOptions& options)
+StallLog::StallLog(const std::vector<recording::Input>& inputs, const LoadOptions& options)
     : last_marks_ns(find_last_marks(*options.steps, 0)) {
   const LoadOptions whole{.steps = options.steps,
+                          .your_code = options.your_code,
                           .with_arguments = options.with_arguments,
                           .most_nodes = options.most_nodes,
                           .on_read = options.on_read};
-  stream_profile(profile, paths, whole,
-                 [this](uint64_t time_ns, const Entry& entry) { add(time_ns, entry); });
+  stream_inputs(profile, inputs, whole,
+                [this](uint64_t time_ns, const Entry& entry) { add(time_ns, entry); });
   for (const Function& function : profile.functions) {
     const bool has_python_name =
         function.kind == FunctionKind::kPython || function.kind == FunctionKind::kMethod;

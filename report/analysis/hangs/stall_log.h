@@ -31,8 +31,8 @@ struct ThreadLog {
 
 class StallLog {
  public:
-  // Reads the recordings whole. `options` has their steps.
-  StallLog(const std::vector<std::string>& paths, const LoadOptions& options);
+  // Reads the inputs whole. `options` has their steps.
+  StallLog(const std::vector<recording::Input>& inputs, const LoadOptions& options);
   StallLog(const StallLog&) = delete;
   StallLog& operator=(const StallLog&) = delete;
   ~StallLog() = default;
@@ -51,5 +51,10 @@ class StallLog {
  private:
   void add(uint64_t time_ns, const Entry& entry);
 };
+
+struct Hang;
+
+// The rules of find_hang().
+[[nodiscard]] std::optional<Hang> judge_stall(const StallLog& log);
 
 }  // namespace sprof::report

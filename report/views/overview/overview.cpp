@@ -276,8 +276,6 @@ std::string_view name_of(StepBasis basis) {
 }
 
 std::string describe_steps(const Overview& overview) {
-  constexpr std::string_view kBases[] = {"sprof.step()", "optimizer steps", "DataLoader batches",
-                                         "a record_function label", "calls of the model"};
   if (!overview.steps) {
     if (!overview.profile->steps->series.empty()) return "No step ends in what the filters keep.";
     return overview.profile->session().source == "attach"
@@ -293,7 +291,7 @@ std::string describe_steps(const Overview& overview) {
     text += series->process.rank.empty() ? fmt::format(" in pid {}", series->process.pid)
                                          : " on rank " + series->process.rank;
   }
-  text += fmt::format(", counted by {}: median {}", kBases[static_cast<size_t>(series->basis)],
+  text += fmt::format(", counted by {}: median {}", describe(series->basis),
                       format_step_time(pace.median_ns));
   if (pace.p99_ns) text += ", p99 " + format_step_time(*pace.p99_ns);
   if (!pace.slow.empty()) text += fmt::format(", {} slow", format_count(pace.slow.size()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/utf8.h"
 #include "sampler/agent/torch/job_symbols.h"
 #include "sampler/cpython/object_layout.h"
 
@@ -64,11 +65,9 @@ std::string_view PythonText::encode(std::span<char> room) const {
     uint32_t point = (*this)[index];
     if (point == 0) point = ' ';
     if (point >= 0xd800 && point < 0xe000) point = '?';
-    const uint32_t more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    if (used + more >= room.size()) break;
-    room[used++] = static_cast<char>((more != 0 ? 0xff80U >> more : 0) | point >> 6 * more);
-    for (uint32_t rest = more; rest-- != 0;)
-      room[used++] = static_cast<char>(0x80 | (point >> 6 * rest & 0x3f));
+    const Utf8Character character(point);
+    if (used + character.bytes().size() > room.size()) break;
+    for (const char byte : character.bytes()) room[used++] = byte;
   }
   return {room.data(), used};
 }

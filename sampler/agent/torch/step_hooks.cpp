@@ -38,7 +38,8 @@ struct OpenLabels {
   struct Label {
     void* record;
     MarkKind kind;
-    uint32_t region;
+    uint16_t region;
+    bool is_listed;  // In g_open_records.
   };
 
   size_t count = 0;
@@ -55,6 +56,26 @@ struct OpenLabels {
 };
 
 SPROF_THREAD_LOCAL OpenLabels t_labels;
+
+// A generator may be resumed by another thread, and a future ends its label in any. The thread that
+// opened the label finds that out here.
+constinit std::array<std::atomic<void*>, 1024> g_open_records{};
+
+std::atomic<void*>& listing_of(void* record) {
+  return g_open_records[address_of(record) * 0x9e3779b97f4a7c15ULL >> 54];
+}
+
+void drop_labels_ended_elsewhere() {
+  size_t kept = 0;
+  for (const OpenLabels::Label label : t_labels.open()) {
+    if (!label.is_listed || listing_of(label.record).load() == label.record) {
+      t_labels.labels[kept++] = label;
+    } else if (label.kind == MarkKind::kLabel) {
+      leave_region(label.region);
+    }
+  }
+  t_labels.count = kept;
+}
 
 uint64_t thread_flag() {
   SPROF_THREAD_LOCAL static long t_pid = 0;
@@ -80,6 +101,7 @@ bool is_pytorchs_own(const PythonText& file, const PythonText& label_file) {
 }
 
 void open_label(void* record) {
+  drop_labels_ended_elsewhere();
   const OwnFrame top = OwnFrame::top();
   if (!top || !top.runs("__call__", "torch/_ops.py") || t_labels.count == t_labels.labels.size())
     return;
@@ -87,12 +109,12 @@ void open_label(void* record) {
   if (!method || !method->caller()) return;
   const OwnFrame owner = method->caller();
 
-  OpenLabels::Label label{record, MarkKind::kLabel, 0};
+  OpenLabels::Label label{record, MarkKind::kLabel, 0, false};
   if (!is_pytorchs_own(owner.file(), method->file())) {
     const auto [region, subject] = name_label(top.argument(1).first_item().text());
     if (t_labels.count == 0) add_mark(MarkKind::kLabel, subject, 0, monotonic_ns());
     enter_region(region);
-    label.region = static_cast<uint32_t>(region);
+    label.region = static_cast<uint16_t>(region);
   } else if (owner.runs("wrapper", "optim/optimizer.py") && !t_labels.has(MarkKind::kOptimizer)) {
     label.kind = MarkKind::kOptimizer;
     t_labels.optimizer = owner.argument(0).first_item().address();
@@ -103,6 +125,8 @@ void open_label(void* record) {
   } else {
     return;
   }
+  void* none = nullptr;
+  label.is_listed = listing_of(record).compare_exchange_strong(none, record);
   t_labels.labels[t_labels.count++] = label;
 }
 
@@ -166,6 +190,8 @@ void sprof_begin_record(void* record, uint8_t scope) {
 }
 
 void sprof_end_record(void* record) {
+  if (std::atomic<void*>& listed = listing_of(record); listed.load() == record)
+    listed.store(nullptr, std::memory_order_relaxed);
   if (t_labels.count != 0) close_label(record);
   return g_end_record.get()(record);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "sampler/stacks/names/pickled_code.h"
 
 namespace sprof::python {
@@ -23,11 +24,7 @@ std::string to_utf8(Bytes characters, uint32_t character_size) {
       text += static_cast<char>(point);
       continue;
     }
-    const int followers = point < 0x800 ? 1 : (point < 0x10000 ? 2 : 3);
-    text += static_cast<char>((0xff80U >> followers) | (point >> (6 * followers)));
-    for (int i = followers - 1; i >= 0; --i) {
-      text += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3f));
-    }
+    text += Utf8Character(point).bytes();
   }
   return text;
 }
