@@ -81,7 +81,10 @@ class StepTable {
       if (std::ranges::count(paths, summary.input.path) == 0) paths.push_back(summary.input.path);
     }
     stream_profile(profile, paths,
-                   {.from_ns = known.from_ns, .to_ns = known.to_ns, .steps = known.steps},
+                   {.from_ns = known.from_ns,
+                    .to_ns = known.to_ns,
+                    .steps = known.steps,
+                    .most_nodes = known.stacks.size()},
                    [this](uint64_t time_ns, const Entry& entry) { add(time_ns, entry); });
   }
 

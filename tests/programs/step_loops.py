@@ -9,6 +9,7 @@ import json
 import os
 import statistics
 import sys
+import threading
 import time
 
 import torch
@@ -17,7 +18,7 @@ from torch.profiler import record_function
 from torch.utils.data import DataLoader
 
 torch.set_num_threads(1)
-starts = []
+lengths = []
 
 
 class Model(nn.Linear):
@@ -45,9 +46,11 @@ class Samples(torch.utils.data.Dataset):
 
 
 def timed(items):
+    start = time.perf_counter()
     for item in items:
-        starts.append(time.perf_counter())
         yield item
+        lengths.append(time.perf_counter() - start)
+        start += lengths[-1]
 
 
 def make_pair():
@@ -115,11 +118,29 @@ def inference():
         model(transform(torch.ones(4)))
 
 
+def streams():
+    """Its labels are ended by another thread, as a server's are."""
+
+    def stream():
+        with record_function("streaming"):
+            yield
+
+    begun = [stream() for _ in range(20)]
+    for each in begun:
+        next(each)
+    thread = threading.Thread(target=list, args=[itertools.chain(*begun)])
+    thread.start()
+    thread.join()
+    model, optimizer = make_pair()
+    for _ in timed(range(20)):
+        learn(model, optimizer, torch.ones(4))
+
+
 def run(name):
-    starts.clear()
+    lengths.clear()
     globals()[name]()
-    median = statistics.median(after - before for before, after in zip(starts, starts[1:]))
-    truth = {"name": name, "pid": os.getpid(), "count": len(starts), "median_s": median}
+    median = statistics.median(lengths[1:])  # The first step warms up.
+    truth = {"name": name, "pid": os.getpid(), "count": len(lengths), "median_s": median}
     print(json.dumps(truth), flush=True)
 
 

@@ -69,5 +69,7 @@ def with_lightning():
 
 
 globals()[f"with_{sys.argv[1]}"]()
-median = statistics.median(after - before for before, after in zip(starts, starts[1:]))
+# Each epoch has ten steps. Its last interval has the evaluation, and the very first warms up.
+lengths = [starts[step + 1] - starts[step] for step in range(1, len(starts)) if step % 10 != 9]
+median = statistics.median(lengths)
 print(json.dumps({"count": len(starts), "median_s": median}))

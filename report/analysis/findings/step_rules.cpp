@@ -30,21 +30,23 @@ struct StepTime {
   }
 };
 
-StepTime time_in(const Evidence& evidence, const StepSeries& series, bool (*is_wanted)(StepPart)) {
-  const Profile& profile = evidence.profile();
+using Entries = std::span<const Entry* const>;  // Of one series' lead thread.
+
+StepTime time_in(const Evidence& evidence, const StepSeries& series, Entries entries,
+                 bool (*is_wanted)(StepPart)) {
   StepTime time;
-  const auto counts = [&](const Entry& entry) {
-    return evidence.is_lead(entry) && is_wanted(entry.part) &&
-           profile.steps_of(profile.threads[entry.thread].process) == &series;
-  };
-  time.with_cpu_waits = evidence.sum([&](const Entry& entry, const StackFact& /*fact*/) {
-    return counts(entry) ? entry.weights.wall_ns : 0;
-  });
-  time.all = evidence.sum([&](const Entry& entry, const StackFact& fact) -> uint64_t {
-    if (!counts(entry)) return 0;
-    time.by_phase[static_cast<size_t>(fact.phase)] += entry.weights.sampled(Metric::kWall);
-    return entry.weights.sampled(Metric::kWall);
-  });
+  for (const Entry* entry : entries) {
+    if (!is_wanted(entry->part)) continue;
+    const StackFact fact = evidence.facts.of(entry->stack);
+    const auto add = [&](Amount& amount, uint64_t ns) {
+      amount.ns += ns;
+      if (ns != 0 && fact.users_stack != 0)
+        amount.by_line[evidence.profile().stacks[fact.users_stack].frame] += ns;
+    };
+    add(time.with_cpu_waits, entry->weights.wall_ns);
+    add(time.all, entry->weights.sampled(Metric::kWall));
+    time.by_phase[static_cast<size_t>(fact.phase)] += entry->weights.sampled(Metric::kWall);
+  }
   const TimeSpan loaded = evidence.source.options.span_of(series);
   for (size_t run = series.run_at(loaded.from_ns); run < series.runs.size(); ++run) {
     if (!loaded.has(series.runs[run].end_ns)) break;
@@ -133,12 +135,13 @@ std::string advise_on_slow_steps(Phase phase, bool is_own_line) {
          "sizes of your inputs.";
 }
 
-MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& series) {
+MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& series,
+                                Entries entries) {
   const Pace pace = evidence.pace_of(series);
   if (pace.slow.empty()) return std::nullopt;
   const StepTime slow =
-      time_in(evidence, series, [](StepPart part) { return part == StepPart::kSlow; });
-  const StepTime usual = time_in(evidence, series, is_typical);
+      time_in(evidence, series, entries, [](StepPart part) { return part == StepPart::kSlow; });
+  const StepTime usual = time_in(evidence, series, entries, is_typical);
   const std::optional<uint32_t> line = line_of_excess(slow, usual);
   if (!line || usual.steps == 0) return std::nullopt;
 
@@ -194,13 +197,13 @@ MaybeFinding find_slow_steps_of(const Evidence& evidence, const StepSeries& seri
                             ""});
 }
 
-MaybeFinding find_slowing_of(const Evidence& evidence, const StepSeries& series) {
+MaybeFinding find_slowing_of(const Evidence& evidence, const StepSeries& series, Entries entries) {
   constexpr double kLeastStandardErrors = 4;
   if (!series.slows_down) return std::nullopt;
   const StepTime early =
-      time_in(evidence, series, [](StepPart part) { return part == StepPart::kEarly; });
+      time_in(evidence, series, entries, [](StepPart part) { return part == StepPart::kEarly; });
   const StepTime late =
-      time_in(evidence, series, [](StepPart part) { return part == StepPart::kLate; });
+      time_in(evidence, series, entries, [](StepPart part) { return part == StepPart::kLate; });
   const std::optional<uint32_t> line = line_of_excess(late, early);
   if (!line || early.all.ns == 0 || early.steps == 0) return std::nullopt;
 
@@ -237,10 +240,16 @@ MaybeFinding find_slowing_of(const Evidence& evidence, const StepSeries& series)
 
 // Ranks wait for one another, so only the rank with the cause has a line to name.
 MaybeFinding worst_of_ranks(const Evidence& evidence,
-                            MaybeFinding (*rule)(const Evidence&, const StepSeries&)) {
+                            MaybeFinding (*rule)(const Evidence&, const StepSeries&, Entries)) {
+  const Profile& profile = evidence.profile();
+  std::map<const StepSeries*, std::vector<const Entry*>> entries;
+  evidence.selection.for_each_entry([&](const Entry& entry) {
+    if (evidence.is_lead(entry) && entry.part != StepPart::kOutside)
+      entries[profile.steps_of(profile.threads[entry.thread].process)].push_back(&entry);
+  });
   MaybeFinding worst;
   for (const StepSeries* series : evidence.steps) {
-    MaybeFinding finding = rule(evidence, *series);
+    MaybeFinding finding = rule(evidence, *series, entries[series]);
     if (!finding || (worst && worst->ns >= finding->ns)) continue;
     if (evidence.steps.size() > 1 && !series->process.rank.empty())
       finding->evidence += fmt::format(" This is rank {}.", series->process.rank);

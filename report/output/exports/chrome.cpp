@@ -17,9 +17,15 @@
 namespace sprof::report {
 namespace {
 
-// For each rank, which makes about 20 MB.
+// Shared among the ranks. They make about 20 MB.
 constexpr size_t kMostStepSlices = 100'000;
 constexpr size_t kMostSlowSteps = 10'000;
+
+auto choose_step_edges(const LoadOptions& options) {
+  const size_t ranks =
+      std::clamp<size_t>(options.steps ? options.steps->series.size() : 1, 1, 1000);
+  return group_steps(options, kMostStepSlices / ranks, kMostSlowSteps / ranks).edges;
+}
 
 // The order of a process's tracks. Its threads follow.
 enum class Track : int8_t { kSteps = -3, kEvaluation, kPhases };
@@ -71,7 +77,7 @@ class ChromeWriter {
         profile_(selection.profile()),
         facts_(profile_),
         phased_threads_(threads_with_phases(selection, facts_)),
-        step_edges_(group_steps(timed.options(), kMostStepSlices, kMostSlowSteps).edges),
+        step_edges_(choose_step_edges(timed.options())),
         pids_(profile_.processes.size()),
         names_(profile_.frames.size() + profile_.regions.size()) {}
 
