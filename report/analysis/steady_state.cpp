@@ -135,7 +135,7 @@ SteadyState find_steady_state(const std::vector<std::string>& paths, const LoadO
   log.count_visits();
   const Selection selection = select_processes(profile, filters);
   const std::vector<Visits> visits = log.of(find_lead_threads(selection, facts));
-  const SteadyState whole{profile.from_ns, profile.to_ns};
+  SteadyState whole{profile.from_ns, profile.to_ns};
   if (visits.empty()) return whole;
 
   const uint64_t end_ns = std::clamp(std::ranges::max(visits, {}, &Visits::last_ns).last_ns + 1,

@@ -32,7 +32,7 @@ std::optional<SteadyState> choose_span(DiffInput& input, DiffUnit unit) {
   if (unit == DiffUnit::kCountedStep && input.filters.regions.empty())
     keep_to_steady_steps(input.options);
   if (unit != DiffUnit::kGivenStep) return std::nullopt;
-  const SteadyState steady = find_steady_state(input.paths, input.options, input.filters);
+  SteadyState steady = find_steady_state(input.paths, input.options, input.filters);
   cut_around(steady, input.options);
   return steady;
 }

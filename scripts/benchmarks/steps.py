@@ -28,7 +28,6 @@ STATEMENTS = {
     "A batch": "next(batches)",
     "A label, in and out": "with torch.profiler.record_function('label'): pass",
     "An outermost module's call": "module(0)",
-    "`sprof.step()`": "sprof.step()",
 }
 
 def measure():

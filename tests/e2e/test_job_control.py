@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from harness import SYSTEM_PYTHON
+from harness import SYSTEM_PYTHON, wait_until
 
 PRELUDE = """
 import os, select, subprocess, sys, time
@@ -52,6 +52,8 @@ def stopped_by(number):
 ANSWER = [("yes\n", "job: got yes"), ("", status(0))]
 FOREGROUND = [("fg\n", r"job\.py"), *ANSWER]
 SUSPEND = (CTRL_Z, stopped_by(signal.SIGTSTP))
+# The shell sees only its own child stop. A grandchild that has yet to could read what is typed.
+ALL_STOPPED = (None, "")
 
 # The job, and then in turn what is typed and what must appear.
 SCENARIOS = {
@@ -113,7 +115,7 @@ SCENARIOS = {
     "reads under timeout": ("under_timeout(); ask()", [RUN, *ANSWER]),
     "reads under timeout, with ctrl-z": (
         "under_timeout(); ask(); ask()",
-        [RUN, ("no\n", "job: ready"), SUSPEND, *FOREGROUND],
+        [RUN, ("no\n", "job: ready"), SUSPEND, ALL_STOPPED, *FOREGROUND],
     ),
     "handles SIGTSTP": (
         "signal(SIGTSTP, lambda *_: say('handled')); ask_awake()",
@@ -180,11 +182,21 @@ def interactive_shell(user):
             os.close(slave)
 
 
+def job_has_stopped(session):
+    states = subprocess.check_output(["ps", "-o", "state=,args=", "--sid", str(session)], text=True)
+    return all(line.startswith("T") for line in states.splitlines() if "job.py" in line)
+
+
 def play(user, steps, *prefix):
     """What appeared at each step, and all that the job said."""
     command = shlex.join([*prefix, SYSTEM_PYTHON, "job.py"])
     with interactive_shell(user) as terminal:
-        shown = [terminal.type_and_expect(k.replace("JOB", command), want) for k, want in steps]
+        shown = []
+        for keys, want in steps:
+            if keys is None:
+                wait_until(lambda: job_has_stopped(os.getsid(os.tcgetpgrp(terminal.fd))))
+            else:
+                shown.append(terminal.type_and_expect(keys.replace("JOB", command), want))
         # The shell has its terminal back.
         terminal.type_and_expect("echo $((6 * 9))th\n", "54th")
     return shown, sorted(re.findall(r"job: [\w ]+", terminal.screen))

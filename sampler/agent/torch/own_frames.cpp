@@ -44,6 +44,19 @@ Value at(uint64_t address) {
   return load<Value>(to_pointer<const void>(address));
 }
 
+PythonText text_at(const Layout& layout, uint64_t string) {
+  const uint32_t state = at<uint32_t>(string + layout.string_state) >> layout.string_kind_shift;
+  const uint32_t character_size = state & 7;
+  const bool is_compact = (state & 8) != 0;
+  const bool is_ascii = (state & 16) != 0;
+  if (character_size == 0) return {};
+  const uint64_t data =
+      string + (is_compact && is_ascii ? layout.string_ascii_data : layout.string_compact_data);
+  return {{to_pointer<const std::byte>(is_compact ? data : at(data)),
+           at(string + layout.object_size()) * character_size},
+          character_size};
+}
+
 }  // namespace
 
 uint32_t PythonText::operator[](size_t index) const {
@@ -52,7 +65,16 @@ uint32_t PythonText::operator[](size_t index) const {
                              : load<uint32_t>(&bytes[4 * index]);
 }
 
+bool PythonText::begins_like(const PythonText& other, size_t length) const {
+  if (length > std::min(size(), other.size())) return false;
+  if (character_size == other.character_size)
+    return as_text(bytes).starts_with(as_text(other.bytes.first(length * character_size)));
+  while (length != 0 && (*this)[length - 1] == other[length - 1]) --length;
+  return length == 0;
+}
+
 bool PythonText::ends_with(std::string_view ascii) const {
+  if (character_size == 1) return as_text(bytes).ends_with(ascii);
   size_t index = size();
   return index >= ascii.size() && std::all_of(ascii.rbegin(), ascii.rend(), [&](uint8_t letter) {
            return (*this)[--index] == letter;
@@ -86,18 +108,7 @@ OwnObject OwnObject::first_item() const {
 }
 
 PythonText OwnObject::text() const {
-  if (!has_type_flag(kIsString)) return {};
-  const uint32_t state =
-      at<uint32_t>(address_ + layout_->string_state) >> layout_->string_kind_shift;
-  const uint32_t character_size = state & 7;
-  const bool is_compact = (state & 8) != 0;
-  const bool is_ascii = (state & 16) != 0;
-  if (character_size == 0) return {};
-  const uint64_t data = address_ + (is_compact && is_ascii ? layout_->string_ascii_data
-                                                           : layout_->string_compact_data);
-  return {{to_pointer<const std::byte>(is_compact ? data : at(data)),
-           at(address_ + layout_->object_size()) * character_size},
-          character_size};
+  return has_type_flag(kIsString) ? text_at(*layout_, address_) : PythonText();
 }
 
 OwnFrame::OwnFrame(const Layout& layout, uint64_t address) : layout_(&layout), address_(address) {
@@ -123,12 +134,16 @@ OwnFrame OwnFrame::caller() const { return {*layout_, at(address_ + layout_->fra
 
 uint64_t OwnFrame::code() const { return at(address_ + layout_->frame_code) & ~Layout::kTagBits; }
 
-PythonText OwnFrame::name() const {
-  return OwnObject(*layout_, at(code() + layout_->code_name)).text();
-}
+PythonText OwnFrame::name() const { return text_at(*layout_, at(code() + layout_->code_name)); }
 
-PythonText OwnFrame::file() const {
-  return OwnObject(*layout_, at(code() + layout_->code_file)).text();
+PythonText OwnFrame::file() const { return text_at(*layout_, at(code() + layout_->code_file)); }
+
+bool OwnFrame::runs(std::string_view name_end, std::string_view file_end) const {
+  // Most frames differ in their name's last letter, which spares a call.
+  const PythonText own = name();
+  return own.size() >= name_end.size() &&
+         own[own.size() - 1] == static_cast<uint8_t>(name_end.back()) && own.ends_with(name_end) &&
+         file().ends_with(file_end);
 }
 
 OwnObject OwnFrame::argument(uint32_t index) const {

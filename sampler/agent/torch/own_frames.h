@@ -15,8 +15,9 @@ struct PythonText {
   Bytes bytes;
   uint32_t character_size = 1;
 
-  [[nodiscard]] size_t size() const { return bytes.size() / character_size; }
+  [[nodiscard]] size_t size() const { return bytes.size() >> character_size / 2; }
   [[nodiscard]] uint32_t operator[](size_t index) const;
+  [[nodiscard]] bool begins_like(const PythonText& other, size_t length) const;
   [[nodiscard]] bool ends_with(std::string_view ascii) const;
   // As many whole characters as fit, in UTF-8.
   [[nodiscard]] std::string_view encode(std::span<char> room) const;
@@ -53,9 +54,7 @@ class OwnFrame {
   [[nodiscard]] uint64_t code() const;
   [[nodiscard]] PythonText name() const;  // Qualified, from 3.11.
   [[nodiscard]] PythonText file() const;
-  [[nodiscard]] bool runs(std::string_view name_end, std::string_view file_end) const {
-    return name().ends_with(name_end) && file().ends_with(file_end);
-  }
+  [[nodiscard]] bool runs(std::string_view name_end, std::string_view file_end) const;
   // The function must take that many.
   [[nodiscard]] OwnObject argument(uint32_t index) const;
 

@@ -94,10 +94,7 @@ std::optional<OwnFrame> find_label_method(OwnFrame frame, std::string_view name)
 }
 
 bool is_pytorchs_own(const PythonText& file, const PythonText& label_file) {
-  const size_t folder_size = label_file.size() - kLabelFile.size();
-  size_t same = 0;
-  while (same < std::min(folder_size, file.size()) && file[same] == label_file[same]) ++same;
-  return same == folder_size;
+  return file.begins_like(label_file, label_file.size() - kLabelFile.size());
 }
 
 void open_label(void* record) {

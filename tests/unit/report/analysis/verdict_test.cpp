@@ -53,7 +53,7 @@ TEST_CASE("drift is not taken for a change, nor hides one", "[diff]") {
     CAPTURE(first);
     CHECK(false_alarms <= kPairs / 20);
     // A run of a few seconds may spend all of them at one level, which nothing in it shows.
-    if (first > 1000) CHECK(significant <= kPairs / 20 + 3 * std::sqrt(kPairs / 20));
+    if (first > 1000) CHECK(significant <= kPairs / 20.0 + 3 * std::sqrt(kPairs / 20.0));
     CHECK(caught == kPairs);
   }
 }
