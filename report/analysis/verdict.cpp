@@ -9,10 +9,11 @@ constexpr double kZ = 1.96;
 
 // A machine's speed drifts for seconds, so a short run can be slow throughout, and its own steps
 // do not show that. This is the standard deviation of that drift, and about how long it lasts.
-constexpr double kDrift = 0.03;
+// Identical runs of four seconds were up to 18% apart on a quiet virtual machine.
+constexpr double kDrift = 0.05;
 constexpr double kDriftLastsS = 10;
 // Without steps, this has to stand for all of a run's noise.
-constexpr double kDriftWithoutSteps = 0.04;
+constexpr double kDriftWithoutSteps = 0.05;
 // Starting a process and ending it vary by this much, however little it does.
 constexpr double kLeastErrorOfRunS = 0.005;
 
