@@ -202,9 +202,9 @@ class Builder final : public ProfileBuilder {
  private:
   [[nodiscard]] std::span<const StepSeries> own_series() const {
     if (!given_.steps) return {};
-    const auto own =
-        std::ranges::equal_range(given_.steps->series, recording_, {}, &StepSeries::recording);
-    return {own.begin(), own.end()};
+    const std::vector<StepSeries>& all = given_.steps->series;
+    return {std::ranges::lower_bound(all, recording_, {}, &StepSeries::recording),
+            std::ranges::upper_bound(all, recording_, {}, &StepSeries::recording)};
   }
 
   void choose_times() {

@@ -80,9 +80,11 @@ def test_backward_kernels_belong_to_the_backward_line(training):
     assert of_gradients.having(at("backward") + r".*;\w+Backward0;") == of_gradients != []
     assert not of_line.having("_fprop_|multi_tensor_apply")
     assert training.gpu.having(at("step") + ".*multi_tensor_apply")
-    assert of_line.seconds == pytest.approx(modules["[backward]"]["total_s"], rel=0.01)
+    # The transformer has a line of its own, whose few launches may be sampled with a large weight.
+    of_lines = training.gpu.having(r"cuda_training\.py:\d+\);Tensor\.backward ")
+    assert of_lines.seconds == pytest.approx(modules["[backward]"]["total_s"], rel=0.01)
     # The calling thread launches only the fill of the first gradient.
-    assert of_line.seconds == pytest.approx(engine["self_s"], rel=0.05)
+    assert of_lines.seconds == pytest.approx(engine["self_s"], rel=0.05)
 
 
 def test_waiting_for_the_autograd_thread_is_not_the_engines_work(training):
