@@ -1,5 +1,7 @@
 #include "report/analysis/leads.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -95,6 +97,12 @@ std::vector<const StepSeries*> find_lead_steps(const Profile& profile,
     return std::pair(leading_number(series->process.rank), ~series->runs.back().last());
   });
   return found;
+}
+
+std::string name_leads(const Profile& profile, const std::vector<uint32_t>& leads) {
+  if (leads.size() > 1) return fmt::format("the {} main threads", leads.size());
+  if (leads.empty() || profile.threads[leads[0]].main) return "the main thread";
+  return "thread " + profile.threads[leads[0]].name;
 }
 
 }  // namespace sprof::report

@@ -15,4 +15,7 @@ namespace sprof::report {
 [[nodiscard]] std::vector<const StepSeries*> find_lead_steps(const Profile& profile,
                                                              const std::vector<uint32_t>& leads);
 
+// Such as "the main thread".
+[[nodiscard]] std::string name_leads(const Profile& profile, const std::vector<uint32_t>& leads);
+
 }  // namespace sprof::report

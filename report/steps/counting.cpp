@@ -148,9 +148,6 @@ std::optional<StepSeries> count_steps(const ProcessMarks& process, uint64_t end_
       beats = *chosen;
       series.evaluations.clear();
     }
-  }
-
-  if (series.basis > MarkKind::kOptimizer) {
     add_begun_runs(series, process, beats, end_ns);
     if (series.basis != MarkKind::kBatch) series.boundary = StepSeries::Boundary::kBeforeCall;
   } else {

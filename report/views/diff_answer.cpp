@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "report/analysis/leads.h"
 #include "report/analysis/match_functions.h"
 #include "report/facts/stack_facts.h"
 #include "report/naming/naming.h"
@@ -42,12 +43,6 @@ Table by_phase(const Selection& selection) {
   for (const auto& [phase, sum] : sums)
     table.rows.push_back({std::string(report::name_of(phase)), sum, sum});
   return table;
-}
-
-std::string name_leads(const Profile& profile, const std::vector<uint32_t>& leads) {
-  if (leads.size() > 1) return fmt::format("the {} main threads", leads.size());
-  if (leads.empty() || profile.threads[leads[0]].main) return "the main thread";
-  return "thread " + profile.threads[leads[0]].name;
 }
 
 bool has_failed(const Profile& profile) {

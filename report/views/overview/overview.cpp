@@ -54,12 +54,6 @@ std::string seconds_text(uint64_t ns) {
   return ns >= 5 * kNsPerMs ? fmt::format("{:.2f}s", to_seconds(ns)) : "";
 }
 
-std::string name_leads(const Profile& profile, const std::vector<uint32_t>& leads) {
-  if (leads.size() > 1) return fmt::format("the {} main threads", leads.size());
-  if (leads.empty() || profile.threads[leads[0]].main) return "the main thread";
-  return "thread " + profile.threads[leads[0]].name;
-}
-
 // What the lead threads did in the steps that are neither slow nor warming up.
 struct TypicalSteps {
   Selection selection;
