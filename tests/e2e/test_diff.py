@@ -130,7 +130,7 @@ def test_lines_are_followed_through_an_edit(user, old_text):
     assert pairs >= {(7, 8), (9, 10), (10, 13), (11, None), (None, 12), (12, 14)}
     assert (result["lines"][0]["before_line"], result["lines"][0]["after_line"]) == (3, 4)
     assert result["lines"][0]["source"] == "def fit(): time.sleep(0.11)"
-    [call] = [row for name, row in rows.items() if name.endswith(".py:13)")]
+    [call] = [row for name, row in rows.items() if name.endswith(f"{script}:13)")]
     assert 0 < call["total_before_s"] < call["total_after_s"]
     assert result["step"]["before_s"] >= 0.04
     assert result["step"]["after_s"] >= 0.14
