@@ -128,6 +128,8 @@ uint64_t Ledger::read(const Look& look, State state) {
   counters_ = look.counters;
   see_clock(counters_.running_ns);
   state_ = state;
+  if (arrivals != 0 && state != State::kEnded) open_turn_ns_ = 0;
+  if (state == State::kQueued) open_turn_ns_ += look.ns;
 
   // The current turn is in neither counter, and one in the queue may be of any length.
   const uint64_t counted_ns = excess(counters_.running_ns, base_.running_ns) +
@@ -165,16 +167,18 @@ void Ledger::settle(uint64_t now_ns, uint64_t machine_stolen_ns) {
 void Ledger::close(const End& end, uint64_t machine_stolen_ns) {
   uint64_t unknown_ns = 0;
   if (end.clock_ns) {
-    read(
-        {end.time_ns, {*end.clock_ns, counters_.runnable_ns, counters_.arrivals + 1}, 0, end.slept},
-        State::kEnded);
+    // The counter is gone with the thread, so looks are all that is known of its last turn.
+    const uint64_t turn_ns = std::min(open_turn_ns_, unexplained_ns(end.time_ns, *end.clock_ns));
+    open_turn_ns_ -= turn_ns;
+    const SchedulerCounters last{*end.clock_ns, counters_.runnable_ns + turn_ns,
+                                 counters_.arrivals + 1};
+    read({end.time_ns, last, 0, end.slept}, State::kEnded);
     // A look may have come later, and have counted the process's exit.
     clock_ns_ = *end.clock_ns;
   } else if (wait_ && clock_ns_ == counters_.running_ns) {
     see_same_wait(end.time_ns, 0);
   } else {
-    unknown_ns = excess(end.time_ns, start_ns_ + running_ns() + absent_ns_ +
-                                         excess(counters_.runnable_ns, base_.runnable_ns));
+    unknown_ns = unexplained_ns(end.time_ns, clock_ns_);
   }
   sighted_clock_ns_ = clock_ns_;
   divide(end.time_ns, machine_stolen_ns, true);
@@ -214,7 +218,7 @@ void Ledger::divide_queueing(bool is_last) {
   wake_cost_limit_ns_ += std::exchange(arrivals_, 0) * kMostWakeCostNs;
   const uint64_t uncounted_ns =
       take_from(queue_surplus_ns_, std::min(waking_ns, wake_cost_limit_ns_),
-                by_chance(excess(counters_.runnable_ns, base_.runnable_ns)));
+                open_turn_ns_ + by_chance(excess(counters_.runnable_ns, base_.runnable_ns)));
   wake_cost_limit_ns_ = std::min(wake_cost_limit_ns_ - uncounted_ns, 4 * look_period_ns_);
 
   unplaced_queued_ns_ += std::exchange(queued_ns_, 0);
@@ -301,6 +305,11 @@ void Ledger::pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t 
   if (rider.owed_ns > (is_last ? 0 : kMostOwedNs)) {
     pay_(rider.account, {running_.last_place(), now_ns, std::exchange(rider.owed_ns, 0)});
   }
+}
+
+uint64_t Ledger::unexplained_ns(uint64_t time_ns, uint64_t clock_ns) const {
+  return excess(time_ns, start_ns_ + excess(clock_ns, base_.running_ns) + absent_ns_ +
+                             excess(counters_.runnable_ns, base_.runnable_ns));
 }
 
 // By how much the sightings of this much time may exceed it.

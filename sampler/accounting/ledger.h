@@ -126,6 +126,8 @@ class Ledger {
   void charge_edges();
   void divide_absence(uint64_t machine_stolen_ns);
   void pay_rider(Rider& rider, std::span<const Sighting> shares, uint64_t now_ns, bool is_last);
+  // Of its life until then, what is in no total yet.
+  [[nodiscard]] uint64_t unexplained_ns(uint64_t time_ns, uint64_t clock_ns) const;
   [[nodiscard]] uint64_t by_chance(uint64_t ns) const;
   [[nodiscard]] int64_t bounded(int64_t carried_ns) const;
 
@@ -155,6 +157,7 @@ class Ledger {
   std::vector<Sighting> preemptions_;
   std::vector<Sighting> wakings_;
   uint64_t unplaced_queued_ns_ = 0;
+  uint64_t open_turn_ns_ = 0;     // Sighted in a turn in the queue that the counter still lacks.
   int64_t queue_surplus_ns_ = 0;  // By how much sightings in the queue exceed its counter.
   // Sightings of each kind that have not been paid.
   int64_t waking_credit_ns_ = 0;

@@ -190,6 +190,21 @@ TEST_CASE("threads that live for less than a period have true shares together", 
   });
 }
 
+TEST_CASE("a thread that ends soon after a long turn in the queue keeps both times", "[ledger]") {
+  for_each_trigger_and_seed([](Job& job, Trigger trigger) {
+    for (int life = 0; life < 6000; ++life) {
+      SimulatedThread thread(job, trigger);
+      thread.run("start", kNsPerUs);
+      thread.wait("barrier", exponential_ns(job, 30 * kNsPerMs),
+                  exponential_ns(job, 50 * kNsPerMs));
+      thread.run("work", 200 * kNsPerUs);
+      thread.end();
+    }
+    CHECK(job.paid[{Account::kRunning, "barrier"}] < 0.01 * total(job.truth, Account::kRunning));
+    CHECK(total(job.paid, Account::kRunnable) > 0.9 * total(job.truth, Account::kRunnable));
+  });
+}
+
 TEST_CASE("a stop of the job and the recorder lands on no line", "[ledger]") {
   for_each_trigger_and_seed([](Job& job, Trigger trigger) {
     SimulatedThread thread(job, trigger);
