@@ -125,14 +125,16 @@ def streams():
         with record_function("streaming"):
             yield
 
-    begun = [stream() for _ in range(20)]
-    for each in begun:
-        next(each)
-    thread = threading.Thread(target=list, args=[itertools.chain(*begun)])
-    thread.start()
-    thread.join()
     model, optimizer = make_pair()
-    for _ in timed(range(20)):
+    clutter = []
+    for step in timed(range(20)):
+        begun = [stream() for _ in range(20)]
+        for each in begun:
+            next(each)
+            clutter.append(bytes(600 + 50 * step))  # Gives the labels new addresses.
+        thread = threading.Thread(target=list, args=[itertools.chain(*begun)])
+        thread.start()
+        thread.join()
         learn(model, optimizer, torch.ones(4))
 
 

@@ -39,7 +39,7 @@ struct OpenLabels {
     void* record;
     MarkKind kind;
     uint16_t region;
-    bool is_listed;  // In g_open_records.
+    std::atomic<void*>* listing;  // In g_open_records.
   };
 
   size_t count = 0;
@@ -59,16 +59,26 @@ SPROF_THREAD_LOCAL OpenLabels t_labels;
 
 // A generator may be resumed by another thread, and a future ends its label in any. The thread that
 // opened the label finds that out here.
-constinit std::array<std::atomic<void*>, 1024> g_open_records{};
+using Listings = std::array<std::atomic<void*>, 8>;
+alignas(64) constinit std::array<Listings, 256> g_open_records{};
 
-std::atomic<void*>& listing_of(void* record) {
-  return g_open_records[address_of(record) * 0x9e3779b97f4a7c15ULL >> 54];
+Listings& listings_for(void* record) {
+  return g_open_records[address_of(record) * 0x9e3779b97f4a7c15ULL >> 56];
 }
 
-void drop_labels_ended_elsewhere() {
+// Null if there is no room.
+std::atomic<void*>* list_record(void* record) {
+  for (std::atomic<void*>& listing : listings_for(record)) {
+    if (void* none = nullptr; listing.compare_exchange_strong(none, record)) return &listing;
+  }
+  return nullptr;
+}
+
+// A record that `begun` takes the place of has ended too.
+void drop_labels_ended_elsewhere(void* begun) {
   size_t kept = 0;
   for (const OpenLabels::Label label : t_labels.open()) {
-    if (!label.is_listed || listing_of(label.record).load() == label.record) {
+    if (label.record != begun && (label.listing == nullptr || *label.listing == label.record)) {
       t_labels.labels[kept++] = label;
     } else if (label.kind == MarkKind::kLabel) {
       leave_region(label.region);
@@ -98,7 +108,7 @@ bool is_pytorchs_own(const PythonText& file, const PythonText& label_file) {
 }
 
 void open_label(void* record) {
-  drop_labels_ended_elsewhere();
+  drop_labels_ended_elsewhere(record);
   const OwnFrame top = OwnFrame::top();
   if (!top || !top.runs("__call__", "torch/_ops.py") || t_labels.count == t_labels.labels.size())
     return;
@@ -106,7 +116,7 @@ void open_label(void* record) {
   if (!method || !method->caller()) return;
   const OwnFrame owner = method->caller();
 
-  OpenLabels::Label label{record, MarkKind::kLabel, 0, false};
+  OpenLabels::Label label{record, MarkKind::kLabel, 0, nullptr};
   if (!is_pytorchs_own(owner.file(), method->file())) {
     const auto [region, subject] = name_label(top.argument(1).first_item().text());
     if (t_labels.count == 0) add_mark(MarkKind::kLabel, subject, 0, monotonic_ns());
@@ -122,8 +132,7 @@ void open_label(void* record) {
   } else {
     return;
   }
-  void* none = nullptr;
-  label.is_listed = listing_of(record).compare_exchange_strong(none, record);
+  label.listing = list_record(record);
   t_labels.labels[t_labels.count++] = label;
 }
 
@@ -187,8 +196,9 @@ void sprof_begin_record(void* record, uint8_t scope) {
 }
 
 void sprof_end_record(void* record) {
-  if (std::atomic<void*>& listed = listing_of(record); listed.load() == record)
-    listed.store(nullptr, std::memory_order_relaxed);
+  for (std::atomic<void*>& listing : listings_for(record)) {
+    if (listing.load() == record) listing.store(nullptr, std::memory_order_relaxed);
+  }
   if (t_labels.count != 0) close_label(record);
   return g_end_record.get()(record);
 }
