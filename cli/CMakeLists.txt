@@ -6,7 +6,7 @@ add_subdirectory(help)
 
 sprof_folder(
   PROGRAM sprof
-  USES cli/doctor cli/help recording report/analysis report/analysis/hangs
+  USES cli/doctor cli/help recording report/analysis report/analysis/hangs report/analysis/memory
     report/filters report/loading report/naming report/output report/output/exports
     report/output/html report/views sampler/launch sampler/protocol sampler/recorder
     sampler/sources/perf

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
+#include "report/analysis/per_step.h"
 #include "report/analysis/quality.h"
 #include "report/output/exports/chrome.h"
 #include "report/output/exports/pprof.h"
@@ -43,17 +44,26 @@ report::Selection select(const ReportRequest& request, const report::Profile& pr
   return selection;
 }
 
+// For a format that has room for every metric.
+report::LoadOptions with_all_memory(report::LoadOptions options) {
+  options.memory.metrics = {report::Metric::kMemory, report::Metric::kGpuMemory,
+                            report::Metric::kAllocated};
+  return options;
+}
+
 void export_pprof(const ReportRequest& request) {
   if (is_terminal(request.arguments.output)) {
     throw Error("pprof's format is binary, and this is a terminal. Add -o profile.pb.gz.");
   }
-  const report::Profile profile = load_profile(request.arguments.files, request.options);
+  const report::Profile profile = load_whole(
+      request.arguments.files, with_all_memory(request.options), request.arguments.filters);
   const report::Selection selection = select(request, profile, request.choose_metric(profile));
   write_output(request.arguments.output, [&](std::ostream& out) { write_pprof(out, selection); });
 }
 
 void export_svg(const ReportRequest& request) {
-  const report::Profile profile = load_profile(request.arguments.files, request.options);
+  const report::Profile profile =
+      load_whole(request.arguments.files, request.options, request.arguments.filters);
   const report::Selection selection = select(request, profile, request.choose_metric(profile));
   write_output(request.arguments.output, [&](std::ostream& out) { write_svg(out, selection); });
 }
@@ -105,7 +115,8 @@ void export_page(const ReportRequest& request) {
                                                   request.arguments.filters, request.choose_metric);
   options.on_read = request.options.on_read;
   options.gpu_lines = true;
-  report::prepare_for_page(options);
+  options = with_all_memory(options);
+  report::prepare_for_page(options, overview.profile->to_ns - overview.profile->from_ns);
   const report::TimedProfile timed = load_timed(request, options, overview.profile.get());
   const report::Selection selection =
       select(request, timed.profile(), request.choose_metric(timed.profile()));

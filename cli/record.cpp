@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/export.h"
 #include "cli/hang_notice.h"
+#include "cli/memory_notice.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "report/output/overview.h"
@@ -76,8 +77,11 @@ bool tell_overview(const sampler::RecordResult& result) {
 void summarize(const sampler::RecordResult& result) {
   const recording::Ending& ending = result.ending;
   const bool ended_well = !ending.unknown && ending.exit_code == 0 && ending.signal == 0;
-  if (!tell_overview(result) && result.has_stalled && !ended_well) {
-    for (const std::string& line : summarize_hang(result.output)) say(line);
+  if (!tell_overview(result) && !ended_well) {
+    std::vector<std::string> lines;
+    if (result.has_stalled) lines = summarize_hang(result.output);
+    if (lines.empty() && result.lacked_memory) lines = summarize_running_out(result.output);
+    for (const std::string& line : lines) say(line);
   }
   const recording::Statistics& totals = result.statistics;
   const std::string lost =

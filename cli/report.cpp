@@ -109,10 +109,11 @@ int run(Arguments& arguments) {
 
   arguments.filters.skip_idle_helpers = skips_idle_helpers(arguments, format);
   if (arguments.source && !holds_stacks) return run_source(request);
-  const report::Profile profile = holds_stacks || arguments.resources
-                                      ? load_profile(arguments.files, request.options)
-                                      : load_with_steps(arguments.files, request.options,
-                                                        arguments.filters, request.choose_metric);
+  const report::Profile profile =
+      holds_stacks || arguments.resources
+          ? load_whole(arguments.files, request.options, arguments.filters)
+          : load_with_steps(arguments.files, request.options, arguments.filters,
+                            request.choose_metric);
   const report::Selection selection(profile, arguments.filters, choose_metric(arguments, profile));
   for (const std::string& warning : list_warnings(selection)) say(warning);
 

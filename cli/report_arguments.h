@@ -26,6 +26,7 @@ struct ReportArguments {
   bool steady = false;
   std::vector<std::string> your_code;
   std::string metric;
+  std::string at;
   std::string format;
   std::string unit = "samples";
   std::string output;

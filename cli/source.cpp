@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/terminal.h"
 #include "cli/views.h"
+#include "report/analysis/per_step.h"
 #include "report/analysis/quality.h"
 #include "report/output/data.h"
 #include "report/output/listing.h"
@@ -15,7 +16,7 @@ int run_source(const ReportRequest& request) {
   const std::string pattern = arguments.source.value_or("");
   report::LoadOptions options = request.options;
   options.every_native_line = options.gpu_lines = true;
-  const report::Profile profile = load_profile(arguments.files, options);
+  const report::Profile profile = load_whole(arguments.files, options, arguments.filters);
   const std::vector<bool> matches = match_source(profile, pattern);
   const report::Selection selection(profile, arguments.filters,
                                     arguments.metric.empty() && is_gpu_code(profile, matches)

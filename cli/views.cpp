@@ -54,6 +54,57 @@ bool shows_gpu(const Arguments& arguments) {
   return shows(arguments, report::by_kernel) || shows(arguments, report::gpu_idle);
 }
 
+report::MemoryOptions memory_options(const Arguments& arguments) {
+  using At = report::MemoryOptions::At;
+  report::MemoryOptions options{.pids = arguments.filters.pids, .ranks = arguments.filters.ranks};
+  for (const report::MetricRow& row : report::kMetricRows) {
+    if (row.is_memory() && row.id == arguments.metric) options.metrics = {row.metric};
+  }
+  if (arguments.at.empty()) return options;
+  if (!options.has_live_metric()) {
+    throw Error(
+        "--at chooses a moment of --metric memory or gpu-memory. Add one of those, or choose a "
+        "span with --from and --to.");
+  }
+  if (arguments.at == "peak") return options;
+  options.at = arguments.at == "end" ? At::kEnd : At::kTime;
+  if (options.at == At::kEnd) return options;
+  if (arguments.at.find_first_of("0123456789") == std::string::npos)
+    throw Error("--at '{}' is no moment. Write peak, end, or a time such as 90s.", arguments.at);
+  options.at_ns = parse_duration_ns(arguments.at, "--at");
+  return options;
+}
+
+void check_memory(const Arguments& arguments, const report::Profile& profile,
+                  report::Metric metric) {
+  const recording::Summary& summary = profile.recordings.front();
+  const auto [on_host, on_gpu] = profile.memory.was_recorded;
+  const char* reason = nullptr;
+  if (!on_host) {
+    reason =
+        "an older sprof made it, or it is too short. Record the job again, for a second or more";
+  } else if (metric != report::Metric::kMemory && summary.session.source == "attach") {
+    reason =
+        "attaching sees only resident memory. Use --metric memory, or start the job under sprof "
+        "record";
+  } else if (metric == report::Metric::kGpuMemory && !on_gpu) {
+    reason =
+        "PyTorch's caching allocator made no tensor on a GPU. --metric memory shows the host's";
+  }
+  if (reason != nullptr) {
+    throw Error("--metric {}: {} has no {}, as {}.", arguments.metric, summary.input.name,
+                row_of(metric).noun, reason);
+  }
+  const report::MemoryOptions options = memory_options(arguments);
+  const auto ends_sooner = [&](const recording::Summary& each) {
+    return each.statistics.duration_ns < options.at_ns;
+  };
+  if (std::ranges::all_of(profile.recordings, ends_sooner)) {
+    throw Error("--at {}: {} ends at {}. Choose an earlier time, or end.", arguments.at,
+                summary.input.name, format_duration(summary.statistics.duration_ns));
+  }
+}
+
 }  // namespace
 
 void add_views(CLI::App& parser, Arguments& arguments, std::vector<CLI::Option*> options) {
@@ -121,6 +172,11 @@ void add_output_options(CLI::App& parser, Arguments& arguments,
       .add_option("--metric", arguments.metric,
                   fmt::format("{}, or the recorded event", fmt::join(metric_ids(), ", ")))
       ->type_name("METRIC");
+  parser
+      .add_option("--at", arguments.at,
+                  "For memory: peak (the default), end, or a time such as 90s")
+      ->type_name("MOMENT")
+      ->check(has_value());
   CLI::Option* format =
       parser.add_option("--format", arguments.format, "Default: text, or as -o ends")
           ->check(CLI::IsMember(formats));
@@ -149,10 +205,16 @@ report::Metric choose_metric(const Arguments& arguments, const report::Profile& 
   if (shows_gpu(arguments)) return report::Metric::kGpu;
   std::vector<std::string_view> ids = metric_ids();
   if (std::ranges::count(ids, arguments.metric) != 0) {
-    return std::ranges::find(report::kMetricRows, arguments.metric, &report::MetricRow::id)->metric;
+    const report::MetricRow& row =
+        *std::ranges::find(report::kMetricRows, arguments.metric, &report::MetricRow::id);
+    if (row.is_memory()) check_memory(arguments, profile, row.metric);
+    return row.metric;
   }
   const std::string& event = profile.session().event;
   if (!arguments.metric.empty() && arguments.metric != event) {
+    const auto [on_host, on_gpu] = profile.memory.was_recorded;
+    if (!on_gpu) std::erase(ids, "gpu-memory");
+    if (!on_host) ids.erase(std::ranges::find(ids, "memory"), ids.end());
     if (!event.empty()) ids.emplace_back(event);
     throw Error("--metric {}: this recording has only {} and {}.", arguments.metric,
                 fmt::join(ids.begin(), ids.end() - 1, ", "), ids.back());
@@ -174,6 +236,7 @@ report::LoadOptions load_options(const Arguments& arguments, const std::vector<s
     throw Error("--to must come after --from. Both count from the start of the recording.");
   }
   options.on_read = show_reading;
+  options.memory = memory_options(arguments);
   options.full_names = arguments.full_names;
   options.your_code = arguments.your_code;
   options.with_arguments = arguments.with_arguments || !is_export(format);

@@ -77,9 +77,23 @@ void on_waiting_call(Call call, const CUpti_CallbackData& data) {
   errno = saved_errno;
 }
 
+void on_pinning(Call call, const CUpti_CallbackData& data) {
+  const void* parameters = data.functionParams;
+  if (parameters == nullptr) return;
+  if (call == Call::kUnpin && data.callbackSite == CUPTI_API_ENTER) {
+    agent_link().note_pinned(load<uint64_t>(parameters), 0);
+  } else if (call == Call::kPin && data.callbackSite == CUPTI_API_EXIT &&
+             data.functionReturnValue != nullptr &&
+             load<CUresult>(data.functionReturnValue) == CUDA_SUCCESS) {
+    agent_link().note_pinned(load<uint64_t>(load<const void*>(parameters)),
+                             load<uint64_t>(parameters, 8));
+  }
+}
+
 void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const Call call = id < kCalls.size() ? kCalls[id] : Call::kOther;
   if (call >= Call::kSynchronize) return on_waiting_call(call, data);
+  if (call == Call::kPin || call == Call::kUnpin) return on_pinning(call, data);
   if (data.callbackSite != CUPTI_API_ENTER || call == Call::kOther) return;
   if (call == Call::kBeginCapture) return static_cast<void>(g_captures.fetch_add(1));
   if (call == Call::kEndCapture) {

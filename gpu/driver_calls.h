@@ -17,6 +17,8 @@ enum class Call : uint8_t {
   kTransfer,        // Its third parameter is the size.
   kPeerCopy,        // Its fifth is.
   kShapedTransfer,  // 2D, 3D or a batch.
+  kPin,             // Its parameters are where the address goes, and the size.
+  kUnpin,
   kBeginCapture,
   kEndCapture,
   kSynchronize,  // A stream or an event.
@@ -63,6 +65,9 @@ constexpr auto kCalls = [] {
   SPROF_TWINS(cuMemsetD2D8Async, _ptsz, kShapedTransfer);
   SPROF_TWINS(cuMemsetD2D16Async, _ptsz, kShapedTransfer);
   SPROF_TWINS(cuMemsetD2D32Async, _ptsz, kShapedTransfer);
+  SPROF_CALL(cuMemHostAlloc, kPin);
+  SPROF_CALL(cuMemAllocHost_v2, kPin);
+  SPROF_CALL(cuMemFreeHost, kUnpin);
   SPROF_TWINS(cuStreamBeginCapture_v2, _ptsz, kBeginCapture);
   SPROF_TWINS(cuStreamBeginCaptureToGraph, _ptsz, kBeginCapture);
   SPROF_TWINS(cuStreamEndCapture, _ptsz, kEndCapture);

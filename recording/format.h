@@ -50,7 +50,7 @@ namespace field {
 // clang-format off
 namespace record { enum : uint32_t {
   kSession = 1, kProcess, kThread, kString, kFunction, kFrame, kStack, kSample, kStatistics,
-  kNotice, kEnding, kResources, kDevice, kProgress, kDeviceState, kMarks }; }
+  kNotice, kEnding, kResources, kDevice, kProgress, kDeviceState, kMarks, kMemoryState }; }
 namespace session { enum : uint32_t {
   kCommand = 1, kHost, kKernel, kSprofVersion, kSource, kEvent, kStartUnixNs, kPeriodNs }; }
 namespace process { enum : uint32_t {
@@ -62,7 +62,8 @@ namespace function { enum : uint32_t { kId = 1, kKind, kName, kFile, kBuildId, k
 namespace frame { enum : uint32_t { kId = 1, kFunction, kPosition }; }
 namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
 namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight,
-  kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs, kExposedNs, kIdleStart }; }
+  kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs, kExposedNs, kIdleStart,
+  kPool, kHolding, kFloorBytes, kIsEstimate }; }
 namespace device { enum : uint32_t {
   kId = 1, kUuid, kName, kFirstNs, kPcBufferBytes, kPcPeriodExponent, kHasGaps }; }
 namespace device_state { enum : uint32_t {
@@ -81,6 +82,10 @@ namespace ending { enum : uint32_t { kExitCode = 1, kSignal, kUnknown }; }
 namespace resources { enum : uint32_t {
   kTimeNs = 1, kProcess, kResidentBytes, kCpuNs, kReadBytes, kWrittenBytes, kDiskReadBytes,
   kDiskWrittenBytes, kThrottledNs }; }
+namespace memory_state { enum : uint32_t {
+  kTimeNs = 1, kSinceNs, kUntilNs, kProcess, kGpu, kDevice, kCause, kPoolBytes, kMostTensorBytes,
+  kLastHolding, kReservedBytes, kResidentBytes, kFileBytes, kCopiedBytes, kLimit, kLimitBytes,
+  kRoomBytes, kSignal, kKiller }; }
 // clang-format on
 }  // namespace field
 

@@ -7,6 +7,7 @@ namespace sprof::recording::marker {
 
 constexpr std::string_view kAwaiting = "[awaiting]";
 constexpr std::string_view kBorrowed = "[estimated from similar threads]";
+constexpr std::string_view kCopiedPages = "[copied from the parent]";
 constexpr std::string_view kCut = "[frames cut]";
 constexpr std::string_view kDamaged = "[damaged]";
 constexpr std::string_view kGarbageCollection = "[garbage collection]";
@@ -20,9 +21,12 @@ constexpr std::string_view kGpuSync = "[GPU sync]";
 constexpr std::string_view kGpuUnattributed = "[launch not sampled]";
 constexpr std::string_view kKernel = "[kernel]";
 constexpr std::string_view kLost = "[lost samples]";
+constexpr std::string_view kMappedFiles = "[libraries and mapped files]";
 constexpr std::string_view kNativeOnly = "[native frames only]";
 constexpr std::string_view kNativeUnseen = "[native frames not seen]";
 constexpr std::string_view kNoAgent = "[not sampled: no agent]";
+constexpr std::string_view kNoStack = "[stack not kept]";
+constexpr std::string_view kOtherResident = "[other resident memory]";
 constexpr std::string_view kOtherRegions = "[other regions]";  // A region, not a frame.
 constexpr std::string_view kParallelSpin = "[OpenMP spinning]";
 constexpr std::string_view kParallelWorker = "[worker thread]";

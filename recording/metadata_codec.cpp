@@ -4,6 +4,7 @@
 
 #include "recording/device_state.h"
 #include "recording/format.h"
+#include "recording/memory_state.h"
 
 namespace sprof::recording {
 namespace {
@@ -104,6 +105,26 @@ void for_each_field(Record& record, Visit visit) {
     visit(field::marks::kFirst, record.first);
     visit(field::marks::kGapsUs, record.gaps_us);
     visit(field::marks::kCounts, record.counts);
+  } else if constexpr (std::is_same_v<Type, MemoryState>) {
+    visit(field::memory_state::kTimeNs, record.time_ns);
+    visit(field::memory_state::kSinceNs, record.since_ns);
+    visit(field::memory_state::kUntilNs, record.until_ns);
+    visit(field::memory_state::kProcess, record.process);
+    visit(field::memory_state::kGpu, record.gpu);
+    visit(field::memory_state::kDevice, record.device);
+    visit(field::memory_state::kCause, record.cause);
+    visit(field::memory_state::kPoolBytes, record.pool_bytes);
+    visit(field::memory_state::kMostTensorBytes, record.most_tensor_bytes);
+    visit(field::memory_state::kLastHolding, record.last_holding);
+    visit(field::memory_state::kReservedBytes, record.reserved_bytes);
+    visit(field::memory_state::kResidentBytes, record.resident_bytes);
+    visit(field::memory_state::kFileBytes, record.file_bytes);
+    visit(field::memory_state::kCopiedBytes, record.copied_bytes);
+    visit(field::memory_state::kLimit, record.limit);
+    visit(field::memory_state::kLimitBytes, record.limit_bytes);
+    visit(field::memory_state::kRoomBytes, record.room_bytes);
+    visit(field::memory_state::kSignal, record.signal);
+    visit(field::memory_state::kKiller, record.killer);
   } else {
     visit(field::ending::kExitCode, record.exit_code);
     visit(field::ending::kSignal, record.signal);
@@ -214,6 +235,13 @@ void encode(std::string& chunk, const Marks& marks) {
   encode_record(chunk, field::record::kMarks, marks);
 }
 
+void encode(std::string& chunk, const MemoryState& state) {
+  encode_record(chunk, field::record::kMemoryState, state);
+}
+
+MemoryState decode_memory_state(protozero::pbf_reader record) {
+  return decode_record<MemoryState>(record);
+}
 Marks decode_marks(protozero::pbf_reader record) { return decode_record<Marks>(record); }
 Resources decode_resources(protozero::pbf_reader record) {
   return decode_record<Resources>(record);

@@ -19,6 +19,7 @@ void encode(std::string& chunk, const Device& device);
 void encode(std::string& chunk, const DeviceState& state);
 void encode(std::string& chunk, const Progress& progress);
 void encode(std::string& chunk, const Marks& marks);
+void encode(std::string& chunk, const MemoryState& state);
 
 // These throw protozero::exception for a malformed record.
 Session decode_session(protozero::pbf_reader record);
@@ -31,6 +32,7 @@ Device decode_device(protozero::pbf_reader record);
 DeviceState decode_device_state(protozero::pbf_reader record);
 Progress decode_progress(protozero::pbf_reader record);
 Marks decode_marks(protozero::pbf_reader record);
+MemoryState decode_memory_state(protozero::pbf_reader record);
 
 // Case labels for pbf_reader::tag_and_type(). A field of another type is then skipped as unknown.
 constexpr uint32_t number_field(uint32_t field) {

@@ -9,6 +9,7 @@
 #include "recording/device_state.h"
 #include "recording/format.h"
 #include "recording/markers.h"
+#include "recording/memory_state.h"
 #include "recording/metadata_codec.h"
 
 namespace sprof::recording {
@@ -135,6 +136,14 @@ void Reader::read_description(protozero::pbf_reader& chunk, Visitor& visitor) {
       check_amounts({state.time_ns});
       return visitor.on_device_state(state);
     }
+    case bytes_field(field::record::kMemoryState): {
+      MemoryState state = decode_memory_state(chunk.get_message());
+      state.pool_bytes.resize(state.gpu == 0 ? kHostPoolCount : 1);
+      check_amounts({state.time_ns, state.since_ns, state.until_ns, state.most_tensor_bytes,
+                     std::ranges::max(state.pool_bytes), state.reserved_bytes, state.resident_bytes,
+                     state.file_bytes, state.copied_bytes, state.limit_bytes, state.room_bytes});
+      return visitor.on_memory_state(state);
+    }
     case bytes_field(field::record::kProgress): {
       const Progress progress = masker_.masked(decode_progress(chunk.get_message()));
       check_amounts({progress.time_ns, progress.count});
@@ -256,7 +265,7 @@ void Reader::read_stack(protozero::pbf_reader record) {
 }
 
 void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
-  const auto numbers = read_numbers<field::sample::kIdleStart>(record);
+  const auto numbers = read_numbers<field::sample::kIsEstimate>(record);
   time_us_ +=
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kTimeDeltaUs]));
   const uint64_t wall_ns =
@@ -264,19 +273,25 @@ void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kWallExcess]));
   check_amounts({std::min(time_us_, kMaxAmount / kNsPerUs + 1) * kNsPerUs,
                  numbers[field::sample::kWeight], wall_ns, numbers[field::sample::kDurationNs],
-                 numbers[field::sample::kSpanNs]});
+                 numbers[field::sample::kSpanNs], numbers[field::sample::kFloorBytes]});
   const uint64_t stack = numbers[field::sample::kStack];
   if (stack >= segment_.stacks.size()) entry_at(segment_.stacks, stack);
-  if (starts_late_ && !summary_.kept_from_ns) summary_.kept_from_ns = time_us_ * kNsPerUs;
+  const auto kind = static_cast<SampleKind>(numbers[field::sample::kKind]);
+  // Memory is dated by when it was allocated.
+  if (starts_late_ && !summary_.kept_from_ns && !is_memory(kind))
+    summary_.kept_from_ns = time_us_ * kNsPerUs;
   visitor.on_sample(
-      {time_us_ * kNsPerUs, static_cast<uint32_t>(numbers[field::sample::kThread]),
-       static_cast<SampleKind>(numbers[field::sample::kKind]), numbers[field::sample::kWeight],
+      {time_us_ * kNsPerUs, static_cast<uint32_t>(numbers[field::sample::kThread]), kind,
+       numbers[field::sample::kWeight],
        protozero::decode_zigzag64(numbers[field::sample::kWallExcess]),
        numbers[field::sample::kHoldsGil] != 0, string_at(numbers[field::sample::kRegion]),
        static_cast<uint32_t>(numbers[field::sample::kDevice]), numbers[field::sample::kCalls],
        numbers[field::sample::kDurationNs], numbers[field::sample::kSpanNs],
        std::min(numbers[field::sample::kExposedNs], numbers[field::sample::kWeight]),
-       static_cast<IdleStart>(numbers[field::sample::kIdleStart])},
+       static_cast<IdleStart>(numbers[field::sample::kIdleStart]),
+       static_cast<MemoryPool>(numbers[field::sample::kPool]),
+       static_cast<uint32_t>(numbers[field::sample::kHolding]), numbers[field::sample::kFloorBytes],
+       numbers[field::sample::kIsEstimate] != 0},
       static_cast<uint32_t>(stack), segment_);
 }
 

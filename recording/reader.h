@@ -50,6 +50,8 @@ class Visitor {
   // Its kind is known, and it has a count for each time or for none.
   virtual void on_marks(const Marks& /*marks*/) {}
   virtual void on_resources(const Resources& /*resources*/) {}
+  // It has an amount for each of its place's pools.
+  virtual void on_memory_state(const MemoryState& /*state*/) {}
   // Every id that can be reached from `stack` is within the segment's tables.
   virtual void on_sample(const Sample& /*sample*/, uint32_t /*stack*/, const Segment& /*segment*/) {
   }

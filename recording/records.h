@@ -41,7 +41,33 @@ enum class SampleKind : uint32_t {
   kGpuInstruction = 10,  // A count of PC samples. The stack starts at the kernel.
   kGpuIdle = 11,    // An estimate of a device's idle time, while its host thread was at this stack.
   kGpuUnseen = 12,  // Time in which a device may have run work that has no record.
+  kHeldBytes =
+      13,  // What one holding has at the moment of the next MemoryState, and until replaced.
+  kAllocatedBytes = 14,
+  kRefusedBytes = 15,  // A request that failed. The next MemoryState is of that moment.
 };
+
+enum class MemoryPool : uint32_t {
+  kTensors = 0,  // On the host.
+  kShared = 1,
+  kPinned = 2,
+  kHeap = 3,
+  kObjects = 4,   // Python's small ones.
+  kFirstGpu = 8,  // Plus the GPU's ordinal in its process.
+};
+
+constexpr size_t kHostPoolCount = 5;
+
+// Zero for the host, and else the ordinal plus one.
+[[nodiscard]] constexpr uint32_t gpu_of(MemoryPool pool) {
+  return pool < MemoryPool::kFirstGpu
+             ? 0
+             : static_cast<uint32_t>(pool) - static_cast<uint32_t>(MemoryPool::kFirstGpu) + 1;
+}
+
+[[nodiscard]] constexpr bool is_memory(SampleKind kind) {
+  return kind >= SampleKind::kHeldBytes && kind <= SampleKind::kRefusedBytes;
+}
 
 // What the job had done last when a device fell idle.
 enum class IdleStart : uint32_t {
@@ -127,6 +153,12 @@ struct Sample {
   uint64_t span_ns = 0;      // The weight is spread over this long, up to time_ns.
   uint64_t exposed_ns = 0;   // Of a communication kernel's weight: while no other kernel computed.
   IdleStart idle_start = IdleStart::kLaunch;
+
+  // For memory. A holding is the blocks of one pool that one thread took at one stack.
+  MemoryPool pool = MemoryPool::kTensors;
+  uint32_t holding = 0;      // Unique in its process.
+  uint64_t floor_bytes = 0;  // The least that it had in the interval.
+  bool is_estimate = false;  // Its blocks stand for others that were not sampled.
 };
 
 struct Device {
@@ -140,6 +172,7 @@ struct Device {
 };
 
 struct DeviceState;  // See device_state.h.
+struct MemoryState;  // See memory_state.h.
 
 // How often a process entered a region since its last such record.
 struct Progress {

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "recording/format.h"
+#include "recording/memory_state.h"
 #include "recording/metadata_codec.h"
 
 namespace sprof::recording {
@@ -76,6 +77,10 @@ void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
     add_unless_zero(field::sample::kSpanNs, sample.span_ns);
     add_unless_zero(field::sample::kExposedNs, sample.exposed_ns);
     add_unless_zero(field::sample::kIdleStart, static_cast<uint32_t>(sample.idle_start));
+    add_unless_zero(field::sample::kPool, static_cast<uint32_t>(sample.pool));
+    add_unless_zero(field::sample::kHolding, sample.holding);
+    add_unless_zero(field::sample::kFloorBytes, sample.floor_bytes);
+    add_unless_zero(field::sample::kIsEstimate, sample.is_estimate ? 1 : 0);
   }
 }
 
@@ -99,6 +104,12 @@ void Writer::add(const Resources& resources) {
 
 void Writer::add(const DeviceState& state) {
   make_room();
+  encode(chunk_, state);
+}
+
+void Writer::add(const MemoryState& state, uint32_t main_thread) {
+  make_room();
+  mention_thread(main_thread);
   encode(chunk_, state);
 }
 

@@ -40,6 +40,8 @@ class Writer {
   void add(const Progress& progress);
   void add(const Marks& marks);
   void add(const DeviceState& state);
+  // What has no stack in it belongs to `main_thread`.
+  void add(const MemoryState& state, uint32_t main_thread);
 
   // Something the reader of the profile should know. Returns false for a repeat.
   bool add_notice(const std::string& notice);
@@ -52,6 +54,7 @@ class Writer {
   [[nodiscard]] int error() const { return file_.error(); }
   [[nodiscard]] const SegmentFile& file() const { return file_; }
   [[nodiscard]] uint64_t file_size() const { return file_.size(); }
+  [[nodiscard]] uint32_t segment() const { return segment_; }
   [[nodiscard]] bool has_dropped_old_data() const { return file_.has_shed(); }
 
  private:

@@ -4,3 +4,4 @@ sprof_folder(
   LIBRARIES re2)
 add_subdirectory(findings)
 add_subdirectory(hangs)
+add_subdirectory(memory)

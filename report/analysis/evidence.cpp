@@ -6,8 +6,6 @@
 
 #include "base/units.h"
 #include "report/analysis/leads.h"
-#include "report/naming/naming.h"
-#include "report/naming/source_text.h"
 
 namespace sprof::report {
 
@@ -77,16 +75,6 @@ bool Evidence::matters(uint64_t ns, double least_share) const {
 std::string Evidence::describe(uint64_t ns) const {
   return fmt::format("{} ({:.0f}% of the steady state)", format_duration(ns),
                      100 * ratio(ns, steady_ns()));
-}
-
-Finding Evidence::at(std::optional<uint32_t> frame, Finding finding) const {
-  if (!frame) return finding;
-  finding.where = frame_label(profile(), *frame);
-  finding.source =
-      SourceText(profile()).line(source_file(profile(), *frame), profile().frames[*frame].line);
-  finding.brief_where = fmt::format("{}:{}", brief_file(profile().function_of(*frame)),
-                                    profile().frames[*frame].line);
-  return finding;
 }
 
 }  // namespace sprof::report

@@ -56,8 +56,9 @@ class Evidence {
   [[nodiscard]] bool matters(uint64_t ns, double least_share) const;
   // Such as "1.20 s (34% of the steady state)".
   [[nodiscard]] std::string describe(uint64_t ns) const;
-  // Adds the user's line.
-  [[nodiscard]] Finding at(std::optional<uint32_t> frame, Finding finding) const;
+  [[nodiscard]] Finding at(std::optional<uint32_t> frame, Finding finding) const {
+    return at_line(profile(), frame, std::move(finding));
+  }
 
   const Selection& selection;
   const StackFacts& facts;

@@ -36,10 +36,17 @@ void mark_steps(Profile& profile, const SteadyState& steady, const Filters& filt
   }
 }
 
+Profile load_whole(const std::vector<std::string>& paths, LoadOptions options,
+                   const Filters& filters) {
+  if (const std::optional<SteadyState> steady = span_of_steps(options, filters))
+    cut_around(*steady, options);
+  return load_profile(paths, options, [](uint64_t /*time_ns*/, const Entry& /*entry*/) {});
+}
+
 Profile load_with_steps(const std::vector<std::string>& paths, LoadOptions options,
                         const Filters& filters,
                         const std::function<Metric(const Profile&)>& choose_metric) {
-  if (chooses_a_part(filters, options.from_ns)) return load_profile(paths, options);
+  if (chooses_a_part(filters, options.from_ns)) return load_whole(paths, options, filters);
   const std::optional<SteadyState> steady = filters.per != 0
                                                 ? find_steady_state(paths, options, filters)
                                                 : span_of_steps(options, filters);

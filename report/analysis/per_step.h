@@ -17,4 +17,8 @@ void mark_steps(Profile& profile, const SteadyState& steady, const Filters& filt
                                       const Filters& filters,
                                       const std::function<Metric(const Profile&)>& choose_metric);
 
+// Without slices, but with GPU time divided among lines exactly as in the above.
+[[nodiscard]] Profile load_whole(const std::vector<std::string>& paths, LoadOptions options,
+                                 const Filters& filters);
+
 }  // namespace sprof::report

@@ -77,6 +77,11 @@ enum : Tags {
   kGuarding = 1 << 22,    // Its end.
   kGuardFailed = 1 << 23,
   kAfterGraphBreak = 1 << 24,
+
+  // What the tensors that are made here are for.
+  kMakingParameters = 1 << 25,
+  kMakingOptimizerState = 1 << 26,
+  kMakingActivations = 1 << 27,  // Such as a loss's, outside any module.
 };
 }  // namespace tag
 

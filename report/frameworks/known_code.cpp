@@ -171,6 +171,15 @@ constexpr KnownCode kKnownCode[] = {
            {.tags = tag::kProfiler}),
     native("^(at::|c10::|torch::|THP)", {.tags = tag::kTorch}),
 
+    // PyTorch: what tensors are for.
+    python("/torch/nn/(modules/|parameter.py)",
+           R"((^|\.)(__init__|_apply|__deepcopy__|load_state_dict|materialize)$)",
+           {.tags = tag::kMakingParameters}),
+    python("/transformers/(modeling_utils|core_model_loading).py$|/diffusers/models/",
+           "from_pretrained$|materialize", {.tags = tag::kMakingParameters}),
+    python("/torch/optim/", "_init_group$", {.tags = tag::kMakingOptimizerState}),
+    python("/torch/nn/functional.py$", kAny, {.tags = tag::kMakingActivations}),
+
     // PyTorch: what the CPU is doing.
     native("^(c10::((alloc|free)_cpu|(Tensor|Storage)Impl::~|cuda::CUDACachingAllocator)|"
            "at::detail::empty_|THPVariable_(dealloc|subclass_dealloc|clear))",

@@ -8,6 +8,25 @@
 
 namespace sprof::report {
 
+struct MemoryOptions {
+  enum class At : uint8_t { kPeak, kEnd, kTime };
+
+  // The metrics of memory that entries are to have.
+  std::vector<Metric> metrics{};
+  At at = At::kPeak;
+  uint64_t at_ns = 0;
+  // If not empty, the peak and the end are those of these processes.
+  std::vector<uint32_t> pids{};
+  std::vector<uint32_t> ranks{};
+  bool with_history = false;
+  uint64_t moment_ns = 0;  // See MemoryProfile::moments. Zero for none.
+
+  [[nodiscard]] bool has(Metric metric) const { return std::ranges::count(metrics, metric) != 0; }
+  [[nodiscard]] bool has_live_metric() const {
+    return has(Metric::kMemory) || has(Metric::kGpuMemory);
+  }
+};
+
 struct LoadOptions {
   // Only samples in this span, counted from the start of each recording.
   uint64_t from_ns = 0;
@@ -20,6 +39,7 @@ struct LoadOptions {
   // for the processes that follow each series, and replace the cuts of each recording.
   std::vector<TimeSpan> span_by_series{};
   std::map<uint32_t, std::vector<uint64_t>> cuts_by_recording{};
+  MemoryOptions memory{};
   bool full_names = false;
   // Packages and paths that are the user's code, besides those that OwnCode finds.
   std::vector<std::string> your_code{};
@@ -49,7 +69,7 @@ struct LoadOptions {
 };
 
 // The entry stands for the time up to `time_ns`. Entries of GPU time come last in each recording,
-// with the time at which their slice ends.
+// with the time at which their slice ends, and so do those of live memory, with their moment.
 using OnEntry = std::function<void(uint64_t time_ns, const Entry& entry)>;
 
 // Merges the recordings that recording::find_inputs() finds into one profile. Throws Error if one

@@ -6,6 +6,7 @@
 #include "recording/markers.h"
 #include "report/loading/gpu_host_calls.h"
 #include "report/loading/gpu_join.h"
+#include "report/loading/memory_replay.h"
 #include "report/loading/profile_tables.h"
 #include "report/loading/time_slices.h"
 #include "report/naming/own_code.h"
@@ -88,7 +89,8 @@ class Builder final : public ProfileBuilder {
         tables_(profile, {options.full_names, options.full_names || options.all_frames}),
         own_code_(profile, options.your_code),
         host_calls_(tables_, options.all_frames),
-        gpu_(tables_, profile.gpu, options_) {
+        gpu_(tables_, profile.gpu, options_),
+        memory_(profile, tables_, options_) {
     profile_.from_ns = profile_.to_ns = options.from_ns;
     profile_.steps = options.steps;
   }
@@ -108,6 +110,7 @@ class Builder final : public ProfileBuilder {
     profile_.to_ns = std::max(profile_.to_ns, end_ns);
     count_steps();
     gpu_.finish_recording(end_ns, profile_.recordings.back(), on_entry_);
+    memory_.finish_recording(on_entry_);
   }
 
   void keep_only(std::span<uint32_t* const> stacks) override {
@@ -147,6 +150,7 @@ class Builder final : public ProfileBuilder {
     const uint32_t process = process_index(thread.process);
     Thread& known = profile_.threads[index];
     if (thread.main) main_thread_names_[process] = thread.name;
+    if (thread.main) main_threads_[process] = index;
     const std::string& name = best_name(thread, main_thread_names_[process]);
     known = {process, thread.tid, name, thread.main, known.first_ns, known.last_ns, thread.name};
     // A thread is described with its first sample, and the main thread's may come later.
@@ -162,11 +166,19 @@ class Builder final : public ProfileBuilder {
 
   void on_device_state(const recording::DeviceState& state) override {
     gpu_.add(state, recording_);
+    memory_.add(state);
+  }
+
+  void on_memory_state(const recording::MemoryState& state) override {
+    const uint32_t process = process_index(state.process);
+    memory_.add(state, process,
+                memory_.wants(SampleKind::kHeldBytes) ? main_thread_of(process) : 0);
   }
 
   void on_sample(const recording::Sample& sample, uint32_t stack, const Segment& segment) override {
     if (profile_.entries.size() > options_.most_entries)
       throw Error("there are too many different stacks");
+    if (is_memory(sample.kind)) return add_memory(sample, stack, segment);
     if (sample.kind == SampleKind::kGpuTime) gpu_.note_times();
     for_each_slice_part(options_, sample.time_ns, span_of(sample), [&](const SlicePart& whole) {
       const auto add = [&](const SlicePart& part, StepPart step_part) {
@@ -249,6 +261,32 @@ class Builder final : public ProfileBuilder {
         std::min(thread.first_ns, part.end_ns - std::min(part.end_ns, entry.weights.blocked_ns));
     thread.last_ns = std::max(thread.last_ns, part.end_ns);
     GpuJoin::takes(sample.kind) ? gpu_.add(sample, part, entry) : on_entry_(part.end_ns, entry);
+  }
+
+  // What is held was allocated at any time before, so only churn is limited to the span.
+  void add_memory(const recording::Sample& sample, uint32_t stack, const Segment& segment) {
+    if (!memory_.wants(sample.kind)) return;
+    const bool is_churn = sample.kind == SampleKind::kAllocatedBytes;
+    const StepSeries* series = steps_followed_by(sample.thread);
+    const TimeSpan span =
+        series != nullptr ? options_.span_of(*series) : TimeSpan{options_.from_ns, options_.to_ns};
+    if (is_churn && !span.has(sample.time_ns)) return;
+    const std::vector<uint64_t>& cuts = options_.cuts_ns;
+    const Entry entry{
+        under_pool(tables_, stack != 0 ? map_stack(stack, segment) : 0, sample.pool),
+        thread_index(sample.thread, 0),
+        {.allocated_bytes = sample.weight},
+        tables_.region(sample.region),
+        static_cast<uint16_t>(std::ranges::upper_bound(cuts, sample.time_ns) - cuts.begin()),
+        series != nullptr ? series->part_at(sample.time_ns).first : StepPart::kOutside};
+    own_code_.catch_up();
+    is_churn ? on_entry_(sample.time_ns, entry) : memory_.add(sample, entry);
+  }
+
+  uint32_t main_thread_of(uint32_t process) {
+    const auto [entry, added] = main_threads_.try_emplace(process, next_index(profile_.threads));
+    if (added) profile_.threads.push_back({process, 0, std::string(recording::marker::kDamaged)});
+    return entry->second;
   }
 
   [[nodiscard]] const StepSeries* steps_followed_by(uint32_t thread_id) const {
@@ -397,11 +435,13 @@ class Builder final : public ProfileBuilder {
   OwnCode own_code_;
   GpuHostCalls host_calls_;
   GpuJoin gpu_;
+  MemoryReplay memory_;
   symbolizer::SourceLines source_lines_;
   std::vector<bool> under_python_ = {false};  // By stack.
   IntPairMap<uint32_t> progress_;
   std::vector<const StepSeries*> followed_;  // By process.
   IntMap<std::string> main_thread_names_;    // By process.
+  IntMap<uint32_t> main_threads_;            // By process.
   std::map<uint32_t, std::map<uint32_t, recording::Thread>> before_main_thread_;
 
   // From the ids of the current recording and segment.

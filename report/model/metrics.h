@@ -11,7 +11,16 @@
 namespace sprof::report {
 
 // In the order of kMetricRows.
-enum class Metric : uint8_t { kCpu, kWall, kGpu, kEvent, kGilContention };
+enum class Metric : uint8_t {
+  kCpu,
+  kWall,
+  kGpu,
+  kEvent,
+  kMemory,
+  kGpuMemory,
+  kAllocated,
+  kGilContention
+};
 
 // Each amount is summed over samples, stacks and threads.
 struct Weights {
@@ -24,6 +33,9 @@ struct Weights {
   uint64_t gil_contention_ns = 0;  // The entry's thread waited while its stack held the GIL.
   uint64_t gpu_ns = 0;             // A share of a device's busy time.
   uint64_t events = 0;
+  uint64_t host_bytes = 0;  // Live at one moment, as is the next.
+  uint64_t gpu_bytes = 0;
+  uint64_t allocated_bytes = 0;
   uint64_t in_steps_ns = 0;  // Part of the chosen metric's time. See Profile::steps_span.
 
   Weights& operator+=(const Weights& other) {
@@ -36,6 +48,9 @@ struct Weights {
     gil_contention_ns += other.gil_contention_ns;
     gpu_ns += other.gpu_ns;
     events += other.events;
+    host_bytes += other.host_bytes;
+    gpu_bytes += other.gpu_bytes;
+    allocated_bytes += other.allocated_bytes;
     in_steps_ns += other.in_steps_ns;
     return *this;
   }
@@ -45,9 +60,7 @@ struct Weights {
   // The part of it that samples stand for.
   [[nodiscard]] uint64_t sampled(Metric metric) const;
   // Whether a view of that metric has a row for it.
-  [[nodiscard]] bool counts_for(Metric metric) const {
-    return of(metric) != 0 || time_of(metric) != 0;
-  }
+  [[nodiscard]] bool counts_for(Metric metric) const;
 };
 
 struct Unit {
@@ -64,6 +77,7 @@ enum class Origin : uint8_t {
   kThreadTime,  // Every recording has it, in samples of about one period each.
   kDeviceTime,  // Totals are exact, down to microseconds. Samples divide them among stacks.
   kCounted,     // Each sample carries what was counted since the last.
+  kLive,        // What was held at one moment. Totals are counted, and samples divide them.
 };
 
 struct MetricRow {
@@ -81,7 +95,8 @@ struct MetricRow {
   Metric beside;                                // The time that tables show next to it.
   bool is_offered = true;                       // Otherwise only some table of its own shows it.
 
-  [[nodiscard]] constexpr bool is_time() const { return origin != Origin::kCounted; }
+  [[nodiscard]] constexpr bool is_time() const { return origin < Origin::kCounted; }
+  [[nodiscard]] constexpr bool is_memory() const { return unit.name == kBytes.name; }
   [[nodiscard]] constexpr bool is_named_by_recording() const { return title.empty(); }
 };
 
@@ -124,6 +139,36 @@ inline constexpr std::array kMetricRows = {
               .origin = Origin::kCounted,
               .amount = &Weights::events,
               .beside = Metric::kCpu},
+    MetricRow{.metric = Metric::kMemory,
+              .id = "memory",
+              .heading = "MEMORY",
+              .title = "Memory",
+              .noun = "memory",
+              .after_amount = "of memory",
+              .unit = kBytes,
+              .origin = Origin::kLive,
+              .amount = &Weights::host_bytes,
+              .beside = Metric::kCpu},
+    MetricRow{.metric = Metric::kGpuMemory,
+              .id = "gpu-memory",
+              .heading = "MEMORY",
+              .title = "GPU memory",
+              .noun = "GPU memory",
+              .after_amount = "of GPU memory",
+              .unit = kBytes,
+              .origin = Origin::kLive,
+              .amount = &Weights::gpu_bytes,
+              .beside = Metric::kCpu},
+    MetricRow{.metric = Metric::kAllocated,
+              .id = "allocated",
+              .heading = "ALLOCATED",
+              .title = "Allocated",
+              .noun = "allocations",
+              .after_amount = "allocated",
+              .unit = kBytes,
+              .origin = Origin::kCounted,
+              .amount = &Weights::allocated_bytes,
+              .beside = Metric::kCpu},
     MetricRow{.metric = Metric::kGilContention,
               .id = "gil-contention",
               .heading = "WALL",
@@ -152,6 +197,10 @@ inline uint64_t Weights::of(Metric metric) const { return this->*row_of(metric).
 
 inline uint64_t Weights::time_of(Metric metric) const {
   return of(row_of(metric).is_time() ? metric : row_of(metric).beside);
+}
+
+inline bool Weights::counts_for(Metric metric) const {
+  return of(metric) != 0 || (!row_of(metric).is_memory() && time_of(metric) != 0);
 }
 
 inline uint64_t Weights::sampled(Metric metric) const {

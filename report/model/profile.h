@@ -10,6 +10,7 @@
 
 #include "recording/reader.h"
 #include "report/model/gpu_profile.h"
+#include "report/model/memory_profile.h"
 #include "report/model/metrics.h"
 #include "report/model/resource_history.h"
 #include "report/model/steps.h"
@@ -93,6 +94,16 @@ struct Entry {
   StepPart part = StepPart::kOutside;
 };
 
+[[nodiscard]] inline Entry entry_of(const HeldBytes& held, Metric metric) {
+  Entry entry{.stack = held.stack,
+              .thread = held.thread,
+              .weights = {},
+              .region = held.region,
+              .part = held.part};
+  entry.weights.*row_of(metric).amount = held.bytes;
+  return entry;
+}
+
 // How often a process entered a region. Region 0 counts its steps.
 struct ProgressCount {
   uint32_t process = 0;
@@ -124,6 +135,7 @@ struct Profile {
   std::vector<ProgressCount> progress;
   std::shared_ptr<const Steps> steps;  // As in LoadOptions, so of the whole run. It may be null.
   GpuProfile gpu;
+  MemoryProfile memory;  // As far as LoadOptions ask for it.
   // The span that was loaded, counted from the start of each recording.
   uint64_t from_ns = 0;
   uint64_t to_ns = 0;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/safe_text.h"
+#include "base/units.h"
 #include "report/frameworks/code_roles.h"
 #include "report/output/diff_words.h"
 #include "report/output/json_text.h"
@@ -16,6 +17,8 @@ namespace {
 
 std::string format_amount(const Diff& diff, double amount, bool signed_) {
   const char* sign = signed_ && amount > 0 ? "+" : "";
+  if (diff.is_memory)
+    return (amount < 0 ? "-" : sign) + format_size(static_cast<uint64_t>(std::abs(amount)));
   if (!diff.is_time) return fmt::format("{}{:.{}f}", sign, amount, diff.per.empty() ? 0 : 1);
   if (std::max(diff.total.before, diff.total.after) >= 1)
     return fmt::format("{}{:.2f}s", sign, amount);

@@ -25,7 +25,8 @@ constexpr double kIdleShareToExplain = 0.05;
 constexpr double kLeastShare = 0.005;
 
 std::string title_of(const Finding& finding) {
-  return fmt::format("{}: costs {}{}{}", finding.id, format_duration(finding.ns),
+  return fmt::format("{}: {}{}{}", finding.id,
+                     finding.stake.empty() ? "costs " + format_duration(finding.ns) : finding.stake,
                      finding.brief_where.empty() ? "" : ", at ", finding.brief_where);
 }
 
@@ -56,6 +57,52 @@ Json describe(const StepSummary& steps) {
           {"evaluation_s", to_seconds(steps.evaluation_ns)}};
 }
 
+Json describe(const MemorySummary& summary, const Profile& profile) {
+  const auto or_null = [](const std::optional<uint64_t>& value) {
+    return value ? Json(*value) : Json();
+  };
+  const MemorySnapshot& largest = largest_of(summary.moment);
+  Json described = {{"bytes", total_bytes(summary.moment)},
+                    {"peak_tensor_bytes", summary.most_tensor_bytes},
+                    {"time_s", to_seconds(largest.state.time_ns)},
+                    {"step", or_null(summary.step)},
+                    {"phase", summary.phase ? Json(name_of(*summary.phase)) : Json()},
+                    {"limit_bytes", or_null(summary.limit_bytes)},
+                    {"room_bytes", or_null(summary.room_bytes)},
+                    {"uses", Json::object()}};
+  for (const auto& [name, bytes] : summary.uses) described["uses"][name] = bytes;
+  if (summary.gpu == nullptr) return described;
+  described["gpu"] = summary.gpu->gpu - 1;
+  described["pid"] = profile.processes[largest.process].pid;
+  described["reserved_bytes"] = largest.state.reserved_bytes;
+  described["outside_bytes"] = or_null(summary.gpu->outside_bytes);
+  return described;
+}
+
+Json describe_memory(const Overview& overview) {
+  Json described = {{"host", Json()}, {"gpus", Json::array()}};
+  for (const MemorySummary& summary : overview.memory) {
+    if (summary.gpu != nullptr) {
+      described["gpus"].push_back(describe(summary, *overview.profile));
+    } else {
+      described["host"] = describe(summary, *overview.profile);
+    }
+  }
+  return described;
+}
+
+// Of the host or of the fullest GPU; null if nothing was recorded there.
+const MemorySummary* find_memory(const Overview& overview, bool on_gpu) {
+  const auto found = std::ranges::find(
+      overview.memory, on_gpu, [](const MemorySummary& each) { return each.gpu != nullptr; });
+  return found != overview.memory.end() ? &*found : nullptr;
+}
+
+const Finding* find_running_out(const Overview& overview) {
+  const std::vector<Finding>& findings = overview.findings;
+  return !findings.empty() && findings.front().id == "out-of-memory" ? findings.data() : nullptr;
+}
+
 void write_findings(std::ostream& out, const Overview& overview, const TextStyle& style,
                     size_t in_full) {
   out << '\n';
@@ -76,7 +123,7 @@ void write_findings(std::ostream& out, const Overview& overview, const TextStyle
                     style.width);
     out << paint_heading(trim(title), style) << '\n';
     if (i >= in_full) continue;
-    if (i == 0 && overview.hang) {
+    if (overview.hang && finding.id == "hang") {
       write_hang(out, *overview.hang, style, style.row_limit == 0);
     } else {
       write_wrapped(out, "   " + finding.evidence, style, 3);
@@ -95,6 +142,8 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   TextStyle prose = style;
   prose.width = style.width != 0 ? std::min(style.width, kProseWidth + 20) : kProseWidth;
   write_title(out, profile, style);
+  if (const Finding* finding = find_running_out(overview))
+    write_wrapped(out, title_of(*finding) + ". Finding 1 has the rest.", prose);
   if (overview.hang)
     write_wrapped(out, fmt::format("Hang: {}.", describe_stall(*overview.hang)), prose);
   if (overview.steps) write_wrapped(out, describe_steps(overview), prose);
@@ -105,6 +154,15 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
       prose);
   if (!overview.gpu.text.empty()) write_wrapped(out, overview.gpu.text, prose);
   if (!overview.gpu_state_text.empty()) write_wrapped(out, overview.gpu_state_text, prose);
+  const Metric chosen = selection.metric();
+  const MemorySummary* const asked_about = row_of(chosen).origin == Origin::kLive
+                                               ? find_memory(overview, chosen == Metric::kGpuMemory)
+                                               : nullptr;
+  for (const MemorySummary* memory : {find_memory(overview, true), find_memory(overview, false)}) {
+    if (memory == nullptr) continue;
+    write_wrapped(out, memory->text + (memory == asked_about ? "" : ": " + memory->uses_text) + '.',
+                  prose);
+  }
   if (const std::string spinning = overview.spinning.describe(); !spinning.empty()) {
     write_wrapped(out, "In the steady state, " + spinning, prose);
   }
@@ -123,7 +181,7 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   phases.heading = "PHASE OF " + overview.lead_name;
   std::ranges::transform(phases.heading, phases.heading.begin(),
                          [](unsigned char letter) { return std::toupper(letter); });
-  write(phases, 0);
+  write(asked_about != nullptr ? tabulate_uses(*asked_about) : phases, 0);
   const bool is_about_time = row_of(selection.metric()).origin == Origin::kThreadTime;
   write(is_about_time ? overview.lines : by_users_line(selection), kLineRows);
   if (is_about_time && !overview.library_lines.rows.empty()) {
@@ -161,6 +219,7 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
         {"basis", kBases[static_cast<size_t>(overview.steady.basis)]},
         {"samples", overview.steady_samples},
         {"too_few_samples", overview.has_few_samples()}}},
+      {"memory", describe_memory(overview)},
       {"gpu_busy_share", overview.gpu_busy_share ? Json(*overview.gpu_busy_share) : Json()},
       {"gpu_kernel_commands", overview.gpu.commands},
       {"spinning_s", to_seconds(overview.spinning.ns())},
@@ -168,6 +227,7 @@ void write_overview_json(std::ostream& out, const Overview& overview) {
   for (const Finding& finding : overview.findings) {
     members["findings"].push_back({{"id", finding.id},
                                    {"seconds", to_seconds(finding.ns)},
+                                   {"bytes", finding.stake.empty() ? Json() : Json(finding.bytes)},
                                    {"where", finding.where},
                                    {"source", finding.source},
                                    {"evidence", finding.evidence},
@@ -186,7 +246,8 @@ std::vector<std::string> summarize(const Overview& overview) {
   constexpr uint64_t kLeastSamples = 50;
   constexpr double kLeastMentionedShare = 0.05;
   std::vector<std::string> lines;
-  if (overview.hang) lines = summarize(*overview.hang);
+  if (const Finding* finding = find_running_out(overview)) lines = summarize(*finding);
+  if (overview.hang) std::ranges::move(summarize(*overview.hang), std::back_inserter(lines));
   if (overview.steps) lines.push_back(describe_steps(overview));
   if (overview.steps) lines.back().pop_back();
   if (overview.steady_samples < kLeastSamples) return lines;
@@ -206,9 +267,14 @@ std::vector<std::string> summarize(const Overview& overview) {
     lines.push_back(fmt::format("your slowest line: {}, {:.0f}%", top->label,
                                 100 * ratio(top->self.wall_ns, overview.lines.total.wall_ns)));
   }
-  for (size_t i = overview.hang ? 1 : 0; i < std::min<size_t>(overview.findings.size(), 2); ++i)
+  const size_t told = (overview.hang ? 1 : 0) + (find_running_out(overview) != nullptr ? 1 : 0);
+  for (size_t i = told; i < std::min<size_t>(overview.findings.size(), 2); ++i)
     lines.push_back(title_of(overview.findings[i]));
   return lines;
+}
+
+std::vector<std::string> summarize(const Finding& finding) {
+  return {title_of(finding), finding.evidence};
 }
 
 }  // namespace sprof::report

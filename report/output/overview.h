@@ -14,4 +14,6 @@ void write_overview_json(std::ostream& out, const Overview& overview);
 // A few lines for the end of a recording; none if there is too little to go by.
 [[nodiscard]] std::vector<std::string> summarize(const Overview& overview);
 
+[[nodiscard]] std::vector<std::string> summarize(const Finding& finding);
+
 }  // namespace sprof::report

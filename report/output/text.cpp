@@ -231,14 +231,19 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
                          (metric == Metric::kWall ? selection.skipped_idle_ns() : 0);
   std::string line = amount(selected) + (selected != whole ? " selected of " + amount(whole) : "");
   line += ' ' + metric_name(metric, profile, &MetricRow::after_amount);
-  if (const Per per = selection.per(); per.count != 0)
+  const MemoryMoment& moment = profile.memory.chosen[metric == Metric::kGpuMemory ? 1 : 0];
+  if (row_of(metric).origin == Origin::kLive) {
+    if (!moment.empty())
+      line += fmt::format(" held at {:.2f}s", to_seconds(largest_of(moment).state.time_ns));
+  } else if (const Per per = selection.per(); per.count != 0)
     line += " in " + count_of(per.count, per.unit);
   write_wrapped(
       out,
       fmt::format("{}; the recording has {} over {}", line,
                   count_of(profile.sample_count(), "sample"), format_duration(duration_ns)),
       style);
-  if (const auto& span = profile.steps_span; span && selection.per().in_span != 0) {
+  if (const auto& span = profile.steps_span;
+      span && selection.per().in_span != 0 && !row_of(metric).is_memory()) {
     write_wrapped(
         out,
         fmt::format(
@@ -254,6 +259,9 @@ void write_text_header(std::ostream& out, const Selection& selection, const Text
                         "lines is estimated from samples.",
                   style);
   }
+  if (row_of(metric).origin == Origin::kLive)
+    write_wrapped(out, "Memory stands at the line that allocated it, whatever keeps it now.",
+                  style);
   if (row_of(metric).origin != Origin::kThreadTime) return;
   line = fmt::format("Wall time is summed over {}", count_of(selection.thread_count(), "thread"));
   if (selection.skipped_idle_ns() != 0) {

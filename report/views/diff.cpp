@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/bytes.h"
 #include "base/units.h"
 #include "report/naming/naming.h"
 
@@ -17,6 +18,9 @@ double grain_of(const Table& table, const Selection& selection) {
   const Origin origin = row_of(selection.metric()).origin;
   if (origin == Origin::kThreadTime) return period_ns;
   if (origin == Origin::kDeviceTime) return table.view == "by-kernel" ? 0 : period_ns / 2;
+  // As the agent's sample by size is at its finest, or at its usual.
+  const auto total = static_cast<double>(selection.unfiltered_total().of(selection.metric()));
+  if (row_of(selection.metric()).is_memory()) return std::max(total / 2000, 256.0 * kKiB);
   return std::max(1.0, ratio(selection.unfiltered_total().of(selection.metric()),
                              selection.profile().sample_count()));
 }
@@ -42,6 +46,7 @@ Diff compare(const std::function<Table(const Selection&)>& view, const DiffSide&
   Diff diff;
   diff.metric = metric_name(metric, after.selection.profile());
   diff.is_time = row_of(metric).is_time();
+  diff.is_memory = row_of(metric).is_memory();
   // One table at a time, as each may be large.
   const uint64_t total_after = add_table(diff, DiffRows::kAfter, view(after.selection), after);
   const uint64_t total_before = add_table(diff, DiffRows::kBefore, view(before.selection), before);

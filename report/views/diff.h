@@ -17,6 +17,7 @@ struct Diff {
   std::string metric;
   std::string per{};  // "step", "entry" or the like; empty for whole runs.
   bool is_time = true;
+  bool is_memory = false;
   Change total{};
   DiffRows rows{};
 };

@@ -22,6 +22,8 @@ bool has_steps(const DiffInput& input) {
 }
 
 DiffUnit choose_unit(const DiffInput& before, const DiffInput& after) {
+  // What is held at one moment does not add up over steps.
+  if (after.options.memory.has_live_metric()) return DiffUnit::kRun;
   const uint64_t given = std::max(before.filters.per, after.filters.per);
   if (given != 0) return given == 1 ? DiffUnit::kRun : DiffUnit::kGivenStep;
   if (after.filters.regions.size() == 1) return DiffUnit::kEntry;

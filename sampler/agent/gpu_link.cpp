@@ -1,12 +1,11 @@
 #include "sampler/protocol/gpu_link.h"
 
-#include <ucontext.h>
-
 #include "sampler/agent/core/channel.h"
 #include "sampler/agent/core/late_wrappers.h"
 #include "sampler/agent/core/system.h"
 #include "sampler/agent/interpose/exit.h"
 #include "sampler/agent/interpose/threads.h"
+#include "sampler/agent/memory/tensor_hooks.h"
 
 namespace sprof::agent {
 namespace {
@@ -32,19 +31,13 @@ void capture_launch(uint32_t launch) noexcept {
   const int saved_errno = errno;
   // A thread from before the recording may launch before its first tick.
   if (own_sampler() == nullptr && is_own_process()) sample_own_thread();
-  ThreadSampler* sampler = own_sampler();
-  if (sampler == nullptr) return;
-  const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
-  ucontext_t context{};
-  ::getcontext(&context);
-  sampler->capture_launch(launch, Registers::from_context(context.uc_mcontext));
-  change_signal_mask(SIG_SETMASK, mask);
+  capture_own_stack(SampleCause::kLaunch, launch);
   errno = saved_errno;
 }
 
 }  // namespace
 
 SPROF_EXPORT constinit const GpuLink sprof_gpu_link = {
-    period_ns, state, send, capture_launch, wrap_functions, call_at_immediate_exit};
+    period_ns, state, send, capture_launch, wrap_functions, call_at_immediate_exit, note_pinned};
 
 }  // namespace sprof::agent

@@ -29,6 +29,8 @@
 #include "sampler/agent/interpose/threads.h"
 #include "sampler/agent/interpose/transfer_calls.h"
 #include "sampler/agent/interpose/waiting_calls.h"
+#include "sampler/agent/memory/heap_hooks.h"
+#include "sampler/agent/memory/tensor_hooks.h"
 #include "sampler/agent/pools/redirect.h"
 #include "sampler/agent/torch/group_hook.h"
 #include "sampler/agent/torch/step_hooks.h"
@@ -81,7 +83,11 @@ void restart_in_child() {
   forget_described_code();
   forget_share();
   forget_invitations();
-  if (g_channel.reopen_in_child()) greet_recorder();
+  forget_memory();
+  if (g_channel.reopen_in_child()) {
+    g_channel.control().memory.is_forked = 1;
+    greet_recorder();
+  }
   restart_thread_after_fork();
   change_signal_mask(SIG_SETMASK, mask);
   release_held_signal();
@@ -120,6 +126,7 @@ void start_agent() noexcept {
   const int saved_errno = errno;
   g_own_pid = system_call(SYS_getpid);
   prepare_plain_libc();
+  prepare_heap_hooks();
   prepare_descriptor_guard();
   prepare_directed_signal();
   prepare_environment();
@@ -134,7 +141,7 @@ void start_agent() noexcept {
   prepare_waiting_calls();
   if (const std::optional<Config> config = parse_config(find_variable(kConfigVariable))) {
     watch_relay(config->relay_pid);
-    begin_recording(*config);
+    if (begin_recording(*config)) watch_heap(true);
   }
   errno = saved_errno;
 }
@@ -156,12 +163,15 @@ SPROF_EXPORT int sprof_join_1(const char* config, int is_preloaded) noexcept {
     install_wrappers();
     install_step_hooks();
     install_group_hook();
+    install_tensor_hooks();
   }
   const bool keeps_regions = g_channel.has_memory();
   guard_descriptors();
   forget_announced_binaries();
   forget_described_code();
+  forget_memory();
   if (!begin_recording(*parsed)) return 0;
+  watch_heap(is_preloaded != 0);
   invite_other_threads();
   return keeps_regions ? 2 : 1;
 }

@@ -25,6 +25,11 @@ class GpuFeed {
                    uint32_t tid, bool serves_autograd) {
     launches_.hold(launch, sample, std::move(stack), serves_autograd ? 0 : tid);
   }
+  // The recording's id for the process's GPU of that ordinal, or zero.
+  [[nodiscard]] uint32_t device_id(uint32_t ordinal) const {
+    const auto found = devices_.find(ordinal);
+    return found != devices_.end() ? found->second.shared->record.id : 0;
+  }
   // After an early end: whether records from before it may still come, and are worth waiting for.
   [[nodiscard]] bool awaits_records() const;
   // Writes all that is left.

@@ -49,6 +49,9 @@ class ProcessRecord {
   // The recording's id for a thread, by its tid in the process's own pid namespace. An empty name
   // leaves the known one.
   [[nodiscard]] uint32_t thread(uint32_t tid, std::string_view name = {});
+  // While it lasts, samples may be written for that thread, even if it has ended.
+  [[nodiscard]] std::shared_ptr<void> hold_thread(uint32_t tid) { return entry(tid, {}).listing; }
+  [[nodiscard]] uint32_t new_holding_id() { return ++holding_count_; }
   [[nodiscard]] uint32_t main_thread() { return thread(inner_pid_); }
   // An empty name leaves the known one.
   void set_python_name(uint32_t tid, const std::string& name);
@@ -109,6 +112,7 @@ class ProcessRecord {
   Payments payments_;
   Watch watch_;
   bool is_closed_ = false;
+  uint32_t holding_count_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
   std::set<uint32_t> woken_;
   // By thread id: waits for the GIL that have yet to be put down to a holder.

@@ -1,6 +1,7 @@
 #include "sampler/procfs/proc_files.h"
 
 #include <dirent.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -87,6 +88,12 @@ StopState read_stop_state(int pid) {
           stat_field(stat, StatField::kState) == "T",
           static_cast<int>(stat_number(stat, StatField::kExitCode)),
           (stat_number(stat, StatField::kIgnoredSignals) >> (SIGTTIN - 1) & 1) != 0};
+}
+
+std::optional<int> read_fatal_signal(int pid) {
+  const std::string stat = read_stat(pid);
+  if (stat_field(stat, StatField::kState) != "Z") return std::nullopt;
+  return WTERMSIG(static_cast<int>(stat_number(stat, StatField::kExitCode)));
 }
 
 std::vector<MapsEntry> read_maps(int pid) {

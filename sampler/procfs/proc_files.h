@@ -59,6 +59,8 @@ enum class StatField : uint8_t {
 [[nodiscard]] std::string proc_path(int pid, std::string_view file);
 [[nodiscard]] std::optional<TaskStatus> read_status(int tid);
 [[nodiscard]] StopState read_stop_state(int pid);
+// The signal that ended it, while it waits to be reaped. Zero if none did.
+[[nodiscard]] std::optional<int> read_fatal_signal(int pid);
 [[nodiscard]] std::vector<MapsEntry> read_maps(int pid);
 [[nodiscard]] std::vector<std::string> read_command(int pid);
 // The one that it started with.

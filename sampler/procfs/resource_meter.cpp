@@ -3,36 +3,19 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "sampler/procfs/cgroups.h"
 #include "sampler/procfs/proc_files.h"
 
 namespace sprof::sampler {
 namespace {
 
-const std::string kCgroupRoot = "/sys/fs/cgroup";
-
-uint64_t value_after(std::string_view lines, std::string_view key) {
-  while (!lines.empty()) {
-    std::string_view line = take_until(lines, '\n');
-    if (take_word(line) == key) return leading_number(take_word(line));
-  }
-  return 0;
-}
-
-// A quota may be set on any ancestor. In a container the top one is the container's own.
 std::vector<std::string> find_cpu_statistics(int pid) {
   std::vector<std::string> paths;
-  const std::string groups = read_file(proc_path(pid, "cgroup")).value_or("");
-  for (std::string_view lines = groups; !lines.empty();) {
-    std::string_view group = take_until(lines, '\n');
-    take_until(group, ':');
-    const std::string controllers(take_until(group, ':'));
-    if (!controllers.empty() && !contains("," + controllers + ",", ",cpu,")) continue;
-    for (bool done = false; !done && group.starts_with('/'); group = directory_name(group)) {
-      done = group == "/";
-      std::string path = kCgroupRoot;
-      path.append("/").append(controllers).append(group).append("/cpu.stat");
-      if (value_after(read_file(path).value_or(""), "nr_periods") != 0) paths.push_back(path);
-    }
+  for (const std::string& folder :
+       find_cgroups(read_file(proc_path(pid, "cgroup")).value_or(""), "cpu")) {
+    std::string path = folder + "/cpu.stat";
+    if (value_after(read_file(path).value_or(""), "nr_periods") != 0)
+      paths.push_back(std::move(path));
   }
   return paths;
 }

@@ -29,6 +29,8 @@ struct GpuLink {
   void (*wrap_functions)(std::span<const Wrapped> functions) noexcept;
   // _exit skips exit handlers, but calls this. That may be in a signal handler or a child of vfork.
   void (*call_at_immediate_exit)(void (*function)()) noexcept;
+  // The driver has pinned host memory or, with no size, is about to free it.
+  void (*note_pinned)(uint64_t address, uint64_t size) noexcept;
 };
 
 constexpr const char* kGpuLinkSymbol = "sprof_gpu_link";

@@ -11,6 +11,7 @@
 #include "base/ring.h"
 #include "sampler/protocol/code_traits.h"
 #include "sampler/protocol/mark_board.h"
+#include "sampler/protocol/memory_board.h"
 #include "sampler/protocol/parallel_links.h"
 #include "sampler/protocol/region_board.h"
 
@@ -20,7 +21,7 @@ namespace sprof::agent {
 constexpr const char* kConfigVariable = "SPROF_AGENT";
 // Raise it with any change here. sprof may be upgraded under a running job, whose new processes
 // then load an agent that must not talk to the old recorder.
-constexpr uint64_t kProtocolVersion = 5;
+constexpr uint64_t kProtocolVersion = 6;
 
 // Where launchers put a process's rank, the most specific first.
 inline constexpr std::array<const char*, 4> kRankVariables = {"RANK", "OMPI_COMM_WORLD_RANK",
@@ -70,6 +71,7 @@ struct Control {
   std::atomic<uint32_t> exec_tid;
   alignas(64) RegionBoard regions;
   alignas(64) MarkBoard marks;
+  alignas(64) MemoryBoard memory;
 };
 
 constexpr size_t kRingOffset = round_up(sizeof(Control), kPageSize);
@@ -93,6 +95,7 @@ enum class MessageType : uint32_t {
   kThreadClock,
   kRankVariable,  // The job has set one. The payload is a RankText.
   kGroupRank,
+  kBlock,
 };
 
 using ThreadName = std::array<char, 16>;
@@ -186,12 +189,13 @@ enum class SampleCause : uint32_t {
   kEvent,
   kSignalBlocked,  // Time that passed while the thread could not be sampled. Has no stack.
   kLaunch,         // The thread is launching GPU work. The weight is the launch's id.
+  kAllocation,     // The weight is the id of a MemoryBoard::Site.
   // These two are no samples, but the stack that the thread's next message goes under.
   kTeamOwner,       // The stack of another thread, in a call that gave work to a team.
   kBackwardCaller,  // The Python frames of another thread, in backward or behind a task.
 };
 
-constexpr size_t kSampleCauseCount = 7;
+constexpr size_t kSampleCauseCount = 8;
 
 // Followed by the Python frames, the system chain, and the copy of the stack.
 struct SampleMessage {
@@ -218,6 +222,7 @@ struct SampleMessage {
   uint64_t stack_address;
   uint64_t region;         // A RegionId.
   uint64_t entry_address;  // Of a worker's Share; else zero.
+  uint64_t anchor;         // Of an allocation: see MemoryBoard::Site.
   ThreadName name;
   Registers registers;
 };

@@ -29,10 +29,11 @@ constexpr uint64_t kLongestRoundNs = 400 * kNsPerMs;
 
 }  // namespace
 
-JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid,
-                       int parent_pid)
+JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job,
+                       LimitsByCgroup& limits, int pid, int parent_pid)
     : sink_(sink),
       plan_(plan),
+      limits_(limits),
       record_(sink, job, pid, parent_pid),
       watcher_(sink, record_, plan),
       resources_(pid),
@@ -53,6 +54,8 @@ JobProcess::JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts&
 void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
   if (plan_.attached) return;
   drop_agent();
+  if (outside_memory_) outside_memory_->finish();
+  outside_memory_.reset();
   if (outside_cpu_) outside_cpu_->drain();
   std::optional<uint64_t> charged = handover_cpu_ns_;
   if (ThreadAccount* account = agentless_ ? record_.account(record_.inner_pid()) : nullptr) {
@@ -65,8 +68,8 @@ void JobProcess::adopt_agent(MappedRange shared, GpuSession& gpu) {
   agentless_ = false;
   heard_ = true;
   image_.emplace(pid());
-  agent_.emplace(sink_, gpu, record_, watcher_, *image_, std::move(shared), plan_.period_ns,
-                 charged);
+  agent_.emplace(sink_, gpu, record_, watcher_, *image_, limits_, std::move(shared),
+                 plan_.period_ns, charged);
   agent_->set_paused(monotonic_ns() < sink_.start_ns());
 }
 
@@ -79,7 +82,13 @@ double JobProcess::drain() {
   }
   if (outside_cpu_) load = std::max(load, outside_cpu_->drain() / kComfortableShare);
   if (outside_events_) load = std::max(load, outside_events_->drain() / kComfortableShare);
+  if (!has_exited_ && !end_ns_) memory().tend();
   return load;
+}
+
+MemoryWatch& JobProcess::memory() {
+  if (agent_) return agent_->memory();
+  return outside_memory_ ? *outside_memory_ : outside_memory_.emplace(sink_, record_, limits_);
 }
 
 bool JobProcess::inspect(bool threads_may_have_changed) {
@@ -166,6 +175,9 @@ void JobProcess::end_wall_time() {
   drain();
   if (end_ns_) return;
   end_ns_ = monotonic_ns();
+  // One that ended by itself has said so by now.
+  const std::optional<int> signal = read_fatal_signal(pid());
+  signal || !process_cpu_ns(pid()) ? memory().finish_as_dead(signal) : memory().finish();
   // If we were held up, all that we know is that it lived until its last sign.
   const bool was_watched = *end_ns_ - seen_ns_ < kLongestRoundNs;
   watcher_.finish(was_watched ? *end_ns_
@@ -238,6 +250,7 @@ void JobProcess::check_agent_is_present() {
 void JobProcess::drop_agent() {
   if (!agent_) return;
   agent_->drain(true);
+  agent_->memory().finish();
   handover_cpu_ns_ = agent_->exec_cpu_ns();
   if (handover_cpu_ns_ == 0U) handover_cpu_ns_.reset();
   const bool by_first_thread = !agent_->helper_called_exec();

@@ -10,8 +10,8 @@ namespace sprof::sampler {
 // One process of the job. It is sampled by its agent while it has one, and else from outside.
 class JobProcess {
  public:
-  JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, int pid,
-             int parent_pid);
+  JobProcess(ProfileSink& sink, const SamplingPlan& plan, JobAccounts& job, LimitsByCgroup& limits,
+             int pid, int parent_pid);
 
   [[nodiscard]] int pid() const { return record_.pid(); }
   [[nodiscard]] int parent_pid() const { return record_.parent_pid(); }
@@ -60,10 +60,12 @@ class JobProcess {
   void begin_without_agent();
   void explain_missing_agent();
   bool read_clock();
+  [[nodiscard]] MemoryWatch& memory();
   void charge_rest(std::optional<uint64_t> exit_cpu_ns);
 
   ProfileSink& sink_;
   const SamplingPlan& plan_;
+  LimitsByCgroup& limits_;
   ProcessRecord record_;
   ThreadWatcher watcher_;
   ResourceMeter resources_;
@@ -71,6 +73,7 @@ class JobProcess {
   bool has_exited_ = false;
   std::optional<ProgramImage> image_;  // Always there; made anew after an exec.
   std::optional<AgentFeed> agent_;
+  std::optional<MemoryWatch> outside_memory_;
   std::optional<PerfSampler> outside_cpu_;
   std::optional<PerfSampler> outside_events_;
   bool agentless_ = false;

@@ -205,7 +205,8 @@ JobProcess& ProcessTree::add(int pid, int parent_pid) {
   const bool attaches =
       is_finding_elders_ || (parent != processes_.end() && parent->second.is_attached());
   return processes_
-      .try_emplace(pid, sink_, attaches ? attach_plan_ : plan_, accounts_, pid, parent_pid)
+      .try_emplace(pid, sink_, attaches ? attach_plan_ : plan_, accounts_, memory_limits_, pid,
+                   parent_pid)
       .first->second;
 }
 

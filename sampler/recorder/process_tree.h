@@ -75,6 +75,7 @@ class ProcessTree {
   GpuSession* gpu_ = nullptr;
   int root_pid_;
   JobAccounts accounts_;
+  LimitsByCgroup memory_limits_;
   std::map<int, JobProcess> processes_;
   int last_pid_;
   bool root_is_gone_ = false;

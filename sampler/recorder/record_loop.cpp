@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/text.h"
+#include "sampler/procfs/cgroups.h"
 
 namespace sprof::sampler {
 namespace {
@@ -49,12 +49,7 @@ uint64_t longest_pause_ns(uint64_t period_ns) {
 
 // ru_maxrss would include whatever this process was before exec.
 uint64_t own_peak_bytes() {
-  const std::string status = read_file("/proc/self/status").value_or("");
-  for (std::string_view lines = status; !lines.empty();) {
-    std::string_view line = take_until(lines, '\n');
-    if (take_until(line, ':') == "VmHWM") return leading_number(trim(line)) * kKiB;
-  }
-  return 0;
+  return value_after(read_file("/proc/self/status").value_or(""), "VmHWM:") * kKiB;
 }
 
 }  // namespace

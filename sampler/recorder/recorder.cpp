@@ -75,8 +75,8 @@ recording::Ending record(const RecordOptions& options) {
     writer.finish(loop.statistics(cpu_ns), ending);
     output.recover(writer.file());
     if (writer.error() == 0) {
-      options.on_complete(
-          {ending, sink.statistics(), writer.file_size(), output.name(), has_stalled});
+      options.on_complete({ending, sink.statistics(), writer.file_size(), output.name(),
+                           has_stalled, sink.has_lacked_memory()});
     }
     if (writer.error() != 0) {
       failure = fmt::format("cannot write {}: {}", output.name(), errno_text(writer.error()));

@@ -37,8 +37,9 @@ struct RecordResult {
   recording::Ending ending;
   recording::Statistics statistics;
   uint64_t file_size = 0;
-  std::string output;        // Not the one asked for, if something else has taken that name.
-  bool has_stalled = false;  // Its steps had stopped a while before the end.
+  std::string output;          // Not the one asked for, if something else has taken that name.
+  bool has_stalled = false;    // Its steps had stopped a while before the end.
+  bool lacked_memory = false;  // A request was refused, or a process died without a word.
 };
 
 // Runs the command to its end, and records it. Throws Error or LaunchError only before it starts.

@@ -32,9 +32,7 @@ void hide_wrappers(NativeFrames& frames) {
   for (auto first = frames.begin();
        (first = std::find_if(first, frames.end(), is_agents)) != frames.end();) {
     const auto last = std::find_if_not(first, frames.end(), is_agents);
-    const bool wraps = (first != frames.begin() &&
-                        (is_runtimes(first[-1]) || first[-1].library == Library::kSystem)) ||
-                       (last != frames.end() && is_runtimes(*last));
+    const bool wraps = first != frames.begin() || (last != frames.end() && is_runtimes(*last));
     first = wraps ? frames.erase(first, last) : last;
   }
 }

@@ -32,6 +32,9 @@ class ProfileSink {
   // Tells the user, now and in every report, once.
   void notice(const std::string& text);
 
+  void note_lack_of_memory() { has_lacked_memory_ = true; }
+  [[nodiscard]] bool has_lacked_memory() const { return has_lacked_memory_; }
+
   // Samples from before this time are dropped.
   [[nodiscard]] uint64_t start_ns() const { return start_ns_; }
 
@@ -54,6 +57,7 @@ class ProfileSink {
   Notify notify_;
   recording::Statistics statistics_;
   uint64_t charged_cpu_ns_ = 0;
+  bool has_lacked_memory_ = false;
   StackResolver resolver_;
   std::vector<recording::StackFrame> frames_;  // Kept between samples only for its capacity.
 };

@@ -27,6 +27,11 @@ ResolvedStack StackResolver::resolve(const RawStack& raw, ProgramImage& image,
       running_at_ns ? spin_marker(native_, native_complete, raw.waits_for_team) : "";
   if (raw.opens_team) keep_above_team(native_, python_, one_eval_per_frame && native_complete);
   if (raw.owner != nullptr && keep_share(native_, raw.entry_address)) native_complete = true;
+  if (raw.allocates) {
+    native_.erase(native_.begin(), std::ranges::find_if(native_, [](const NamedNativeFrame& frame) {
+                    return frame.library != Library::kAgent;
+                  }));
+  }
   hide_wrappers(native_);
 
   stack_.clear();

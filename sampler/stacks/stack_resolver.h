@@ -23,6 +23,7 @@ struct RawStack {
   bool opens_team = false;  // It is an owner, as it was when it gave work to a team.
   bool waits_for_team = false;
   bool python_only = false;
+  bool allocates = false;  // It ends in one of the agent's hooks.
 };
 
 // What the outer end of a native stack tells of its thread.
@@ -44,6 +45,9 @@ class StackResolver {
   [[nodiscard]] ResolvedStack resolve(const RawStack& raw, ProgramImage& image,
                                       std::optional<uint64_t> running_at_ns = std::nullopt);
   [[nodiscard]] bool reaches_root(const RawStack& raw, const ProgramImage& image);
+
+  // Of the last call of either, leaf first.
+  [[nodiscard]] std::span<const symbolizer::NativeFrame> last_unwound() const { return unwound_; }
 
   [[nodiscard]] symbolizer::BinaryCache& binaries() { return binaries_; }
   [[nodiscard]] FrameNames& names() { return names_; }

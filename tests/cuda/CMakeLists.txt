@@ -7,7 +7,7 @@ add_compile_options(-O2 -fno-optimize-sibling-calls -fno-semantic-interposition)
 link_libraries(dep::cupti_headers)
 
 add_library(standin_driver SHARED
-  driver_control.cpp driver_devices.cpp driver_work.cpp machine.cpp truth.cpp)
+  driver_control.cpp driver_devices.cpp driver_memory.cpp driver_work.cpp machine.cpp truth.cpp)
 target_link_libraries(standin_driver PRIVATE dep::json ${CMAKE_DL_LIBS})
 set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
 

@@ -19,8 +19,6 @@ namespace {
 
 using sprof::load;
 
-constexpr size_t kDeviceBytes = 80 * 1024 * sprof::kMiB;
-
 CUuuid uuid_of(int device) {
   CUuuid uuid{};
   for (size_t i = 0; i < sizeof(uuid.bytes); ++i) uuid.bytes[i] = static_cast<char>(0xa0 + i);
@@ -230,22 +228,6 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 CUresult cuCtxGetCurrent(CUcontext* context) {
   if (const CUresult result = check_ready(__func__)) return result;
   *context = this_thread().current;
-  return CUDA_SUCCESS;
-}
-
-// The address is never used.
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  if (const CUresult result = check_context(__func__)) return result;
-  const Lock held = lock();
-  *address = kDeviceBytes + this_thread().current->allocated;
-  this_thread().current->allocated += bytes;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemGetInfo(size_t* free, size_t* total) {
-  if (const CUresult result = check_context(__func__)) return result;
-  *total = kDeviceBytes;
-  *free = kDeviceBytes - this_thread().current->allocated;
   return CUDA_SUCCESS;
 }
 

@@ -62,7 +62,8 @@ uint64_t record(Bytes input, UniqueFd file) {
   MappedRange mapping =
       MappedRange::map(-1, agent::kSharedSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
   const std::span<std::byte> shared = mapping.bytes();
-  AgentFeed feed(sink, gpu, process, watcher, image, std::move(mapping), kPeriodNs, 0);
+  LimitsByCgroup limits;
+  AgentFeed feed(sink, gpu, process, watcher, image, limits, std::move(mapping), kPeriodNs, 0);
   auto& control = *reinterpret_cast<agent::Control*>(shared.data());
   const RingWriter ring(control.cursors, shared.subspan(agent::kRingOffset));
 

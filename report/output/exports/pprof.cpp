@@ -84,17 +84,26 @@ class PprofWriter {
     add_pair(message_, field, {string_id(name), string_id(unit)});
   }
 
+  // Memory goes by the names that pprof's flags know.
+  [[nodiscard]] std::string type_name(Metric metric) const {
+    if (metric == Metric::kMemory) return "inuse_space";
+    if (metric == Metric::kGpuMemory) return "gpu_inuse_space";
+    return metric == Metric::kAllocated ? "alloc_space" : metric_name(metric, profile_);
+  }
+
   void write_header() {
     const recording::Session& session = profile_.session();
     string_id("");
     add_type(profile_field::kSampleType, "samples", "count");
     for (const MetricRow& row : kMetricRows) {
-      if (row.metric != selection_.metric() && !(row.is_offered && row.is_time())) continue;
+      const bool has_bytes = row.is_memory() && selection_.unfiltered_total().of(row.metric) != 0;
+      if (row.metric != selection_.metric() && !has_bytes && !(row.is_offered && row.is_time()))
+        continue;
       metrics_.push_back(row.metric);
-      add_type(profile_field::kSampleType, metric_name(row.metric, profile_), row.unit.name);
+      add_type(profile_field::kSampleType, type_name(row.metric), row.unit.name);
     }
     message_.add_uint64(profile_field::kDefaultSampleType,
-                        string_id(metric_name(selection_.metric(), profile_)));
+                        string_id(type_name(selection_.metric())));
     add_type(profile_field::kPeriodType, "cpu", "nanoseconds");
     message_.add_uint64(profile_field::kPeriod, session.period_ns);
     message_.add_uint64(profile_field::kTimeNanos, session.start_unix_ns + profile_.from_ns);

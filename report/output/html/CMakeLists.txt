@@ -1,5 +1,5 @@
 sprof_folder(
-  USES recording report/analysis report/facts report/filters report/model
+  USES recording report/analysis report/analysis/memory report/facts report/filters report/model
     report/naming report/output report/output/exports report/views report/views/overview
   LIBRARIES json protozero)
 sprof_embed(sprof_report_output_html page_files.h
@@ -14,6 +14,7 @@ sprof_embed(sprof_report_output_html page_files.h
   kStepPlotScript web/step_plot.js
   kStepPanelScript web/step_panel.js
   kStepRowsScript web/step_rows.js
+  kMemoryPanelScript web/memory_panel.js
   kTimelineScript web/timeline.js
   kTableRowsScript web/table_rows.js
   kTablesScript web/tables.js

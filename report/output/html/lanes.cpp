@@ -9,6 +9,7 @@
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "report/analysis/timed_profile.h"
+#include "report/output/html/moments.h"
 
 namespace sprof::report::html {
 namespace {
@@ -48,6 +49,7 @@ std::pair<std::vector<uint32_t>, size_t> choose_threads(const Selection& selecti
     if (selection.accepts(entry))
       work_ns[entry.thread] += entry.weights.cpu_ns + entry.weights.gpu_ns;
   }
+  for_each_held_entry(selection, [&](const Entry& entry) { work_ns.try_emplace(entry.thread); });
   std::vector<uint32_t> threads;
   threads.reserve(work_ns.size());
   for (const auto& [thread, ns] : work_ns) threads.push_back(thread);

@@ -52,12 +52,15 @@ std::vector<bool> frames_of(const Profile& profile, const Finding& finding) {
 Json describe_overview(const Overview& overview, bool with_source) {
   Json findings = Json::array();
   for (const Finding& finding : findings_of(overview)) {
-    findings.push_back({{"id", finding.id},
-                        {"seconds", to_seconds(finding.ns)},
-                        {"evidence", printable_lines(finding.evidence)},
-                        {"advice", printable(finding.advice)},
-                        {"where", printable(finding.brief_where)},
-                        {"source", with_source ? printable(finding.source) : ""}});
+    findings.push_back(
+        {{"id", finding.id},
+         {"seconds", to_seconds(finding.ns)},
+         {"bytes", finding.bytes},
+         {"metric", row_of(finding.stake.empty() ? Metric::kWall : finding.metric).id},
+         {"evidence", printable_lines(finding.evidence)},
+         {"advice", printable(finding.advice)},
+         {"where", printable(finding.brief_where)},
+         {"source", with_source ? printable(finding.source) : ""}});
   }
   Json described = {
       {"findings", findings},

@@ -16,6 +16,7 @@
 #include "report/output/html/document.h"
 #include "report/output/html/lanes.h"
 #include "report/output/html/modules.h"
+#include "report/output/html/moments.h"
 #include "report/output/html/overview.h"
 #include "report/output/html/sources.h"
 #include "report/output/html/stacks.h"
@@ -76,6 +77,7 @@ Json describe_metrics(const Profile& profile) {
                        {"noun", printable(metric_name(row.metric, profile, &MetricRow::noun))},
                        {"unit", row.unit.name},
                        {"isThreadTime", row.origin == Origin::kThreadTime},
+                       {"isLive", row.origin == Origin::kLive},
                        {"states", states},
                        {"column", is_wall ? "walls" : "amounts"}});
   }
@@ -126,8 +128,8 @@ class PageBuilder {
   void add_sources() { file_numbers_ = html::describe_sources(page_, *sides_.back().selection); }
 
   // Both outlive this object.
-  void add_steps(const html::StepBars& bars, const std::vector<uint32_t>& lane_of) {
-    bars_ = &bars;
+  void add_time(const html::StepBars& bars, const std::vector<uint32_t>& lane_of) {
+    if (!bars.empty()) bars_ = &bars;
     lane_of_ = &lane_of;
   }
 
@@ -193,6 +195,14 @@ class PageBuilder {
     page["cellCount"] = cells.cell_count;
     page["sliceS"] = to_seconds(slice_ns << shift);
     if (bars_ != nullptr) page["steps"] = bars_->describe(*lane_of_, shift);
+    if (lane_of_ != nullptr) {
+      const auto place_of = [&](const Entry& entry) {
+        return std::array{(*lane_of_)[entry.thread], regions_[0][entry.region],
+                          stacks_.number_of(0, entry.stack)};
+      };
+      page["memory"] =
+          html::describe_moments(*sides_[0].selection, place_of, options_.most_cells / 5);
+    }
     if (shift != 0) {
       page["merged"].push_back(fmt::format(
           "Time is in intervals of {}, not {}{}.", format_duration(slice_ns << shift),
@@ -222,7 +232,10 @@ html::Side side_of(const Selection& selection) {
 
 }  // namespace
 
-void prepare_for_page(LoadOptions& options) { html::cut_at_bars(options); }
+void prepare_for_page(LoadOptions& options, uint64_t span_ns) {
+  html::cut_at_bars(options);
+  options.memory.moment_ns = span_ns / html::kMomentCount + 1;
+}
 
 void write_page(std::ostream& out, const TimedProfile& timed, const Selection& selection,
                 const Overview& overview, const PageOptions& options) {
@@ -237,11 +250,11 @@ void write_page(std::ostream& out, const TimedProfile& timed, const Selection& s
   if (options.with_source) builder.add_sources();
   const std::vector<uint32_t> lane_of = html::describe_lanes(page, selection);
   const html::StepBars bars(timed, selection);
-  if (!bars.empty()) builder.add_steps(bars, lane_of);
+  builder.add_time(bars, lane_of);
   page["stepsWereChosen"] = !timed.options().span_by_series.empty();
   const auto replay = [&](const PageBuilder::Visit& visit) {
     timed.replay(selection, [&](const TimedSample& sample) {
-      visit(0, lane_of[sample.thread], sample);
+      if (row_of(sample.metric).origin != Origin::kLive) visit(0, lane_of[sample.thread], sample);
       return true;
     });
   };

@@ -16,8 +16,9 @@ struct PageOptions {
   size_t most_cells = 1'000'000;
 };
 
-// For the profile of a page, so that choosing steps in it is as exact as --steps.
-void prepare_for_page(LoadOptions& options);
+// For the profile of a page, so that choosing steps in it is as exact as --steps, and it has
+// moments of memory all over `span_ns`.
+void prepare_for_page(LoadOptions& options, uint64_t span_ns);
 
 // The page opens on the selection's metric, and on the steady state.
 void write_page(std::ostream& out, const TimedProfile& timed, const Selection& selection,

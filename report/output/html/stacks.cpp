@@ -10,6 +10,7 @@
 #include "recording/markers.h"
 #include "report/naming/naming.h"
 #include "report/output/exports/frame_class.h"
+#include "report/output/html/moments.h"
 
 namespace sprof::report::html {
 namespace {
@@ -64,8 +65,7 @@ void PageStacks::add_side(uint32_t side) {
   std::vector<uint32_t> frames(profile.frames.size(), kNone);
   std::vector<uint32_t> endings(profile.stacks.size(), kNone);
   std::vector<uint32_t> path;
-  for (const Entry& entry : profile.entries) {
-    if (!selection.accepts(entry)) continue;
+  const auto add = [&](const Entry& entry) {
     if (endings[entry.stack] == kNone) {
       selection.expand(entry.stack, path);
       for (uint32_t& frame : path) {
@@ -76,7 +76,15 @@ void PageStacks::add_side(uint32_t side) {
       endings_.push_back({side, entry.stack, whole_.add(path)});
     }
     endings_[endings[entry.stack]].weights += entry.weights;
+  };
+  for (const Entry& entry : profile.entries) {
+    if (selection.accepts(entry)) add(entry);
   }
+  for_each_held_entry(selection, [&](Entry entry) {
+    entry.weights.host_bytes /= kMomentCount;
+    entry.weights.gpu_bytes /= kMomentCount;
+    add(entry);
+  });
   numbers_.emplace_back(profile.stacks.size());
 }
 

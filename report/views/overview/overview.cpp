@@ -8,6 +8,7 @@
 #include "report/analysis/findings/rules.h"
 #include "report/analysis/hangs/hang_text.h"
 #include "report/analysis/leads.h"
+#include "report/analysis/memory/findings.h"
 #include "report/analysis/per_step.h"
 #include "report/analysis/step_choice.h"
 #include "report/views/gpu_state_view.h"
@@ -209,6 +210,7 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   if (!options.steps) choose_steps(paths, filters, {.shows_numbers = true}, options);
   overview.steady = find_steady_state(paths, options, filters);
   cut_around(overview.steady, options);
+  options.memory.with_history = true;
   overview.profile = std::make_unique<Profile>(load_profile(paths, options));
   if (may_hang(*overview.profile)) overview.hang = find_hang(paths, options);
   if (overview.hang) {
@@ -258,9 +260,14 @@ Overview make_overview(const std::vector<std::string>& paths, LoadOptions option
   });
   overview.arithmetic_share = ratio(arithmetic_ns, leads.total().sampled(Metric::kWall));
   overview.spinning = measure_spinning(evidence);
-  overview.findings = apply_rules(evidence);
-  if (overview.hang)
-    overview.findings.insert(overview.findings.begin(), make_finding(*overview.hang));
+  overview.memory = summarize_memory(profile, facts, options.memory.at == MemoryOptions::At::kPeak);
+  std::vector<Finding>& findings = overview.findings;
+  findings = find_memory_troubles(evidence, overview.hang.has_value());
+  if (overview.hang) {
+    const bool has_run_out = !findings.empty() && findings.front().id == "out-of-memory";
+    findings.insert(findings.begin() + (has_run_out ? 1 : 0), make_finding(*overview.hang));
+  }
+  std::ranges::move(apply_rules(evidence), std::back_inserter(findings));
   return overview;
 }
 

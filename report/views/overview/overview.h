@@ -7,6 +7,7 @@
 #include "report/analysis/hangs/hang.h"
 #include "report/analysis/steady_state.h"
 #include "report/views/overview/gpu_summary.h"
+#include "report/views/overview/memory_summary.h"
 #include "report/views/table.h"
 
 namespace sprof::report {
@@ -40,8 +41,10 @@ struct Overview {
   std::string gpu_state_text;   // The same in a sentence; empty if they said nothing.
   double arithmetic_share = 0;  // Of the time that the lead threads then ran or were blocked.
   Spinning spinning;
-  std::optional<Hang> hang;       // With one, `profile` has two more slices: see kHungSlice.
-  std::vector<Finding> findings;  // A hang first, and then the most seconds.
+  std::vector<MemorySummary> memory;
+  std::optional<Hang> hang;  // With one, `profile` has two more slices: see kHungSlice.
+  std::vector<Finding>
+      findings;  // Running out of memory, a hang, the rest of memory, and the most seconds.
 
   [[nodiscard]] bool has_few_samples() const { return steady_samples < 200; }
 };

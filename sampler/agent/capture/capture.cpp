@@ -103,12 +103,16 @@ MemoryRange readable_part(Memory& memory, MemoryRange range, std::span<MemoryRan
   return {range.address, std::min(range.size, end - std::min(end, range.address))};
 }
 
-void count_as_lost(const CaptureRequest& request) {
-  if (request.cause == SampleCause::kLaunch) return;  // Its kernel's total does not depend on it.
+// Returns false.
+bool count_as_lost(const CaptureRequest& request) {
+  // No total depends on these.
+  if (request.cause == SampleCause::kLaunch || request.cause == SampleCause::kAllocation)
+    return false;
   Control& control = g_channel.control();
   control.lost_samples.fetch_add(1, std::memory_order_relaxed);
   (request.cause == SampleCause::kEvent ? control.lost_events : control.lost_cpu_ns)
       .fetch_add(request.weight, std::memory_order_relaxed);
+  return false;
 }
 
 SampleMessage message_for(long tid, SampleCause cause, uint64_t weight) {
@@ -171,20 +175,18 @@ bool was_seen_in_autograd(long tid) {
 
 }  // namespace
 
-void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
+bool Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept {
   if (!g_channel.has_room_for(kForeignStackCopy)) return count_as_lost(request);
   SampleMessage message = message_for(thread.tid, request.cause, request.weight);
   message.cpu_ns = request.cpu_ns;
+  message.anchor = request.anchor;
   OwnMemory memory(thread.tid);
   if (g_channel.control().regions.pause_clock.is_paused()) {
     message.flags = SampleMessage::kPaused;
-    if (!send(memory, message, {}, {}, {})) count_as_lost(request);
-    return;
+    return send(memory, message, {}, {}, {}) || count_as_lost(request);
   }
-  if (samples_ % kSamplesPerNameCheck == 0 || std::has_single_bit(samples_)) {
-    message.name = own_thread_name();
-    has_autograd_name_ = c_string(bytes_of(message.name)).starts_with("pt_autograd_");
-  }
+  if (samples_ % kSamplesPerNameCheck == 0 || std::has_single_bit(samples_))
+    message.name = check_name();
   ++samples_;
   prefetch(live_stack(thread, request.registers.sp()));
   replay_.begin(memory);
@@ -193,9 +195,12 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   python::Stack python_stack;
   MemoryRange copied{};
   if (request.cause != SampleCause::kSignalBlocked) {
-    const Share share = own_share();
-    const bool has_owner = send_owners(memory, thread, share) ||
-                           send_blas_callers(memory, thread, request.registers, message.time_ns);
+    // An allocation's stack is used again, when its thread may be working for another line.
+    const bool is_reused = request.cause == SampleCause::kAllocation;
+    const Share share = is_reused ? Share{} : own_share();
+    const bool has_owner =
+        send_owners(memory, thread, share) ||
+        (!is_reused && send_blas_callers(memory, thread, request.registers, message.time_ns));
     message.flags =
         (has_owner ? SampleMessage::kHasOwner : 0) |
         (t_waits_for_team.load(std::memory_order_relaxed) ? SampleMessage::kWaitsForTeam : 0);
@@ -208,7 +213,34 @@ void Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
   if (request.by_tick) message.flags |= SampleMessage::kByTick;
   message.region = own_region();
   message.registers = request.registers;
-  if (!send(memory, message, python_stack, request.system_chain, copied)) count_as_lost(request);
+  return send(memory, message, python_stack, request.system_chain, copied) ||
+         count_as_lost(request);
+}
+
+ThreadName Capturer::check_name() noexcept {
+  const ThreadName name = own_thread_name();
+  has_autograd_name_ = c_string(bytes_of(name)).starts_with("pt_autograd_");
+  return name;
+}
+
+// A thread names itself as it starts, and may have been sampled before that.
+bool Capturer::has_autograd_name() noexcept {
+  if (!has_autograd_name_ && samples_ < kSamplesPerNameCheck) check_name();
+  return has_autograd_name_;
+}
+
+uint64_t Capturer::hash_backward_caller(const ThreadIdentity& thread) noexcept {
+  const python::Interpreter* interpreter = current_interpreter();
+  if (interpreter == nullptr) return 0;
+  OwnMemory memory(thread.tid);
+  replay_.begin(memory);
+  if (!backward_finder_) backward_finder_.emplace();
+  const auto caller = backward_finder_->find(replay_, *interpreter, thread.pthread);
+  if (!caller) return 0;
+  const python::Stack stack = walker_.walk(
+      replay_, *interpreter, owner_finders_[0].of(caller->pthread), caller->pthread, {});
+  return hash_of(stack.frames) +
+         2 * uint64_t{replay_.read<RegionId>(region_address_of(caller->pthread)).value_or(0)};
 }
 
 // Returns the live stack of a thread whose frames stand still, and has it read without Linux.
@@ -248,7 +280,7 @@ bool Capturer::send_owners(OwnMemory& memory, const ThreadIdentity& thread, Shar
   bool sent = false;
   if (share.task != nullptr) {
     sent = send_task_origin(memory, thread.tid, *share.task);
-  } else if ((count == 0 && has_autograd_name_) || was_seen_in_autograd(outermost->tid)) {
+  } else if ((count == 0 && has_autograd_name()) || was_seen_in_autograd(outermost->tid)) {
     sent = send_backward_caller(memory, thread.tid, outermost->pthread);
   }
   for (; count != 0; --count) {

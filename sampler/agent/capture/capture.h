@@ -25,6 +25,7 @@ struct CaptureRequest {
   std::span<const uint64_t> system_chain{};
   uint64_t cpu_ns = 0;
   bool by_tick = false;
+  uint64_t anchor = 0;
 };
 
 // Copies an interrupted thread's registers, stack and Python frames into the ring, or counts the
@@ -34,7 +35,12 @@ struct CaptureRequest {
 // reentrant: each thread has its own, and signals are blocked while it runs.
 class Capturer {
  public:
-  void capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept;
+  // Returns whether it was sent.
+  bool capture(const ThreadIdentity& thread, const CaptureRequest& request) noexcept;
+  // Whether the calling thread may be one of autograd's.
+  [[nodiscard]] bool has_autograd_name() noexcept;
+  // Of the Python frames and the region of the thread that it works for; zero if there is none.
+  [[nodiscard]] uint64_t hash_backward_caller(const ThreadIdentity& thread) noexcept;
   // For a task that the calling thread queues. Nothing if it has no Python frames.
   [[nodiscard]] std::optional<TaskOrigin> find_origin(const ThreadIdentity& thread) noexcept;
 
@@ -48,6 +54,7 @@ class Capturer {
     python::ThreadStateFinder& of(uint64_t owner) noexcept;
   };
 
+  ThreadName check_name() noexcept;
   MemoryRange open_stack(OwnMemory& memory, const ThreadIdentity& thread, uint64_t sp) noexcept;
   python::Stack walk(OwnMemory& memory, python::ThreadStateFinder& finder, uint64_t pthread,
                      MemoryRange live) noexcept;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 
 #include <algorithm>
 #include <new>
@@ -192,6 +193,20 @@ void sample_on_signal(const siginfo_t& signal, const ucontext_t& context) noexce
   if (t_block == nullptr || (listing != nullptr && listing->is_busy.exchange(true))) return;
   t_block->sampler.on_signal(signal, context);
   if (listing != nullptr) listing->is_busy.store(false, std::memory_order_release);
+}
+
+bool capture_own_stack(SampleCause cause, uint64_t weight, uint64_t anchor) noexcept {
+  if (t_block == nullptr) return false;
+  const uint64_t mask = change_signal_mask(SIG_SETMASK, ~0ULL);
+  ucontext_t context{};
+  ::getcontext(&context);
+  const Registers registers = Registers::from_context(context.uc_mcontext);
+  ThreadSampler& sampler = t_block->sampler;
+  const bool is_sent = sampler.capturer().capture(
+      sampler.identity(),
+      {.cause = cause, .weight = weight, .registers = registers, .anchor = anchor});
+  change_signal_mask(SIG_SETMASK, mask);
+  return is_sent;
 }
 
 void suspend_all_samplers() noexcept {

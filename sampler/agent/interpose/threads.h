@@ -24,6 +24,9 @@ void accept_invitation(ucontext_t& context) noexcept;
 
 void sample_on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept;
 
+// Sends the calling thread's stack from outside the handler. False if it could not.
+bool capture_own_stack(SampleCause cause, uint64_t weight, uint64_t anchor = 0) noexcept;
+
 // In a forked child, restarts sampling of the one thread that it has.
 void restart_thread_after_fork() noexcept;
 

@@ -1,1 +1,1 @@
-sprof_folder(IN_JOB OBJECTS USES sampler/agent/core sampler/cpython)
+sprof_folder(IN_JOB OBJECTS USES sampler/agent/core sampler/cpython sampler/protocol)

@@ -39,8 +39,7 @@ SPROF_EXPORT void make_backend(void*, int, int) asm(SPROF_MAKE_BACKEND)
     __attribute__((alias("sprof_make_backend")));
 
 void install_group_hook() noexcept {
-  const Wrapped hook{g_make_backend.symbol(), reinterpret_cast<uint64_t>(g_make_backend.get()),
-                     reinterpret_cast<uint64_t>(sprof_make_backend)};
+  const Wrapped hook = g_make_backend.wrapped_by(sprof_make_backend);
   if (hook.function != 0) wrap_every_call({&hook, 1});
 }
 

@@ -31,17 +31,49 @@ class BinaryMemory final : public Memory {
   const LoadedBinary& binary_;
 };
 
+bool holds(const LoadedBinary& binary, uint64_t address) {
+  return binary.segment_at(PT_LOAD, address) != nullptr;
+}
+
+bool is_agent(const LoadedBinary& binary) {
+  return holds(binary, reinterpret_cast<uint64_t>(&find_in_job));
+}
+
+uint64_t find_in(const LoadedBinary& binary, const char* symbol) {
+  BinaryMemory memory(binary);
+  return python::DynamicSymbols(memory, binary.bias(), binary.dynamic()).find(symbol);
+}
+
 }  // namespace
 
 uint64_t find_in_job(const char* symbol) noexcept {
   uint64_t last = 0;
   for_each_binary([&](const LoadedBinary& binary) {
-    if (binary.segment_at(PT_LOAD, reinterpret_cast<uint64_t>(&find_in_job)) != nullptr) return;
-    BinaryMemory memory(binary);
-    const python::DynamicSymbols symbols(memory, binary.bias(), binary.dynamic());
-    if (const uint64_t address = symbols.find(symbol)) last = address;
+    if (const uint64_t address = is_agent(binary) ? 0 : find_in(binary, symbol)) last = address;
   });
   return last;
+}
+
+uint64_t find_before_agent(const char* symbol) noexcept {
+  uint64_t first = 0;
+  bool is_program = true;
+  bool is_over = false;
+  for_each_binary([&](const LoadedBinary& binary) {
+    is_over = is_over || is_agent(binary);
+    const uint64_t address = is_over ? 0 : find_in(binary, symbol);
+    if (address != 0 && !is_program) first = address;
+    is_over = is_over || address != 0;
+    is_program = false;
+  });
+  return first;
+}
+
+uint64_t find_beside(uint64_t address, const char* symbol) noexcept {
+  uint64_t found = 0;
+  for_each_binary([&](const LoadedBinary& binary) {
+    if (holds(binary, address)) found = find_in(binary, symbol);
+  });
+  return found;
 }
 
 std::optional<python::Interpreter> find_interpreter() noexcept {

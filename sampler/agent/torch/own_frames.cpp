@@ -127,12 +127,19 @@ OwnFrame OwnFrame::top() {
   if (state == 0) return {};
   const Layout& layout = g_python.layout;
   const uint64_t top = at(state + layout.thread_top);
-  return {layout, layout.has_cframes() ? at(top + layout.cframe_frame) : top};
+  return {layout, top != 0 && layout.has_cframes() ? at(top + layout.cframe_frame) : top};
 }
 
 OwnFrame OwnFrame::caller() const { return {*layout_, at(address_ + layout_->frame_previous)}; }
 
 uint64_t OwnFrame::code() const { return at(address_ + layout_->frame_code) & ~Layout::kTagBits; }
+
+// The next code object may get a dead one's address, but hardly its file's and its name's too.
+uint64_t OwnFrame::fingerprint() const {
+  const uint64_t own = code();
+  return own + (uint64_t{at<uint32_t>(address_ + layout_->frame_position)} << 32) +
+         3 * at(own + layout_->code_file) + 5 * at(own + layout_->code_name);
+}
 
 PythonText OwnFrame::name() const { return text_at(*layout_, at(code() + layout_->code_name)); }
 
@@ -148,6 +155,10 @@ bool OwnFrame::runs(std::string_view name_end, std::string_view file_end) const 
 
 OwnObject OwnFrame::argument(uint32_t index) const {
   return {*layout_, at(address_ + layout_->frame_locals + 8UL * index) & ~Layout::kTagBits};
+}
+
+bool is_python_ending() {
+  return g_was_found.load(std::memory_order_acquire) && g_python.is_finalizing() != 0;
 }
 
 }  // namespace sprof::agent

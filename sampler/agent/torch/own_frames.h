@@ -52,6 +52,8 @@ class OwnFrame {
   // The rest are for a frame that is not null.
   [[nodiscard]] OwnFrame caller() const;
   [[nodiscard]] uint64_t code() const;
+  // Of its code and the instruction that it is at.
+  [[nodiscard]] uint64_t fingerprint() const;
   [[nodiscard]] PythonText name() const;  // Qualified, from 3.11.
   [[nodiscard]] PythonText file() const;
   [[nodiscard]] bool runs(std::string_view name_end, std::string_view file_end) const;
@@ -64,5 +66,8 @@ class OwnFrame {
   const python::Layout* layout_ = nullptr;
   uint64_t address_ = 0;
 };
+
+// Whether the interpreter is shutting down. False until OwnFrame::top() has found it.
+[[nodiscard]] bool is_python_ending();
 
 }  // namespace sprof::agent

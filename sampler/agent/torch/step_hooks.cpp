@@ -219,13 +219,9 @@ SPROF_EXPORT void* tracing_state() asm(SPROF_TRACING_STATE)
     __attribute__((alias("sprof_tracing_state")));
 
 void install_step_hooks() noexcept {
-  const auto wrapped = [](auto& function, auto* hook) {
-    return Wrapped{function.symbol(), reinterpret_cast<uint64_t>(function.get()),
-                   reinterpret_cast<uint64_t>(hook)};
-  };
-  const std::array hooks = {wrapped(g_begin_record, sprof_begin_record),
-                            wrapped(g_end_record, sprof_end_record),
-                            wrapped(g_tracing_state, sprof_tracing_state)};
+  const std::array hooks = {g_begin_record.wrapped_by(sprof_begin_record),
+                            g_end_record.wrapped_by(sprof_end_record),
+                            g_tracing_state.wrapped_by(sprof_tracing_state)};
   if (std::ranges::count(hooks, 0U, &Wrapped::function) == 0) wrap_every_call(hooks);
 }
 

@@ -23,9 +23,6 @@ class ThreadSampler {
   void resume() noexcept { restart_after_fork(); }
 
   void on_signal(const siginfo_t& signal, const ucontext_t& context) noexcept;
-  void capture_launch(uint32_t launch, const Registers& registers) noexcept {
-    capturer_.capture(thread_, {SampleCause::kLaunch, launch, registers});
-  }
   [[nodiscard]] Capturer& capturer() noexcept { return capturer_; }
   [[nodiscard]] const ThreadIdentity& identity() const noexcept { return thread_; }
   [[nodiscard]] static bool raised(const siginfo_t& signal) noexcept {

@@ -39,8 +39,9 @@ bool is_time(SampleCause cause) {
 }  // namespace
 
 AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
-                     ThreadWatcher& watcher, ProgramImage& image, MappedRange shared,
-                     uint64_t period_ns, std::optional<uint64_t> charged_before_ns)
+                     ThreadWatcher& watcher, ProgramImage& image, LimitsByCgroup& limits,
+                     MappedRange shared, uint64_t period_ns,
+                     std::optional<uint64_t> charged_before_ns)
     : sink_(sink),
       process_(process),
       watcher_(watcher),
@@ -51,6 +52,8 @@ AgentFeed::AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process,
       since_ns_(std::min(sink.start_ns(), monotonic_ns())),
       cpu_(process.pid(), period_ns, since_ns_),
       gpu_(sink, gpu, process),
+      memory_(sink, process, limits, &control_.memory,
+              [this](uint32_t ordinal) { return gpu_.device_id(ordinal); }),
       regions_(control_.regions),
       marks_(control_.marks, sink.start_ns(),
              [this](uint64_t count) { return could_have_counted(count); }),
@@ -194,6 +197,8 @@ void AgentFeed::handle(MessageType type, Bytes payload) {
       return dispatch(&AgentFeed::on_python_name, payload);
     case MessageType::kSample:
       return dispatch(&AgentFeed::on_sample, payload);
+    case MessageType::kBlock:
+      return dispatch(&AgentFeed::on_block, payload);
     case MessageType::kGpu:
       return gpu_.handle(payload);
   }
@@ -286,6 +291,7 @@ void AgentFeed::on_exit(const agent::ExitMessage& message, Bytes rest) {
     return;
   }
   exit_cpu_ns_ = message.process_cpu_ns;
+  memory_.finish();
   on_thread_end(message.caller, rest);
   watcher_.finish_as_last_seen(std::min(message.caller.time_ns, monotonic_ns()));
 }
@@ -348,7 +354,9 @@ bool AgentFeed::is_possible(const agent::SampleMessage& message) {
 
 void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
   const bool possible = is_possible(message);
-  if (possible && message.time_ns < sink_.start_ns()) return;
+  // What was allocated before --delay is over may still be held after it.
+  if (possible && message.time_ns < sink_.start_ns() && message.cause != SampleCause::kAllocation)
+    return;
   const bool has_clock = possible && is_time(message.cause);
   const auto clock_ns =
       has_clock ? take_clock(message.tid, message.cpu_ns, message.weight) : std::nullopt;
@@ -357,6 +365,10 @@ void AgentFeed::on_sample(const agent::SampleMessage& message, Bytes rest) {
     return;
   }
   router_.route(message, rest, hear_at(message.time_ns), clock_ns);
+}
+
+void AgentFeed::on_block(const agent::BlockMessage& message, Bytes /*rest*/) {
+  memory_.see(message, std::min(message.time_ns, monotonic_ns()));
 }
 
 bool AgentFeed::could_have_counted(uint64_t count) {

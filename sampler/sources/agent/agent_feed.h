@@ -17,7 +17,7 @@ class AgentFeed {
   // `charged_before_ns` is the part of the main thread's CPU time that has been accounted for
   // before this agent started; nothing if that is not known.
   AgentFeed(ProfileSink& sink, GpuSession& gpu, ProcessRecord& process, ThreadWatcher& watcher,
-            ProgramImage& image, MappedRange shared, uint64_t period_ns,
+            ProgramImage& image, LimitsByCgroup& limits, MappedRange shared, uint64_t period_ns,
             std::optional<uint64_t> charged_before_ns);
   AgentFeed(const AgentFeed&) = delete;
   AgentFeed& operator=(const AgentFeed&) = delete;
@@ -25,6 +25,8 @@ class AgentFeed {
 
   // Returns the bytes that were waiting. `last` says that no writer will finish its record.
   uint64_t drain(bool last);
+
+  [[nodiscard]] MemoryWatch& memory() { return memory_; }
 
   // While paused, the agent captures nothing.
   void set_paused(bool paused);
@@ -60,6 +62,7 @@ class AgentFeed {
   void on_python_name(const agent::PythonNameMessage& message, Bytes rest);
   void on_class(const python::ClassName& name, Bytes rest);
   void on_sample(const agent::SampleMessage& message, Bytes rest);
+  void on_block(const agent::BlockMessage& message, Bytes rest);
   void finish_gpu();
   void repair(bool last);
   void read_counters();
@@ -89,10 +92,11 @@ class AgentFeed {
   bool paused_ = false;
   bool has_announced_a_thread_ = false;
   GpuFeed gpu_;
+  MemoryWatch memory_;
   RegionReader regions_;
   MarkReader marks_;
   ParallelGuide parallel_;
-  SampleRouter router_{sink_, process_, image_, gpu_, regions_, parallel_};
+  SampleRouter router_{sink_, process_, image_, gpu_, memory_, regions_, parallel_};
   uint64_t next_progress_ns_ = 0;
   std::optional<uint64_t> charged_before_ns_;
   uint64_t waiting_since_ns_ = 0;

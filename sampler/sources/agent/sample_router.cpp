@@ -25,6 +25,7 @@ RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
   raw.opens_team = message.cause == SampleCause::kTeamOwner;
   raw.waits_for_team = has(Message::kWaitsForTeam);
   raw.python_only = message.cause == SampleCause::kBackwardCaller;
+  raw.allocates = message.cause == SampleCause::kAllocation;
   return raw;
 }
 
@@ -55,6 +56,7 @@ void SampleRouter::route(const agent::SampleMessage& message, Bytes rest, uint64
                             raw.python_only};
     return;
   }
+  if (raw.allocates) return memory_.add_site(message, raw, image_, std::move(region));
   sample.region = region;
   std::optional<StackRoot> root;
   if (message.cause == SampleCause::kLaunch) {

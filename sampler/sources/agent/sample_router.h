@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/gpu/feed.h"
+#include "sampler/memory/memory_watch.h"
 #include "sampler/protocol/messages.h"
 #include "sampler/stacks/blas_owners.h"
 #include "sampler/stacks/parallel_guide.h"
@@ -11,16 +12,17 @@ namespace sprof::sampler {
   return c_string(bytes_of(name));
 }
 
-// Takes each of an agent's stacks to where it belongs: a thread's account, a GPU launch, or the
-// root of the next stack of a thread that works for it.
+// Takes each of an agent's stacks to where it belongs: a thread's account, a GPU launch, a
+// place that allocates, or the root of the next stack of a thread that works for it.
 class SampleRouter {
  public:
   SampleRouter(ProfileSink& sink, ProcessRecord& process, ProgramImage& image, GpuFeed& gpu,
-               RegionReader& regions, ParallelGuide& parallel)
+               MemoryWatch& memory, RegionReader& regions, ParallelGuide& parallel)
       : resolver_(sink.resolver()),
         process_(process),
         image_(image),
         gpu_(gpu),
+        memory_(memory),
         regions_(regions),
         parallel_(parallel) {}
 
@@ -43,6 +45,7 @@ class SampleRouter {
   ProcessRecord& process_;
   ProgramImage& image_;
   GpuFeed& gpu_;
+  MemoryWatch& memory_;
   RegionReader& regions_;
   ParallelGuide& parallel_;
   BlasOwners blas_owners_{resolver_, image_};

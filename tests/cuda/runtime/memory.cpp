@@ -41,8 +41,12 @@ void add_block(void* start, size_t size, cudaMemoryType type) {
 cudaError_t allocate(void** out, size_t size, cudaMemoryType type) {
   *out = nullptr;
   if (const cudaError_t error = enter(); error != cudaSuccess || size == 0) return error;
-  const int access = type == cudaMemoryTypeDevice ? PROT_NONE : PROT_READ | PROT_WRITE;
-  void* start = ::mmap(nullptr, size, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* start = MAP_FAILED;
+  if (type == cudaMemoryTypeHost) {
+    cuMemHostAlloc(&start, size, 0);
+  } else {
+    start = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  }
   if (start == MAP_FAILED) return note(cudaErrorMemoryAllocation);
   add_block(start, size, type);
   *out = start;
@@ -53,11 +57,15 @@ cudaError_t allocate(void** out, size_t size, cudaMemoryType type) {
 cudaError_t release(void* start) {
   if (const cudaError_t error = enter(); error != cudaSuccess || start == nullptr) return error;
   cuCtxSynchronize();
-  const Lock held = lock();
+  Lock held = lock();
   const auto entry = blocks().extract(sprof::address_of(start));
   if (entry.empty()) return note(cudaErrorInvalidValue);
   const Block& block = entry.mapped();
-  if (block.type == cudaMemoryTypeDevice) block.context->allocated -= block.size;
+  if (block.type == cudaMemoryTypeHost) {
+    held.unlock();
+    return note(cuMemFreeHost(start));
+  }
+  block.context->allocated -= block.size;
   ::munmap(start, block.size);
   return cudaSuccess;
 }

@@ -54,6 +54,7 @@ class Address {
     Object.assign(this, { app, data });
     this.fields = {
       metric: oneOf(data.metrics.map(({ id }) => id)),
+      at: { write: String, read: (text) => (/^\d+\.?\d*$/.test(text) ? Number(text) : undefined) },
       compare: flagField,
       rank: indexIn(data.steps?.plots.map(({ name }) => name) ?? []),
       phase: indexIn(data.phases),

@@ -61,7 +61,7 @@ class Controls {
   }
 
   // One for each thing that narrows the views, to undo it.
-  showChips({ range, steps, compare, phase, threads, region, finding }) {
+  showChips({ metric, at, range, steps, compare, phase, threads, region, finding }) {
     const { timeAt, regions, phases, overview } = this.data;
     const prefix = isSame({ steps, range }, this.app.steady) ? "steady state: " : "";
     const texts = {
@@ -73,6 +73,11 @@ class Controls {
       region: region !== null && (regions[region] || "outside any region"),
       finding: finding !== null && overview.findings[finding].id,
     };
+    // What is held is of one moment, whatever span is chosen.
+    if (METRICS[metric].isLive) {
+      const moment = at !== null && this.data.momentAt(metric, at);
+      Object.assign(texts, { range: null, steps: null, at: moment && moment.when });
+    }
     const chip = ([key, text]) =>
       element(
         "button.clip",

@@ -47,6 +47,18 @@ function decodeCells(bytes, blockCount, cellCount) {
   return { blocks, stacks, amounts, walls };
 }
 
+// As above, from the five numbers that moments.cpp gives for each cell.
+function decodeMoment(numbers, state) {
+  const count = numbers.length / 5;
+  const cells = { blocks: [], stacks: new Uint32Array(count), amounts: new Float64Array(count) };
+  for (let cell = 0; cell < count; cell++) {
+    const [lane, region, phase, stack, bytes] = numbers.slice(5 * cell, 5 * cell + 5);
+    cells.blocks.push({ lane, region, phase, state, first: cell, end: cell + 1 });
+    [cells.stacks[cell], cells.amounts[cell]] = [stack, bytes];
+  }
+  return cells;
+}
+
 function frameLabel({ name, file, kind }, line) {
   if (line) return `${name} (${file}:${line})`;
   return kind === "python" ? `${name} (${file})` : name;
@@ -74,8 +86,18 @@ async function loadData() {
   const has = (state) => data.cells.blocks.some((block) => block.state === state);
   data.hasIdleHelpers = has(IDLE_HELPER);
   data.metrics = data.metrics.filter(
-    ({ id, isThreadTime, states }) => isThreadTime || id === data.metric || states.some(has),
+    ({ id, isThreadTime, states }) =>
+      isThreadTime || id === data.metric || states.some(has) || data.memory?.[id],
   );
+  for (const [id, { moments }] of Object.entries(data.memory ?? {})) {
+    for (const moment of moments) moment.cells = decodeMoment(moment.cells, METRICS[id].states[0]);
+  }
+  // The nearest to that time, or without one the report's own.
+  data.momentAt = (metric, timeS) => {
+    const { moments, chosenS } = data.memory?.[metric] ?? {};
+    const distance = (moment) => Math.abs(moment.timeS - (timeS ?? chosenS));
+    return moments?.reduce((best, moment) => (distance(moment) < distance(best) ? moment : best));
+  };
   data.steps &&= new StepData(data);
   return data;
 }

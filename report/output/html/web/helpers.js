@@ -48,6 +48,12 @@ function formatSeconds(seconds) {
   return `${(seconds / scale).toPrecision(3)} ${unit}`;
 }
 
+function formatBytes(bytes) {
+  const power = clamp(Math.floor(Math.log2(Math.abs(bytes) || 1) / 10), 0, 4);
+  const unit = ["B", "KiB", "MiB", "GiB", "TiB"][power];
+  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${unit}`;
+}
+
 const formatCount = (count) => Math.round(count).toLocaleString("en-US");
 const formatMoment = (seconds) => `${Number(seconds.toFixed(3))} s`;
 const formatWeight = (weight, metric) => UNITS[METRICS[metric].unit].format(weight);
@@ -60,7 +66,7 @@ const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 const UNITS = {
   nanoseconds: { scale: 1e-9, format: formatSeconds },
   count: { scale: 1, format: formatCount },
-  bytes: { scale: 1, format: (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MiB` },
+  bytes: { scale: 1, format: formatBytes },
 };
 // The rows in the page's data, by id.
 const METRICS = {};

@@ -10,6 +10,7 @@ const UNNARROWED = {
   threads: null,
   region: null,
   finding: null,
+  at: null,
 };
 
 // A path in the flame graph means nothing once one of these changes.
@@ -23,10 +24,13 @@ class App {
     this.tables = new Tables(this, data);
     this.timeline = data.compares ? null : new Timeline(this, data);
     this.stepPanel = data.steps ? new StepPanel(this, data) : null;
+    this.memoryPanel = data.memory ? new MemoryPanel(this, data) : null;
+    byId("memory-section").hidden = !data.memory;
     byId("timeline-section").hidden = data.compares;
     byId("steps-section").hidden = !data.steps;
     const controls = new Controls(this, data);
-    this.views = [controls, this.stepPanel, this.timeline, this.flame, this.tables, this.source];
+    const plots = [this.stepPanel, this.memoryPanel, this.timeline];
+    this.views = [controls, ...plots, this.flame, this.tables, this.source];
     this.steady = this.findSteadySpan();
     this.opening = {
       ...UNNARROWED,
@@ -80,13 +84,15 @@ class App {
 
   restore(state) {
     const hasTypical = this.data.steps?.series.some(({ typical }) => typical) ?? false;
-    this.state = { ...state, compare: state.compare && state.steps !== null && hasTypical };
+    const canCompare = state.steps !== null && hasTypical && !METRICS[state.metric].isLive;
+    this.state = { ...state, compare: state.compare && canCompare };
     const selected = new Selected(this.data, this.state);
     for (const view of this.views) view?.show(selected);
   }
 
   resize() {
     this.stepPanel?.plot.paint();
+    this.memoryPanel?.paint();
     this.timeline?.paint();
     this.flame.layOut();
   }

@@ -50,10 +50,10 @@ function lineLink(app, label) {
   return element("button.link", { onclick }, label);
 }
 
-function findingCard(app, { id, seconds, evidence, advice, where, source }, finding) {
+function findingCard(app, { id, seconds, bytes, metric, evidence, advice, where, source }, finding) {
   const onclick = () => {
-    app.update({ ...UNNARROWED, finding, metric: "wall", zoom: [] });
-    byId("timeline-section").scrollIntoView();
+    app.update({ ...UNNARROWED, finding, metric, zoom: [] });
+    byId(METRICS[metric].isLive ? "memory-section" : "timeline-section").scrollIntoView();
   };
   const compare = () => {
     const { plots, series } = app.data.steps;
@@ -65,7 +65,7 @@ function findingCard(app, { id, seconds, evidence, advice, where, source }, find
   return element(
     "div.finding",
     {},
-    element("b", {}, formatSeconds(seconds)),
+    element("b", {}, METRICS[metric].isLive ? formatBytes(bytes) : formatSeconds(seconds)),
     element(
       "div",
       {},

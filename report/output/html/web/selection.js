@@ -70,6 +70,7 @@ class Selected {
     if (this.state.region !== null && region !== this.state.region) return false;
     if (this.state.phase !== null && phase !== this.state.phase) return false;
     if (this.data.compares) return (lane === 0) === isBefore;
+    if (METRICS[metric].isLive) return !isBefore && (!threads || threads.lanes.has(lane));
     if (range && (slice < range[0] || slice >= range[1])) return false;
     if (steps && !this.isInChosenSteps(block, isBefore)) return false;
     return !threads || threads.lanes.has(lane);
@@ -80,7 +81,8 @@ class Selected {
   weigh(metric, isBefore = false) {
     const key = `${metric} ${isBefore}`;
     if (this.weighed.has(key)) return this.weighed.get(key);
-    const { cells, stackNodes, parents, lanes, regions, phases } = this.data;
+    const { stackNodes, parents, lanes, regions, phases } = this.data;
+    const { cells } = this.data.momentAt(metric, this.state.at) ?? this.data;
     const amounts = cells[METRICS[metric].column];
     const lists = [stackNodes, parents, lanes, regions, phases];
     const [byStack, byNode, byLane, byRegion, byPhase] = lists.map(

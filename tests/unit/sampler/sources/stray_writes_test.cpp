@@ -47,7 +47,8 @@ struct Recorder {
       MappedRange::map(-1, agent::kSharedSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
   agent::Control& control = *reinterpret_cast<agent::Control*>(mapping.bytes().data());
   RingWriter ring{control.cursors, mapping.bytes().subspan(agent::kRingOffset)};
-  AgentFeed feed{sink, gpu, process, watcher, image, std::move(mapping), kNsPerMs, 0};
+  LimitsByCgroup limits;
+  AgentFeed feed{sink, gpu, process, watcher, image, limits, std::move(mapping), kNsPerMs, 0};
 };
 
 constexpr uint64_t kTenHoursNs = 36'000 * kNsPerSecond;

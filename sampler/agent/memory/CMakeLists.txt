@@ -1,0 +1,3 @@
+sprof_folder(
+  IN_JOB OBJECTS
+  USES sampler/agent/core sampler/agent/interpose sampler/agent/torch sampler/protocol)

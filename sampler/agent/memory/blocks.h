@@ -1,0 +1,52 @@
+// The sampled blocks, whose births and deaths the recorder is told. None of this allocates, takes
+// a lock or waits, so an allocator may call it under its own lock.
+#pragma once
+
+#include "sampler/agent/core/system.h"
+#include "sampler/agent/memory/size_sampler.h"
+#include "sampler/protocol/memory_board.h"
+
+namespace sprof::agent {
+
+// A pool, and its counters if it has any.
+struct PoolLevel {
+  Pool pool = Pool::kHeap;
+  uint64_t live = 0;
+  uint64_t reserved = 0;
+};
+
+// How many sampled blocks have each value in the low bits of their address.
+alignas(kPageSize) inline constinit std::array<std::atomic<uint16_t>, 65536> g_sampled_at{};
+
+[[nodiscard]] inline std::atomic<uint16_t>& sampled_at(uint64_t address) noexcept {
+  return g_sampled_at[static_cast<uint16_t>(address >> 4)];
+}
+
+// Every free asks this.
+[[nodiscard]] inline bool may_be_sampled(uint64_t address) noexcept {
+  return sampled_at(address).load(std::memory_order_relaxed) != 0;
+}
+
+// For an allocation that `countdown` has found due.
+[[nodiscard]] Draw draw_block(Countdown& countdown, Pool pool, uint64_t size) noexcept;
+// `countdown` only supplies chance.
+void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdown) noexcept;
+// Before the block is freed. It need not have been sampled.
+void remove_block(uint64_t address, PoolLevel level) noexcept;
+void note_refusal(uint64_t size, PoolLevel level) noexcept;
+
+// The most that a counted pool has held so far, which sets its period.
+inline constinit std::array<std::atomic<uint64_t>, kPoolCount> g_most_live{};
+
+// For a new recorder, which knows of none of them.
+void forget_blocks() noexcept;
+
+// Zeroes whole pages of static data, without touching those that were never used.
+template <typename Table>
+void wipe(Table& table) noexcept {
+  static_assert(sizeof(Table) % kPageSize == 0);
+  if (system_call(SYS_madvise, &table, sizeof(Table), MADV_DONTNEED) != 0)
+    std::memset(static_cast<void*>(&table), 0, sizeof(Table));  // The job has locked its memory.
+}
+
+}  // namespace sprof::agent

@@ -1,0 +1,109 @@
+// Chooses allocations by their size, without bias and at a bounded rate.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace sprof::agent {
+
+struct Draw {
+  uint64_t bytes = 0;  // What the allocation stands for; zero if it was passed over.
+  bool is_whole = false;
+};
+
+// Marks a point in the stream of allocated bytes about once in each period, and picks the
+// allocations that have one. The gaps vary, so that no loop can keep step with them.
+class Countdown {
+ public:
+  // Whether draw() must be called. Otherwise the allocation has been counted.
+  [[nodiscard]] bool is_due(uint64_t size) noexcept {
+    if (size >= left_) return true;
+    left_ -= size;
+    return false;
+  }
+
+  // It may be called for one that is not due. `period` holds from the next allocation on. `entropy`
+  // is any number that differs among threads.
+  [[nodiscard]] Draw draw(uint64_t size, uint64_t period, uint64_t entropy) noexcept {
+    random_ += entropy;
+    if (period_ == 0) restart(period);
+    Draw drawn{size, true};
+    // Anything smaller might have fallen into a gap, and so must count by its points.
+    if (size < period_ + period_ / 2) {
+      drawn = {};
+      for (; size >= left_; left_ += period_ / 2 + next_random() % period_) drawn.bytes += period_;
+      left_ -= size;
+    }
+    if (period != period_) restart(period);
+    return drawn;
+  }
+
+  // For an allocation that another hook counts: the next one of up to that size is not due.
+  [[nodiscard]] uint64_t let_pass(uint64_t size) noexcept {
+    const uint64_t before = left_;
+    left_ += size + 1;
+    return before;
+  }
+  // Takes what let_pass() returned.
+  void resume(uint64_t left) noexcept { left_ = left; }
+  [[nodiscard]] uint64_t left() const noexcept { return left_; }
+
+  [[nodiscard]] uint64_t next_random() noexcept {
+    random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
+    return random_ >> 24;
+  }
+
+ private:
+  // As if the stream had been running for long: a gap is met in proportion to its length.
+  void restart(uint64_t period) noexcept {
+    period_ = period;
+    uint64_t gap = 0;
+    while (gap == 0) {
+      gap = period / 2 + next_random() % period;
+      if (gap <= next_random() % (period + period / 2)) gap = 0;
+    }
+    left_ = 1 + next_random() % gap;
+  }
+
+  uint64_t left_ = 0;
+  uint64_t period_ = 0;
+  uint64_t random_ = 0;
+};
+
+// Lengthens the period while samples come too fast. A burst is free, as the first steps show
+// nearly all that later ones will.
+class SampleBudget {
+ public:
+  // Time that must pass to pay for one.
+  static constexpr uint64_t kBlockNs = 500 * kNsPerUs;
+  static constexpr uint64_t kStackNs = 50 * kNsPerMs;
+
+  constexpr SampleBudget(uint64_t least_period, uint64_t burst_ns)
+      : least_period_(least_period), burst_ns_(burst_ns) {}
+
+  void charge(uint64_t now_ns, uint64_t ns) noexcept {
+    paid_by_ns_.store(std::max(now_ns, paid_by_ns_.load(std::memory_order_relaxed)) + ns,
+                      std::memory_order_relaxed);
+  }
+
+  // For a pool that has held up to `most_bytes`.
+  [[nodiscard]] uint64_t period(uint64_t now_ns, uint64_t most_bytes) const noexcept {
+    constexpr uint64_t kSamplesAtPeak = 2048;
+    constexpr uint64_t kMostDoublings = 12;
+    const uint64_t paid_by_ns = paid_by_ns_.load(std::memory_order_relaxed);
+    const uint64_t debt_ns = paid_by_ns - std::min(paid_by_ns, now_ns + burst_ns_);
+    return std::max(least_period_, std::bit_floor(most_bytes / kSamplesAtPeak))
+           << std::min(debt_ns / kNsPerSecond, kMostDoublings);
+  }
+
+ private:
+  uint64_t least_period_;
+  uint64_t burst_ns_;
+  std::atomic<uint64_t> paid_by_ns_ = 0;
+};
+
+}  // namespace sprof::agent
