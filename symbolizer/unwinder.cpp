@@ -36,8 +36,9 @@ struct Place {
 // of those that earlier calls left behind.
 class Walk {
  public:
-  Walk(const AddressSpace& space, const StackCopy& stack, std::vector<NativeFrame>& frames)
-      : space_(space), stack_(stack), frames_(frames) {}
+  Walk(const AddressSpace& space, const StackCopy& stack, uint64_t first_sp,
+       std::vector<NativeFrame>& frames)
+      : space_(space), stack_(stack), first_sp_(first_sp), frames_(frames) {}
 
   bool from(Place place) {
     while (frames_.size() < kMaxFrames && ++steps_ < kMaxSteps) {
@@ -66,7 +67,7 @@ class Walk {
   [[nodiscard]] Place locate(const Cursor& cursor) const {
     const RuntimeAddress address = cursor.pc() - (cursor.interrupted ? 0 : 1);
     const Mapping* mapping = space_.find(address);
-    Place place{cursor, {address, cursor.registers.sp(), mapping}};
+    Place place{cursor, {address, depth_of(cursor), mapping}};
     if (mapping != nullptr) {
       place.is_code = mapping->binary->is_code(place.frame.elf_address());
       if (place.is_code) place.site = mapping->binary->site(place.frame.elf_address());
@@ -83,7 +84,14 @@ class Walk {
 
  private:
   [[nodiscard]] std::optional<uint64_t> word(uint64_t address) const {
-    return try_load<uint64_t>(stack_.bytes, address - stack_.address);
+    const auto borrowed = try_load<uint64_t>(stack_.borrowed, address - first_sp_);
+    return borrowed ? borrowed : try_load<uint64_t>(stack_.bytes, address - stack_.address);
+  }
+
+  // The stack pointer. A frame on borrowed memory counts as lying below all others.
+  [[nodiscard]] uint64_t depth_of(const Cursor& cursor) const {
+    const uint64_t sp = cursor.registers.sp();
+    return sp - first_sp_ < stack_.borrowed.size() ? stack_.address : sp;
   }
 
   [[nodiscard]] UnwindRule follow_code(const Place& place) const {
@@ -119,7 +127,7 @@ class Walk {
   [[nodiscard]] std::optional<Cursor> step(const Cursor& cursor, const UnwindRule& rule) const {
     const auto frame_address = evaluate(rule.frame_address, cursor.registers, 0);
     // Only an interrupted function can have taken its return address off the stack, as vfork does.
-    if (!frame_address || *frame_address < cursor.registers.sp() + (cursor.interrupted ? 0 : 1)) {
+    if (!frame_address || *frame_address < depth_of(cursor) + (cursor.interrupted ? 0 : 1)) {
       return std::nullopt;
     }
     Cursor caller{cursor.registers};
@@ -227,6 +235,7 @@ class Walk {
 
   const AddressSpace& space_;
   const StackCopy& stack_;
+  uint64_t first_sp_;
   std::vector<NativeFrame>& frames_;
   int steps_ = 0;
   int searches_ = 0;
@@ -238,7 +247,7 @@ bool unwind(const AddressSpace& space, const Registers& registers, const StackCo
             std::vector<NativeFrame>& frames) {
   frames.clear();
   if (space.live_code) space.live_code->look_afresh();
-  Walk walk(space, stack, frames);
+  Walk walk(space, stack, registers.sp(), frames);
   return walk.from(walk.locate({registers, true}));
 }
 

@@ -8,6 +8,7 @@ namespace sprof::symbolizer {
 struct StackCopy {
   uint64_t address = 0;
   Bytes bytes;
+  Bytes borrowed{};  // What is at the stack pointer, if the leaf has pointed that at other memory.
 };
 
 struct NativeFrame {

@@ -58,6 +58,9 @@ void follow_activity(StackFact& fact, const Function& function, const CodeRole& 
     if (is_pythons || (fact.activity_is_firm && !starts_anew && !outweighs)) return;
     fact.activity = *role.activity;
     fact.activity_is_firm = role.is_firm;
+  } else if (function.kind == FunctionKind::kMarker && function.name == recording::marker::kCut) {
+    // What follows may be an operator's work.
+    if (fact.activity == Activity::kPython) fact.activity = Activity::kOtherNative;
   } else if (function.kind == FunctionKind::kInterpreter) {
     if (fact.activity == Activity::kUnknown || fact.activity == Activity::kOtherNative) {
       fact.activity = Activity::kPython;

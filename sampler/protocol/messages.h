@@ -78,6 +78,7 @@ constexpr size_t kRingOffset = round_up(sizeof(Control), kPageSize);
 constexpr size_t kRingSize = 8 * kMiB;
 constexpr size_t kSharedSize = kRingOffset + kRingSize;
 constexpr size_t kMaxStackCopy = 1 * kMiB;
+constexpr size_t kBorrowedStackCopy = 256;
 
 enum class MessageType : uint32_t {
   kProcess = 1,
@@ -209,6 +210,8 @@ struct SampleMessage {
   // On a kTeamOwner without registers, which is a candidate. With kHasOwner it follows another.
   static constexpr uint32_t kMayCallBlas = 128;
   static constexpr uint32_t kMoreMayCallBlas = 256;  // Than were sent.
+  // The copy begins with kBorrowedStackCopy bytes from the stack pointer, which is not in the rest.
+  static constexpr uint32_t kBorrowsStack = 512;
 
   uint64_t time_ns;
   uint64_t weight;

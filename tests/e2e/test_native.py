@@ -51,6 +51,12 @@ def test_a_perf_map_names_generated_code(sprof):
     assert_all_match(sprof.stacks(), "jit_conv", ROOT + "generate;call_stub;jit_conv kernel")
 
 
+def test_a_routine_that_runs_on_scratch_pages_has_its_callers(user):
+    user.record(user.program("stacks"), "scratch", options=FAST)
+
+    assert_all_match(user.stacks(), "on_scratch", ROOT + "borrow_stack;on_scratch")
+
+
 def test_waits_are_unwound_without_their_frame_pointer(user):
     user.record(user.program("stacks"), "waits")
     stacks = user.stacks(*WALL)

@@ -94,6 +94,21 @@ __asm__(
     "push %rbx\ncall 1f\n1: dec %rdi\njnz 1b\npop %rbx\npop %rbx\nret\n"
     ".cfi_endproc\n.size miscounted, . - miscounted");
 
+// As oneDNN's products do, it moves the stack pointer to scratch pages and keeps the true one
+// there.
+void on_scratch(long turns, void* scratch);
+__asm__(
+    ".text\n.type on_scratch, @function\non_scratch:\n"
+    "push %rbp\nmov %rsp, %rbp\nmov %rsi, %rsp\nmov %rbp, 120(%rsp)\nmov %rdi, %rbp\n"
+    "1: dec %rbp\njnz 1b\nmov 120(%rsp), %rsp\npop %rbp\nret\n"
+    ".size on_scratch, . - on_scratch");
+
+static NOINLINE void borrow_stack(void) {
+  void* scratch = aligned_alloc(4096, 4096);
+  while (cpu_seconds() < 0.4) on_scratch(2000000, scratch);
+  free(scratch);
+}
+
 // A wait shows only the stack pointer and the pc, and no callee saves rbp here.
 INLINE void wait_in_place(void) {
   const struct timespec time = {0, 300000000};
@@ -167,6 +182,7 @@ int main(int argc, char** argv) {
   if (is(mode, "vdso")) read_clock();
   if (is(mode, "jit") || is(mode, "perf-map")) generate(is(mode, "perf-map"), 16 * argc);
   while (is(mode, "wrong-table") && cpu_seconds() < 0.4) miscounted(2000000);
+  if (is(mode, "scratch")) borrow_stack();
   if (is(mode, "waits")) wait_three_ways(256 * argc);
   if (is(mode, "unprovable")) wait_beyond_proof(256 * argc);
   if (is(mode, "fresh-plugins")) wait_in_plugins(argv + 2);

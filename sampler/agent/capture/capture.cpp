@@ -91,6 +91,19 @@ MemoryRange live_stack(const ThreadIdentity& thread, uint64_t sp) {
   return {start, std::min(thread.stack.address + thread.stack.size - start, kMaxStackCopy)};
 }
 
+// A routine may point the stack pointer at scratch pages, and keep the true one there, as oneDNN's
+// products do with AVX-512. Returns the lowest word that could be that, or zero.
+uint64_t find_kept_stack_pointer(Memory& memory, const ThreadIdentity& thread, uint64_t sp) {
+  const auto is_own = [&](uint64_t at) { return at - thread.stack.address < thread.stack.size; };
+  if (is_own(sp) || sp % kPageSize != 0) return 0;
+  using Words = std::array<uint64_t, kBorrowedStackCopy / sizeof(uint64_t)>;
+  uint64_t lowest = 0;
+  for (const uint64_t word : memory.read<Words>(sp).value_or(Words{})) {
+    if (is_own(word) && (lowest == 0 || word < lowest)) lowest = word;
+  }
+  return lowest;
+}
+
 // A program may put guard pages inside its stack, for fibers. One byte of each page tells.
 MemoryRange readable_part(Memory& memory, MemoryRange range, std::span<MemoryRange> probes) {
   const uint64_t first_page = range.address - range.address % kPageSize;
@@ -132,13 +145,19 @@ std::byte* append(std::byte* out, Bytes bytes) {
 // False if the ring is full.
 bool send(Memory& memory, SampleMessage message, const python::Stack& python_stack,
           std::span<const uint64_t> system_chain, MemoryRange stack) {
+  const size_t borrowed =
+      (message.flags & SampleMessage::kBorrowsStack) != 0 ? kBorrowedStackCopy : 0;
   std::byte* const payload = g_channel.reserve(
       MessageType::kSample, sizeof(SampleMessage) + python_stack.frames.size_bytes() +
-                                system_chain.size_bytes() + stack.size);
+                                system_chain.size_bytes() + borrowed + stack.size);
   if (payload == nullptr) return false;
   prefetch({address_of(payload), stack.size}, kPageSize);
   std::byte* next = append(payload + sizeof(SampleMessage), std::as_bytes(python_stack.frames));
   next = append(next, std::as_bytes(system_chain));
+  if (const MemoryRange top{message.registers.sp(), borrowed}; borrowed != 0) {
+    if (memory.gather({&top, 1}, next) != borrowed) std::memset(next, 0, borrowed);
+    next += borrowed;
+  }
   message.flags |= (python_stack.complete ? 0 : SampleMessage::kPythonCut) |
                    (python_stack.holds_gil ? SampleMessage::kHoldsGil : 0) |
                    (python_stack.collecting ? SampleMessage::kCollecting : 0);
@@ -205,7 +224,10 @@ bool Capturer::capture(const ThreadIdentity& thread, const CaptureRequest& reque
         (has_owner ? SampleMessage::kHasOwner : 0) |
         (t_waits_for_team.load(std::memory_order_relaxed) ? SampleMessage::kWaitsForTeam : 0);
     message.entry_address = share.entry_address;
-    const MemoryRange live = open_stack(memory, thread, request.registers.sp());
+    const uint64_t kept_sp = find_kept_stack_pointer(memory, thread, request.registers.sp());
+    if (kept_sp != 0) message.flags |= SampleMessage::kBorrowsStack;
+    const MemoryRange live =
+        open_stack(memory, thread, kept_sp != 0 ? kept_sp : request.registers.sp());
     copied = live.size != 0 ? live : MemoryRange{request.registers.sp(), kForeignStackCopy};
     python_stack = walk(memory, finder_, thread.pthread, live);
     send_changed_python_name(thread.tid, replay_, memory, python_stack);

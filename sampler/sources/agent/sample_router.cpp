@@ -15,7 +15,8 @@ RawStack raw_stack_of(const agent::SampleMessage& message, Bytes rest) {
   RawStack raw{message.registers, {}};
   raw.python_frames = take_array<python::Frame>(rest, message.python_frame_count);
   raw.system_chain = take_array<uint64_t>(rest, message.system_frame_count);
-  raw.stack = {message.stack_address, take(rest, message.stack_size)};
+  const Bytes borrowed = take(rest, has(Message::kBorrowsStack) ? agent::kBorrowedStackCopy : 0);
+  raw.stack = {message.stack_address, take(rest, message.stack_size), borrowed};
   raw.python_complete = !has(Message::kPythonCut);
   raw.collecting = has(Message::kCollecting);
   raw.in_system_mode = message.cause == SampleCause::kSystemTime;
