@@ -109,6 +109,11 @@ std::vector<std::string> list_warnings(const Selection& selection) {
                     "--to choose a span that fits",
                     format_count(shortened)));
   }
+  if (selection.metric() == Metric::kMemory && selection.profile().session().source == "attach") {
+    warnings.emplace_back(
+        "attaching sees only how much memory is resident, so it has no stacks; start the job under "
+        "sprof record for those");
+  }
   std::ranges::move(list_unrecognized(selection.profile()), std::back_inserter(warnings));
   // Where there is nothing to match, a filter is not to blame.
   if (selection.unfiltered_total().of(selection.metric()) == 0) {

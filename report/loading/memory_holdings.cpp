@@ -45,7 +45,7 @@ void MemoryHoldings::commit(const recording::MemoryState& state) {
 }
 
 void MemoryHoldings::add_floor(const Holding& holding, bool adds) {
-  if (holding.floor_bytes == 0) return;
+  if (holding.floor_bytes == 0 || holding.is_import) return;
   const auto line = floors_.try_emplace({holding.users_stack, holding.held.pool}).first;
   line->second += adds ? holding.floor_bytes : -holding.floor_bytes;
   if (line->second == 0) floors_.erase(line);

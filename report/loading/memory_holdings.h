@@ -16,6 +16,7 @@ class MemoryHoldings {
     uint32_t users_stack = 0;
     uint64_t floor_bytes = 0;
     bool is_estimate = false;
+    bool is_import = false;
   };
 
   // It holds from the next commit().
@@ -23,6 +24,7 @@ class MemoryHoldings {
   void commit(const recording::MemoryState& state);
 
   [[nodiscard]] const recording::MemoryState& state() const { return state_; }
+  // Without imports, which grow for seconds and are no leak.
   [[nodiscard]] const std::map<MemoryLine, uint64_t>& floors() const { return floors_; }
   // What has no stack goes to `main_thread`.
   [[nodiscard]] const SnapshotPtr& snapshot(ProfileTables& tables, uint32_t process,

@@ -17,13 +17,15 @@ constexpr size_t kMostPoints = 128;
 constexpr size_t kLeastPoints = 4;
 constexpr size_t kMostTroubles = 32;
 
-// What an allocator keeps after a peak is as resident as the peak was, and must not pass for it.
-uint64_t score_of(const MemoryState& state) { return state.total_bytes() + state.tracked_bytes(); }
-
-uint32_t users_stack_of(const Profile& profile, uint32_t stack) {
-  while (stack != 0 && !profile.function_of(profile.stacks[stack].frame).is_users)
-    stack = profile.stacks[stack].parent;
-  return stack;
+// The stack that ends at the user's innermost line, and whether that line was importing a library.
+std::pair<uint32_t, bool> users_line_of(const Profile& profile, uint32_t stack) {
+  bool imports = false;
+  for (; stack != 0; stack = profile.stacks[stack].parent) {
+    const Function& function = profile.function_of(profile.stacks[stack].frame);
+    if (function.is_users) break;
+    imports = imports || function.name == "_find_and_load";
+  }
+  return {stack, imports};
 }
 
 // `later` is sorted as a point's floors are.
@@ -88,12 +90,14 @@ void MemoryReplay::add(const recording::Sample& sample, const Entry& place) {
     followed.refusal = {place.stack, sample.weight};
     return;
   }
+  const auto [users_stack, is_import] = users_line_of(profile_, place.stack);
   followed.holdings.change(sample.holding,
                            {{place.stack, place.thread, place.region, place.part,
                              HeldBytes::Kind::kAllocated, sample.pool, sample.weight},
-                            users_stack_of(profile_, place.stack),
+                            users_stack,
                             sample.floor_bytes,
-                            sample.is_estimate});
+                            sample.is_estimate,
+                            is_import});
 }
 
 void MemoryReplay::add(const MemoryState& state, uint32_t process, uint32_t main_thread) {
@@ -104,8 +108,8 @@ void MemoryReplay::add(const MemoryState& state, uint32_t process, uint32_t main
   followed.track.gpu = state.gpu;
   followed.main_thread = main_thread;
   followed.holdings.commit(state);
-  followed.score = is_chosen(process) ? score_of(state) : 0;
-  if (followed.score != 0) weigh_moment(followed);
+  followed.is_chosen = is_chosen(process) && state.total_bytes() != 0;
+  if (followed.is_chosen) weigh_moment(followed);
   if (state.cause < Cause::kEnd) return;
   end(followed);
   followed_.erase({process, state.gpu});
@@ -143,21 +147,36 @@ void MemoryReplay::weigh_moment(Followed& followed) {
     consider(moments_[side][(state.time_ns - loaded.from_ns) / wanted.moment_ns], side != 0, true);
 }
 
-uint64_t MemoryReplay::present_score(bool on_gpu) const {
-  uint64_t score = 0;
-  for (const auto& [key, followed] : followed_)
-    score += (key.second != 0) == on_gpu ? followed.score : 0;
-  return score;
+// Resident memory lags behind allocations, and an allocator keeps much of it after a peak. So of
+// two moments whose totals are close, the one with more allocated is the higher. Of two that are
+// all but equal, the first has the finer sample.
+bool MemoryReplay::Level::is_above(const Level& other) const {
+  const auto exceeds = [](uint64_t one, uint64_t another, uint64_t part) {
+    return one - one / part > another;
+  };
+  constexpr uint64_t kClose = 10;
+  constexpr uint64_t kAllButEqual = 1024;
+  if (is_in_span != other.is_in_span) return is_in_span;
+  if (exceeds(total_bytes, other.total_bytes, kClose)) return true;
+  if (exceeds(other.total_bytes, total_bytes, kClose)) return false;
+  // The heap's sample varies by this much from step to step.
+  constexpr uint64_t kNoise = 200;
+  if (exceeds(other.tracked_bytes, tracked_bytes, kNoise)) return false;
+  return exceeds(tracked_bytes, other.tracked_bytes, kAllButEqual) ||
+         exceeds(total_bytes, other.total_bytes, kNoise);
 }
 
-// Of peaks that are all but equal, the first has the finest sample.
 void MemoryReplay::consider(Highest& highest, bool on_gpu, bool is_in_span) {
-  constexpr uint64_t kLeastRise = 1024;
-  const uint64_t score = present_score(on_gpu);
-  if (std::pair(is_in_span, score - score / kLeastRise) <= highest.rank) return;
-  highest = {{is_in_span, score}};
+  Level level{is_in_span};
+  for (const auto& [key, followed] : followed_) {
+    if ((key.second != 0) != on_gpu || !followed.is_chosen) continue;
+    level.total_bytes += followed.holdings.state().total_bytes();
+    level.tracked_bytes += followed.holdings.state().tracked_bytes();
+  }
+  if (!level.is_above(highest.level)) return;
+  highest = {level};
   for (auto& [key, followed] : followed_) {
-    if ((key.second != 0) == on_gpu && followed.score != 0)
+    if ((key.second != 0) == on_gpu && followed.is_chosen)
       highest.moment.push_back(snapshot_of(followed));
   }
 }
@@ -216,7 +235,7 @@ void MemoryReplay::add(const recording::DeviceState& state) {
 
 void MemoryReplay::end(Followed& followed) {
   MemoryTrack& track = followed.track;
-  if (followed.score != 0 && options_.memory.at == At::kEnd)
+  if (followed.is_chosen && options_.memory.at == At::kEnd)
     ends_[track.gpu != 0 ? 1 : 0].emplace_back(track.most_tensor_bytes, snapshot_of(followed));
   if (std::vector<uint64_t>& readings = followed.outside_bytes; !readings.empty()) {
     std::ranges::sort(readings);

@@ -25,7 +25,7 @@ class MemoryReplay {
     MemoryTrack track;
     MemoryHoldings holdings;
     uint32_t main_thread = 0;
-    uint64_t score = 0;
+    bool is_chosen = false;  // It holds something, and no filter leaves it out.
     std::optional<std::pair<uint32_t, uint64_t>> refusal{};  // Its stack and size.
     size_t states_in_point = 0;
     size_t states_per_point = 1;
@@ -33,15 +33,22 @@ class MemoryReplay {
   };
   using Key = std::pair<uint32_t, uint32_t>;  // The process and the gpu.
 
+  struct Level {
+    bool is_in_span = false;  // That is loaded.
+    uint64_t total_bytes = 0;
+    uint64_t tracked_bytes = 0;
+
+    [[nodiscard]] bool is_above(const Level& other) const;
+  };
+
   // The highest moment so far of the host, or of the GPUs.
   struct Highest {
-    std::pair<bool, uint64_t> rank{};  // Whether it lies in the span that is loaded, and its score.
+    Level level{};
     MemoryMoment moment{};
   };
 
   [[nodiscard]] bool is_chosen(uint32_t process) const;
   [[nodiscard]] const SnapshotPtr& snapshot_of(Followed& followed);
-  [[nodiscard]] uint64_t present_score(bool on_gpu) const;
   void consider(Highest& highest, bool on_gpu, bool is_in_span);
   void weigh_moment(Followed& followed);
   void add_point(Followed& followed);

@@ -39,6 +39,10 @@ bool is_near(uint64_t counted, uint64_t told) {
   return distance(counted, told) <= std::max(told / 64, kMiB);
 }
 
+bool is_record(uint64_t bytes, uint64_t most_bytes) {
+  return bytes > most_bytes + most_bytes / 100;
+}
+
 bool is_tensor_allocator(const recording::Function& function) {
   return function.file.ends_with("/libc10.so") &&
          (contains(function.name, "alloc_cpu") || contains(function.name, "CPUAllocator"));
@@ -137,7 +141,13 @@ void MemoryWatch::tend() {
   const uint64_t now_ns = monotonic_ns();
   const uint64_t interval_ns = std::clamp(excess(now_ns, start_ns_) / kIntervalsPerLife,
                                           kShortestIntervalNs, kLongestIntervalNs);
-  if (has_ended_ || now_ns < since_ns_ + interval_ns) return;
+  if (has_ended_ || now_ns < since_ns_ + kShortestIntervalNs) return;
+  // Fast growth is followed closely, as the job may not have long to live.
+  const auto is_growing = [&](uint32_t gpu) {
+    return is_record(blocks_.peak(gpu).total(), written_[gpu].most_bytes);
+  };
+  if (now_ns < since_ns_ + interval_ns && std::ranges::none_of(blocks_.gpus_and_host(), is_growing))
+    return;
   read_board(now_ns);
   read_resident();
   close_interval(now_ns);
@@ -258,9 +268,9 @@ void MemoryWatch::write_holdings(uint32_t gpu, uint64_t time_ns, const MemorySta
   constexpr uint64_t kLeastChurnSamples = 2000;
   const uint64_t total = state.tracked_bytes();
   Written& written = written_[gpu];
-  const bool is_record = total > written.most_bytes + written.most_bytes / 100;
-  if (is_record) written.most_bytes = total;
-  uint64_t least_change = is_record || state.cause != Cause::kInterval ? 0 : total / kFinePart;
+  const bool is_new_peak = is_record(total, written.most_bytes);
+  if (is_new_peak) written.most_bytes = total;
+  uint64_t least_change = is_new_peak || state.cause != Cause::kInterval ? 0 : total / kFinePart;
   if (sink_.writer().file().max_size() != 0) least_change = total / kCoarsePart;
   // A segment may be all that is read, so it repeats the large ones.
   const bool repeats =

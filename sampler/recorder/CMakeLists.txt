@@ -1,3 +1,3 @@
 sprof_folder(
-  USES recording sampler/gpu sampler/launch sampler/memory sampler/procfs sampler/protocol
+  USES recording sampler/gpu sampler/launch sampler/procfs sampler/protocol
     sampler/sources/agent sampler/sources/outside sampler/sources/perf)

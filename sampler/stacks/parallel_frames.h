@@ -11,7 +11,7 @@ using NativeFrames = std::vector<NamedNativeFrame>;
 // start of autograd's thread. Returns false, and keeps all, if the stack ends before that.
 bool keep_share(NativeFrames& frames, uint64_t entry_address);
 
-// Removes the agent's frames from around those of OpenMP runtimes and thread pools.
+// Removes the agent's frames that pass a call on, such as to malloc() or an OpenMP runtime.
 void hide_wrappers(NativeFrames& frames);
 
 // Removes the call in which an owner waits for its team, and what the owner runs inside that.

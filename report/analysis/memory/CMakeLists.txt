@@ -1,1 +1,1 @@
-sprof_folder(USES recording report/analysis report/facts report/loading report/model report/naming)
+sprof_folder(USES report/analysis report/facts report/naming)

@@ -64,6 +64,12 @@ bool grows_throughout(std::span<const MemoryPoint> points, std::span<const uint6
   return span.to_ns - rose_ns <= longest_calm_ns + longest_calm_ns / 2;
 }
 
+// Over a short span, a cache that is nearly full passes for one that grows throughout.
+bool slows_down(std::span<const uint64_t> kept) {
+  const uint64_t middle = kept[kept.size() / 2];
+  return kept.back() - middle < (middle - kept.front()) / 10 * 7;
+}
+
 // As when a list is emptied after each epoch.
 bool falls_by(std::span<const MemoryPoint> points, uint64_t bytes) {
   uint64_t highest = 0;
@@ -95,7 +101,7 @@ std::optional<Leak> find_leak(const MemoryTrack& track, TimeSpan span, uint64_t 
     const uint64_t growth = kept.back() - kept.front();
     if (growth < std::max(kLeastBytes, judged.back().state.total_bytes() / 100) ||
         !grows_throughout(judged, kept) ||
-        (first != start && falls_by({start, first + 1}, growth / 2))) {
+        (first != start && (slows_down(kept) || falls_by({start, first + 1}, growth / 2)))) {
       continue;
     }
     std::map<MemoryLine, uint64_t> added = lines_kept_for_good({tail - 1, end});
@@ -118,9 +124,7 @@ uint64_t gradually_copied_bytes(const MemoryTrack& track) {
     rises.push_back(point.state.copied_bytes - copied);
     copied = point.state.copied_bytes;
   }
-  const auto matters = [&](uint64_t rise) { return rise >= copied / 32; };
-  if (std::ranges::count_if(rises, matters) < static_cast<ptrdiff_t>(kLeastRises)) return 0;
-  return std::ranges::max(rises) <= copied / 3 * 2 ? copied : 0;
+  return rises.size() >= kLeastRises && std::ranges::max(rises) <= copied / 3 * 2 ? copied : 0;
 }
 
 }  // namespace sprof::report

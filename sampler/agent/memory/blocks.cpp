@@ -75,12 +75,13 @@ void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdow
     budget_of(level.pool).charge(now_ns, SampleBudget::kBlockNs);
     // Samples of CPU time keep half of the ring, unless this is a block that people will ask about.
     if (!g_channel.has_room_for(draw.bytes < 16 * kMiB ? kRingSize / 2 : kPageSize)) return;
-    const bool is_thinned = is_heap(level.pool) && !draw.is_whole;
-    const bool sends_new = !is_thinned || countdown.next_random() % kNewPlacesPerStack == 0;
-    const FoundSite site = find_site(sends_new);
-    if (site.is_new && !sends_new) return;
-    if (site.is_new) budget_of(level.pool).charge(now_ns, SampleBudget::kStackNs);
-    if (site.is_new && is_thinned) draw.bytes *= kNewPlacesPerStack;
+    const uint64_t thinning = is_heap(level.pool) && !draw.is_whole ? kNewPlacesPerStack : 1;
+    const FoundSite site = find_site(countdown.next_random() % thinning);
+    if (site.is == FoundSite::Is::kPassedOver) return;
+    if (site.is == FoundSite::Is::kSent) {
+      budget_of(level.pool).charge(now_ns, SampleBudget::kStackNs);
+      draw.bytes *= thinning;
+    }
 
     MemoryBoard::Blocks& blocks = g_channel.control().memory.blocks;
     const std::optional<uint32_t> slot = blocks.claim(address);
@@ -111,7 +112,7 @@ void note_refusal(uint64_t size, PoolLevel level) noexcept {
   const uint64_t now_ns = monotonic_ns();
   if (g_next_refusal_ns > now_ns + kBurstNs) return;
   g_next_refusal_ns = std::max(g_next_refusal_ns.load(), now_ns) + kRefusalNs;
-  unless_nested([&] { send(Event::kRefused, size, level, find_site(true).id, 0); });
+  unless_nested([&] { send(Event::kRefused, size, level, find_site().id, 0); });
 }
 
 void forget_blocks() noexcept {

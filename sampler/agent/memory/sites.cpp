@@ -68,7 +68,7 @@ uint32_t add_site(std::span<Site> ways, uint32_t first_index, uint64_t key, uint
 
 }  // namespace
 
-__attribute__((noinline)) FoundSite find_site(bool sends_new) noexcept {
+__attribute__((noinline)) FoundSite find_site(uint64_t coin) noexcept {
   ThreadSampler* const sampler = own_sampler();
   if (sampler == nullptr) return {};
   const uint64_t anchor = address_of(__builtin_frame_address(0));
@@ -91,7 +91,8 @@ __attribute__((noinline)) FoundSite find_site(bool sends_new) noexcept {
     const uint32_t id = site.id;
     if (site.key == key && agrees(site, stack) && site.id == id) return {id};
   }
-  return {sends_new ? add_site(ways, first, key, anchor) : 0, true};
+  if (coin != 0) return {0, FoundSite::Is::kPassedOver};
+  return {add_site(ways, first, key, anchor), FoundSite::Is::kSent};
 }
 
 void note_gpu_allocation() noexcept {
