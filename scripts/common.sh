@@ -82,13 +82,17 @@ install_torch() {
   make_venv torch "torch==$torch_version" torchvision==0.29.2 numpy joblib
 }
 
-# A second environment that shares the first one's PyTorch.
-install_training_libraries() {
+# As make_venv, for an environment that shares the first one's PyTorch.
+make_venv_with_torch() {
   local packages
   packages=$(cd "$cache/torch" && echo lib/python3*/site-packages)
-  mkdir -p "$cache/libraries/$packages"
-  echo "$cache/torch/$packages" >"$cache/libraries/$packages/torch.pth"
-  make_venv libraries --no-compile accelerate==1.16.0 lightning==2.6.6 transformers==5.27.1
+  mkdir -p "$cache/$1/$packages"
+  echo "$cache/torch/$packages" >"$cache/$1/$packages/torch.pth"
+  make_venv "$@"
+}
+
+install_training_libraries() {
+  make_venv_with_torch libraries --no-compile accelerate==1.16.0 lightning==2.6.6 transformers==5.27.1
 }
 
 # 13.0 is the last libcupti that answers with no driver, which the tests rely on.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    allocations,
     gpu,
     long_run,
     merging,
@@ -43,6 +44,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "step-costs": steps.measure_costs,
     "many-steps": steps.measure_million,
     "steady-steps": steps.measure_steadiness,
+    "hooks": allocations.hooks,
+    "memory-peers": allocations.peers,
+    "churn": allocations.churn,
     "page": page.measure,
     "gpu": gpu.measure,
 }

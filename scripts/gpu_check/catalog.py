@@ -39,6 +39,8 @@ TRITON = on_torch("triton", work_s=4)
 COMPILE = on_torch("compile", "cuda", work_s=25)
 CUDA_GRAPH = on_torch("cuda_graph", work_s=3)
 LOADER = replace(on_torch("loader", work_s=4), views=("--gpu-idle",))
+PEAK_BY_LINE = "--by-line --metric gpu-memory"
+TENSORS = replace(on_torch("tensors", work_s=1), views=(PEAK_BY_LINE,))
 FORKED_RANK = on_torch("forked_rank", work_s=1)
 PROFILER = replace(on_torch("profiler", work_s=3), views=("--by-symbol",))
 NOTEBOOK = replace(on_torch("notebook", work_s=3), records_itself=True)

@@ -59,7 +59,7 @@ def read_profile(sprof: Path, recording: Path, views: Sequence[str]) -> Profile:
     for row in table["rows"]:
         kernel = Kernel(row["self_s"], row["calls"], row["pc_samples"])
         profile.kernels[row["name"]] = profile.kernels.get(row["name"], Kernel()) + kernel
-    profile.views = {view: json.loads(report(view, "--format", "json")) for view in views}
+    profile.views = {view: json.loads(report(*view.split(), "--format", "json")) for view in views}
     for line in report("--metric", "gpu", "--folded", "--unit", "us").splitlines():
         stack, _, microseconds = line.rpartition(" ")
         profile.stacks[stack] = int(microseconds)

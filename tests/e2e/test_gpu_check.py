@@ -18,7 +18,7 @@ pytestmark = pytest.mark.full
 SCRIPTS = TESTS.parent / "scripts"
 sys.path.insert(0, str(SCRIPTS))
 
-from gpu_check.catalog import RSSM  # noqa: E402
+from gpu_check.catalog import PEAK_BY_LINE, RSSM  # noqa: E402
 from gpu_check.groups import GROUPS, all_runs, why_left_out  # noqa: E402
 from gpu_check.judges import line_pattern  # noqa: E402
 from gpu_check.profile import Kernel, Profile  # noqa: E402
@@ -172,7 +172,15 @@ def sound_outcomes():
         {"name": f"{place('loader_job.py', 'line: loader')} data loading", "self_s": 4.0},
         {"name": "loader_job.py:1", "self_s": 0.9},
     ]
+    holders = [
+        {"name": place("tensors_job.py", f"line: {name}"), "self": size}
+        for name, size in (("weights", 200), ("spike", 800))
+    ]
     return {
+        "tensors.auto": torch_run(
+            {"peak_bytes": 1000, "held": {"weights": 200, "spike": 800}},
+            views={PEAK_BY_LINE: {"total": 1000, "rows": holders}},
+        ),
         **{f"compute.{mode}": compute_run(samples=0) for mode in ("alone", "off")},
         "compute.auto": watched,
         "compute.pc": compute_run(samples=1000),
@@ -259,6 +267,8 @@ SHORTFALLS = [
     ("profiler.auto", has_row("--by-symbol", total_s=0.1), "the CPU side"),
     ("loader.auto", has_row("--gpu-idle", name="loader_job.py:2"), "the loader's line"),
     ("loader.auto", prints(waited_s=4.3), "the loader's line"),
+    ("tensors.auto", prints(peak_bytes=1020), "the peak within 1%"),
+    ("tensors.auto", has_row(PEAK_BY_LINE, self=160), "each line within"),
     ("rssm.auto", has_stack("thread;MmBackward0;gemm"), "backward's kernels"),
     ("notebook.block", has_kernel("cos", 1, 1), "and no others"),
     ("notebook.block", prints(traced=0), "works after the block"),

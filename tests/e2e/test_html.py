@@ -9,6 +9,7 @@ from browser import Page, seconds_in, start_chromium
 from conftest import TESTS
 from export_harness import ODD_NAMES, REGION, gpu_recording, odd_recording, training_recording
 from harness import SYSTEM_PYTHON
+from memory_harness import held, mib_at, places_in
 
 pytestmark = pytest.mark.full
 
@@ -435,3 +436,24 @@ def test_the_svg_zooms_in_a_browser(recording, open_page):
     box.click()
 
     assert float(box.get_dom_attribute("width")[:-1]) == pytest.approx(100)
+
+
+def test_memory_is_plotted_and_a_moment_can_be_chosen(sprof, open_page):
+    sprof.record(SYSTEM_PYTHON, sprof.program("holders.py"), "buffers")
+    page = open_page("report")
+    line = f"step ({places_in('holders.py')['buffers']}"
+
+    def mib_of_line():
+        cells = next(cells for name, cells in page.table("Lines").items() if line in name)
+        return float(cells[0].removesuffix(" MiB"))
+
+    assert line in page.text("#memory-legend")
+    page.click("#findings button", "Show its stacks")
+    at_peak = mib_of_line()
+    assert at_peak == pytest.approx(mib_at(held(sprof), line), abs=0.06)
+    page.point_at("#memory-plot", 0.4, 60).click().perform()
+    earlier = mib_of_line()
+    assert 0 < earlier < at_peak
+    assert page.text("#total").endswith("MiB of memory")
+    page.reload()
+    assert mib_of_line() == earlier

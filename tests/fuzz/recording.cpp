@@ -225,6 +225,14 @@ void run(Bytes input) {
                   test::filters_for(choice.filters),
                   test::kMetrics[choice.metric % test::kMetrics.size()],
                   out};
+  if (choice.metric % 5 == 4) {
+    constexpr std::array kOfMemory = {Metric::kMemory, Metric::kGpuMemory, Metric::kAllocated};
+    request.metric = kOfMemory[choice.metric / 5 % 3];
+    request.options.memory = {.metrics = {kOfMemory.begin(), kOfMemory.end()},
+                              .at = static_cast<MemoryOptions::At>(choice.output / 64 % 3),
+                              .at_ns = 2 * kNsPerSecond,
+                              .moment_ns = kNsPerSecond};
+  }
   try {
     StepChoice steps{.steady_only = choice.metric / 16 % 4 == 1, .shows_numbers = true};
     if (choice.metric / 64 == 1) steps.range = {1, 4};

@@ -75,6 +75,7 @@ uint64_t record(Bytes input, UniqueFd file) {
     if (kind == Step::kDrain) {
       g_now_ns += step.number * kNsPerMs;
       feed.drain(false);
+      feed.memory().tend();
       std::ignore = feed.exec_cpu_ns();
       process.settle(g_now_ns);
       gpu.settle();
@@ -112,7 +113,7 @@ std::string send_gpu(const Message& message, const std::string& rest = {}) {
 
 std::string send_sample(agent::SampleCause cause, uint32_t flags = 0) {
   agent::SampleMessage message{
-      kStartNs + 5, kPeriodNs, 9 * kPeriodNs, 7, cause, flags, 1, 1, 16, 0x7000, 1, 0,
+      kStartNs + 5, kPeriodNs, 9 * kPeriodNs, 7, cause, flags, 1, 1, 16, 0x7000, 1, 0, 0x6ff0,
       {"main"},     {}};
   message.registers.values[Registers::kSp] = 0x7000;
   message.registers.values[Registers::kPc] = 0x10800;
@@ -155,6 +156,19 @@ std::string use_gpu() {
          send_gpu(gpu::StallNameMessage{0, 2}, "wait") +
          send_gpu(gpu::PcSamplesMessage{0, 1, 5, 1, 1}, text_of(gpu::PcCount{16, 2, 9}) + "gemm") +
          send_gpu(gpu::ProblemMessage{gpu::Problem::kPcFailed, 1}, "why");
+}
+
+std::string use_memory() {
+  using Event = agent::BlockMessage::Event;
+  std::string messages = send_sample(agent::SampleCause::kAllocation);
+  for (const Event event : {Event::kSampled, Event::kWhole, Event::kFreed, Event::kRefused}) {
+    for (const agent::Pool pool : {agent::Pool::kHeap, agent::Pool::kFirstGpu}) {
+      messages += send(MessageType::kBlock,
+                       agent::BlockMessage{kStartNs + 7, kMiB, 2 * kMiB, 4 * kMiB, event, pool, 7,
+                                           kPeriodNs, static_cast<uint32_t>(pool), 0});
+    }
+  }
+  return messages;
 }
 
 }  // namespace
@@ -207,7 +221,7 @@ std::vector<std::string> make_seeds() {
   return {
       describe_process() + samples + drain + end, describe_process() + use_gpu() + drain + drain,
       regions + marks + losses + describe_process() + send_sample(SampleCause::kUserTime) + drain,
-      accidents + drain + describe_process()};
+      accidents + drain + describe_process(), describe_process() + use_memory() + drain + drain};
 }
 
 }  // namespace sprof::fuzz

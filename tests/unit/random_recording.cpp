@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "recording/device_state.h"
 #include "recording/markers.h"
+#include "recording/memory_state.h"
 #include "recording/writer.h"
 
 namespace sprof::test {
@@ -111,6 +112,7 @@ class Generator {
     if (below(6) == 0)
       writer_.add(Resources{now_ns_, 1 + below(kProcesses), now_ns_, now_ns_ / 2, 7, 8});
     if (below(3) == 0) writer_.add(device_state());
+    if (below(2) == 0) add_memory();
     if (below(8) == 0) writer_.flush(statistics());
   }
 
@@ -131,6 +133,40 @@ class Generator {
             maybe(4000), maybe(32),       maybe(400'000),  maybe(400'000),  maybe(400'000),
             maybe(100),  maybe(1001),     maybe(1001),     maybe(1001),     maybe(3),
             maybe(4),    maybe(1U << 30), maybe(2000)};
+  }
+
+  void add_memory() {
+    const uint32_t thread = 1 + below(kProcesses);
+    const uint32_t gpu = below(2);
+    for (uint32_t count = below(4); count != 0; --count) {
+      make_stack(SampleKind::kUserCpu);
+      writer_.add({.time_ns = now_ns_,
+                   .thread = thread,
+                   .kind = static_cast<SampleKind>(13 + below(3)),
+                   .weight = below(1U << 28),
+                   .pool = gpu != 0 ? MemoryPool::kFirstGpu : MemoryPool{below(kHostPoolCount)},
+                   .holding = below(9),
+                   .floor_bytes = below(1U << 20),
+                   .is_estimate = below(2) == 0},
+                  stack_);
+    }
+    const uint64_t since_ns = std::exchange(memory_ns_, now_ns_);
+    writer_.add(MemoryState{.time_ns = now_ns_,
+                            .since_ns = since_ns,
+                            .until_ns = now_ns_,
+                            .process = 1 + thread % kProcesses,
+                            .gpu = gpu,
+                            .device = gpu,
+                            .cause = MemoryState::Cause{below(3) == 0 ? below(4) : 0},
+                            .pool_bytes = {below(1U << 29), below(9), 0, below(1U << 28)},
+                            .last_holding = below(9),
+                            .reserved_bytes = below(1U << 30),
+                            .resident_bytes = below(1U << 30),
+                            .file_bytes = below(1U << 20),
+                            .limit = MemoryState::Limit{below(4)},
+                            .limit_bytes = below(1U << 31),
+                            .killer = MemoryState::Killer{below(3)}},
+                thread);
   }
 
   void push(std::span<const Function> choices) {
@@ -168,6 +204,7 @@ class Generator {
   std::map<const Function*, Symbol> symbols_;
   std::vector<StackFrame> stack_;
   uint64_t now_ns_ = 0;
+  uint64_t memory_ns_ = 0;
 };
 
 }  // namespace

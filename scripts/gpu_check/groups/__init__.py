@@ -1,11 +1,11 @@
 """The checks in their order, which is also that of the runs."""
 
 from gpu_check.check import Check
-from gpu_check.groups import cost, default_mode, device_state, long_run, pc_sampling, risky
+from gpu_check.groups import cost, default_mode, device_state, long_run, pc_sampling, risky, tensors
 from gpu_check.runs import Run
 
 GROUPS: dict[str, list[Check]] = {
-    "1. Default mode": [*default_mode.checks(), *device_state.checks()],
+    "1. Default mode": [*default_mode.checks(), *device_state.checks(), *tensors.checks()],
     "2. Long run": [*long_run.checks()],
     "3. Cost": [*cost.checks()],
     "4. PC sampling": [*pc_sampling.checks()],

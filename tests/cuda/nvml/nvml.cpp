@@ -214,3 +214,39 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metricsGet) {
   }
   return NVML_SUCCESS;
 }
+
+// PyTorch insists on finding the rest. It calls some when memory runs out, and before it maps an
+// expandable segment.
+
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* /*pciBusId*/, nvmlDevice_t* device) {
+  *device = handle_of(script().at("devices").begin().key());
+  return enter(__func__);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t /*device*/,
+                                         nvmlGpuFabricInfoV_t* gpuFabricInfo) {
+  gpuFabricInfo->state = NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+  return enter(__func__);
+}
+
+// The header gives this name to a later version.
+extern "C" nvmlReturn_t list_no_processes(nvmlDevice_t device, unsigned* count) asm(
+    "nvmlDeviceGetComputeRunningProcesses");
+nvmlReturn_t list_no_processes(nvmlDevice_t /*device*/, unsigned* count) {
+  *count = 0;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t /*device*/, unsigned /*link*/,
+                                                 nvmlIntNvLinkDeviceType_t* /*type*/) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t /*device*/, unsigned /*link*/,
+                                                 nvmlPciInfo_t* /*pci*/) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int* /*version*/) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}

@@ -63,10 +63,10 @@ TEST_CASE("a worker keeps the frames below its entry, unless they are cut", "[pa
   CHECK(letters_of(frames) == "uu");
 }
 
-TEST_CASE("only the agent's frames beside a runtime are hidden", "[parallel]") {
+TEST_CASE("the agent's frames are hidden where they only pass a call on", "[parallel]") {
   NativeFrames frames = frames_of("auaaoauas");
   hide_wrappers(frames);
-  CHECK(letters_of(frames) == "auouas");
+  CHECK(letters_of(frames) == "auous");
 
   frames = frames_of("saau");
   hide_wrappers(frames);
