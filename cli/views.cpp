@@ -213,6 +213,7 @@ report::Metric choose_metric(const Arguments& arguments, const report::Profile& 
   const std::string& event = profile.session().event;
   if (!arguments.metric.empty() && arguments.metric != event) {
     const auto [on_host, on_gpu] = profile.memory.was_recorded;
+    if (profile.gpu.devices.empty()) std::erase(ids, "gpu");
     if (!on_gpu) std::erase(ids, "gpu-memory");
     if (!on_host) ids.erase(std::ranges::find(ids, "memory"), ids.end());
     if (!event.empty()) ids.emplace_back(event);

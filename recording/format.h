@@ -63,7 +63,7 @@ namespace frame { enum : uint32_t { kId = 1, kFunction, kPosition }; }
 namespace stack { enum : uint32_t { kFirstId = 1, kParent, kFrames }; }
 namespace sample { enum : uint32_t { kTimeDeltaUs = 1, kThread, kStack, kKind, kWeight,
   kWallExcess, kHoldsGil, kRegion, kDevice, kCalls, kDurationNs, kSpanNs, kExposedNs, kIdleStart,
-  kPool, kHolding, kFloorBytes, kIsEstimate }; }
+  kPool, kHolding, kFloorBytes, kIsEstimate, kKeptBytes }; }
 namespace device { enum : uint32_t {
   kId = 1, kUuid, kName, kFirstNs, kPcBufferBytes, kPcPeriodExponent, kHasGaps }; }
 namespace device_state { enum : uint32_t {

@@ -265,7 +265,7 @@ void Reader::read_stack(protozero::pbf_reader record) {
 }
 
 void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
-  const auto numbers = read_numbers<field::sample::kIsEstimate>(record);
+  const auto numbers = read_numbers<field::sample::kKeptBytes>(record);
   time_us_ +=
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kTimeDeltaUs]));
   const uint64_t wall_ns =
@@ -273,7 +273,8 @@ void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
       static_cast<uint64_t>(protozero::decode_zigzag64(numbers[field::sample::kWallExcess]));
   check_amounts({std::min(time_us_, kMaxAmount / kNsPerUs + 1) * kNsPerUs,
                  numbers[field::sample::kWeight], wall_ns, numbers[field::sample::kDurationNs],
-                 numbers[field::sample::kSpanNs], numbers[field::sample::kFloorBytes]});
+                 numbers[field::sample::kSpanNs], numbers[field::sample::kFloorBytes],
+                 numbers[field::sample::kKeptBytes]});
   const uint64_t stack = numbers[field::sample::kStack];
   if (stack >= segment_.stacks.size()) entry_at(segment_.stacks, stack);
   const auto kind = static_cast<SampleKind>(numbers[field::sample::kKind]);
@@ -291,7 +292,7 @@ void Reader::read_sample(protozero::pbf_reader record, Visitor& visitor) {
        static_cast<IdleStart>(numbers[field::sample::kIdleStart]),
        static_cast<MemoryPool>(numbers[field::sample::kPool]),
        static_cast<uint32_t>(numbers[field::sample::kHolding]), numbers[field::sample::kFloorBytes],
-       numbers[field::sample::kIsEstimate] != 0},
+       numbers[field::sample::kIsEstimate] != 0, numbers[field::sample::kKeptBytes]},
       static_cast<uint32_t>(stack), segment_);
 }
 

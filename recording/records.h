@@ -159,6 +159,7 @@ struct Sample {
   uint32_t holding = 0;      // Unique in its process.
   uint64_t floor_bytes = 0;  // The least that it had in the interval.
   bool is_estimate = false;  // Its blocks stand for others that were not sampled.
+  uint64_t kept_bytes = 0;   // Those that lived through the interval, perhaps resized.
 };
 
 struct Device {

@@ -81,6 +81,7 @@ void Writer::add(const Sample& sample, std::span<const StackFrame> stack) {
     add_unless_zero(field::sample::kHolding, sample.holding);
     add_unless_zero(field::sample::kFloorBytes, sample.floor_bytes);
     add_unless_zero(field::sample::kIsEstimate, sample.is_estimate ? 1 : 0);
+    add_unless_zero(field::sample::kKeptBytes, sample.kept_bytes);
   }
 }
 

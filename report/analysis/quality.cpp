@@ -21,8 +21,10 @@ std::string explain_empty_profile(const Selection& selection) {
     return "this recording has no GPU time; `sprof record --gpu time` would say why";
   }
   if (row_of(selection.metric()).origin == Origin::kLive) {
-    return fmt::format("no {} was recorded at that moment, in those processes; --at peak finds one",
-                       name_weights(selection));
+    return fmt::format(
+        "no {} was recorded at that moment, in those processes; choose another --at, or a pid or "
+        "rank that --by-process lists",
+        name_weights(selection));
   }
   const recording::Summary& longest = *std::ranges::max_element(
       profile.recordings, {}, [](const auto& summary) { return summary.statistics.duration_ns; });

@@ -33,7 +33,8 @@ void MemoryHoldings::commit(const recording::MemoryState& state) {
     add_floor(holding, true);
     if (!kept.tenure) kept.tenure = std::make_shared<Tenure>(Tenure{state.until_ns});
     kept.holding = std::move(holding);
-    if (kept.holding.held.bytes + kept.holding.floor_bytes == 0) kept_.erase(id);
+    if (kept.holding.held.bytes + kept.holding.floor_bytes + kept.holding.lasting_bytes == 0)
+      kept_.erase(id);
   }
   pending_.clear();
   for (auto& [id, kept] : kept_) {
@@ -45,9 +46,9 @@ void MemoryHoldings::commit(const recording::MemoryState& state) {
 }
 
 void MemoryHoldings::add_floor(const Holding& holding, bool adds) {
-  if (holding.floor_bytes == 0 || holding.is_import) return;
+  if (holding.lasting_bytes == 0) return;
   const auto line = floors_.try_emplace({holding.users_stack, holding.held.pool}).first;
-  line->second += adds ? holding.floor_bytes : -holding.floor_bytes;
+  line->second += adds ? holding.lasting_bytes : -holding.lasting_bytes;
   if (line->second == 0) floors_.erase(line);
 }
 

@@ -15,8 +15,8 @@ class MemoryHoldings {
     HeldBytes held;
     uint32_t users_stack = 0;
     uint64_t floor_bytes = 0;
+    uint64_t lasting_bytes = 0;  // Those that count towards a leak.
     bool is_estimate = false;
-    bool is_import = false;
   };
 
   // It holds from the next commit().
@@ -24,7 +24,7 @@ class MemoryHoldings {
   void commit(const recording::MemoryState& state);
 
   [[nodiscard]] const recording::MemoryState& state() const { return state_; }
-  // Without imports, which grow for seconds and are no leak.
+  // The sums of their lasting bytes.
   [[nodiscard]] const std::map<MemoryLine, uint64_t>& floors() const { return floors_; }
   // What has no stack goes to `main_thread`.
   [[nodiscard]] const SnapshotPtr& snapshot(ProfileTables& tables, uint32_t process,

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "recording/device_state.h"
 
 namespace sprof::report {
@@ -17,15 +18,20 @@ constexpr size_t kMostPoints = 128;
 constexpr size_t kLeastPoints = 4;
 constexpr size_t kMostTroubles = 32;
 
-// The stack that ends at the user's innermost line, and whether that line was importing a library.
-std::pair<uint32_t, bool> users_line_of(const Profile& profile, uint32_t stack) {
+// The stack that ends at the user's innermost line, and the bytes there that a leak could be made
+// of. Imports grow for seconds and are none. Nor are blocks that are replaced by ever larger ones,
+// as when inputs grow, unless each is the last with something joined to it.
+std::pair<uint32_t, uint64_t> find_lasting(const Profile& profile, uint32_t stack,
+                                           const recording::Sample& sample) {
   bool imports = false;
+  bool joins = false;
   for (; stack != 0; stack = profile.stacks[stack].parent) {
     const Function& function = profile.function_of(profile.stacks[stack].frame);
     if (function.is_users) break;
     imports = imports || function.name == "_find_and_load";
+    joins = joins || function.name == "aten::cat" || contains(function.name, "oncat");
   }
-  return {stack, imports};
+  return {stack, imports ? 0 : std::max(sample.kept_bytes, joins ? sample.floor_bytes : 0)};
 }
 
 // `later` is sorted as a point's floors are.
@@ -90,14 +96,14 @@ void MemoryReplay::add(const recording::Sample& sample, const Entry& place) {
     followed.refusal = {place.stack, sample.weight};
     return;
   }
-  const auto [users_stack, is_import] = users_line_of(profile_, place.stack);
+  const auto [users_stack, lasting_bytes] = find_lasting(profile_, place.stack, sample);
   followed.holdings.change(sample.holding,
                            {{place.stack, place.thread, place.region, place.part,
                              HeldBytes::Kind::kAllocated, sample.pool, sample.weight},
                             users_stack,
                             sample.floor_bytes,
-                            sample.is_estimate,
-                            is_import});
+                            lasting_bytes,
+                            sample.is_estimate});
 }
 
 void MemoryReplay::add(const MemoryState& state, uint32_t process, uint32_t main_thread) {

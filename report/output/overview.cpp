@@ -181,7 +181,7 @@ void write_overview_text(std::ostream& out, const Overview& overview, TextStyle 
   phases.heading = "PHASE OF " + overview.lead_name;
   std::ranges::transform(phases.heading, phases.heading.begin(),
                          [](unsigned char letter) { return std::toupper(letter); });
-  write(asked_about != nullptr ? tabulate_uses(*asked_about) : phases, 0);
+  write(asked_about != nullptr ? tabulate_uses(*asked_about, selection) : phases, 0);
   const bool is_about_time = row_of(selection.metric()).origin == Origin::kThreadTime;
   write(is_about_time ? overview.lines : by_users_line(selection), kLineRows);
   if (is_about_time && !overview.library_lines.rows.empty()) {

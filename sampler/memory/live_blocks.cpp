@@ -19,14 +19,26 @@ uint64_t LiveBlocks::Level::total() const {
 
 size_t LiveBlocks::index_of(Pool pool) { return gpu_of(pool) == 0 ? static_cast<size_t>(pool) : 0; }
 
-void LiveBlocks::add(uint32_t slot, const Owner& owner, uint64_t bytes, Counts counts) {
+uint64_t LiveBlocks::kept_bytes_of(const Block& block) {
+  const Place& place = places_[gpu_of(block.holding->first.pool)];
+  return block.interval == place.interval ? block.kept_bytes : block.bytes;
+}
+
+void LiveBlocks::add(uint32_t slot, const Owner& owner, uint64_t bytes, Counts counts,
+                     std::optional<uint32_t> resized) {
+  uint64_t kept_bytes = 0;
+  if (const auto old = resized ? blocks_.find(*resized) : blocks_.end(); old != blocks_.end()) {
+    kept_bytes = std::min(bytes, kept_bytes_of(old->second));
+    remove(old->first, counts.time_ns, nullptr);
+  }
   remove(slot, counts.time_ns, nullptr);
+  Place& place = places_[gpu_of(owner.pool)];
   const auto holding = holdings_.try_emplace(owner).first;
-  blocks_[slot] = {holding, bytes};
+  blocks_[slot] = {holding, bytes, place.interval, kept_bytes};
+  holding->second.kept_bytes += kept_bytes;
   holding->second.last_ns = counts.time_ns;
   change(holding, holding->second.bytes + bytes, counts.time_ns, &counts);
 
-  Place& place = places_[gpu_of(owner.pool)];
   if (place.now.total() < place.peak.total()) return;
   place.peak = place.now;
   place.peak.last_holding = holding->second.id;
@@ -38,6 +50,7 @@ void LiveBlocks::remove(uint32_t slot, uint64_t time_ns, const Counts* counts) {
   if (found == blocks_.end()) return;
   const Block block = found->second;
   blocks_.erase(found);
+  block.holding->second.kept_bytes -= kept_bytes_of(block);
   change(block.holding, block.holding->second.bytes - block.bytes, time_ns, counts);
 }
 
@@ -92,9 +105,10 @@ void LiveBlocks::close_interval(uint32_t gpu, uint64_t time_ns, const Visit& vis
     if (gpu_of(owner.pool) != gpu) continue;
     const bool may_forget =
         visit(owner, held, held.peak_number == place.peak_number ? held.bytes_at_peak : held.bytes);
-    held.floor_bytes = held.bytes;
+    held.floor_bytes = held.kept_bytes = held.bytes;
     if (may_forget && held.bytes == 0) holdings_.erase(current);
   }
+  ++place.interval;
   place.now.time_ns = time_ns;
   place.peak = place.now;
   ++place.peak_number;

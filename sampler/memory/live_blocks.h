@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "base/int_map.h"
 #include "recording/records.h"
@@ -32,11 +33,13 @@ class LiveBlocks {
     std::shared_ptr<const Site> site{};
     std::shared_ptr<void> thread_listing{};
     uint64_t bytes = 0;
-    uint64_t floor_bytes = 0;
+    uint64_t floor_bytes = 0;  // See recording::Sample for these two.
+    uint64_t kept_bytes = 0;
     uint64_t last_ns = 0;          // When it last allocated.
-    uint64_t allocated_bytes = 0;  // It and the next two are for whoever writes them.
+    uint64_t allocated_bytes = 0;  // It and the next three are for whoever writes them.
     uint64_t written_bytes = 0;
     uint64_t written_floor_bytes = 0;
+    uint64_t written_kept_bytes = 0;
     // What it had at the peak of that number, if it has changed since.
     uint64_t peak_number = 0;
     uint64_t bytes_at_peak = 0;
@@ -63,8 +66,9 @@ class LiveBlocks {
   [[nodiscard]] bool knows(const Owner& owner) const { return holdings_.contains(owner); }
   [[nodiscard]] size_t holding_count() const { return holdings_.size(); }
 
-  // A block that had that slot has ended.
-  void add(uint32_t slot, const Owner& owner, uint64_t bytes, Counts counts);
+  // A block that had that slot has ended. So has one that was `resized` to make it.
+  void add(uint32_t slot, const Owner& owner, uint64_t bytes, Counts counts,
+           std::optional<uint32_t> resized = {});
   // Without counts, its pool is taken to have shrunk by as much.
   void remove(uint32_t slot, uint64_t time_ns, const Counts* counts);
   void remove_if(uint64_t time_ns, const std::function<bool(uint32_t slot)>& is_gone);
@@ -89,13 +93,18 @@ class LiveBlocks {
   struct Block {
     Holdings::iterator holding;
     uint64_t bytes;
+    uint64_t interval;    // In which it was allocated.
+    uint64_t kept_bytes;  // What it had before that interval, under another size.
   };
   struct Place {
     Level now;
     Level peak;
     uint64_t peak_number = 1;
+    uint64_t interval = 0;
   };
 
+  // The part of it that has lived since before this interval.
+  [[nodiscard]] uint64_t kept_bytes_of(const Block& block);
   void change(Holdings::iterator holding, uint64_t bytes, uint64_t time_ns, const Counts* counts);
 
   Holdings holdings_;

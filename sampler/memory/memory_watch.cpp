@@ -118,7 +118,8 @@ void MemoryWatch::add_block(const agent::BlockMessage& message, LiveBlocks::Coun
     holding.allocated_bytes += message.bytes;
     allocated_bytes_ += message.bytes;
   }
-  blocks_.add(message.slot, owner, message.bytes, counts);
+  blocks_.add(message.slot, owner, message.bytes, counts,
+              message.resized != 0 ? std::optional(message.resized - 1) : std::nullopt);
 }
 
 void MemoryWatch::refuse(const agent::BlockMessage& message, LiveBlocks::Counts counts) {
@@ -292,13 +293,15 @@ void MemoryWatch::write_holdings(uint32_t gpu, uint64_t time_ns, const MemorySta
           sample.weight = std::exchange(held.allocated_bytes, 0);
           write_sample(sample, held.site.get());
         }
-        if (std::max(distance(bytes, held.written_bytes),
-                     distance(held.floor_bytes, held.written_floor_bytes)) > least_change ||
+        if (std::max({distance(bytes, held.written_bytes),
+                      distance(held.floor_bytes, held.written_floor_bytes),
+                      distance(held.kept_bytes, held.written_kept_bytes)}) > least_change ||
             (bytes == 0 && held.written_bytes != 0) || held.id == state.last_holding ||
             (repeats && bytes > total / kCoarsePart)) {
           sample.kind = SampleKind::kHeldBytes;
           sample.weight = held.written_bytes = bytes;
           sample.floor_bytes = held.written_floor_bytes = held.floor_bytes;
+          sample.kept_bytes = held.written_kept_bytes = held.kept_bytes;
           sample.holding = held.id;
           sample.is_estimate = owner.is_estimate;
           write_sample(sample, held.site.get());

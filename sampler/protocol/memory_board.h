@@ -40,8 +40,10 @@ struct AddressTable {
   [[nodiscard]] bool is_free(uint32_t slot) const noexcept {
     return addresses[slot].load(std::memory_order_relaxed) == 0;
   }
+  // The lowest bit, which no block has, does not count.
   [[nodiscard]] static uint32_t first_slot(uint64_t address) noexcept {
-    return static_cast<uint32_t>(address * 0x9e3779b97f4a7c15ULL >> 40) % (kSlots / kWays) * kWays;
+    return static_cast<uint32_t>((address & ~uint64_t{1}) * 0x9e3779b97f4a7c15ULL >> 40) %
+           (kSlots / kWays) * kWays;
   }
 
   alignas(64) std::array<std::atomic<uint64_t>, kSlots> addresses;
@@ -98,9 +100,9 @@ struct BlockMessage {
   Event event;
   Pool pool;
   uint32_t tid;
-  uint32_t site;  // Zero if it has no stack.
-  uint32_t slot;  // In MemoryBoard::blocks.
-  uint32_t unused;
+  uint32_t site;     // Zero if it has no stack.
+  uint32_t slot;     // In MemoryBoard::blocks.
+  uint32_t resized;  // The slot of the block that realloc made it from, plus one; or zero.
 };
 
 }  // namespace sprof::agent

@@ -153,11 +153,27 @@ def test_a_leak_is_found_under_any_allocator(user, allocator):
     assert "memory-leak: grows by" in run.stderr
 
 
-@pytest.mark.parametrize("name", ["cache", "epochs", "growing_scratch", "flat_dataset"])
+@pytest.mark.parametrize(
+    "name", ["cache", "epochs", "growing_scratch", "growing_input", "flat_dataset"]
+)
 def test_what_levels_off_or_is_given_back_is_no_trouble(user, name):
     record(user, name)
 
     assert memory_findings(user) == {}
+
+
+def test_one_list_that_keeps_growing_is_a_leak(user):
+    record(user, "one_list")
+
+    assert memory_findings(user)["memory-leak"]["where"].endswith(AT["list"])
+
+
+def test_a_block_that_could_not_grow_is_still_held(user):
+    record(user, "refused_to_grow", status=1)
+
+    assert (
+        f"100.0 MiB at refused_to_grow ({AT['buffer']}" in user.table()["findings"][0]["evidence"]
+    )
 
 
 def test_forked_children_count_only_their_own(user):

@@ -105,6 +105,20 @@ def test_a_leak_of_arrays(parts):
     assert re.search(r"grew by (1\.[01] MiB|(9|10)\d\d\.\d KiB) a step", leak["evidence"])
 
 
+def test_a_tensor_that_is_joined_to_itself_leaks(parts):
+    user, part = of_part(parts, "joined")
+
+    assert memory_findings(user, *part)["memory-leak"]["where"].endswith(AT["joined"])
+
+
+def test_the_uses_follow_a_filter(parts):
+    user, part = of_part(parts, "known_sizes")
+    text = user.run("report", *part, "--metric", "memory", "--phase", "optimizer").stdout
+
+    assert re.search(r"%  optimizer state\n", text)
+    assert not re.search(r"%  parameters\n", text)
+
+
 def test_healthy_training_has_no_finding(parts):
     user, part = of_part(parts, "healthy")
 

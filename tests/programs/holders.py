@@ -40,6 +40,23 @@ def buffers():
     repeat(step)
 
 
+def one_list():
+    repeat(lambda _: kept.extend([0] * 150_000))  # line: list
+
+
+def growing_input():
+    def step(number):
+        kept[:] = [bytearray(number * MIB // 2)]
+
+    repeat(step)
+
+
+def refused_to_grow():
+    buffer = bytearray(100 * MIB)  # line: buffer
+    time.sleep(0.1)
+    buffer *= 1 << 22
+
+
 def cache():
     recent = collections.deque(maxlen=40)
     repeat(lambda _: recent.append(bytearray(2 * MIB)))

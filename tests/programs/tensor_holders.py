@@ -65,6 +65,11 @@ def arrays():
     train(lambda _: kept.append(np.ones(MIB // 8)))  # line: arrays
 
 
+def joined():
+    kept = [torch.empty(0)]
+    train(lambda _: kept.append(torch.cat([kept.pop(), torch.ones(MIB // 8)])))  # line: joined
+
+
 def healthy():
     train(lambda model: model(torch.randn(256, 64)).sum().item())
 
@@ -92,7 +97,16 @@ def backward_of_two_kinds():
 
 torch.optim.SGD([torch.ones(1)]).step()  # It imports much.
 truths = {}
-for part in known_sizes, under_profiler, arrays, healthy, shared, many_small, backward_of_two_kinds:
+for part in (
+    known_sizes,
+    under_profiler,
+    arrays,
+    joined,
+    healthy,
+    shared,
+    many_small,
+    backward_of_two_kinds,
+):
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
         os.write(writer, json.dumps(part()).encode())

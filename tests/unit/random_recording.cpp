@@ -147,7 +147,8 @@ class Generator {
                    .pool = gpu != 0 ? MemoryPool::kFirstGpu : MemoryPool{below(kHostPoolCount)},
                    .holding = below(9),
                    .floor_bytes = below(1U << 20),
-                   .is_estimate = below(2) == 0},
+                   .is_estimate = below(2) == 0,
+                   .kept_bytes = below(1U << 20)},
                   stack_);
     }
     const uint64_t since_ns = std::exchange(memory_ns_, now_ns_);

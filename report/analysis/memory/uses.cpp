@@ -111,8 +111,10 @@ std::optional<uint64_t> MemoryUses::step_of(const MemorySnapshot& snapshot) cons
 
 std::optional<Phase> MemoryUses::phase_of(const MemorySnapshot& snapshot) const {
   const StepSeries* series = profile_.steps_followed_by(snapshot.process);
+  const StackFact fact = facts_.of(snapshot.last_stack);
+  const bool is_loss = fact.phase == Phase::kOther && fact.has(tag::kMakingActivations);
   const Phase phase = report::phase_of(
-      facts_.of(snapshot.last_stack).phase,
+      is_loss ? Phase::kForward : fact.phase,
       series != nullptr ? series->part_at(snapshot.state.time_ns).first : StepPart::kOutside);
   return phase != Phase::kUnknown && phase != Phase::kOther ? std::optional(phase) : std::nullopt;
 }

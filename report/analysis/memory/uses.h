@@ -42,6 +42,7 @@ class MemoryUses {
   // Both outlive this object, and the profile is whole.
   MemoryUses(const Profile& profile, const StackFacts& facts);
 
+  [[nodiscard]] MemoryUse use_of(const HeldBytes& held, uint32_t process) const;
   [[nodiscard]] ByBytes<MemoryUse> of(const MemoryMoment& moment) const;
   // By the frames of the user's innermost lines, without their imports.
   [[nodiscard]] ByBytes<uint32_t> lines_of(const MemoryMoment& moment) const;
@@ -54,7 +55,6 @@ class MemoryUses {
   [[nodiscard]] std::optional<Phase> phase_of(const MemorySnapshot& snapshot) const;
 
  private:
-  [[nodiscard]] MemoryUse use_of(const HeldBytes& held, uint32_t process) const;
   [[nodiscard]] bool lasts(const HeldBytes& held, uint32_t process) const;
   [[nodiscard]] bool builds_module(uint32_t stack) const;
 

@@ -13,6 +13,11 @@ MemorySummary outline(const MemoryUses& uses, MemoryMoment moment) {
   summary.phase = uses.phase_of(largest_of(summary.moment));
   for (const auto& [use, bytes] : uses.of(summary.moment))
     summary.uses.emplace_back(name_of(use), bytes);
+  for (const SnapshotPtr& snapshot : summary.moment) {
+    const Metric metric = snapshot->state.gpu != 0 ? Metric::kGpuMemory : Metric::kMemory;
+    for (const HeldBytes& held : snapshot->held)
+      summary.entries.emplace_back(entry_of(held, metric), uses.use_of(held, snapshot->process));
+  }
   summary.uses_text = uses.describe(summary.moment);
   return summary;
 }
@@ -84,13 +89,20 @@ std::vector<MemorySummary> summarize_memory(const Profile& profile, const StackF
   return summaries;
 }
 
-Table tabulate_uses(const MemorySummary& summary) {
+Table tabulate_uses(const MemorySummary& summary, const Selection& selection) {
   const Metric metric = summary.gpu != nullptr ? Metric::kGpuMemory : Metric::kMemory;
   Table table{"memory-uses",
               summary.gpu != nullptr ? fmt::format("USE ON GPU {}", summary.gpu->gpu - 1) : "USE"};
   table.own_metric = metric;
   table.self_is_total = table.shows_all_rows = true;
-  for (const auto& [name, bytes] : summary.uses) {
+  std::map<std::string, uint64_t> chosen;
+  bool is_whole = true;
+  for (const auto& [entry, use] : summary.entries) {
+    const bool is_chosen = selection.accepts(entry);
+    if (is_chosen) chosen[std::string(name_of(use))] += entry.weights.of(metric);
+    is_whole = is_whole && is_chosen;
+  }
+  for (const auto& [name, bytes] : is_whole ? summary.uses : sort_by_bytes(chosen)) {
     Weights weights;
     weights.*row_of(metric).amount = bytes;
     table.total += weights;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/analysis/memory/uses.h"
+#include "report/filters/selection.h"
 #include "report/views/table.h"
 
 namespace sprof::report {
@@ -16,6 +17,7 @@ struct MemorySummary {
   std::optional<uint64_t> room_bytes{};
   // Each with its name. For a GPU they go on with what lies beyond its tensors.
   ByBytes<std::string> uses{};
+  std::vector<std::pair<Entry, MemoryUse>> entries{};
   std::string text{};  // The same in a sentence, without the uses.
   std::string uses_text{};
 };
@@ -24,6 +26,7 @@ struct MemorySummary {
 [[nodiscard]] std::vector<MemorySummary> summarize_memory(const Profile& profile,
                                                           const StackFacts& facts, bool is_peak);
 
-[[nodiscard]] Table tabulate_uses(const MemorySummary& summary);
+// Of what the selection's filters let through.
+[[nodiscard]] Table tabulate_uses(const MemorySummary& summary, const Selection& selection);
 
 }  // namespace sprof::report

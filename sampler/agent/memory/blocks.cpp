@@ -28,12 +28,13 @@ uint64_t heap_size_for_period() {
   return 512 * kMiB << std::min<uint64_t>(g_heap_samples / kSamplesPerDoubling, 16);
 }
 
-bool send(Event event, uint64_t bytes, PoolLevel level, uint32_t site, uint32_t slot) {
+bool send(Event event, uint64_t bytes, PoolLevel level, uint32_t site, uint32_t slot,
+          uint32_t resized = 0) {
   const ThreadSampler* sampler = own_sampler();
   const auto tid = static_cast<uint32_t>(sampler != nullptr ? sampler->identity().tid : 0);
   return g_channel.send(MessageType::kBlock,
                         {bytes_of(BlockMessage{monotonic_ns(), bytes, level.live, level.reserved,
-                                               event, level.pool, tid, site, slot, 0})});
+                                               event, level.pool, tid, site, slot, resized})});
 }
 
 // What the job held at its end is worth more than the nothing that is left after it.
@@ -65,7 +66,8 @@ Draw draw_block(Countdown& countdown, Pool pool, uint64_t size) noexcept {
   return countdown.draw(size, budget_of(pool).period(now_ns, most_bytes), now_ns);
 }
 
-void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdown) noexcept {
+void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdown,
+               uint64_t resized) noexcept {
   // Imports allocate from thousands of places, once each. So a new place is taken only now and
   // then, with that much more weight.
   constexpr uint64_t kNewPlacesPerStack = 4;
@@ -86,7 +88,9 @@ void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdow
     MemoryBoard::Blocks& blocks = g_channel.control().memory.blocks;
     const std::optional<uint32_t> slot = blocks.claim(address);
     if (!slot) return;
-    if (!send(draw.is_whole ? Event::kWhole : Event::kSampled, draw.bytes, level, site.id, *slot))
+    const std::optional<uint32_t> old_slot = resized != 0 ? blocks.find(resized) : std::nullopt;
+    if (!send(draw.is_whole ? Event::kWhole : Event::kSampled, draw.bytes, level, site.id, *slot,
+              old_slot ? *old_slot + 1 : 0))
       return blocks.release(*slot);
     ++sampled_at(address);
     if (is_heap(level.pool)) ++g_heap_samples;
@@ -103,6 +107,13 @@ void remove_block(uint64_t address, PoolLevel level) noexcept {
   board.blocks.release(*slot);
   --sampled_at(address);
   if (is_heap(level.pool) && g_heap_samples != 0) --g_heap_samples;
+}
+
+void rename_block(uint64_t address, uint64_t new_address) noexcept {
+  if (address == 0 || !g_channel.has_memory()) return;
+  MemoryBoard::Blocks& blocks = g_channel.control().memory.blocks;
+  if (const std::optional<uint32_t> slot = blocks.find(address); slot && is_own_process())
+    blocks.addresses[*slot].store(new_address, std::memory_order_relaxed);
 }
 
 void note_refusal(uint64_t size, PoolLevel level) noexcept {

@@ -29,10 +29,15 @@ alignas(kPageSize) inline constinit std::array<std::atomic<uint16_t>, 65536> g_s
 
 // For an allocation that `countdown` has found due.
 [[nodiscard]] Draw draw_block(Countdown& countdown, Pool pool, uint64_t size) noexcept;
-// `countdown` only supplies chance.
-void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdown) noexcept;
+// `countdown` only supplies chance. `resized` is the block that it was made from, if that is set
+// aside.
+void add_block(uint64_t address, Draw draw, PoolLevel level, Countdown& countdown,
+               uint64_t resized = 0) noexcept;
 // Before the block is freed. It need not have been sampled.
 void remove_block(uint64_t address, PoolLevel level) noexcept;
+// While realloc runs, its block is set aside under the odd address, as the true one may go to
+// another thread before it returns. The two addresses differ only in that bit.
+void rename_block(uint64_t address, uint64_t new_address) noexcept;
 void note_refusal(uint64_t size, PoolLevel level) noexcept;
 
 // The most that a counted pool has held so far, which sets its period.

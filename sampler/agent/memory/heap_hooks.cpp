@@ -67,7 +67,8 @@ void free_first_block(void* block) {
 }
 
 template <typename Allocate>
-__attribute__((noinline)) void* allocate_due(uint64_t size, Allocate allocate) {
+__attribute__((noinline)) void* allocate_due(uint64_t size, Allocate allocate,
+                                             uint64_t resized = 0) {
   if (!look_up_next()) return nullptr;
   if (!g_samples_heap.load(std::memory_order_relaxed)) {
     t_heap_countdown.resume(kMiB);
@@ -80,7 +81,7 @@ __attribute__((noinline)) void* allocate_due(uint64_t size, Allocate allocate) {
     return block;
   }
   add_block(address_of(block), draw_block(t_heap_countdown, Pool::kHeap, size), {},
-            t_heap_countdown);
+            t_heap_countdown, resized);
   return block;
 }
 
@@ -90,8 +91,17 @@ __attribute__((noinline)) void free_sampled(void* block) {
 }
 
 __attribute__((noinline)) void* reallocate_sampled(void* block, size_t size) {
-  remove_block(address_of(block), {});
-  return allocate_due(size, [=] { return g_next.realloc(block, size); });
+  const uint64_t address = address_of(block);
+  const uint64_t aside = block != nullptr ? address | 1 : 0;
+  rename_block(address, aside);
+  void* const resized = allocate_due(
+      size, [=] { return g_next.realloc(block, size); }, aside);
+  if (resized == nullptr && size != 0) {
+    rename_block(aside, address);
+  } else {
+    remove_block(aside, {});
+  }
+  return resized;
 }
 
 void* wrap_malloc(size_t size) noexcept {

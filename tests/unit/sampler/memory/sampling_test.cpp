@@ -102,6 +102,29 @@ TEST_CASE("an interval has each holding as it was at the peak, and its least", "
   }
 }
 
+TEST_CASE("a resized block is kept, and a replaced one is not", "[memory]") {
+  LiveBlocks blocks;
+  const auto close = [&] {
+    std::map<uint32_t, uint64_t> kept;
+    blocks.close_interval(0, 0, [&](const auto& owner, const auto& held, uint64_t /*bytes*/) {
+      if (held.kept_bytes != 0) kept[owner.site] = held.kept_bytes;
+      return true;
+    });
+    return kept;
+  };
+  blocks.add(0, {MemoryPool::kHeap, 1}, 100, {});
+  blocks.add(1, {MemoryPool::kHeap, 2}, 100, {});
+  CHECK(close().empty());
+
+  blocks.add(2, {MemoryPool::kHeap, 1}, 150, {}, 0);
+  blocks.add(3, {MemoryPool::kHeap, 3}, 200, {}, 2);
+  blocks.add(4, {MemoryPool::kHeap, 2}, 150, {});
+  blocks.remove(1, 0, nullptr);
+  CHECK(blocks.peak(0).total() == 450);
+  CHECK(close() == std::map<uint32_t, uint64_t>{{3, 100}});
+  CHECK(close() == std::map<uint32_t, uint64_t>{{2, 150}, {3, 200}});
+}
+
 TEST_CASE("blocks whose frees were lost can be swept out", "[memory]") {
   LiveBlocks blocks;
   for (uint32_t slot = 0; slot < 10; ++slot) blocks.add(slot, {MemoryPool::kHeap}, 100, {});
