@@ -46,7 +46,7 @@ def count_instructions(bench: Bench, job: Command) -> tuple[int, int]:
         if line.startswith("ob="):
             is_agents = "libsprof-agent" in line
         elif line[:1].isdigit() and not is_call:
-            count = int((*line.split(), 0)[1])
+            count = int([*line.split(), "0"][1])
             total += count
             in_agent += count if is_agents else 0
         is_call = line.startswith("calls=")
