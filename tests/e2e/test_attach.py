@@ -57,10 +57,10 @@ def test_the_job_runs_on_however_sprof_ends(tracer, target, number):
 
 
 def test_attaching_causes_no_eintr(tracer):
-    with running(tracer, tracer.program("signals"), "waits") as job:
-        tracer.run("record", "-F", 999, "-p", job.pid)
+    with running(tracer, tracer.program("signals"), "lasting-waits") as job:
+        tracer.run("record", "-F", 999, "--duration", "2s", "-p", job.pid)
 
-        assert job.stdout.read() == "0 interrupted\n"
+        assert set(job.communicate()[0].splitlines()) == {"0 interrupted"}
     assert tracer.info()["samples"] > 100
 
 

@@ -32,6 +32,12 @@ static void waits_without_retrying(void) {
   printf("%d interrupted\n", interrupted);
 }
 
+// For a recorder that attaches, however long that takes.
+static void waits_until_input_ends(void) {
+  struct pollfd input = {0, POLLIN, 0};
+  while (poll(&input, 1, 0) <= 0) waits_without_retrying();
+}
+
 static void handles_then_resets_all(void) {
   struct sigaction before;
   sigaction(SIGURG, NULL, &before);
@@ -119,6 +125,7 @@ static void has_a_guard_page_in_its_stack(void) {
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   if (is(mode, "waits")) waits_without_retrying();
+  if (is(mode, "lasting-waits")) waits_until_input_ends();
   if (is(mode, "handlers")) handles_then_resets_all();
   if (is(mode, "blocked")) blocks_all();
   if (is(mode, "tiny-stacks")) has_tiny_stacks();
