@@ -7,7 +7,7 @@ from benchmarks.long_run import time_report
 
 # Each job at two lengths, so that the difference leaves out its start.
 COUNTED = {"lstm_step": ((), 50, 450), "rssm_train": (("--batch", 8, "--length", 8), 1, 5)}
-TIMED = {"lstm_step": 10_000, "rssm_train": 10}
+TIMED = {"lstm_step": 5000, "rssm_train": 3}
 
 UNDER_TORCH_PROFILER = """
 import runpy, sys, torch
@@ -18,6 +18,7 @@ with torch.profiler.profile(profile_memory=True):
 
 CHURN = """
 import random, resource, torch
+random.seed(1)
 kept = [None] * 50_000
 sizes = [random.randrange(1, 2000) for _ in range(1009)]
 for turn in range({turns}):
