@@ -1,13 +1,11 @@
 """What following memory costs, beside other memory profilers, and that its tables are fixed."""
 
-import time
-
 from benchmarks.bench import MIB, Bench, Command, mean_with_interval, print_table
 from benchmarks.long_run import time_report
 
 # Each job at two lengths, so that the difference leaves out its start.
 COUNTED = {"lstm_step": ((), 50, 450), "rssm_train": (("--batch", 8, "--length", 8), 1, 5)}
-TIMED = {"lstm_step": 5000, "rssm_train": 3}
+TIMED = {"lstm_step": 1000, "rssm_train": 1}  # Scalene takes minutes over more.
 
 UNDER_TORCH_PROFILER = """
 import runpy, sys, torch
@@ -74,10 +72,9 @@ def peers(bench: Bench) -> None:
     }
 
     def seconds(tool: Command, name: str) -> float:
-        start = time.perf_counter()
         dashes = ("---",) if "scalene" in tool else ()
-        bench.truth(*tool, bench.workload(name), *dashes, "--steps", TIMED[name])
-        return time.perf_counter() - start
+        job = (bench.workload(name), *dashes, "--steps", TIMED[name])
+        return float(bench.truth(*tool, *job)["loop_s"])
 
     ratios: dict[str, list[str]] = {tool: [] for tool in tools}
     for name in TIMED:
@@ -88,7 +85,7 @@ def peers(bench: Bench) -> None:
         for title, cells in ratios.items():
             cells.append(mean_with_interval([each[title] for each in rounds]))
     print_table(
-        "A whole run's time, in times that without a profiler",
+        "The loop's time, in times that without a profiler",
         ["Profiler", *(f"`{name}.py`" for name in TIMED)],
         [(title, *cells) for title, cells in ratios.items()],
     )
