@@ -1,11 +1,15 @@
 #include "sampler/agent/core/memory_lock.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 
 #include "sampler/agent/core/system.h"
+
+// The linker defines it.
+extern __attribute__((visibility("hidden"))) const Elf64_Ehdr g_own_header asm("__ehdr_start");
 
 namespace sprof::agent {
 namespace {
@@ -44,7 +48,7 @@ uint64_t take_hex(std::string_view& text) {
 }
 
 // Lines of smaps that describe a mapping start with a capital. The last one has its flags, among
-// which `rr` is the mark of map_memory().
+// which `rr` is the mark of mark_as_ours().
 template <typename Visit>
 void read_line(std::string_view line, Mapping& mapping, Visit visit) {
   if (line.starts_with("VmFlags:")) {
@@ -101,6 +105,22 @@ void lock_job_alone(int flags) {
   });
 }
 
+// Advice that changes nothing here, and that jobs give only for files.
+void mark_as_ours(uint64_t address, uint64_t size) {
+  system_call(SYS_madvise, address, size, MADV_RANDOM);
+}
+
+// The zeroed end of the agent's data is a mapping that has no name.
+void mark_static_tables() {
+  const uint64_t base = address_of(&g_own_header);
+  for (const Elf64_Phdr& segment :
+       std::span(to_pointer<const Elf64_Phdr>(base + g_own_header.e_phoff), g_own_header.e_phnum)) {
+    const uint64_t start = round_up(base + segment.p_vaddr + segment.p_filesz, kPageSize);
+    const uint64_t end = base + segment.p_vaddr + segment.p_memsz;
+    if (segment.p_type == PT_LOAD && start < end) mark_as_ours(start, end - start);
+  }
+}
+
 void unlock_our_memory() {
   visit_mappings([](const Mapping& mapping) {
     if (mapping.is_ours) system_call(SYS_munlock, mapping.start, mapping.end - mapping.start);
@@ -116,14 +136,14 @@ std::byte* map_memory(size_t size, int protection, int flags, long fd) noexcept 
   }
   if (address == -EAGAIN) address = map_unlocked(size, protection, flags, fd);
   if (address < 0) return nullptr;
-  // Advice that changes nothing here, and that jobs give only for files.
-  system_call(SYS_madvise, address, size, MADV_RANDOM);
+  mark_as_ours(static_cast<uint64_t>(address), size);
   return to_pointer<std::byte>(static_cast<uint64_t>(address));
 }
 
 SPROF_EXPORT int mlockall(int flags) noexcept {
   if ((flags & MCL_FUTURE) != 0) g_locks_future.store(true);
   const int saved_errno = errno;
+  mark_static_tables();
   if (g_next_mlockall.get()(flags) == 0) {
     if ((flags & MCL_CURRENT) != 0) unlock_our_memory();
     return 0;
