@@ -441,10 +441,10 @@ def test_the_svg_zooms_in_a_browser(recording, open_page):
 def test_memory_is_plotted_and_a_moment_can_be_chosen(sprof, open_page):
     sprof.record(SYSTEM_PYTHON, sprof.program("holders.py"), "buffers")
     page = open_page("report")
-    line = f"step ({places_in('holders.py')['buffers']}"
+    line = places_in("holders.py")["buffers"]
 
     def mib_of_line():
-        cells = next(cells for name, cells in page.table("Lines").items() if line in name)
+        cells = next(cells for name, cells in page.table("Your lines").items() if line in name)
         return float(cells[0].removesuffix(" MiB"))
 
     assert line in page.text("#memory-legend")

@@ -5,8 +5,8 @@ from gpu_check.groups import cost, default_mode, device_state, long_run, pc_samp
 from gpu_check.runs import Run
 
 GROUPS: dict[str, list[Check]] = {
-    "1. Default mode": [*default_mode.checks(), *device_state.checks(), *tensors.checks()],
-    "2. Long run": [*long_run.checks()],
+    "1. Default mode": [*default_mode.checks(), *device_state.checks()],
+    "2. Memory and long runs": [*tensors.checks(), *long_run.checks()],
     "3. Cost": [*cost.checks()],
     "4. PC sampling": [*pc_sampling.checks()],
     "5. On request": [*risky.checks()],
