@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sampler/accounting/python_path.h"
+
 namespace sprof::sampler {
 namespace {
 
@@ -14,6 +16,8 @@ constexpr double kTicksPerDebt = 2;
 // many looks.
 constexpr double kLooksPerTick = 3;
 constexpr double kLooksByChance = 8;
+// Two reads of running code are now and then torn alike, so one agreement proves nothing.
+constexpr uint32_t kLooksToProve = 3;
 
 bool is_often(uint32_t count, uint32_t total) { return count > total / 4; }
 
@@ -68,7 +72,8 @@ TickWeights::Claim TickWeights::weigh_look(const Path& path, size_t sure_steps, 
     node.unsure_below += step + 1 == sure_steps && sure_steps < path.steps.size() ? 1 : 0;
   }
   double weight_ns = 0;
-  for (const Node* node : steady_nodes()) {
+  const std::span<Node* const> steady = steady_nodes();
+  for (const Node* node : steady) {
     // Ticks that came for a while may have moved on, and left a debt.
     const double usual_ns = std::min(kLooksPerTick * node->ticks_ns - node->paid_ns, 0.0);
     if (node->owed_ns(path, usual_ns + kLooksByChance * node->unit_ns(path)) > 0) {
@@ -76,10 +81,12 @@ TickWeights::Claim TickWeights::weigh_look(const Path& path, size_t sure_steps, 
     }
   }
   weight_ns = std::min(weight_ns, static_cast<double>(std::min(2 * ns, most_ns)));
+  const auto unproved = std::ranges::find_if(
+      steady, [](const Node* node) { return node->looks - node->unsure < kLooksToProve; });
+  const auto proved = static_cast<size_t>(unproved - steady.begin());
+  if (PythonPath::frames_in(proved) == 0) return {};
   for (Node* node : nodes_) node->paid_ns += weight_ns;
-  const auto unproved =
-      std::ranges::find_if(nodes_, [](const Node* node) { return node->unsure == node->looks; });
-  return {static_cast<uint64_t>(weight_ns), static_cast<size_t>(unproved - nodes_.begin())};
+  return {static_cast<uint64_t>(weight_ns), proved};
 }
 
 void TickWeights::find_nodes(const Path& path) {

@@ -71,6 +71,8 @@ struct Layout {
   static constexpr uint32_t kGilSize = 208;
   // The flags of a function that takes *args and **kwargs.
   static constexpr uint32_t kCodeTakesAnyArguments = 0xc;
+  // Those of a generator, a coroutine and an asynchronous generator.
+  static constexpr uint32_t kCodeCanBeSuspended = 0x2a0;
   // From 3.14, a frame's references to objects use their low bits.
   static constexpr uint64_t kTagBits = 3;
   // The walk reads this much of a frame and of a code object.

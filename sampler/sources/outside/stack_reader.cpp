@@ -92,7 +92,11 @@ void StackReader::add_python(RawStack& raw, ThreadHandle& thread, const ProgramI
   thread_state_ = stack.state;
   classes_ = stack.classes;
   raw.python_frames = stack.frames;
-  raw.python_complete = stack.complete;
+  // A generator is linked to its caller a moment after it is resumed. Without native frames, that
+  // cannot be told from a stack that begins there.
+  const bool may_be_unlinked = raw.python_only && stack.root != nullptr &&
+                               (stack.root->flags & python::Layout::kCodeCanBeSuspended) != 0;
+  raw.python_complete = stack.complete && !may_be_unlinked;
   raw.collecting = stack.collecting;
   raw.holds_gil = stack.holds_gil;
 }
