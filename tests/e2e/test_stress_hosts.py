@@ -188,7 +188,7 @@ def test_shared_memory_that_is_full_and_a_home_that_is_read_only(user, source):
     home = user.directory / "home"
     home.mkdir()
     script = (
-        "mount -t tmpfs -o size=64m none /dev/shm && fallocate -l 64MiB /dev/shm/all && "
+        "mount -t tmpfs -o size=1m none /dev/shm && fallocate -l 1MiB /dev/shm/all && "
         f'mount -t tmpfs -o ro none {home} && HOME={home} exec "$@"'
     )
     confined = replace(user, prefix=(*namespaces(user, "--mount"), "sh", "-c", script, "sh"))
