@@ -5,7 +5,7 @@ from benchmarks.long_run import time_report
 
 # Each job at two lengths, so that the difference leaves out its start.
 COUNTED = {"lstm_step": ((), 50, 450), "rssm_train": (("--batch", 8, "--length", 8), 1, 5)}
-TIMED = {"lstm_step": 1000, "rssm_train": 1}  # Scalene takes minutes over more.
+TIMED = {"lstm_step": 500, "rssm_train": 3}  # Scalene takes minutes over more.
 
 UNDER_TORCH_PROFILER = """
 import runpy, sys, torch
@@ -73,7 +73,7 @@ def peers(bench: Bench) -> None:
 
     def seconds(tool: Command, name: str) -> float:
         dashes = ("---",) if "scalene" in tool else ()
-        job = (bench.workload(name), *dashes, "--steps", TIMED[name])
+        job = (bench.workload(name), *dashes, *COUNTED[name][0], "--steps", TIMED[name])
         return float(bench.truth(*tool, *job)["loop_s"])
 
     ratios: dict[str, list[str]] = {tool: [] for tool in tools}

@@ -114,7 +114,7 @@ def any_torch_python(request):
 
 @pytest.fixture(scope="session")
 def libraries_python():
-    """The pinned PyTorch, with Transformers, Accelerate, Lightning and timm."""
+    """The pinned PyTorch, with Transformers, Accelerate and Lightning."""
     return os.environ.get("SPROF_TEST_LIBRARIES_PYTHON") or lacks(
         "Lightning: run scripts/test --full"
     )
