@@ -59,12 +59,10 @@ std::string proc_path(int pid, std::string_view file) {
   return "/proc/" + std::to_string(proc_shows_our_pids() ? pid : 0) + "/" + std::string(file);
 }
 
-std::optional<TaskStatus> read_status(int tid) {
-  const auto text = read_file(proc_path(tid, "status"));
-  if (!text || text->empty()) return std::nullopt;
+std::optional<TaskStatus> parse_status(int tid, std::string_view lines) {
   TaskStatus status;
   status.inner_tid = tid;
-  for (std::string_view lines = *text; !lines.empty();) {
+  while (!lines.empty()) {
     std::string_view line = take_until(lines, '\n');
     const std::string_view key = take_until(line, ':');
     const std::string_view value = trim(line);
@@ -79,7 +77,13 @@ std::optional<TaskStatus> read_status(int tid) {
       break;
     }
   }
+  // A task that is reaped during the read has zeros for ids. To a system call, 0 is the caller.
+  if (status.pid == 0 || status.inner_tid == 0) return std::nullopt;
   return status;
+}
+
+std::optional<TaskStatus> read_status(int tid) {
+  return parse_status(tid, read_file(proc_path(tid, "status")).value_or(""));
 }
 
 StopState read_stop_state(int pid) {

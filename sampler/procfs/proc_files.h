@@ -51,6 +51,8 @@ enum class StatField : uint8_t {
 [[nodiscard]] uint64_t stat_number(std::string_view stat, StatField field);
 // When the task started, on `clock`, rounded up to 10 ms.
 [[nodiscard]] uint64_t start_time_ns(std::string_view stat, clockid_t clock);
+// Of the lines of its `status` file. None if the task has gone.
+[[nodiscard]] std::optional<TaskStatus> parse_status(int tid, std::string_view lines);
 
 // False if /proc belongs to another pid namespace, where our numbers name other processes. Every
 // process then seems gone.

@@ -10,6 +10,8 @@ from harness import SYSTEM_PYTHON, Sprof
 TESTS = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SPROF_BUILD", TESTS.parent / "build"))
 
+pytest.register_assert_rewrite("gpu_harness", "twin_runs")
+
 
 def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite the golden files")
