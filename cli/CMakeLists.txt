@@ -11,7 +11,7 @@ sprof_folder(
     report/output/html report/views sampler/launch sampler/protocol sampler/recorder
     sampler/sources/perf
   LIBRARIES cli11 json)
-target_precompile_headers(sprof PRIVATE ${common_headers} <CLI/CLI.hpp>)
+target_precompile_headers(sprof PRIVATE <CLI/CLI.hpp>)
 set_target_properties(sprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(sprof sprof-agent)
 install(TARGETS sprof DESTINATION bin)
