@@ -5,7 +5,8 @@ from benchmarks.long_run import time_report
 
 # Each job at two lengths, so that the difference leaves out its start.
 COUNTED = {"lstm_step": ((), 50, 450), "rssm_train": (("--batch", 8, "--length", 8), 1, 5)}
-TIMED = {"lstm_step": 500, "rssm_train": 3}  # Scalene takes minutes over more.
+TIMED = {"lstm_step": 5000, "rssm_train": 40}
+SCALENE_SHORTER_BY = 10  # It takes minutes over that many steps.
 
 UNDER_TORCH_PROFILER = """
 import runpy, sys, torch
@@ -71,17 +72,23 @@ def peers(bench: Bench) -> None:
         "torch.profiler": (python, "-c", UNDER_TORCH_PROFILER),
     }
 
-    def seconds(tool: Command, name: str) -> float:
+    def seconds(tool: Command, name: str, steps: int) -> float:
         dashes = ("---",) if "scalene" in tool else ()
-        job = (bench.workload(name), *dashes, *COUNTED[name][0], "--steps", TIMED[name])
-        return float(bench.truth(*tool, *job)["loop_s"])
+        job = (bench.workload(name), *dashes, *COUNTED[name][0], "--steps", steps)
+        return float(bench.early_truth(*tool, *job)["loop_s"])
 
     ratios: dict[str, list[str]] = {tool: [] for tool in tools}
-    for name in TIMED:
+    for name, steps in TIMED.items():
+        lengths = dict.fromkeys(tools, steps) | {"Scalene": steps // SCALENE_SHORTER_BY}
         rounds = []
         for _ in range(bench.rounds):
-            plain = seconds((python,), name)
-            rounds.append({title: seconds(tool, name) / plain for title, tool in tools.items()})
+            plain = {count: seconds((python,), name, count) for count in set(lengths.values())}
+            rounds.append(
+                {
+                    title: seconds(tools[title], name, count) / plain[count]
+                    for title, count in lengths.items()
+                }
+            )
         for title, cells in ratios.items():
             cells.append(mean_with_interval([each[title] for each in rounds]))
     print_table(

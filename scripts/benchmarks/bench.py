@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,7 +53,7 @@ class Bench:
     def record(self, *options: object) -> Command:
         return [self.sprof, "record", "-q", *options, "--"]
 
-    def start(self, *command: object) -> "subprocess.Popen[str]":
+    def start(self, *command: object, own_session: bool = False) -> "subprocess.Popen[str]":
         user = NOBODY if os.geteuid() == 0 else None
         return subprocess.Popen(
             [str(word) for word in command],
@@ -64,6 +65,7 @@ class Bench:
             text=True,
             user=user,
             group=user,
+            start_new_session=own_session,
         )
 
     @contextmanager
@@ -81,10 +83,15 @@ class Bench:
 
     def truth(self, *command: object) -> Any:
         """The JSON line that a workload prints, among whatever its profiler does."""
-        for line in self.run(*command).splitlines():
-            if line.startswith("{"):
-                return json.loads(line)
-        raise RuntimeError(f"no result from: {' '.join(map(str, command))}")
+        return find_truth(self.run(*command).splitlines(), command)
+
+    def early_truth(self, *command: object) -> Any:
+        """As truth, but kills the profiler then: some take minutes to sum up."""
+        with self.start("env", "PYTHONUNBUFFERED=1", *command, own_session=True) as process:
+            try:
+                return find_truth(process.stdout or (), command)
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
 
     def copies(self, count: int) -> str:
         """A file with that many runs like sprof.data's."""
@@ -95,6 +102,13 @@ class Bench:
 
     def info(self) -> Any:
         return json.loads(self.run(self.sprof, "info", "--format", "json"))
+
+
+def find_truth(lines: Iterable[str], command: Command) -> Any:
+    for line in lines:
+        if line.startswith("{"):
+            return json.loads(line)
+    raise RuntimeError(f"no result from: {' '.join(map(str, command))}")
 
 
 def mean_with_interval(values: Sequence[float]) -> str:
